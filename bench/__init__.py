@@ -1,0 +1,1 @@
+"""Benchmarks. Each module with a `measure()` is a topic; `python -m bench` prints them all."""
