@@ -1,0 +1,53 @@
+"""The header of saves, reports and replays, and a checked, compressed body of bounded size."""
+
+import re
+import zlib
+
+from tickwire.errors import FormatError
+
+_HEADER = re.compile(rb"tickwire ([a-z]{1,20}) ([1-9][0-9]{0,5})\n")
+MAX_HEADER_BYTES = 37
+
+
+def header(kind: str, version: int) -> bytes:
+    return f"tickwire {kind} {version}\n".encode()
+
+
+def read_header(data: bytes, kind: str, newest_version: int) -> tuple[int, int]:
+    """The format version and the header's length."""
+    found = _HEADER.match(data)
+    if found is None:
+        if header(kind, newest_version).startswith(data[:MAX_HEADER_BYTES]):
+            raise FormatError(f"the {kind} is truncated: it ends inside its header. Get a whole copy.")
+        raise FormatError(f"this is not a tickwire {kind}: it does not start like one")
+    found_kind, version = found[1].decode(), int(found[2])
+    if found_kind != kind:
+        raise FormatError(f"this is not a tickwire {kind}, but a {found_kind}")
+    if version > newest_version:
+        raise FormatError(
+            f"the {kind} has format version {version}, which is newer than this tickwire reads "
+            f"({newest_version}). Upgrade tickwire."
+        )
+    return version, found.end()
+
+
+def wrap(kind: str, version: int, body: bytes) -> bytes:
+    # The fastest level, since a running match waits for it.
+    return header(kind, version) + zlib.compress(body, 1)
+
+
+def unwrap(data: bytes, kind: str, newest_version: int, max_body_bytes: int) -> tuple[int, bytes]:
+    """The format version and the body."""
+    version, start = read_header(data, kind, newest_version)
+    inflater = zlib.decompressobj()
+    try:
+        body = inflater.decompress(data[start:], max_body_bytes + 1)
+    except zlib.error:
+        raise FormatError(f"the {kind} is damaged: it fails its checksum. Get another copy.") from None
+    if len(body) > max_body_bytes:
+        raise FormatError(f"the {kind} unpacks to more than the limit of {max_body_bytes:,} bytes")
+    if not inflater.eof:
+        raise FormatError(f"the {kind} is truncated or damaged: it ends too early. Get a whole copy.")
+    if inflater.unused_data:
+        raise FormatError(f"the {kind} is damaged: other bytes follow its end. Get another copy.")
+    return version, body

@@ -1,0 +1,62 @@
+"""Commands, held input and options as bytes, checked when they are sent and again when they arrive."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+
+from tickwire.errors import CommandError
+from tickwire.model.shapes import MisfitError, Record
+
+# A whole map or level fits. More belongs in the game's own files.
+MAX_COMMAND_BYTES = 1 << 20
+
+
+class Codec:
+    """A value of one of several dataclasses, as a MessagePack array: the class's tag, then its fields."""
+
+    def __init__(self, argument: str, records: Sequence[Record], first_tag: int = 0) -> None:
+        self.records = tuple(records)
+        self._argument = argument
+        self._by_tag = dict(enumerate(records, first_tag))
+        self._tags = {record.kind: tag for tag, record in self._by_tag.items()}
+
+    def encode(self, value: object) -> bytes:
+        tag, name = self._tags.get(type(value)), type(value).__name__
+        if tag is None:
+            declared = ", ".join(record.kind.__name__ for record in self.records) or "nothing"
+            raise CommandError(
+                f"{name} is not declared in @tw.game({self._argument}=...), which has {declared}. "
+                "Pass an instance of a declared dataclass, or declare this one."
+            )
+        try:
+            data = msgspec.msgpack.encode([tag, *self._by_tag[tag].pack(value)])
+        except MisfitError as misfit:
+            raise CommandError(f"{name}{misfit.path} {misfit}") from None
+        _require_size(data, name)
+        return data
+
+    def decode(self, data: bytes) -> Any:
+        _require_size(data, "a command")
+        try:
+            plain = msgspec.msgpack.decode(data)
+        except (msgspec.DecodeError, RecursionError, ValueError, TypeError, OverflowError):
+            plain = None
+        if not (type(plain) is list and plain and type(plain[0]) is int and plain[0] in self._by_tag):
+            raise CommandError(f"the bytes are none of the declared {self._argument}")
+        record = self._by_tag[plain[0]]
+        try:
+            return record.unpack(plain[1:])
+        except MisfitError as misfit:
+            raise CommandError(f"{record.kind.__name__}{misfit.path} {misfit}") from None
+
+
+def _require_size(data: bytes, name: str) -> None:
+    if len(data) > MAX_COMMAND_BYTES:
+        raise CommandError(f"{name} takes {len(data):,} bytes and the limit is 1 MB. Send it in parts.")
+
+
+def is_input(data: bytes) -> bool:
+    """Held input travels among the commands, with tag 0. The tag follows an array header of 1 or 3 bytes."""
+    start = 3 if data.startswith(b"\xdc") else 1
+    return data[start : start + 1] == b"\x00"

@@ -1,0 +1,171 @@
+"""`@tw.game`: what a game class declares, checked at once."""
+
+import dataclasses
+import inspect
+from collections.abc import Callable, Iterable
+from types import ModuleType
+from typing import Any, TypeVar
+
+import xxhash
+
+from tickwire.errors import ArgumentError, CommandError
+from tickwire.model.commands import Codec, is_input
+from tickwire.model.shapes import Choice, Many, Maybe, Record, Row, Scalar, Shape, ShapeCompiler
+from tickwire.model.tick import Player, Setup
+
+G = TypeVar("G")
+
+# It travels in the first packet of a join.
+MAX_VERSION_CHARS = 100
+
+
+@dataclasses.dataclass(frozen=True)
+class Rules:
+    """A game class with its declarations. `input` and `options` have one record each, or none."""
+
+    game_class: type[Any]
+    commands: Codec
+    input: Codec
+    options: Codec
+    replicated: tuple[type, ...]
+    version: str
+    fingerprint: bytes
+
+    def decode(self, payload: bytes) -> Any:
+        """A command or an input, whichever it is."""
+        return (self.input if is_input(payload) else self.commands).decode(payload)
+
+    def encode_options(self, options: object) -> bytes:
+        """None stands for the defaults."""
+        if options is None:
+            return _encode_default(self.options)
+        try:
+            return self.options.encode(options)
+        except CommandError as error:
+            raise ArgumentError(f"options: {error}") from None
+
+    def decode_options(self, data: bytes) -> Any:
+        return self.options.decode(data) if self.options.records else None
+
+
+def game(
+    *,
+    commands: Iterable[type] = (),
+    input: type | None = None,
+    options: type | None = None,
+    replicated: Iterable[type] = (),
+    types: Iterable[type | ModuleType] = (),
+    version: str = "",
+) -> Callable[[type[G]], type[G]]:
+    """Declares a class with `__init__(self, setup)` and `step(self, tick)` as a game.
+
+    `commands`, `input`, `options` and `replicated` are dataclasses. `types` adds classes or modules that the
+    state may hold, beyond the game's own. A joiner whose `version` or declarations differ is refused.
+    """
+    frame = inspect.currentframe()
+    compiler = ShapeCompiler(frame.f_back.f_locals if frame and frame.f_back else {})
+    command_codec = Codec("commands", _records(compiler, "commands", commands), first_tag=1)
+    input_codec = _codec_with_defaults(compiler, "input", input)
+    options_codec = _codec_with_defaults(compiler, "options", options)
+    entities = _records(compiler, "replicated", replicated)
+    extra_types = _listed("types", types)
+    for record in entities:
+        _require_flat(record)
+    for extra in extra_types:
+        if not isinstance(extra, type | ModuleType):
+            raise ArgumentError(f"types= takes classes and imported modules, not {extra!r}")
+    if not isinstance(version, str) or len(version) > MAX_VERSION_CHARS or not version.isprintable():
+        raise ArgumentError(f'version= must be text of at most {MAX_VERSION_CHARS} characters, such as "1.2"')
+    described = [
+        [
+            [record.describe() for record in codec.records]
+            for codec in (command_codec, input_codec, options_codec)
+        ],
+        _encode_default(input_codec),
+        [(r.describe(), [dict(field.metadata) for field in dataclasses.fields(r.kind)]) for r in entities],
+    ]
+
+    def declare(game_class: Any) -> Any:
+        if not isinstance(game_class, type) or not callable(getattr(game_class, "step", None)):
+            raise ArgumentError(
+                f"{game_class!r} cannot be a game: it must be a class with `step(self, tick)`"
+            )
+        declared: Any = game_class
+        declared.__tickwire_types__ = (*extra_types, *compiler.classes, Player, Setup)
+        declared.__tickwire_rules__ = Rules(
+            game_class,
+            command_codec,
+            input_codec,
+            options_codec,
+            tuple(record.kind for record in entities),
+            version,
+            xxhash.xxh3_64_digest(ascii(described).encode()),
+        )
+        return game_class
+
+    return declare
+
+
+def rules_of(game_class: object) -> Rules:
+    rules = getattr(game_class, "__tickwire_rules__", None)
+    if not isinstance(rules, Rules):
+        raise ArgumentError(f"{game_class!r} is not a game. Put @tw.game() above its class.")
+    if not isinstance(game_class, type):
+        raise ArgumentError(f"pass the class {type(game_class).__name__}, not an instance of it")
+    return rules if rules.game_class is game_class else dataclasses.replace(rules, game_class=game_class)
+
+
+def _listed(argument: str, values: Any) -> tuple[Any, ...]:
+    if not isinstance(values, Iterable) or isinstance(values, str | type | set | frozenset):
+        example = getattr(values, "__name__", "First, Second")
+        raise ArgumentError(f"{argument}= takes a tuple or a list, as in {argument}=({example},)")
+    return tuple(values)
+
+
+def _records(compiler: ShapeCompiler, argument: str, kinds: Any) -> list[Record]:
+    listed = _listed(argument, kinds)
+    for kind in listed:
+        if not (isinstance(kind, type) and dataclasses.is_dataclass(kind)):
+            raise ArgumentError(f"{argument}= takes dataclasses, and {kind!r} is not one. Add @dataclass.")
+        if listed.count(kind) > 1:
+            raise ArgumentError(f"{argument}= lists {kind.__name__} twice")
+    return [compiler.record(kind) for kind in listed]
+
+
+def _codec_with_defaults(compiler: ShapeCompiler, argument: str, kind: type | None) -> Codec:
+    codec = Codec(argument, _records(compiler, argument, () if kind is None else (kind,)))
+    for record in codec.records:
+        for field in dataclasses.fields(record.kind):
+            if field.default is field.default_factory is dataclasses.MISSING:
+                raise ArgumentError(
+                    f"{record.kind.__name__}.{field.name} needs a default, as every field of {argument}= does"
+                )
+    try:
+        _encode_default(codec)
+    except CommandError as error:
+        raise ArgumentError(f"the default of {error}") from None
+    return codec
+
+
+def _encode_default(codec: Codec) -> bytes:
+    return codec.encode(codec.records[0].kind()) if codec.records else b""
+
+
+def _require_flat(record: Record) -> None:
+    for name, shape in zip(record.names, record.items, strict=True):
+        if not _is_flat(shape):
+            raise ArgumentError(
+                f"{record.kind.__name__}.{name} cannot be replicated. Use bool, int, float, str, bytes, an enum, "
+                "or a tuple or an optional of those."
+            )
+
+
+def _is_flat(shape: Shape) -> bool:
+    match shape:
+        case Maybe(item):
+            return _is_flat(item)
+        case Many(kind, item):
+            return kind is tuple and _is_flat(item)
+        case Row(items):
+            return all(map(_is_flat, items))
+    return isinstance(shape, Scalar | Choice)

@@ -1,0 +1,85 @@
+"""What a game's `__init__` and `step` are given."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from tickwire.errors import ArgumentError, Error
+
+C = TypeVar("C")
+I = TypeVar("I")  # noqa: E741
+
+# Far more sounds and sparks than a screen can show. Past it, `step` is in a runaway loop.
+MAX_EFFECTS_PER_TICK = 65_536
+
+
+@dataclass(frozen=True)
+class Player:
+    name: str
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What every machine builds the game from."""
+
+    seed: int
+    tick_rate: int
+    options: Any
+    players: dict[int, Player]
+
+
+class Emission(NamedTuple):
+    value: Any
+    to: frozenset[int] | None
+    confirmed: bool
+
+    def reaches(self, player: int | None) -> bool:
+        return self.to is None or player in self.to
+
+
+@dataclass
+class Outcome:
+    """What `step` asked for, beyond changing the game."""
+
+    emissions: list[Emission] = field(default_factory=list)
+    ended: bool = False
+    result: Any = None
+
+
+@dataclass(frozen=True)
+class Tick(Generic[C, I]):
+    """One step's worth of what the players did. It is the same on every machine."""
+
+    number: int
+    dt: float
+    commands: tuple[tuple[int, C], ...]
+    inputs: dict[int, I]
+    players: dict[int, Player]
+    host: int | None
+    joined: tuple[int, ...]
+    left: tuple[int, ...]
+    _outcome: Outcome = field(default_factory=Outcome, repr=False)
+    _rewind: Callable[[int], Mapping[int, Any]] | None = field(default=None, repr=False)
+
+    def emit(self, value: Any, *, to: int | Iterable[int] | None = None, confirmed: bool = False) -> None:
+        """Hands `value` to the interface as an `Effect`: everyone's, or that of the players in `to`.
+
+        Under rollback an effect of a guessed tick may prove false, unless it waits with `confirmed=True`.
+        """
+        players = frozenset(to if isinstance(to, Iterable) else () if to is None else (to,))
+        if not all(isinstance(player, int) for player in players):
+            raise ArgumentError(f"to= takes a player's id or several, not {to!r}")
+        if len(self._outcome.emissions) >= MAX_EFFECTS_PER_TICK:
+            raise Error(f"more than {MAX_EFFECTS_PER_TICK:,} effects in one tick. Emit a list as one effect.")
+        self._outcome.emissions.append(Emission(value, None if to is None else players, confirmed))
+
+    def end(self, result: Any = None) -> None:
+        """Ends the match after this tick, once it is confirmed. The first call's `result` counts."""
+        if not self._outcome.ended:
+            self._outcome.ended, self._outcome.result = True, result
+
+    def seen_by(self, player: int) -> Mapping[int, Any]:
+        """The entities as `player` saw them, for fair hit tests on a snapshot server."""
+        if self._rewind is None:
+            raise Error("seen_by works only under tw.serve. Here every player sees the game itself.")
+        return self._rewind(player)

@@ -1,0 +1,1 @@
+"""host, join, serve and connect: protocol code joined to a socket."""

@@ -1,0 +1,67 @@
+"""What sessions, servers and clients have in common: argument checks, an identity and statistics."""
+
+import math
+from dataclasses import dataclass
+
+from tickwire.errors import ArgumentError
+from tickwire.lobby import Identity
+from tickwire.model.declaration import Rules
+from tickwire.transport import Connection, Endpoint, Entropy
+
+# Ten times what any display shows, for tests and benchmarks that play faster than people do.
+MAX_TICK_RATE = 2000
+
+
+@dataclass(frozen=True)
+class Stats:
+    """`rtt` (seconds) and `loss` (0 to 1) are those of the worst link. Bytes are UDP payload."""
+
+    rtt: float
+    loss: float
+    bytes_sent: int
+    bytes_received: int
+    drops: dict[str, int]
+    rollbacks: int = 0
+
+    @classmethod
+    def gather(cls, endpoint: Endpoint, links: list[Connection], rollbacks: int = 0) -> "Stats":
+        rtt = max((link.rtt for link in links), default=0.0)
+        loss = max((link.loss for link in links), default=0.0)
+        return cls(rtt, loss, endpoint.bytes_sent, endpoint.bytes_received, endpoint.drops.copy(), rollbacks)
+
+
+@dataclass(frozen=True)
+class RosterEntry:
+    """A player as the host sees it, in seconds: `rtt` is its link's share of any lag, `behind` its computer's."""
+
+    name: str
+    rtt: float
+    behind: float
+
+
+def identity_of(rules: Rules, mode: str) -> Identity:
+    return Identity(mode, rules.game_class.__name__, rules.version, rules.fingerprint)
+
+
+def choose_seed(seed: int | None, entropy: Entropy) -> int:
+    if seed is None:
+        return int.from_bytes(entropy(6))
+    return whole_number("seed", seed, -(2**63), 2**64 - 1)
+
+
+def whole_number(argument: str, value: object, lowest: int, highest: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, int) or not lowest <= value <= highest:
+        raise ArgumentError(f"{argument}= must be a whole number from {lowest} to {highest}, not {value!r}")
+    return int(value)
+
+
+def seconds(argument: str, value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 < value < math.inf:
+        raise ArgumentError(f"{argument}= must be a number of seconds above 0, not {value!r}")
+    return float(value)
+
+
+def optional_text(argument: str, value: object) -> str | None:
+    if value is not None and not isinstance(value, str):
+        raise ArgumentError(f"{argument}= must be text or None, not {type(value).__name__}")
+    return value

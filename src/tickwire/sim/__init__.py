@@ -1,0 +1,1 @@
+"""Runs a game: ticks, checkpoints, effects and rollback."""
