@@ -1,0 +1,120 @@
+"""Imports the game, or the bot, that the user names on the command line."""
+
+import difflib
+import importlib.util
+import sys
+import traceback
+from importlib import import_module
+from importlib.machinery import SourceFileLoader
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from tickwire.errors import ArgumentError
+from tickwire.model.declaration import rules_of
+
+
+def load_game(target: str) -> type:
+    """The class in "game.py:Game" or "package.module:Game". A module's only game need not be named."""
+    source, name = _split(target)
+    module = _import(source)
+    games = [key for key, value in vars(module).items() if _is_game(value)]
+    if not name and len(games) != 1:
+        cure = f"Name one, as in {source}:{games[0]}" if games else "Put @tw.game() above its class."
+        raise ArgumentError(f"{source} has {', '.join(games) or 'no game'}. {cure}")
+    return rules_of(_attribute(module, source, name or games[0], games)).game_class
+
+
+def load_function(target: str) -> Any:
+    """The function in "bots.py:play" or "package.module:play"."""
+    source, name = _split(target)
+    if not name:
+        raise ArgumentError(f"name the function too, as in {source}:bot")
+    module = _import(source)
+    function = _attribute(module, source, name, difflib.get_close_matches(name, vars(module)))
+    if not callable(function):
+        raise ArgumentError(f"{target} is not a function")
+    return function
+
+
+def _split(target: str) -> tuple[str, str]:
+    source, _, name = target.rpartition(":")
+    # The colon of a Windows drive is followed by a path, not by a name.
+    if not source or name.endswith(".py") or "/" in name or "\\" in name:
+        return target, ""
+    return source.rstrip(":"), name
+
+
+def _is_game(value: object) -> bool:
+    return isinstance(value, type) and hasattr(value, "__tickwire_rules__")
+
+
+def _attribute(module: ModuleType, source: str, name: str, suggestions: list[str]) -> Any:
+    found: Any = module
+    for part in name.split("."):
+        if not hasattr(found, part):
+            hint = f" Did you mean {' or '.join(suggestions)}?" if suggestions else ""
+            raise ArgumentError(f"{source} has no {name}.{hint}")
+        found = getattr(found, part)
+    return found
+
+
+def _import(source: str) -> ModuleType:
+    is_file = source.endswith((".py", ".pyw")) or "/" in source or "\\" in source
+    if is_file and not Path(source).is_file():
+        raise ArgumentError(f"there is no file {source}. Name the game as in game.py:Game or module:Game.")
+    if not is_file and not all(source.split(".")):
+        raise ArgumentError(f"{source!r} names no module. Name the game as in game.py:Game or module:Game.")
+    try:
+        if is_file:
+            return _import_file(Path(source).resolve())
+        _search_first(Path.cwd())
+        return import_module(source)
+    except SystemExit:
+        raise ArgumentError(
+            f'{source} exits when it is imported. Put its main loop under `if __name__ == "__main__":`.'
+        ) from None
+    except Exception as error:
+        if isinstance(error, ModuleNotFoundError) and f"{source}.".startswith(f"{error.name}."):
+            raise ArgumentError(
+                f"there is no module {source}, here or installed. For a file, write its path: game.py:Game."
+            ) from None
+        raise ArgumentError(f"importing {source} raised {_describe(error)}") from error
+
+
+def _import_file(path: Path) -> ModuleType:
+    """Imports it under the name that its neighbours know it by, so that each class exists once."""
+    parts, root = [] if path.stem == "__init__" else [path.stem], path.parent
+    while (root / "__init__.py").is_file() and root.name.isidentifier():
+        parts, root = [root.name, *parts], root.parent
+    _search_first(root)
+    name = ".".join(parts)
+    if root != path.parent:
+        # A script in a package may still import its neighbours by their bare names.
+        sys.path.append(str(path.parent))
+        return import_module(name)
+    while name in sys.modules:
+        if getattr(sys.modules[name], "__file__", None) == str(path):
+            return sys.modules[name]
+        name += "_"
+    loader = SourceFileLoader(name, str(path))
+    spec = importlib.util.spec_from_file_location(name, path, loader=loader)
+    assert spec is not None
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    try:
+        loader.exec_module(module)
+    except BaseException:
+        del sys.modules[name]
+        raise
+    return module
+
+
+def _search_first(folder: Path) -> None:
+    if str(folder) not in sys.path:
+        sys.path.insert(0, str(folder))
+
+
+def _describe(error: Exception) -> str:
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.name == "<module>"]
+    place = f" (at {Path(frames[-1].filename).name}:{frames[-1].lineno})" if frames else ""
+    return f"{type(error).__name__}: {error}{place}"
