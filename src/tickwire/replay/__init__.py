@@ -1,0 +1,1 @@
+"""Records a match as it goes, and plays it again."""

@@ -1,0 +1,143 @@
+"""A replay file, read and checked. It needs no game."""
+
+import os
+import struct
+from array import array
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator
+from itertools import accumulate
+
+from tickwire.errors import ArgumentError, Error, FormatError
+from tickwire.model.declaration import Rules
+from tickwire.replay import records
+from tickwire.replay.blocks import damaged, read_records
+from tickwire.replay.records import MAX_TICKS, Check, End, Stretch, Title
+from tickwire.sim.checkpoint import Checkpoint, Orders
+from tickwire.text import printable
+
+# Far beyond any match, and it leaves every later tick number within 64 bits.
+MAX_FIRST_TICK = 1 << 48
+_NO_ORDERS = Orders()
+_SHOWN_CHARS = 100
+
+
+class Recording:
+    """The ticks from `first.tick` up to `ticks`. `reason` is why the match ended, or None if the file is cut."""
+
+    def __init__(self, encoded: Iterable[bytes]) -> None:
+        remaining = iter(encoded)
+        self.title, self.first = _read_opening(remaining)
+        self.ticks = self.first.tick
+        self.reason: str | None = None
+        self.repairs: dict[int, Checkpoint] = {}
+        self.checked_ticks = array("q")
+        self.short_digests = array("H")
+        # Stretches stay encoded, at a twentieth of the memory, and are decoded one at a time.
+        self._stretches: list[bytes] = []
+        self._stretch_starts = array("q")
+        for data in remaining:
+            self._add(data)
+        self.repairs = {
+            tick: self.repairs[tick] for tick in sorted(self.repairs) if self.first.tick <= tick <= self.ticks
+        }
+        self._origins = [self.first, *self.repairs.values()]
+
+    @classmethod
+    def read(cls, path: str | os.PathLike[str]) -> "Recording":
+        if not isinstance(path, str | os.PathLike):
+            raise ArgumentError(f"a replay is opened by its path, not by {type(path).__name__}")
+        try:
+            with open(path, "rb") as file:
+                return cls(read_records(file))
+        except (OSError, ValueError) as error:
+            cause = getattr(error, "strerror", None) or error
+            raise Error(f"cannot read the replay {os.fspath(path)!r}: {cause}. Check the path.") from None
+
+    def require_game(self, rules: Rules) -> None:
+        """Raises FormatError unless the match was played with these declarations."""
+        ours, theirs = Title.of(rules), self.title
+        if theirs.game != ours.game:
+            raise FormatError(
+                f"the replay is from another game: {printable(theirs.game, _SHOWN_CHARS)}, not {ours.game}. "
+                "Open it with the class that recorded it."
+            )
+        if theirs.version != ours.version:
+            raise FormatError(
+                f"the replay is from version {theirs.version[:_SHOWN_CHARS]!r} of {ours.game}, and this is "
+                f"version {ours.version!r}. Open it with the version that recorded it."
+            )
+        if theirs.declarations != ours.declarations:
+            raise FormatError(
+                f"the replay is from another version of {ours.game}, which declared other commands, input or "
+                "options. Open it with the version that recorded it."
+            )
+
+    def orders(self, start: int | None = None) -> Iterator[Orders]:
+        """The orders of each tick from `start` on, or from the first."""
+        start = self.first.tick if start is None else start
+        for index in range(max(bisect_right(self._stretch_starts, start) - 1, 0), len(self._stretches)):
+            stretch = self._stretch(index)
+            for offset in range(max(start - self._stretch_starts[index], 0), stretch.count):
+                yield stretch.orders.get(offset, _NO_ORDERS)
+
+    def checks(self) -> Iterator[Check]:
+        """In order. Together they cover `checked_ticks`."""
+        for index in range(len(self._stretches)):
+            yield from self._stretch(index).checks
+
+    def origin(self, tick: int) -> Checkpoint:
+        """The last checkpoint, at or before `tick`, from which the match itself played on."""
+        return self._origins[bisect_right(self._origins, tick, key=lambda origin: origin.tick) - 1]
+
+    def next_digest(self, tick: int) -> tuple[int, int] | None:
+        """The first checked tick from `tick` on, and the short digest of the state after it."""
+        index = bisect_left(self.checked_ticks, tick)
+        if index == len(self.checked_ticks):
+            return None
+        return self.checked_ticks[index], self.short_digests[index]
+
+    def _stretch(self, index: int) -> Stretch:
+        stretch = records.decode(self._stretches[index])
+        assert isinstance(stretch, Stretch)
+        return stretch
+
+    def _add(self, data: bytes) -> None:
+        match records.decode(data) if self.reason is None else None:
+            case Stretch(count, _, checks):
+                self._stretches.append(data)
+                self._stretch_starts.append(self.ticks)
+                self.ticks += count
+                if self.ticks - self.first.tick > MAX_TICKS:
+                    raise FormatError(f"the replay is too long: it passes the limit of {MAX_TICKS:,} ticks")
+                for check in checks:
+                    self._add_check(check)
+            case Checkpoint() as repair:
+                self.repairs[repair.tick] = repair
+            case End(reason):
+                self.reason = reason
+            case _:
+                raise damaged("its records are out of order")
+
+    def _add_check(self, check: Check) -> None:
+        previous = self.checked_ticks[-1] if self.checked_ticks else self.first.tick - 1
+        ticks = list(accumulate(check.gaps, initial=previous))[1:]
+        if not ticks or ticks[-1] >= self.ticks or len(check.short_digests) != 2 * len(ticks):
+            raise damaged("its checksums do not fit its ticks")
+        self.checked_ticks.extend(ticks)
+        self.short_digests.extend(struct.unpack(f"<{len(ticks)}H", check.short_digests))
+
+
+def _read_opening(encoded: Iterator[bytes]) -> tuple[Title, Checkpoint]:
+    match [records.decode(data) for _, data in zip(range(2), encoded, strict=False)]:
+        case [Title() as title, Checkpoint() as first] if first.tick <= MAX_FIRST_TICK:
+            return title, first
+        case [Title(), End(reason)]:
+            raise FormatError(
+                f"the replay holds no match: it ended ({printable(reason, _SHOWN_CHARS)}) before it started"
+            )
+        case [] | [Title()]:
+            raise FormatError(
+                "the replay is truncated: it ends before the match starts. "
+                "Get a whole copy, or wait for the start if it is being recorded."
+            )
+    raise damaged("it does not open with a title and a first checkpoint")

@@ -1,0 +1,116 @@
+"""Turns a running match into the bytes of its replay."""
+
+import logging
+import struct
+from collections.abc import Sequence
+from itertools import pairwise
+
+from tickwire.errors import EndReason
+from tickwire.model.declaration import Rules
+from tickwire.replay import records
+from tickwire.replay.blocks import HEADER, BlockWriter
+from tickwire.replay.records import MAX_STRETCH_TICKS, MAX_TICKS, Check, End, Record, Stretch, Title
+from tickwire.sim.checkpoint import Checkpoint, Orders
+from tickwire.sim.digests import combine
+
+# A stretch is written early once its commands take this much, so that it never nears its limit.
+_FULL_STRETCH_BYTES = 64 << 10
+_NO_ORDERS = Orders()
+
+_log = logging.getLogger("tickwire")
+
+
+class Recorder:
+    """Holds half a second of the match at most. It never writes a file that a reader would refuse."""
+
+    def __init__(self, rules: Rules) -> None:
+        self._blocks = BlockWriter()
+        self._output = [HEADER]
+        self._stopped = False
+        self._first_tick = self._next_tick = 0
+        self._last_checked_tick = -1
+        self._ticks_per_stretch = 1
+        self._start_stretch()
+        self._write(Title.of(rules))
+
+    def begin(self, first: Checkpoint) -> None:
+        self._first_tick = self._next_tick = first.tick
+        self._last_checked_tick = first.tick - 1
+        self._ticks_per_stretch = min(max(first.tick_rate // 2, 1), MAX_STRETCH_TICKS)
+        self._write(first)
+
+    def tick(self, orders: Orders) -> None:
+        """The next confirmed tick, just before it runs."""
+        if self._next_tick - self._first_tick == MAX_TICKS:
+            self._end_stretch()
+            self._give_up()
+        if orders != _NO_ORDERS:
+            self._orders[self._count] = orders
+            self._payload_bytes += sum(len(payload) for _, payload in orders.payloads)
+        self._count += 1
+        self._next_tick += 1
+        if self._count == self._ticks_per_stretch or self._payload_bytes >= _FULL_STRETCH_BYTES:
+            self._end_stretch()
+
+    def checked(self, digests: Sequence[tuple[int, int]], agreed: int | None) -> None:
+        """(tick, checksum after it) pairs, ascending. `agreed` is their combination, if all confirmed it.
+
+        Ticks that are not in the replay, or not after the last one checked, are passed over.
+        """
+        fresh = [pair for pair in digests if self._last_checked_tick < pair[0] < self._next_tick]
+        for start in range(0, len(fresh), MAX_STRETCH_TICKS):
+            part = fresh[start : start + MAX_STRETCH_TICKS]
+            ticks = [self._last_checked_tick, *(tick for tick, _ in part)]
+            self._checks.append(
+                Check(
+                    [later - earlier for earlier, later in pairwise(ticks)],
+                    struct.pack(f"<{len(part)}H", *(records.shorten(checksum) for _, checksum in part)),
+                    agreed if agreed is not None and len(part) == len(digests) else combine(part),
+                    agreed is not None,
+                )
+            )
+            self._last_checked_tick = ticks[-1]
+            if len(self._checks) == MAX_STRETCH_TICKS:
+                self._end_stretch()
+
+    def repaired(self, checkpoint: Checkpoint) -> None:
+        """A repair's winning state, before or after the tick that it belongs to."""
+        self._write(checkpoint)
+
+    def finish(self, reason: EndReason) -> None:
+        self._end_stretch()
+        self._write(End(str(reason)))
+        self._stopped = True
+
+    def take(self) -> bytes:
+        """What to append to the file now."""
+        output, self._output = self._output, []
+        return b"".join(output)
+
+    def _start_stretch(self) -> None:
+        self._count = self._payload_bytes = 0
+        self._orders: dict[int, Orders] = {}
+        self._checks: list[Check] = []
+
+    def _end_stretch(self) -> None:
+        if self._count or self._checks:
+            self._write(Stretch(self._count, self._orders, self._checks))
+        self._start_stretch()
+
+    def _write(self, record: Record) -> None:
+        if self._stopped:
+            return
+        data = records.encode(record)
+        if self._blocks.fits(data) and not records.is_oversized(data):
+            self._output.append(self._blocks.pack(data))
+        else:
+            self._give_up()
+
+    def _give_up(self) -> None:
+        if not self._stopped:
+            _log.warning(
+                "recording stopped near tick %d: the replay has reached its size limit. "
+                "It plays up to there, and the match goes on.",
+                self._next_tick,
+            )
+        self._stopped = True
