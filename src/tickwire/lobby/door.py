@@ -1,0 +1,153 @@
+"""The listening side of admission: reads each hello, and checks its version and its password."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import msgspec
+
+from tickwire.errors import EndReason
+from tickwire.lobby.keys import MatchKeys, proves
+from tickwire.lobby.messages import ADMITTED, PROTOCOL, Hello, Identity, clean_name, mismatch
+from tickwire.lobby.rates import TokenBucket
+from tickwire.transport import MAX_BULK_BYTES, Connection, Endpoint, KeyPair
+
+# A hello follows its handshake at once, so even a full server's worth of joiners barely waits here.
+MAX_PENDING = 256
+# Long enough for a bad link, or for a joiner whose loop froze just after it dialled.
+MAX_PENDING_SECONDS = 15.0
+# A room full of people may all mistype at once. After that, guessing is slower than typing.
+MAX_WRONG_PASSWORDS_AT_ONCE = 8
+MAX_WRONG_PASSWORDS_PER_SECOND = 1.0
+# Machines whose wrong passwords are remembered, so that they wait behind the others.
+MAX_GUESSERS = 1024
+
+
+@dataclass
+class Applicant:
+    """A joiner that passed. It is `vouched` if it proved the password or the invite's token."""
+
+    connection: Connection
+    name: str
+    request: bytes
+    vouched: bool
+
+    def admit(self) -> None:
+        self.connection.receive_limit_bytes = MAX_BULK_BYTES
+        self.connection.send(ADMITTED)
+
+    def refuse(self, reason: EndReason, message: str) -> None:
+        self.connection.close(reason, message)
+
+
+@dataclass
+class _Pending:
+    connection: Connection
+    deadline: float
+    hello: Hello | None = None
+
+
+class Door:
+    """The invite's token, or a key for which `is_member` is true, stands in for the password."""
+
+    def __init__(
+        self,
+        endpoint: Endpoint,
+        keys: MatchKeys,
+        identity: Identity,
+        *,
+        is_member: Callable[[bytes], bool] = lambda key: False,
+    ) -> None:
+        self._endpoint = endpoint
+        self._keys = keys
+        self._identity = identity
+        self._is_member = is_member
+        self._pending: list[_Pending] = []
+        self._guesses = TokenBucket(MAX_WRONG_PASSWORDS_PER_SECOND, MAX_WRONG_PASSWORDS_AT_ONCE)
+        self._wrong_guesses: Counter[str] = Counter()
+        endpoint.listen(KeyPair(keys.host_secret))
+
+    def poll(self, now: float) -> list[Applicant]:
+        self._pending += [_Pending(each, now + MAX_PENDING_SECONDS) for each in self._endpoint.accept()]
+        if not self._pending:
+            return []
+        passed, waiting = [], []
+        for pending in sorted(
+            self._pending, key=lambda each: self._wrong_guesses[each.connection.address[0]]
+        ):
+            if applicant := self._examine(pending, now):
+                passed.append(applicant)
+            elif not pending.connection.closure:
+                waiting.append(pending)
+        self._pending = waiting
+        self._make_room()
+        return passed
+
+    def _examine(self, pending: _Pending, now: float) -> Applicant | None:
+        connection = pending.connection
+        for message in connection.receive():
+            self._read(pending, message)
+        if connection.closure:
+            return None
+        applicant = self._check_secrets(connection, pending.hello, now) if pending.hello else None
+        if applicant is None and now > pending.deadline:
+            if pending.hello:
+                connection.close(
+                    EndReason.password,
+                    "the host was sent too many wrong passwords to check yours. Try again, or use an invite.",
+                )
+            else:
+                connection.close(EndReason.timeout, "the host heard nothing after the handshake. Try again.")
+        return applicant
+
+    def _read(self, pending: _Pending, message: bytes) -> None:
+        connection = pending.connection
+        if pending.hello:
+            connection.close(EndReason.protocol, "the joiner spoke before it was admitted")
+        elif not message.startswith(PROTOCOL):
+            connection.close(
+                EndReason.version, "the host has another release of tickwire. Both need the same."
+            )
+        else:
+            try:
+                pending.hello = msgspec.msgpack.decode(message[len(PROTOCOL) :], type=Hello)
+            except (msgspec.DecodeError, ValueError, RecursionError):
+                connection.close(EndReason.protocol, "the host could not read the joiner's hello")
+                return
+            if problem := mismatch(self._identity, pending.hello.identity):
+                connection.close(EndReason.version, problem)
+
+    def _check_secrets(self, connection: Connection, hello: Hello, now: float) -> Applicant | None:
+        """None if the joiner was refused, or must wait for its turn to guess."""
+        vouched = proves(hello.token_proof, self._keys.token, connection.handshake_hash)
+        if not vouched and self._keys.password_key and not self._is_member(connection.remote_key):
+            if not self._check_password(connection, hello.password_proof, now):
+                return None
+            vouched = True
+        return Applicant(connection, clean_name(hello.name), hello.request, vouched)
+
+    def _check_password(self, connection: Connection, proof: bytes, now: float) -> bool:
+        if not proof:
+            connection.close(
+                EndReason.password, "this match needs a password. Ask the host for it or an invite."
+            )
+            return False
+        # A right guess waits its turn too, or the wait itself would tell a guesser that it was wrong.
+        if not self._guesses.has(now):
+            return False
+        if proves(proof, self._keys.password_key, connection.handshake_hash):
+            return True
+        self._guesses.take(now)
+        if len(self._wrong_guesses) >= MAX_GUESSERS:
+            self._wrong_guesses.clear()
+        self._wrong_guesses[connection.address[0]] += 1
+        connection.close(EndReason.password, "wrong password. Check it with the host, or ask for an invite.")
+        return False
+
+    def _make_room(self) -> None:
+        """The machine with the most applicants loses its oldest, so one that floods crowds out only itself."""
+        while len(self._pending) > MAX_PENDING:
+            crowd = Counter(each.connection.address[0] for each in self._pending).most_common(1)[0][0]
+            oldest = next(each for each in self._pending if each.connection.address[0] == crowd)
+            oldest.connection.close(EndReason.full, "too many are joining at once. Try again.")
+            self._pending.remove(oldest)

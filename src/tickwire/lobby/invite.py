@@ -1,0 +1,89 @@
+"""Invites: where a match is, how to know its host, and a token that stands in for the password."""
+
+import ipaddress
+from dataclasses import dataclass
+from typing import Annotated
+
+import msgspec
+
+from tickwire.lobby.codes import CodeError, decode_code, encode_code
+from tickwire.transport import Address
+
+# A joiner sends a few small datagrams to each, so this also bounds what a forged invite can make it do.
+MAX_INVITE_ADDRESSES = 8
+
+_Bytes8 = Annotated[bytes, msgspec.Meta(min_length=8, max_length=8)]
+_Bytes16 = Annotated[bytes, msgspec.Meta(min_length=16, max_length=16)]
+
+
+@dataclass(frozen=True)
+class Meeting:
+    """A room on a list of relays, each with the grant that opens it there, and the host's id in that room."""
+
+    room: bytes
+    relays: tuple[tuple[Address, bytes], ...]
+    host: bytes
+
+
+@dataclass(frozen=True)
+class Invite:
+    fingerprint: bytes
+    token: bytes
+    addresses: tuple[Address, ...] = ()
+    meeting: Meeting | None = None
+
+    def text(self) -> str:
+        addresses = [_Place.of(address) for address in self.addresses[:MAX_INVITE_ADDRESSES]]
+        room = None
+        if meeting := self.meeting:
+            relays = [(_Place.of(address), grant) for address, grant in meeting.relays]
+            room = _Room(meeting.room, meeting.host, relays[:MAX_INVITE_ADDRESSES])
+        return encode_code("tw", msgspec.msgpack.encode(_Body(self.fingerprint, self.token, addresses, room)))
+
+    @classmethod
+    def parse(cls, text: str) -> "Invite":
+        data = decode_code("tw", text)
+        try:
+            body = msgspec.msgpack.decode(data, type=_Body)
+            addresses = tuple(place.address() for place in body.addresses)
+            meeting = None
+            if room := body.room:
+                relays = tuple((place.address(), grant) for place, grant in room.relays)
+                meeting = Meeting(room.id, relays, room.host)
+        except (msgspec.DecodeError, ValueError, RecursionError):
+            raise CodeError("this invite was not made by tickwire. Ask the host for a new one.") from None
+        return cls(body.fingerprint, body.token, addresses, meeting)
+
+
+class _Place(msgspec.Struct, array_like=True):
+    """An IP address is packed, which keeps invites short. Anything else is a name."""
+
+    ip: bytes
+    name: Annotated[str, msgspec.Meta(max_length=253, pattern=r"\A[\w.:%-]*\Z")]
+    port: Annotated[int, msgspec.Meta(ge=1, le=65535)]
+
+    @classmethod
+    def of(cls, address: Address) -> "_Place":
+        host, port = address
+        try:
+            return cls(ipaddress.ip_address(host).packed, "", port)
+        except ValueError:
+            return cls(b"", host, port)
+
+    def address(self) -> Address:
+        return self.name or str(ipaddress.ip_address(self.ip)), self.port
+
+
+class _Room(msgspec.Struct, array_like=True):
+    id: _Bytes16
+    host: _Bytes8
+    relays: Annotated[
+        list[tuple[_Place, _Bytes8]], msgspec.Meta(min_length=1, max_length=MAX_INVITE_ADDRESSES)
+    ]
+
+
+class _Body(msgspec.Struct, array_like=True):
+    fingerprint: _Bytes16
+    token: _Bytes16
+    addresses: Annotated[list[_Place], msgspec.Meta(max_length=MAX_INVITE_ADDRESSES)]
+    room: _Room | None

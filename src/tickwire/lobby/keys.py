@@ -1,0 +1,50 @@
+"""The secrets of a match, and the proofs that a joiner knows one of them."""
+
+import hmac
+import unicodedata
+
+import msgspec
+from cryptography.hazmat.primitives.kdf.scrypt import Scrypt
+
+from tickwire.errors import ArgumentError
+from tickwire.transport import Entropy, KeyPair
+
+
+class MatchKeys(msgspec.Struct, frozen=True):
+    """They belong to the match, and pass to a host's successors and into saves."""
+
+    host_secret: bytes
+    token: bytes
+    password_key: bytes | None
+
+    @classmethod
+    def generate(cls, entropy: Entropy, password: str | None) -> "MatchKeys":
+        """Runs the only scrypt that a host ever does. An empty password is none."""
+        key = KeyPair.generate(entropy)
+        password = check_password(password)
+        return cls(key.secret, entropy(16), stretch(password, key.public) if password else None)
+
+    def __repr__(self) -> str:
+        return "MatchKeys(...)"
+
+
+def check_password(password: object) -> str | None:
+    if password is not None and not isinstance(password, str):
+        raise ArgumentError(f"password= must be text or None, not {type(password).__name__}")
+    return password
+
+
+def stretch(password: str, host_key: bytes) -> bytes:
+    """The cost is that of an interactive login: 16 MB, and a frame or two of the joiner's time."""
+    # Keyboards differ in whether an accented letter is one code point or two.
+    typed = unicodedata.normalize("NFC", password).encode(errors="surrogatepass")
+    return Scrypt(salt=host_key, length=32, n=2**14, r=8, p=1).derive(typed)
+
+
+def prove(secret: bytes, handshake_hash: bytes) -> bytes:
+    """Good for one connection only, so it cannot be replayed or passed on."""
+    return hmac.digest(secret, handshake_hash, "sha256")
+
+
+def proves(proof: bytes, secret: bytes | None, handshake_hash: bytes) -> bool:
+    return secret is not None and hmac.compare_digest(proof, prove(secret, handshake_hash))

@@ -1,0 +1,78 @@
+"""The dialling side of admission."""
+
+from dataclasses import dataclass
+
+import msgspec
+
+from tickwire.errors import EndReason
+from tickwire.lobby.keys import check_password, prove, stretch
+from tickwire.lobby.messages import ADMITTED, PROTOCOL, Hello, Identity, clean_name
+from tickwire.transport import MAX_BULK_BYTES, Address, Endpoint, KeyPair
+
+# Other lanes may overtake the admission, but only for as long as it takes to repeat one packet.
+MAX_EARLY_MESSAGES = 4096
+
+
+@dataclass(frozen=True)
+class Target:
+    """Where a host is, and what its invite said. `unknown_name` is the name that gave no addresses."""
+
+    addresses: tuple[Address, ...]
+    fingerprint: bytes | None = None
+    token: bytes | None = None
+    unknown_name: str = ""
+
+
+class Knock:
+    """A refusal or a failure shows as `connection.closure`. Leave `connection` alone until admitted."""
+
+    def __init__(
+        self,
+        endpoint: Endpoint,
+        target: Target,
+        key: KeyPair,
+        identity: Identity,
+        *,
+        name: str,
+        password: str | None,
+        request: bytes = b"",
+    ) -> None:
+        self._unsent: Hello | None = Hello(identity, clean_name(name), b"", b"", request)
+        self._token = target.token
+        self._password = check_password(password)
+        self._early: list[bytes] = []
+        self._admitted = False
+        self.connection = endpoint.dial(target.addresses, key, expect=target.fingerprint)
+        self.connection.receive_limit_bytes = MAX_BULK_BYTES
+        if not target.addresses:
+            self.connection.close(
+                EndReason.unreachable,
+                f"the host name {target.unknown_name!r} is unknown. Check its spelling and your connection.",
+            )
+
+    def poll(self, now: float) -> bool:
+        """True once admitted."""
+        if self._admitted or not self.connection.established:
+            return self._admitted
+        if self._unsent:
+            self._say_hello(self._unsent)
+        self._early += self.connection.receive()
+        if ADMITTED in self._early:
+            self._admitted = True
+            self._early.remove(ADMITTED)
+            self.connection.put_back(self._early)
+            self._early = []
+        elif len(self._early) > MAX_EARLY_MESSAGES:
+            self.connection.close(EndReason.protocol, "the host kept talking without admitting the joiner")
+        return self._admitted
+
+    def _say_hello(self, hello: Hello) -> None:
+        connection = self.connection
+        if self._token:
+            hello.token_proof = prove(self._token, connection.handshake_hash)
+        if self._password:
+            hello.password_proof = prove(
+                stretch(self._password, connection.remote_key), connection.handshake_hash
+            )
+        connection.send(PROTOCOL + msgspec.msgpack.encode(hello))
+        self._unsent = None

@@ -1,0 +1,77 @@
+"""Addresses as people type them."""
+
+import ipaddress
+import re
+
+from tickwire.errors import ArgumentError
+from tickwire.text import printable
+from tickwire.transport import Address
+
+IP = ipaddress.IPv4Address | ipaddress.IPv6Address
+
+# The longest name that DNS carries.
+MAX_HOST_CHARS = 253
+
+_HOST_NAME = re.compile(r"[\w.-]+")
+_HOST_AND_PORT = re.compile(r"(?:\[(?P<literal>[^\]]+)\]|(?P<name>[^:]+))(?::(?P<port>[0-9]{1,9}))?")
+
+
+def parse_ip(host: str) -> IP | None:
+    try:
+        ip = ipaddress.ip_address(host)
+    except ValueError:
+        return None
+    return getattr(ip, "ipv4_mapped", None) or ip
+
+
+def is_loopback(host: str) -> bool:
+    ip = parse_ip(host)
+    return ip.is_loopback if ip else host.lower() == "localhost"
+
+
+def is_host(host: object) -> bool:
+    """Whether it has the form of an IP address or of a name."""
+    if not isinstance(host, str) or len(host) > MAX_HOST_CHARS or not host.isprintable():
+        return False
+    return bool(parse_ip(host) or _HOST_NAME.fullmatch(host))
+
+
+def check_port(port: object, lowest: int = 0) -> int:
+    if isinstance(port, bool) or not isinstance(port, int) or not lowest <= port <= 65535:
+        raise ArgumentError(f"port must be a whole number from {lowest} to 65535, not {port!r}")
+    return int(port)
+
+
+def check_bind(bind: object) -> str | None:
+    if bind is None or bind == "":
+        return None
+    host = bind.removeprefix("[").removesuffix("]") if isinstance(bind, str) else ""
+    if not is_host(host):
+        raise ArgumentError(
+            f'bind must be an address of this machine with no port, such as "127.0.0.1", not {bind!r}. '
+            "Leave it out to listen on all of them."
+        )
+    return host
+
+
+def parse_address(address: object, default_port: int) -> Address:
+    """Takes "host", "host:port", an IPv6 address with or without "[...]:port", or a pair."""
+    host: object = None
+    port: object = default_port
+    if isinstance(address, tuple | list) and len(address) == 2:
+        host, port = address
+    elif isinstance(address, str):
+        host = text = address.strip().strip("\"'")
+        if parts := _HOST_AND_PORT.fullmatch(text):
+            host, port = parts["literal"] or parts["name"], int(parts["port"] or default_port)
+    if not is_host(host):
+        raise ArgumentError(
+            f"{printable(repr(address), 80)} is not an address. Write it as "
+            f'"192.0.2.7:{default_port}", "example.org:{default_port}" or "[2001:db8::7]:{default_port}".'
+        )
+    return str(host), check_port(port, lowest=1)
+
+
+def format_address(address: Address) -> str:
+    host, port = address
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"

@@ -1,0 +1,64 @@
+"""What a session needs from the world outside it, so that the real and the virtual network can swap."""
+
+from collections.abc import Iterable
+from typing import Protocol
+
+from tickwire.transport import Address
+
+# A flood cannot hold up the game's loop for long, and 256 players at full rate stay well below it.
+MAX_DATAGRAMS_PER_READ = 4096
+
+
+class Socket(Protocol):
+    """Datagrams in and out. Nothing blocks and nothing raises: an error is a lost datagram."""
+
+    @property
+    def addresses(self) -> tuple[Address, ...]:
+        """Where others may reach it, best first."""
+
+    def send(self, data: bytes, to: Address) -> None: ...
+
+    def broadcast(self, data: bytes, port: int) -> None:
+        """Sends to whoever overhears `port` on the local networks of this socket."""
+
+    def receive(self) -> Iterable[tuple[bytes, Address]]:
+        """What has arrived, up to `MAX_DATAGRAMS_PER_READ`."""
+
+    def close(self) -> None: ...
+
+
+class Medium(Protocol):
+    @property
+    def now(self) -> float: ...
+
+    def entropy(self, count: int, /) -> bytes: ...
+
+    def open(self, bind: str | None, port: int) -> Socket:
+        """`bind=None` means all addresses and `port=0` any free port. Raises `Error` if it cannot."""
+
+    def overhear(self, port: int) -> Socket:
+        """A socket that receives the broadcasts to `port`, which any number of programs may share."""
+
+    def resolve(self, host: str, port: int) -> list[Address]:
+        """Empty if the name is unknown."""
+
+    def claim(self, owner: object, socket: Socket) -> None:
+        """Notes whose socket it is, so that a virtual network can be told about sessions."""
+
+
+class NoSocket:
+    """Stands in where nobody can join."""
+
+    addresses: tuple[Address, ...] = ()
+
+    def send(self, data: bytes, to: Address) -> None:
+        pass
+
+    def broadcast(self, data: bytes, port: int) -> None:
+        pass
+
+    def receive(self) -> Iterable[tuple[bytes, Address]]:
+        return ()
+
+    def close(self) -> None:
+        pass

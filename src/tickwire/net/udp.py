@@ -1,0 +1,217 @@
+"""The real network: UDP sockets, the monotonic clock and the system's entropy."""
+
+import errno
+import os
+import socket
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
+
+from tickwire.errors import Error
+from tickwire.net.addresses import check_bind, check_port, parse_ip
+from tickwire.net.interfaces import own_interfaces
+from tickwire.net.medium import MAX_DATAGRAMS_PER_READ, Socket
+from tickwire.transport import Address
+
+# Holds seconds of traffic while a game's loop is frozen. Some systems refuse a size, where Linux caps it.
+_BUFFER_SIZES_BYTES = (4 << 20, 1 << 20, 256 << 10)
+# More than any datagram of ours, so that a longer one is seen to be too long.
+READ_BYTES = 2048
+# The port that the system picks for IPv4 may be taken for IPv6.
+_PORT_ATTEMPTS = 8
+
+_WILDCARDS = ("0.0.0.0", "::")
+_LOOPBACKS = ("127.0.0.1", "::1")
+_BUSY = (errno.EADDRINUSE, 10048)
+
+
+class UdpSocket:
+    """One port on IPv4, IPv6 or both. Each family has its own system socket, so either works alone."""
+
+    def __init__(self, sockets: Sequence[socket.socket]) -> None:
+        self.system_sockets = tuple(sockets)
+        self._by_family = {each.family: each for each in sockets}
+        self._bound: list[Address] = [each.getsockname()[:2] for each in sockets]
+
+    @cached_property
+    def addresses(self) -> tuple[Address, ...]:
+        port = self._bound[0][1]
+        versions = [4 if host == "0.0.0.0" else 6 for host, _ in self._bound if host in _WILDCARDS]
+        if not versions:
+            return tuple(self._bound)
+        hosts = [str(each.ip) for each in own_interfaces() if each.version in versions]
+        return tuple((host, port) for host in dict.fromkeys(hosts or [_LOOPBACKS[4 not in versions]]))
+
+    def send(self, data: bytes, to: Address) -> None:
+        sender = self._by_family.get(_family(to[0]))
+        # Addresses also come from peers, and the system would look a name up while the game waits.
+        if sender is not None and _is_numeric(to[0]):
+            with suppress(OSError, OverflowError):
+                sender.sendto(data, to)
+
+    def broadcast(self, data: bytes, port: int) -> None:
+        for host in self._broadcast_hosts:
+            with suppress(OSError):
+                sender = self._by_family[socket.AF_INET]
+                # Allowed only for this call, so that no invite can make the game's traffic a broadcast.
+                sender.setsockopt(socket.SOL_SOCKET, socket.SO_BROADCAST, 1)
+                self.send(data, (host, port))
+                sender.setsockopt(socket.SOL_SOCKET, socket.SO_BROADCAST, 0)
+
+    @cached_property
+    def _broadcast_hosts(self) -> list[str]:
+        mine = {host for host, _ in self.addresses}
+        networks = [each.network for each in own_interfaces() if each.version == 4 and str(each.ip) in mine]
+        return list(dict.fromkeys(str(network.broadcast_address) for network in networks))
+
+    def receive(self) -> list[tuple[bytes, Address]]:
+        arrived = []
+        for each in self._by_family.values():
+            for _ in range(MAX_DATAGRAMS_PER_READ // len(self._by_family)):
+                try:
+                    data, source = each.recvfrom(READ_BYTES)
+                except BlockingIOError:
+                    break
+                except OSError:
+                    # Windows reports here that an earlier send bounced. More may wait behind the error.
+                    continue
+                arrived.append((data, source if len(source) == 2 else _ipv6_address(source)))
+        return arrived
+
+    def close(self) -> None:
+        for each in self._by_family.values():
+            with suppress(OSError):
+                each.close()
+        self._by_family = {}
+        self._broadcast_hosts = []
+
+
+class RealMedium:
+    @property
+    def now(self) -> float:
+        # Also monotonic. Before Python 3.13, time.monotonic() moves in steps of 16 ms on Windows.
+        return time.perf_counter()
+
+    def entropy(self, count: int, /) -> bytes:
+        return os.urandom(count)
+
+    def open(self, bind: str | None, port: int) -> UdpSocket:
+        bind, port = check_bind(bind), check_port(port)
+        hosts = self._hosts_to_bind(bind)
+        attempts_left = 1 if port else _PORT_ATTEMPTS
+        while True:
+            try:
+                return UdpSocket(_bind_all(hosts, port))
+            except OSError as error:
+                attempts_left -= 1
+                if not attempts_left:
+                    raise _explain(error, bind, port) from error
+
+    def overhear(self, port: int) -> UdpSocket:
+        try:
+            return UdpSocket([_bind("0.0.0.0", port, shared=True)])
+        except OSError as error:
+            raise Error(
+                f"cannot listen for matches on UDP port {port}: {error.strerror}. "
+                "Close the program that holds it, or join by address."
+            ) from error
+
+    def resolve(self, host: str, port: int) -> list[Address]:
+        if ip := parse_ip(host):
+            if ip.is_unspecified:
+                return [(_LOOPBACKS[ip.version == 6], port)]
+            if "%" not in host:
+                return [(str(ip), port)]
+        try:
+            found = socket.getaddrinfo(host, port, type=socket.SOCK_DGRAM)
+        except (OSError, UnicodeError):
+            return []
+        addresses = (_ipv6_address(at) if len(at) == 4 else (str(at[0]), port) for *_, at in found)
+        return list(dict.fromkeys(addresses))
+
+    def claim(self, owner: object, socket: Socket) -> None:
+        pass
+
+    def _hosts_to_bind(self, bind: str | None) -> Sequence[str]:
+        """At most one of each family, IPv4 first."""
+        if bind in (None, "::"):
+            return _WILDCARDS
+        if bind == "localhost":
+            return _LOOPBACKS
+        if ip := parse_ip(bind):
+            return [str(ip)]
+        by_family = {_family(host): host for host, _ in reversed(self.resolve(bind, 0))}
+        if not by_family:
+            raise Error(f"cannot bind {bind!r}: the name is unknown. Give an address of this machine.")
+        return [by_family[family] for family in sorted(by_family)]
+
+
+def _family(host: str) -> socket.AddressFamily:
+    return socket.AF_INET6 if ":" in host else socket.AF_INET
+
+
+def _is_numeric(host: str) -> bool:
+    try:
+        socket.inet_pton(_family(host), host.partition("%")[0])
+    except (OSError, ValueError):
+        return False
+    return "%" not in host or (":" in host and host.partition("%")[2].isdecimal())
+
+
+def _ipv6_address(raw: tuple[str, int, int, int]) -> Address:
+    host, port, _, scope = raw
+    return (f"{host.partition('%')[0]}%{scope}" if scope else host), port
+
+
+def _bind_all(hosts: Sequence[str], port: int) -> list[socket.socket]:
+    """A family that the machine lacks is left out. A busy port is an error in either."""
+    bound: list[socket.socket] = []
+    errors: list[OSError] = []
+    for host in hosts:
+        try:
+            bound.append(_bind(host, bound[0].getsockname()[1] if bound else port))
+        except OSError as error:
+            errors.append(error)
+    busy = [error for error in errors if error.errno in _BUSY]
+    if busy or not bound:
+        for each in bound:
+            each.close()
+        raise (busy or errors)[0]
+    return bound
+
+
+def _bind(host: str, port: int, *, shared: bool = False) -> socket.socket:
+    made = socket.socket(_family(host), socket.SOCK_DGRAM)
+    try:
+        made.setblocking(False)
+        if made.family == socket.AF_INET6:
+            made.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, 1)
+        # Each exists only on some systems. Without the last, Windows lets a second host take a busy port.
+        for name in ("SO_REUSEADDR", "SO_REUSEPORT") if shared else ("SO_EXCLUSIVEADDRUSE",):
+            with suppress(AttributeError, OSError):
+                made.setsockopt(socket.SOL_SOCKET, getattr(socket, name), 1)
+        for option in (socket.SO_RCVBUF, socket.SO_SNDBUF):
+            for size in _BUFFER_SIZES_BYTES:
+                with suppress(OSError):
+                    made.setsockopt(socket.SOL_SOCKET, option, size)
+                    break
+        made.bind((host, port))
+    except OSError:
+        made.close()
+        raise
+    return made
+
+
+def _explain(error: OSError, bind: str | None, port: int) -> Error:
+    if error.errno in _BUSY:
+        return Error(
+            f"UDP port {port} is already in use. Close the program that holds it (an earlier run of this one?), "
+            "or choose another port; 0 picks a free one."
+        )
+    if isinstance(error, PermissionError):
+        return Error(f"this program may not use UDP port {port}. Choose a port above 1023.")
+    return Error(
+        f"cannot listen on {bind or 'this machine'}, UDP port {port}: {error.strerror or error}. "
+        "bind must be an address of this machine, not of its router; leave it out to listen on all of them."
+    )

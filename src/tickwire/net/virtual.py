@@ -1,0 +1,268 @@
+"""A network and a clock that exist only in memory, and do the same for the same seed."""
+
+import heapq
+import ipaddress
+import itertools
+import math
+import random
+from collections.abc import Callable, Iterable
+
+from tickwire.errors import ArgumentError, Error
+from tickwire.net.addresses import check_bind, check_port, is_loopback, parse_ip
+from tickwire.net.conditions import Bottleneck, Conditions, Path, as_number, check_conditions
+from tickwire.net.medium import MAX_DATAGRAMS_PER_READ, Medium, Socket
+from tickwire.transport import Address
+
+Tap = Callable[[bytes, Address, Address], object]
+
+# Datagrams on their way to one socket or unread in it. More are lost, as in a full receive buffer.
+MAX_WAITING_DATAGRAMS = 16384
+
+_FIRST_MACHINE = ipaddress.IPv4Address("10.0.0.1")
+_FIRST_FREE_PORT = 49152
+# Three steps of 1/60 s must reach a datagram that is due after 0.05 s, whatever the rounding.
+_CLOCK_SLACK_SECONDS = 1e-9
+
+
+class Network:
+    """Pass it as `network=`, and move its clock with `advance`. Each session is on a machine of its own.
+
+    Times are seconds, one way, and jitter is uniform in plus or minus. `loss`, `duplicate` and `corrupt` are
+    shares of datagrams. With `burst`, the loss comes in outages of that length. `bandwidth` caps the bytes a
+    second that each machine sends, and datagrams longer than `mtu` bytes vanish.
+    """
+
+    def __init__(
+        self,
+        seed: int = 0,
+        latency: float = 0.0,
+        jitter: float = 0.0,
+        loss: float = 0.0,
+        duplicate: float = 0.0,
+        corrupt: float = 0.0,
+        *,
+        burst: float = 0.0,
+        bandwidth: float | None = None,
+        mtu: int | None = None,
+    ) -> None:
+        if isinstance(seed, bool) or not isinstance(seed, int):
+            raise ArgumentError(f"seed= must be a whole number, not {seed!r}")
+        timing = {"latency": latency, "jitter": jitter, "burst": burst, "bandwidth": bandwidth}
+        faults = {"loss": loss, "duplicate": duplicate, "corrupt": corrupt, "mtu": mtu}
+        self._fabric = _Fabric(Conditions(**check_conditions(timing | faults)), random.Random(f"fate {seed}"))
+        self._entropy = random.Random(f"entropy {seed}")
+        # Keyed by id, and holding the owner so that the id stays its own.
+        self._owners: dict[int, tuple[object, Socket]] = {}
+
+    @property
+    def now(self) -> float:
+        return self._fabric.now
+
+    def advance(self, seconds: float) -> None:
+        """Moves the clock. It calls no `update()`."""
+        if not 0 <= as_number(seconds) < math.inf:
+            raise ArgumentError(f"advance() takes seconds, 0 or more, not {seconds!r}")
+        self._fabric.now += seconds
+
+    def link(self, session: object, **conditions: float | None) -> None:
+        """Overrides conditions for all traffic to and from `session`. Those not named stay as they are."""
+        checked = check_conditions(conditions)
+        for socket in self._sockets_of([session]):
+            socket.overrides.update(checked)
+            self._fabric.forget_paths(socket)
+
+    def isolate(self, session: object) -> None:
+        """Loses all that is sent to or by `session` from now until `heal()`."""
+        self.partition([session])
+
+    def partition(self, *groups: Iterable[object]) -> None:
+        """Until `heal()`, the sessions of each group reach only each other."""
+        if not all(isinstance(group, Iterable) for group in groups):
+            raise ArgumentError("partition() takes lists of sessions, as in partition([a, b], [c])")
+        self._fabric.cuts += [set(self._sockets_of(group)) for group in groups]
+
+    def heal(self) -> None:
+        """Ends isolation and partitions. Conditions stay."""
+        self._fabric.cuts.clear()
+
+    def rebind(self, session: object, *, same_ip: bool = False) -> None:
+        """Gives `session` a new port and IP address without telling it, as a NAT may. The old one is dead."""
+        for socket in self._sockets_of([session]):
+            self._fabric.move(socket, same_ip)
+
+    def drifting(self, rate: float) -> Medium:
+        """This network as seen by a machine whose clock runs at `rate`. Pass the result as `network=`."""
+        if not 0 < as_number(rate) < math.inf:
+            raise ArgumentError(f"drifting() takes a rate above 0, such as 1.001, not {rate!r}")
+        return _Drifting(self, rate)
+
+    def tap(self, observer: Tap | None) -> None:
+        """Calls `observer(data, source, destination)` for each datagram sent, and loses it on False."""
+        if observer is not None and not callable(observer):
+            raise ArgumentError(f"tap() takes a function or None, not {observer!r}")
+        self._fabric.tap = observer
+
+    def inject(self, data: bytes, source: Address, destination: Address) -> None:
+        """Delivers a datagram at once, past the tap, the conditions and any partition."""
+        if receiver := self._fabric.sockets.get(destination):
+            receiver.deliver(self.now, bytes(data), source)
+
+    # The rest is the Medium that sessions use.
+
+    def entropy(self, count: int, /) -> bytes:
+        return self._entropy.randbytes(count)
+
+    def open(self, bind: str | None, port: int) -> Socket:
+        bind, port = check_bind(bind), check_port(port)
+        ip = parse_ip(bind or "")
+        if bind and not ip and not is_loopback(bind):
+            raise Error(f"cannot bind {bind!r}: a virtual network has no names. Give an IP address or None.")
+        socket = self._fabric.attach(None if not ip or ip.is_loopback or ip.is_unspecified else str(ip), port)
+        self.claim(socket, socket)
+        return socket
+
+    def overhear(self, port: int) -> Socket:
+        return self.open(None, port)
+
+    def resolve(self, host: str, port: int) -> list[Address]:
+        ip = parse_ip(host)
+        if is_loopback(host) or (ip and ip.is_unspecified):
+            newest = self._fabric.on_port(port)[-1:]
+            return [newest[0].address if newest else ("127.0.0.1", port)]
+        return [(str(ip), port)] if ip else []
+
+    def claim(self, owner: object, socket: Socket) -> None:
+        self._owners[id(owner)] = owner, socket
+
+    def _sockets_of(self, sessions: Iterable[object]) -> list["_VirtualSocket"]:
+        sockets = []
+        for session in sessions:
+            if id(session) not in self._owners:
+                raise ArgumentError(f"{session!r} is not on this network. Pass a session made with network=.")
+            sockets.append(self._owners[id(session)][1])
+        return [socket for socket in sockets if isinstance(socket, _VirtualSocket)]
+
+
+class _Drifting:
+    def __init__(self, network: Network, rate: float) -> None:
+        self._network = network
+        self._rate = rate
+        self.entropy = network.entropy
+        self.open = network.open
+        self.overhear = network.overhear
+        self.resolve = network.resolve
+        self.claim = network.claim
+
+    @property
+    def now(self) -> float:
+        return self._network.now * self._rate
+
+
+class _Fabric:
+    """Knows which socket has which address, and carries datagrams between them."""
+
+    def __init__(self, conditions: Conditions, chance: random.Random) -> None:
+        self.now = 0.0
+        self.tap: Tap | None = None
+        self.cuts: list[set[_VirtualSocket]] = []
+        self.sockets: dict[Address, _VirtualSocket] = {}
+        self._conditions = conditions
+        self._chance = chance
+        self._paths: dict[tuple[_VirtualSocket, _VirtualSocket], Path] = {}
+        self._machines = itertools.count()
+        self._ports = itertools.cycle(range(_FIRST_FREE_PORT, 65536))
+
+    def attach(self, host: str | None, port: int) -> "_VirtualSocket":
+        address = self._free_address(host, port)
+        self.sockets[address] = _VirtualSocket(self, address)
+        return self.sockets[address]
+
+    def detach(self, socket: "_VirtualSocket") -> None:
+        del self.sockets[socket.address]
+        self.forget_paths(socket)
+
+    def move(self, socket: "_VirtualSocket", same_ip: bool) -> None:
+        if not socket.closed:
+            old, socket.address = (
+                socket.address,
+                self._free_address(socket.address[0] if same_ip else None, 0),
+            )
+            self.sockets[socket.address] = self.sockets.pop(old)
+
+    def on_port(self, port: int) -> list["_VirtualSocket"]:
+        return [socket for address, socket in self.sockets.items() if address[1] == port]
+
+    def forget_paths(self, socket: "_VirtualSocket") -> None:
+        self._paths = {ends: path for ends, path in self._paths.items() if socket not in ends}
+
+    def carry(self, data: bytes, sender: "_VirtualSocket", to: Address) -> None:
+        if self.tap and self.tap(data, sender.address, to) is False:
+            return
+        receiver = self.sockets.get(to)
+        if receiver is None and to[0] == "127.0.0.1" and (hosts := self.on_port(to[1])):
+            # Dialled before the host was there. Its answers must come from the address that was dialled.
+            receiver = hosts[-1]
+            sender.aliases[receiver.address] = to
+        if receiver is None or (self.cuts and any((sender in cut) != (receiver in cut) for cut in self.cuts)):
+            return
+        path = self._paths.get((sender, receiver)) or self._new_path(sender, receiver)
+        for arrival, copy in path.carry(data, self.now):
+            receiver.deliver(arrival, copy, sender.address)
+
+    def _new_path(self, sender: "_VirtualSocket", receiver: "_VirtualSocket") -> Path:
+        conditions = self._conditions.overridden(sender.overrides, receiver.overrides)
+        capped_by_receiver = receiver.overrides.get("bandwidth") == conditions.bandwidth
+        bottleneck = receiver.downlink if capped_by_receiver else sender.uplink
+        path = self._paths[sender, receiver] = Path(conditions, bottleneck, self._chance)
+        return path
+
+    def _free_address(self, host: str | None, port: int) -> Address:
+        if host and (host, port) in self.sockets:
+            raise Error(f"UDP port {port} is already in use on {host}. Choose another; 0 picks a free one.")
+        while True:
+            address = host or str(_FIRST_MACHINE + next(self._machines)), port or next(self._ports)
+            if address not in self.sockets:
+                return address
+
+
+class _VirtualSocket:
+    def __init__(self, fabric: _Fabric, address: Address) -> None:
+        self.address = address
+        self.closed = False
+        self.overrides: dict[str, float] = {}
+        self.aliases: dict[Address, Address] = {}
+        self.uplink, self.downlink = Bottleneck(), Bottleneck()
+        self._fabric = fabric
+        self._waiting: list[tuple[float, int, bytes, Address]] = []
+        self._order = itertools.count()
+
+    @property
+    def addresses(self) -> tuple[Address, ...]:
+        return (self.address,)
+
+    def send(self, data: bytes, to: Address) -> None:
+        if not self.closed:
+            self._fabric.carry(bytes(data), self, to)
+
+    def broadcast(self, data: bytes, port: int) -> None:
+        for socket in self._fabric.on_port(port):
+            self.send(data, socket.address)
+
+    def deliver(self, arrival: float, data: bytes, source: Address) -> None:
+        if len(self._waiting) < MAX_WAITING_DATAGRAMS:
+            heapq.heappush(
+                self._waiting, (arrival, next(self._order), data, self.aliases.get(source, source))
+            )
+
+    def receive(self) -> list[tuple[bytes, Address]]:
+        waiting, now = self._waiting, self._fabric.now + _CLOCK_SLACK_SECONDS
+        arrived: list[tuple[bytes, Address]] = []
+        while waiting and waiting[0][0] <= now and len(arrived) < MAX_DATAGRAMS_PER_READ:
+            arrived.append(heapq.heappop(waiting)[2:])
+        return arrived
+
+    def close(self) -> None:
+        if not self.closed:
+            self.closed = True
+            self._waiting.clear()
+            self._fabric.detach(self)

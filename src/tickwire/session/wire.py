@@ -1,0 +1,103 @@
+"""A medium, a socket and an endpoint, joined. All three modes do their I/O through it."""
+
+from collections.abc import Callable, Iterable
+
+from tickwire.errors import ArgumentError
+from tickwire.lobby import Invite, Listing, MatchKeys, Target, looks_like_code
+from tickwire.net import Medium, NoSocket, RealMedium, Socket, is_loopback, parse_address
+from tickwire.transport import Address, Endpoint, KeyPair, fingerprint
+
+DEFAULT_PORT = 7777
+
+
+class Wire:
+    """`network` is a user's `network=` argument, and `owner` the session that a virtual network knows it by."""
+
+    def __init__(self, owner: object, medium: Medium, socket: Socket) -> None:
+        medium.claim(owner, socket)
+        self.medium = medium
+        self.endpoint = Endpoint(medium.entropy, medium.now)
+        self._socket = socket
+        self._closed = False
+
+    @classmethod
+    def listening(
+        cls,
+        owner: object,
+        network: Medium | None,
+        *,
+        bind: str | None,
+        port: int,
+        relay: str | Iterable[str] | None = None,
+        advertise: Callable[[], Listing] | None = None,
+    ) -> "Wire":
+        medium = medium_of(network)
+        return cls(owner, medium, medium.open(bind, port))
+
+    @classmethod
+    def dialling(cls, owner: object, network: Medium | None, address: object) -> tuple["Wire", Target]:
+        medium = medium_of(network)
+        if isinstance(address, str) and looks_like_code(address):
+            invite = Invite.parse(address)
+            target = Target(_resolve(medium, invite.addresses), invite.fingerprint, invite.token)
+        else:
+            host, port = parse_address(address, DEFAULT_PORT)
+            target = Target(_resolve(medium, [(host, port)]), unknown_name=host)
+        return cls(owner, medium, _open_towards(medium, target.addresses)), target
+
+    @classmethod
+    def offline(cls, owner: object, network: Medium | None) -> "Wire":
+        return cls(owner, medium_of(network), NoSocket())
+
+    @property
+    def address(self) -> Address | None:
+        return next(iter(self._socket.addresses), None)
+
+    @property
+    def failure(self) -> str | None:
+        """Why nobody can be reached through the relay, once that is certain."""
+        return None
+
+    def read(self) -> float:
+        """Feeds the endpoint what has arrived, and returns the time."""
+        now = self.medium.now
+        self.endpoint.advance(now)
+        for datagram, source in self._socket.receive():
+            self.endpoint.receive(datagram, source)
+        return now
+
+    def write(self) -> None:
+        for datagram, destination in self.endpoint.transmit():
+            self._socket.send(datagram, destination)
+
+    def invite(self, keys: MatchKeys, host: Address | None = None) -> str:
+        """To this wire, or to the host at that address."""
+        addresses = (host,) if host else self._socket.addresses
+        # On the guest's machine, loopback is somebody else.
+        outward = tuple(address for address in addresses if not is_loopback(address[0]))
+        return Invite(fingerprint(KeyPair(keys.host_secret).public), keys.token, outward or addresses).text()
+
+    def close(self) -> None:
+        if not self._closed:
+            self._closed = True
+            self.endpoint.close()
+            self.write()
+            self._socket.close()
+
+
+def medium_of(network: Medium | None) -> Medium:
+    if network is None:
+        return RealMedium()
+    if isinstance(network, type) or not hasattr(network, "claim"):
+        raise ArgumentError(f"network= takes a tw.testing.Network() or None, not {network!r}")
+    return network
+
+
+def _resolve(medium: Medium, places: Iterable[Address]) -> tuple[Address, ...]:
+    return tuple(dict.fromkeys(address for place in places for address in medium.resolve(*place)))
+
+
+def _open_towards(medium: Medium, destinations: Iterable[Address]) -> Socket:
+    """A match on this machine stays off the network, which also spares its players a firewall prompt."""
+    local = all(is_loopback(host) for host, _ in destinations)
+    return medium.open("localhost" if local else None, 0)
