@@ -1,0 +1,101 @@
+"""`tw.Replay`: a recorded match, at any of its ticks."""
+
+import os
+from typing import Generic, TypeVar
+
+from tickwire.errors import ArgumentError, StepError
+from tickwire.model.declaration import rules_of
+from tickwire.replay.keyframes import LEAST_SPACING_TICKS, Keyframes
+from tickwire.replay.reader import Recording
+from tickwire.replay.records import shorten
+from tickwire.replay.run import Run
+from tickwire.sim.checkpoint import Checkpoint
+from tickwire.state import checksum
+
+G = TypeVar("G")
+
+
+class Replay(Generic[G]):
+    """A match recorded with `record=`. It opens at `first_tick`, and `seek` moves it as far as `ticks`.
+
+    `complete` is false if the file ends before the match did. Raises FormatError for a file that is damaged,
+    foreign, too new, or from another game or version.
+    """
+
+    def __init__(self, path: str | os.PathLike[str], game_class: type[G], /) -> None:
+        self._rules = rules_of(game_class)
+        self._recording = Recording.read(path)
+        self._recording.require_game(self._rules)
+        self.first_tick = self._recording.first.tick
+        self.ticks = self._recording.ticks
+        self.tick_rate = self._recording.first.tick_rate
+        self.complete = self._recording.reason is not None
+        self._keyframes: Keyframes | None = Keyframes()
+        self._start_at(self._recording.origin(self.first_tick))
+
+    @property
+    def game(self) -> G:
+        """The state after `tick` ticks. It may be a new object after any `seek`."""
+        game: G = self._run.world.game
+        return game
+
+    @property
+    def tick(self) -> int:
+        """The ticks run so far, counted as `session.tick` is."""
+        return self._run.world.tick
+
+    def seek(self, tick: int) -> G:
+        """Moves to the state after `tick` ticks and returns it. Raises StepError if the game raises."""
+        if isinstance(tick, bool) or not isinstance(tick, int) or not self.first_tick <= tick <= self.ticks:
+            raise ArgumentError(
+                f"seek takes a whole number from {self.first_tick} to {self.ticks} in this replay, not {tick!r}"
+            )
+        origin = self._recording.origin(tick)
+        on_the_way = self._resumable and origin.tick <= self._run.start.tick and self.tick <= tick
+        worth_a_jump = self.tick + LEAST_SPACING_TICKS if on_the_way else origin.tick
+        keyframe = self._keyframes and self._keyframes.latest(after=worth_a_jump, up_to=tick)
+        if keyframe or not on_the_way:
+            self._start_at(keyframe or origin)
+        # The match never restored the game at a keyframe, and a restored set or physics space may behave
+        # unlike its original. So what comes of a keyframe counts only if a recorded checksum bears it out.
+        if self._run.start is not origin and not self._reach_and_confirm(tick):
+            self._start_at(origin)
+        self._play_to(tick)
+        return self.game
+
+    def _start_at(self, checkpoint: Checkpoint) -> None:
+        self._run = Run(self._recording, self._rules, checkpoint)
+        self._scout: Run | None = None
+        self._resumable = True
+
+    def _play_to(self, tick: int) -> None:
+        self._resumable = False  # and stays so if a tick is left half done
+        while self.tick < tick:
+            self._run.step()
+            if self._keyframes:
+                self._keyframes.offer(self._run.world)
+        self._resumable = True
+
+    def _reach_and_confirm(self, tick: int) -> bool:
+        recorded = self._recording.next_digest(tick - 1)
+        if recorded is None:
+            return False
+        checked_tick, digest = recorded
+        if self._recording.origin(checked_tick).tick > tick:
+            return False
+        try:
+            self._play_to(tick)
+            witness = self._run if checked_tick < tick else self._scout_past(checked_tick)
+            confirmed = shorten(checksum(witness.world.game)) == digest
+        except StepError:
+            confirmed = False
+        if not confirmed:
+            self._keyframes = None
+        return confirmed
+
+    def _scout_past(self, checked_tick: int) -> Run:
+        """A second copy runs ahead to the next checksum. Two copies restored from one keyframe agree."""
+        scout, self._scout = self._scout or Run(self._recording, self._rules, self._run.start), None
+        scout.play_to(checked_tick + 1)
+        self._scout = scout
+        return scout

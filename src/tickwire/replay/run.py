@@ -1,0 +1,33 @@
+"""A game that follows a recording forwards."""
+
+from tickwire.errors import CommandError, FormatError
+from tickwire.model.declaration import Rules
+from tickwire.replay.reader import Recording
+from tickwire.sim.checkpoint import Checkpoint
+from tickwire.sim.world import World
+
+
+class Run:
+    """Plays on from `start`. It is of no more use once `step` has raised."""
+
+    def __init__(self, recording: Recording, rules: Rules, start: Checkpoint) -> None:
+        self.start = start
+        self.world = World(rules, start)
+        self._repairs = recording.repairs
+        self._orders = recording.orders(start.tick)
+
+    def step(self) -> None:
+        """Runs one tick. A repair is adopted just before, so the tick ahead of it shows its own result."""
+        repair = self._repairs.get(self.world.tick)
+        if repair is not None and repair is not self.start:
+            self.world = World(self.world.rules, repair)
+        try:
+            self.world.step(next(self._orders))
+        except CommandError as error:
+            raise FormatError(
+                f"tick {self.world.tick} of the replay does not fit this game: {error}"
+            ) from None
+
+    def play_to(self, tick: int) -> None:
+        while self.world.tick < tick:
+            self.step()

@@ -1,0 +1,55 @@
+"""Runs a recorded match again and compares it with the checksums taken at the time."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from tickwire.errors import StepError
+from tickwire.model.declaration import Rules
+from tickwire.replay.reader import Recording
+from tickwire.replay.records import shorten
+from tickwire.replay.run import Run
+from tickwire.sim.digests import combine
+from tickwire.state import checksum
+
+
+@dataclass
+class Verdict:
+    """Ticks are `tick.number`s. What went wrong did so after `last_equal_tick`, by `differing_tick` at the latest."""
+
+    last_equal_tick: int | None = None
+    differing_tick: int | None = None
+    # Whether all machines had confirmed the checksum that differs, or it was the recorder's alone.
+    agreed: bool = False
+    error: StepError | None = None
+    # Of the game after the last tick, if it got that far.
+    checksum: int | None = None
+
+
+def verify(recording: Recording, rules: Rules, on_tick: Callable[[], object] = lambda: None) -> Verdict:
+    recording.require_game(rules)
+    run, verdict = Run(recording, rules, recording.first), Verdict()
+
+    def play_to(tick: int) -> int:
+        while run.world.tick < tick:
+            run.step()
+            on_tick()
+        return checksum(run.world.game)
+
+    recorded = zip(recording.checked_ticks, recording.short_digests, strict=True)
+    try:
+        for check in recording.checks():
+            equal_before = verdict.last_equal_tick
+            digests = []
+            for _ in check.gaps:
+                tick, short_digest = next(recorded)
+                digests.append((tick, play_to(tick + 1)))
+                if shorten(digests[-1][1]) != short_digest:
+                    return Verdict(verdict.last_equal_tick, tick, check.agreed)
+                verdict.last_equal_tick = tick
+            if combine(digests) != check.combined:
+                # A wrong checksum has the right 16 bits once in 65,536 times. Any of these ticks may be it.
+                return Verdict(equal_before, verdict.last_equal_tick, check.agreed)
+        verdict.checksum = play_to(recording.ticks)
+    except StepError as error:
+        verdict.error = error
+    return verdict
