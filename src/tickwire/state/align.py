@@ -1,0 +1,70 @@
+"""Pairs the items of two sequences, so that one item more or less does not shift all that follow."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from difflib import SequenceMatcher
+from itertools import islice, zip_longest
+from typing import Any
+
+from tickwire.state.envelope import SCALARS
+from tickwire.state.keys import constant_name
+from tickwire.state.kinds import kind_of
+
+# Matching takes quadratic time at worst. Beyond this many items in the part that differs, pair by position.
+MAX_MATCHED_ITEMS = 20_000
+
+_SAMPLES = 16
+_LIKENESS_DEPTH = 2
+_LIKENESS_ITEMS = 8
+
+Pair = tuple[int | None, int | None]
+
+
+def align(expected: Sequence[Any], actual: Sequence[Any]) -> Iterator[Pair]:
+    """An index into each sequence for every item, with None on the side that lacks it."""
+    if len(expected) == len(actual) and _in_step(expected, actual):
+        yield from zip(range(len(expected)), range(len(actual)), strict=True)
+        return
+    left, right = list(map(_identify, expected)), list(map(_identify, actual))
+    start = _common_length(left, right)
+    tail = _common_length(left[start:][::-1], right[start:][::-1])
+    left_end, right_end = len(left) - tail, len(right) - tail
+    blocks = [(0, start, 0, start)]
+    middle = [(start, left_end, start, right_end)]
+    if max(left_end, right_end) - start <= MAX_MATCHED_ITEMS:
+        opcodes = SequenceMatcher(None, left[start:left_end], right[start:right_end]).get_opcodes()
+        middle = [(start + a, start + b, start + c, start + d) for _, a, b, c, d in opcodes]
+    for a, b, c, d in (*blocks, *middle, (left_end, len(left), right_end, len(right))):
+        yield from zip_longest(range(a, b), range(c, d))
+
+
+def _in_step(expected: Sequence[Any], actual: Sequence[Any]) -> bool:
+    """Whether sequences of one length are best compared position by position."""
+    if len(expected) <= 2 or type(expected[0]) in SCALARS:
+        return True
+    samples = range(0, len(expected), max(1, len(expected) // _SAMPLES))
+    return all(_identify(expected[index]) == _identify(actual[index]) for index in (*samples, -1))
+
+
+def _common_length(left: list[Hashable], right: list[Hashable]) -> int:
+    unequal = (index for index, (a, b) in enumerate(zip(left, right, strict=False)) if a != b)
+    return next(unequal, min(len(left), len(right)))
+
+
+def _identify(value: Any, depth: int = _LIKENESS_DEPTH) -> Hashable:
+    """What an item is recognised by: its `id` attribute, or else the values near its surface."""
+    cls = type(value)
+    if cls in SCALARS:
+        return value if value == value else "nan"
+    if name := constant_name(value):
+        return name
+    kind = kind_of(cls)
+    fields = kind.fields(value)
+    if type(fields.get("id")) in (int, str):
+        return kind.name, fields["id"]
+    parts = list(fields.values())
+    if kind.core.form in ("sequence", "mapping"):
+        contents = kind.core.contents(value)
+        parts += islice(contents.values() if kind.core.form == "mapping" else contents, _LIKENESS_ITEMS)
+    elif kind.core.form == "whole" and not kind.shared:
+        parts.append(kind.core.contents(value))
+    return kind.name, *(_identify(part, depth - 1) for part in parts if depth > 1 or type(part) in SCALARS)

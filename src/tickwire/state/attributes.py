@@ -1,0 +1,154 @@
+"""The attributes of instances: a column for each, among the objects that have the same ones.
+
+The order in which an instance got its attributes is state, because `vars(obj)` shows it.
+"""
+
+import dataclasses
+from collections.abc import Callable, Collection
+from itertools import repeat
+from types import MemberDescriptorType
+from typing import TYPE_CHECKING, Any
+
+from tickwire.state.core import Column, Reading, Writing, flatten, group, run
+from tickwire.state.envelope import FIELDS
+from tickwire.state.paths import ABSENT, RefusalError
+
+if TYPE_CHECKING:
+    from tickwire.state.reader import Reader
+    from tickwire.state.writer import Writer
+
+
+def _class_member(cls: type, name: str) -> Any:
+    return next((vars(base)[name] for base in cls.__mro__ if name in vars(base)), ABSENT)
+
+
+class Attributes:
+    """Reads and sets attributes where they are stored, with no property or `__setattr__` involved."""
+
+    def __init__(self, cls: Any, core_bases: Collection[type]) -> None:
+        self.cls = cls
+        self.slots: dict[str, Any] = {
+            name: member
+            for base in reversed(cls.__mro__)
+            if base not in core_bases and "__slots__" in vars(base)
+            for name, member in sorted(vars(base).items())
+            if isinstance(member, MemberDescriptorType) and member.__objclass__ is base
+        }
+        self.dict_of: Any = _class_member(cls, "__dict__").__get__ if cls.__dictoffset__ else None
+        if self.dict_of and cls.__getattribute__ is object.__getattribute__:
+            self.dict_of = vars
+        # What is not state, and how a restore fills it in. None leaves that to the class.
+        self.local: dict[str, Callable[[], Any] | None] = {"__orig_class__": None}
+        for base in cls.__mro__:
+            for name in vars(base).get("__tickwire_local__", ()):
+                self._make_local(f"_{base.__name__.lstrip('_')}{name}" if name.startswith("__") else name)
+
+    def _make_local(self, name: str) -> None:
+        member = _class_member(self.cls, name)
+        field = getattr(self.cls, "__dataclass_fields__", {}).get(name)
+        if field and field.default_factory is not dataclasses.MISSING:
+            self.local[name] = field.default_factory
+        elif field and field.default is not dataclasses.MISSING:
+            self.local[name] = lambda: field.default
+        elif isinstance(member, property):
+            self.local[name] = None
+            owners = [base.__name__.lstrip("_") for base in self.cls.__mro__ if name in vars(base)]
+            for backing in (f"_{name}", *(f"_{owner}__{name}" for owner in owners)):
+                self._make_local(backing)
+        elif name in self.slots or (member is ABSENT and self.dict_of):
+            self.local[name] = lambda: None
+        else:
+            self.local[name] = None
+
+    def of(self, obj: Any) -> dict[str, Any]:
+        """The attributes that are state."""
+        found = {}
+        for name, slot in self.slots.items():
+            try:
+                found[name] = slot.__get__(obj)
+            except AttributeError:
+                continue
+        if self.dict_of:
+            found.update(self.dict_of(obj))
+        for name in self.local:
+            found.pop(name, None)
+        return found
+
+    def one(self, obj: Any, name: str) -> Any:
+        if self.slots or not self.dict_of or name in self.local:
+            return self.of(obj).get(name, ABSENT)
+        return self.dict_of(obj).get(name, ABSENT)
+
+    def write(self, writer: "Writer", column: Column) -> Writing:
+        if (uniform := self.uniform_columns(column)) is not None:
+            writer.put([0] * len(column))
+            yield from self._write_columns(writer, uniform)
+            return
+        dicts = list(map(self.of, column))
+        marks, groups = group(list(map(tuple, dicts)), dicts)
+        writer.put(marks)
+        for mark, (names, alike) in enumerate(groups.items()):
+            writer.labels.append(("among", marks, mark))
+            yield from self._write_columns(writer, self._transpose(list(names), alike))
+            writer.labels.pop()
+
+    def uniform_columns(self, column: Column) -> dict[str, Column] | None:
+        """The fast way, for objects that all have the same attributes in the same order."""
+        columns = {}
+        try:
+            for name, slot in self.slots.items():
+                if name not in self.local:
+                    columns[name] = list(map(slot.__get__, column))
+        except AttributeError:
+            return None
+        if self.dict_of:
+            dicts = list(map(self.dict_of, column))
+            names = list(dicts[0])
+            if flatten(dicts) != names * len(dicts):
+                return None
+            columns.update(self._transpose(names, dicts))
+        return columns
+
+    def _transpose(self, names: list[str], dicts: list[dict[str, Any]]) -> dict[str, Column]:
+        flat = flatten(map(dict.values, dicts))
+        return {name: flat[start :: len(names)] for start, name in enumerate(names) if name not in self.local}
+
+    def _write_columns(self, writer: "Writer", columns: dict[str, Column]) -> Writing:
+        layout = (FIELDS, *columns)
+        if layout not in writer.names and not all(isinstance(n, str) and n.isprintable() for n in columns):
+            raise RefusalError("the name of one of its attributes is not printable text: use a dict")
+        writer.put_name(layout)
+        for name, part in columns.items():
+            yield part, ("attr", name)
+
+    def fill(self, reader: "Reader", column: Column) -> Reading[None]:
+        marks = reader.take(len(column))
+        groups = {0: column} if marks.count(0) == len(marks) else group(marks, column)[1]
+        for mark, alike in groups.items():
+            reader.labels.append(("among", marks, mark))
+            for name in reader.take_layout():
+                self.put(alike, name, (yield len(alike), ("attr", name)))
+            reader.labels.pop()
+        for name, default in self.local.items():
+            if default:
+                self.put(column, name, [default() for _ in column])
+
+    def put(self, column: Column, name: str, values: Column) -> None:
+        if name in self.slots:
+            run(map(self.slots[name].__set__, column, values))
+        elif not self.dict_of:
+            raise RefusalError(
+                f"the capture has an attribute {name!r}, for which {self.cls.__name__} has no slot"
+            )
+        elif self.cls.__setattr__ is object.__setattr__ and not _is_intercepted(self.cls, name):
+            run(map(setattr, column, repeat(name), values))
+        else:
+            run(map(dict.__setitem__, map(self.dict_of, column), repeat(name), values))
+
+
+def _is_intercepted(cls: type, name: str) -> bool:
+    for base in cls.__mro__:
+        if name in vars(base):
+            member = type(vars(base)[name])
+            return hasattr(member, "__set__") or hasattr(member, "__delete__")
+    return False

@@ -1,0 +1,73 @@
+"""The interface between the column walk and each built-in type.
+
+Capture works on columns: lists of values of one class, so that the loops over values run in C. Writing and
+reading are generators that yield the columns they need, and so a deep state takes no Python stack.
+"""
+
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator
+from itertools import repeat
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
+
+from tickwire.state.paths import Label
+
+if TYPE_CHECKING:
+    from tickwire.state.reader import Reader
+    from tickwire.state.writer import Writer
+
+T = TypeVar("T")
+
+Column = list[Any]
+Writing = Iterator[tuple[Column, Label]]  # yields the columns to write next
+Reading = Generator[tuple[int, Label], Column, T]  # yields the size of a column, and is sent that column
+# How `diff` compares the contents. "whole" is one difference, whatever differs within.
+Form = Literal["fields", "whole", "sequence", "members", "mapping", "set", "array", "saved"]
+
+
+class Core:
+    """What an object holds apart from its attributes. This base is that of a plain class: nothing."""
+
+    base: Any = object
+    # Mutable, so that its identity is state.
+    shared = True
+    # Built from its parts in one go, so each must be complete before the next begins.
+    singly = False
+    form: Form = "fields"
+
+    def write(self, writer: "Writer", column: Column) -> Writing:
+        return iter(())
+
+    def create(self, reader: "Reader", cls: type, count: int) -> Reading[Column]:
+        """Makes the objects. Mutable ones are still empty, so that their contents can point back at them."""
+        yield from ()
+        return list(map(self.base.__new__, repeat(cls, count)))
+
+    def fill(self, reader: "Reader", column: Column) -> Reading[None]:
+        yield from ()
+
+    def fields(self, value: Any) -> dict[str, Any]:
+        """The parts that read as attributes."""
+        return {}
+
+    def contents(self, value: Any) -> Any:
+        """The other parts, as `form` describes them. No method of a subclass is called."""
+        return ()
+
+
+def run(calls: Iterable[Any]) -> None:
+    """Exhausts a `map`, which is a loop at the speed of C."""
+    deque(calls, 0)
+
+
+def flatten(parts: Iterable[Iterable[Any]]) -> Column:
+    flat: Column = []
+    run(map(flat.extend, parts))
+    return flat
+
+
+def group(keys: list[Any], column: Column) -> tuple[list[int], dict[Any, Column]]:
+    """Splits a column by key. Gives each value's group number, and the groups in order of appearance."""
+    groups: dict[Any, Column] = {key: [] for key in dict.fromkeys(keys)}
+    run(map(list.append, map(groups.__getitem__, keys), column))
+    numbers = {key: number for number, key in enumerate(groups)}
+    return list(map(numbers.__getitem__, keys)), groups

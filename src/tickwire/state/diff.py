@@ -1,0 +1,225 @@
+"""Finds where two states differ. It sees exactly what a capture does."""
+
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from heapq import heappop, heappush
+from itertools import count
+from math import copysign, inf
+from typing import Any
+
+from tickwire.state import numpy_types
+from tickwire.state.align import align
+from tickwire.state.envelope import SCALARS
+from tickwire.state.keys import constant_name, exact_key, sort_members
+from tickwire.state.kinds import Kind, kind_of
+from tickwire.state.paths import ABSENT, RefusalError, Step, spell
+from tickwire.state.writer import capture
+
+# More than anyone reads, and it bounds the time and memory that two unrelated states take.
+MAX_DIFFERENCES = 10_000
+
+# A path as a linked list, which costs nothing to extend: the path before, a step, and its rank among its
+# siblings.
+_Trail = tuple["_Trail", Step, int] | None
+
+
+@dataclass(frozen=True)
+class Difference:
+    """One place where two states differ."""
+
+    path: str
+    expected: Any
+    actual: Any
+    where: str | None = None  # the line of code to blame, as "units.py:42"
+    steps: tuple[Step, ...] = ()  # the path as data
+    note: str = ""  # what differs, when the two values do not show it
+
+
+def diff(expected: Any, actual: Any) -> list[Difference]:
+    """The differences, in the order of the state. There are none exactly when the checksums are equal."""
+    if capture(expected) == capture(actual):
+        return []
+    found = _Comparison().run(expected, actual)
+    return found or [Difference("game", expected, actual, note="its objects are linked in another way")]
+
+
+def _same_scalar(expected: Any, actual: Any) -> bool:
+    if type(expected) is not type(actual):
+        return False
+    if expected == actual:
+        return type(expected) is not float or copysign(1, expected) == copysign(1, actual)
+    return bool(expected != expected and actual != actual)
+
+
+class _Comparison:
+    """Pairs each mutable object with one on the other side. A second partner means that sharing differs.
+
+    The contents of big containers are paired first. So `game.units` decides which unit is which, and a
+    `game.leader` that points to another unit is one difference and not one for each field.
+    """
+
+    def __init__(self) -> None:
+        self._queue: list[tuple[float, int, Any, Any, _Trail]] = []
+        self._serial = count()
+        self._partners: dict[int, Any] = {}
+        self._taken: dict[int, Any] = {}
+        self._found: list[tuple[list[int], Difference]] = []
+
+    def run(self, expected: Any, actual: Any) -> list[Difference]:
+        self._visit(expected, actual, None, 0)
+        while self._queue and len(self._found) < MAX_DIFFERENCES:
+            self._compare(*heappop(self._queue)[2:])
+        return [difference for _, difference in sorted(self._found, key=lambda entry: entry[0])]
+
+    def _report(self, expected: Any, actual: Any, trail: _Trail, note: str = "") -> None:
+        if len(self._found) >= MAX_DIFFERENCES:
+            return
+        steps, ranks = [], []
+        while trail:
+            trail, step, rank = trail
+            steps.append(step)
+            ranks.append(rank)
+        steps.reverse()
+        self._found.append(
+            (ranks[::-1], Difference(spell(steps), expected, actual, None, tuple(steps), note))
+        )
+
+    def _visit(self, expected: Any, actual: Any, trail: _Trail, siblings: float) -> None:
+        if type(expected) in SCALARS or type(actual) in SCALARS:
+            if not _same_scalar(expected, actual):
+                self._report(expected, actual, trail)
+        elif expected is ABSENT or actual is ABSENT:
+            self._report(expected, actual, trail)
+        else:
+            heappush(self._queue, (-siblings, next(self._serial), expected, actual, trail))
+
+    def _compare(self, expected: Any, actual: Any, trail: _Trail) -> None:
+        names = constant_name(expected), constant_name(actual)
+        if any(names):
+            if names[0] != names[1]:
+                self._report(expected, actual, trail)
+            return
+        kind, other = kind_of(type(expected)), kind_of(type(actual))
+        if kind.name != other.name:
+            self._report(expected, actual, trail)
+        elif kind.shared and not self._pair(expected, actual, trail):
+            return
+        elif kind.core.form == "whole":
+            if capture(expected) != capture(actual):
+                self._report(expected, actual, trail)
+        elif kind.core.form == "array":
+            self._compare_arrays(kind, expected, actual, trail)
+        else:
+            self._compare_fields(kind.fields(expected), other.fields(actual), expected, actual, trail)
+            if compare := _CONTENTS.get(kind.core.form):
+                compare(self, kind.core.contents(expected), other.core.contents(actual), trail)
+
+    def _pair(self, expected: Any, actual: Any, trail: _Trail) -> bool:
+        """Whether the two meet for the first time."""
+        if id(expected) not in self._partners and id(actual) not in self._taken:
+            self._partners[id(expected)] = actual
+            self._taken[id(actual)] = expected
+            return True
+        if self._partners.get(id(expected)) is not actual:
+            self._report(expected, actual, trail, "it points to another object, or to a copy")
+        return False
+
+    def _compare_fields(
+        self, left: dict[str, Any], right: dict[str, Any], expected: Any, actual: Any, trail: _Trail
+    ) -> None:
+        if list(left) != list(right):
+            if _order_differs(left, right):
+                self._report(expected, actual, trail, "its attributes were first set in another order")
+            left = left | {name: ABSENT for name in right if name not in left}
+        for rank, (name, mine) in enumerate(left.items()):
+            theirs = right.get(name, ABSENT)
+            cls = type(mine)
+            if cls is type(theirs) and cls in SCALARS and mine == theirs and (cls is not float or mine):
+                continue
+            self._visit(mine, theirs, (trail, ("attr", name), rank), inf if cls in (list, dict) else 0)
+
+    def _compare_sequences(
+        self, expected: Sequence[Any], actual: Sequence[Any], trail: _Trail, move: str = "item"
+    ) -> None:
+        expected, actual = list(expected), list(actual)
+        for rank, (mine, theirs) in enumerate(align(expected, actual)):
+            self._visit(
+                ABSENT if mine is None else expected[mine],
+                ABSENT if theirs is None else actual[theirs],
+                (trail, (move, mine if theirs is None else theirs), rank),
+                len(expected),
+            )
+
+    def _compare_members(self, expected: Any, actual: Any, trail: _Trail) -> None:
+        self._compare_sequences(expected, actual, trail, "member")
+
+    def _compare_sets(self, expected: Any, actual: Any, trail: _Trail) -> None:
+        left, right = (list(map(exact_key, sort_members(members))) for members in (expected, actual))
+        if left != right:
+            self._report(expected, actual, trail)
+
+    def _compare_saved(self, expected: Any, actual: Any, trail: _Trail) -> None:
+        self._visit(expected, actual, (trail, ("saved", None), 0), inf)
+
+    def _compare_mappings(self, expected: dict[Any, Any], actual: dict[Any, Any], trail: _Trail) -> None:
+        left, right = _by_exact_key(expected), _by_exact_key(actual)
+        if left is None or right is None:
+            self._compare_by_position(expected, actual, trail)
+            return
+        if _order_differs(left, right):
+            self._report(expected, actual, trail, "its keys are in another order")
+        for rank, (exact, (key, _)) in enumerate((left | right).items()):
+            mine, theirs = left.get(exact, _NO_ENTRY)[1], right.get(exact, _NO_ENTRY)[1]
+            self._visit(mine, theirs, (trail, ("item", key), rank), len(left))
+
+    def _compare_by_position(self, expected: dict[Any, Any], actual: dict[Any, Any], trail: _Trail) -> None:
+        left, right = list(expected.items()), list(actual.items())
+        for rank, (mine, theirs) in enumerate(align(list(expected), list(actual))):
+            place = mine if theirs is None else theirs
+            my_key, my_value = _NO_ENTRY if mine is None else left[mine]
+            their_key, their_value = _NO_ENTRY if theirs is None else right[theirs]
+            self._visit(my_key, their_key, (trail, ("member", place), rank), len(left) - 0.5)
+            if mine is not None and theirs is not None:
+                self._visit(my_value, their_value, (trail, ("value", place), rank), len(left) - 0.5)
+
+    def _compare_arrays(self, kind: Kind, expected: Any, actual: Any, trail: _Trail) -> None:
+        if kind.fields(expected) != kind.fields(actual):
+            self._report(expected, actual, trail, "its shape or dtype differs")
+            return
+        numpy = sys.modules["numpy"]
+        if expected.dtype.hasobject:
+            places, compare = range(expected.size), self._visit
+        else:
+            left, right = (numpy_types.canonical(a).reshape(-1, 1).view("u1") for a in (expected, actual))
+            places, compare = numpy.flatnonzero((left != right).any(axis=1))[:MAX_DIFFERENCES], None
+        for place in places:
+            index = tuple(map(int, numpy.unravel_index(place, expected.shape)))
+            below = (trail, ("item", index[0] if len(index) == 1 else index), int(place))
+            if compare:
+                compare(expected[index], actual[index], below, expected.size)
+            else:
+                self._report(expected[index], actual[index], below)
+
+
+_NO_ENTRY = (ABSENT, ABSENT)
+_CONTENTS: dict[str, Callable[[_Comparison, Any, Any, _Trail], None]] = {
+    "sequence": _Comparison._compare_sequences,
+    "members": _Comparison._compare_members,
+    "set": _Comparison._compare_sets,
+    "mapping": _Comparison._compare_mappings,
+    "saved": _Comparison._compare_saved,
+}
+
+
+def _order_differs(left: dict[Any, Any], right: dict[Any, Any]) -> bool:
+    return [key for key in left if key in right] != [key for key in right if key in left]
+
+
+def _by_exact_key(mapping: dict[Any, Any]) -> dict[Any, tuple[Any, Any]] | None:
+    """The entries under keys that tell 1 from 1.0. None if some keys have only their identity."""
+    try:
+        entries = {exact_key(entry[0]): entry for entry in mapping.items()}
+    except RefusalError:
+        return None
+    return entries if len(entries) == len(mapping) else None

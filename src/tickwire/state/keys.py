@@ -1,0 +1,78 @@
+"""Dict keys and set members: an order for them that is the same everywhere, and a bound on their depth."""
+
+from collections.abc import Collection
+from types import FunctionType
+from typing import Any
+
+from tickwire.state import names, registry
+from tickwire.state.core import Column, flatten
+from tickwire.state.envelope import ASSET, SCALARS, Name
+from tickwire.state.kinds import kind_of
+from tickwire.state.limits import MAX_KEY_DEPTH
+from tickwire.state.paths import RefusalError
+
+_TOO_DEEP = f"a key or member is nested more than {MAX_KEY_DEPTH} deep: use a number or a string for it"
+
+
+def constant_name(value: Any) -> Name | None:
+    """The name of an asset, class or function, which are captured by name. None for anything else."""
+    if key := registry.asset_keys.get(id(value)):
+        return ASSET, key
+    if isinstance(value, type):
+        return names.class_name(value)
+    return names.function_name(value) if type(value) is FunctionType else None
+
+
+def exact_key(value: Any, depth: int = 0) -> tuple[Any, ...]:
+    """A key that sorts, and is equal only for values that capture alike. Mutable objects have none."""
+    cls = type(value)
+    if cls is float:
+        return "float", value.hex()
+    if cls in SCALARS or cls is bytes:
+        return cls.__name__, value
+    if name := constant_name(value):
+        return "name", name
+    if depth > MAX_KEY_DEPTH:
+        raise RefusalError(_TOO_DEEP)
+    kind = kind_of(cls)
+    if kind.shared:
+        raise RefusalError(
+            f"a set of {cls.__name__} objects has another order on each machine: use tw.OrderedSet, or a list"
+        )
+    contents = kind.core.contents(value)
+    parts = [exact_key(part, depth + 1) for part in (contents if kind.core.form in _MANY else [contents])]
+    fields = tuple((name, exact_key(part, depth + 1)) for name, part in kind.fields(value).items())
+    return "object", kind.name, tuple(sorted(parts) if kind.core.form == "set" else parts), fields
+
+
+_MANY = ("fields", "sequence", "set")
+
+
+def sort_members(members: Collection[Any]) -> Column:
+    classes = set(map(type, members))
+    if classes == {tuple} and tuple not in registry.asset_classes:
+        classes = set(map(type, flatten(members)))
+    if classes <= {int} or classes == {str}:
+        return sorted(members)
+    return sorted(members, key=exact_key)
+
+
+def require_shallow(keys: Column) -> None:
+    """Refuses keys whose hash could overflow the C stack."""
+    seen: set[int] = set()
+    for _ in range(MAX_KEY_DEPTH + 2):
+        parts: Column = []
+        for key in keys:
+            cls: Any = type(key)
+            if isinstance(key, tuple):
+                parts += tuple.__iter__(key)
+            elif cls not in SCALARS and cls.__hash__ not in (None, object.__hash__) and id(key) not in seen:
+                seen.add(id(key))
+                if (kind := registry.kinds.get(cls)) and not registry.asset_keys.get(id(key)):
+                    # An object that hashes itself may lead to many others, but only its tuples recurse in C.
+                    held = [*kind.fields(key).values(), kind.core.contents(key)]
+                    parts += [part for part in held if not kind.shared or isinstance(part, tuple)]
+        if not parts:
+            return
+        keys = parts
+    raise RefusalError(_TOO_DEEP)

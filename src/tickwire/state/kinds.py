@@ -1,0 +1,167 @@
+"""Decides how the instances of each class are captured."""
+
+import collections
+import random
+import sys
+from abc import ABC
+from dataclasses import dataclass
+from enum import Enum
+from functools import partial
+from types import MappingProxyType, MethodDescriptorType, MethodType, SimpleNamespace, WrapperDescriptorType
+from typing import Any, Generic
+
+from tickwire.portable import Random
+from tickwire.state import containers, names, numpy_types, pygame_types, registry, values
+from tickwire.state.attributes import Attributes
+from tickwire.state.core import Core
+from tickwire.state.envelope import Name
+from tickwire.state.paths import RefusalError
+
+_HEAP_TYPE = 1 << 9
+
+
+class _Namespace(Core):
+    base = SimpleNamespace
+
+
+class _Generator(Core):
+    form = "whole"
+
+
+# These serve their subclasses too.
+_CORES: dict[type, Core] = {
+    core.base: core
+    for core in (
+        containers.Sequence(),
+        containers.Tuple(),
+        containers.Deque(),
+        containers.Array(),
+        containers.Set(),
+        containers.FrozenSet(),
+        containers.Members(),
+        containers.Dict(),
+        containers.Ordered(),
+        containers.Defaulting(),
+        containers.Bytes(),
+        containers.ByteArray(),
+        values.Twister(),
+        _Namespace(),
+        Core(),
+    )
+} | {
+    int: values.scalar_subclass(int, int.__int__),
+    float: values.scalar_subclass(float, float.__float__),
+    str: values.scalar_subclass(str, str.__str__),
+    complex: values.COMPLEX,
+}
+_EXACT_CORES: dict[type, Core] = {
+    range: values.RANGE,
+    MethodType: values.METHOD,
+    MappingProxyType: values.PROXY,
+    partial: values.PARTIAL,
+}
+# By name, so that tickwire need not import them.
+_NUMBER_CORES = {("fractions", "Fraction"): values.FRACTION, ("decimal", "Decimal"): values.DECIMAL}
+# The attributes of the rest of the standard library vary with the version of Python.
+_PLAIN_LIBRARY_CLASSES = {
+    random.Random,
+    collections.Counter,
+    collections.ChainMap,
+    collections.UserDict,
+    collections.UserList,
+}
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Kind:
+    cls: type
+    name: Name
+    core: Core
+    attributes: Attributes | None
+    shared: bool  # mutable, so that its identity is state
+
+    def fields(self, value: Any) -> dict[str, Any]:
+        """All the parts of `value` that read as attributes."""
+        found = self.core.fields(value)
+        return found | self.attributes.of(value) if self.attributes else found
+
+
+def kind_of(cls: type) -> Kind:
+    """Raises RefusalError for a class that cannot be captured."""
+    kind = registry.kinds.get(cls)
+    if kind is None:
+        kind = registry.kinds[cls] = _classify(cls)
+    return kind
+
+
+def is_built_in(cls: type) -> bool:
+    """Whether every game's state may hold this class."""
+    return (
+        cls in _CORES
+        or cls in _PLAIN_LIBRARY_CLASSES
+        or cls in (bool, Random)
+        or pygame_types.is_built_in(cls)
+        or (not issubclass(cls, Enum) and _exact_core(cls) is not None)
+    )
+
+
+def _exact_core(cls: type) -> Core | None:
+    if cls in registry.converters:
+        return values.Registered(cls, *registry.converters[cls])
+    if issubclass(cls, Enum):
+        return values.Enumeration(cls)
+    return (
+        _EXACT_CORES.get(cls) or _NUMBER_CORES.get((cls.__module__, cls.__name__)) or numpy_types.core_of(cls)
+    )
+
+
+def _classify(cls: Any) -> Kind:
+    name = names.class_name(cls)
+    if core := _exact_core(cls):
+        return Kind(cls, name, core, None, core.shared)
+    cores = _CORES | pygame_types.cores()
+    base = next(base for base in cls.__mro__ if base in cores)
+    foreign = any(_is_native(other) for other in cls.__mro__ if other not in base.__mro__)
+    if foreign or cls is object or (names.in_standard_library(cls) and not is_built_in(cls)):
+        raise RefusalError(_explain(cls))
+    core = cores[base]
+    if base is tuple and getattr(cls, "_fields", None):
+        core = containers.NamedTuple(cls._fields)
+    elif issubclass(cls, Random):
+        core = _Generator()
+    attributes = None
+    if cls is not base or base is SimpleNamespace:
+        attributes = pygame_types.attributes_class(cls)(cls, base.__mro__)
+    options = vars(cls).get("__dataclass_params__")
+    frozen = base is object and options is not None and options.frozen and options.eq
+    return Kind(cls, name, core, attributes, core.shared and not frozen)
+
+
+def _is_native(cls: type) -> bool:
+    """Whether the class is written in C, and so may hold more than its attributes."""
+    if cls in (Generic, ABC):
+        return False
+    return (
+        not cls.__flags__ & _HEAP_TYPE
+        or getattr(vars(cls).get("__new__"), "__self__", None) is cls
+        or any(
+            isinstance(member, WrapperDescriptorType | MethodDescriptorType) and member.__objclass__ is cls
+            for member in vars(cls).values()
+        )
+    )
+
+
+def _explain(cls: type) -> str:
+    package = cls.__module__.partition(".")[0]
+    what = cls.__name__ if package == "builtins" else f"{package}.{cls.__name__}"
+    outside = 'declare it with tw.asset(key, obj), or leave the attribute out with @tw.local("name")'
+    if any(base.__module__.startswith("pygame") for base in cls.__mro__):
+        return f"a {what} is not state: {outside}"
+    if hasattr(cls, "__next__") and package in ("builtins", "itertools"):
+        return f"a {what} cannot be captured part-way: keep a list, or a number that says how far it has got"
+    if "pymunk" in sys.modules and package == "_cffi_backend":
+        return "this is memory of a C library: teach capture the object that owns it with tw.register"
+    return (
+        f"a {what} cannot be captured. If it is state, teach it with tw.register({cls.__name__}, save=..., "
+        f"load=...). If not, {outside}"
+    )

@@ -1,0 +1,168 @@
+"""NumPy's arrays, scalars and generators. NumPy is touched only if the game has imported it."""
+
+import math
+import re
+import sys
+from typing import TYPE_CHECKING, Any
+
+from tickwire.state.core import Column, Core, Reading, Writing
+from tickwire.state.paths import SAME, RefusalError
+from tickwire.state.values import Converted
+
+if TYPE_CHECKING:
+    from tickwire.state.reader import Reader
+    from tickwire.state.writer import Writer
+
+# Long doubles are left out: their size and padding vary with the machine.
+_SIMPLE_DTYPE = re.compile(r"[<|](b1|[iu][1248]|f[248]|c8|c16|[SU][1-9]\d*|[mM]8(\[\w+\])?|O)")
+_BIT_GENERATORS = ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
+
+
+def core_of(cls: type) -> Core | None:
+    if cls.__module__.partition(".")[0] != "numpy":
+        return None
+    numpy = sys.modules["numpy"]
+    if cls is numpy.ndarray:
+        return _Array()
+    if issubclass(cls, numpy.generic):
+        return Converted(_save_scalar, _load_scalar)
+    if cls.__name__ in ("Generator", "RandomState"):
+        return _Generator()
+    return None
+
+
+def _describe(dtype: Any) -> Any:
+    """A dtype as plain values: little-endian, and without padding."""
+    if dtype.names and not dtype.hasobject:
+        return tuple((name, _describe(dtype[name].base), dtype[name].shape) for name in dtype.names)
+    if dtype.kind in "biufcSUmMO" and _SIMPLE_DTYPE.fullmatch(text := dtype.str.replace(">", "<")):
+        return text
+    raise RefusalError(f"NumPy's dtype {dtype} is not the same on every machine: use one such as float64")
+
+
+def _build(description: Any) -> Any:
+    numpy = sys.modules["numpy"]
+    if type(description) is tuple:
+        dtype = numpy.dtype([(name, _build(inner), shape) for name, inner, shape in description])
+        if dtype.itemsize and not dtype.hasobject:
+            return dtype
+    elif _SIMPLE_DTYPE.fullmatch(description):
+        return numpy.dtype(description)
+    raise ValueError("an array has no known dtype")
+
+
+def canonical(array: Any) -> Any:
+    """A copy in C order with one byte order and one NaN."""
+    copy = array.astype(_build(_describe(array.dtype)), order="C")
+    _unify_nans(copy)
+    return copy
+
+
+def _unify_nans(array: Any) -> None:
+    if array.dtype.names:
+        for name in array.dtype.names:
+            _unify_nans(array[name])
+    elif array.dtype.kind == "c":
+        _unify_nans(array.real)
+        _unify_nans(array.imag)
+    elif array.dtype.kind == "f":
+        array[array != array] = math.nan
+
+
+def _save_scalar(scalar: Any) -> tuple[Any, bytes]:
+    array = sys.modules["numpy"].asarray(scalar)
+    return _describe(array.dtype), canonical(array).tobytes()
+
+
+def _load_scalar(_: type, saved: tuple[Any, bytes]) -> Any:
+    return sys.modules["numpy"].frombuffer(saved[1], _build(saved[0])).copy().reshape(())[()]
+
+
+class _Array(Core):
+    """A view is captured as an array of its own, so two that overlap are refused."""
+
+    form = "array"
+
+    def fields(self, value: Any) -> dict[str, Any]:
+        return {"dtype": _describe(value.dtype), "shape": value.shape}
+
+    def write(self, writer: "Writer", column: Column) -> Writing:
+        layouts = []
+        for index, array in enumerate(column):
+            try:
+                _require_separate(writer, array)
+                layouts.append((_describe(array.dtype), array.shape))
+            except RefusalError as refusal:
+                raise RefusalError(refusal.problem, index) from None
+        yield layouts, SAME
+        writer.put_blobs([b"" if array.dtype.hasobject else canonical(array).tobytes() for array in column])
+        for index, array in enumerate(column):
+            if array.dtype.hasobject:
+                writer.labels.append(("at", index))
+                yield list(array.flat), ("item", [array.size])
+                writer.labels.pop()
+
+    def create(self, reader: "Reader", cls: type, count: int) -> Reading[Column]:
+        numpy = sys.modules["numpy"]
+        layouts = yield count, SAME
+        column = []
+        cells = 0
+        for (description, shape), data in zip(layouts, reader.take_blobs(count), strict=True):
+            dtype = _build(description)
+            if dtype.hasobject:
+                cells += abs(math.prod(map(int.__index__, shape)))
+                reader.require_room(cells)
+                column.append(numpy.empty(shape, dtype))
+            else:
+                column.append(numpy.frombuffer(data, dtype).reshape(shape).copy())
+        return column
+
+    def fill(self, reader: "Reader", column: Column) -> Reading[None]:
+        for index, array in enumerate(column):
+            if array.dtype.hasobject:
+                reader.labels.append(("at", index))
+                cells = array.reshape(-1)
+                for place, value in enumerate((yield array.size, ("item", [array.size]))):
+                    cells[place] = value
+                reader.labels.pop()
+
+
+def _require_separate(writer: "Writer", array: Any) -> None:
+    owner = array
+    while getattr(owner, "base", None) is not None:
+        owner = owner.base
+    others = writer.notes.setdefault(("numpy", id(owner)), [])
+    numpy = sys.modules["numpy"]
+    if any(numpy.shares_memory(array, other) for other in others):
+        raise RefusalError(
+            "this array shares memory with another in the state, and would not after a restore: keep a "
+            ".copy(), or keep the index and take the view when it is needed"
+        )
+    others.append(array)
+
+
+class _Generator(Core):
+    form = "whole"
+
+    def write(self, writer: "Writer", column: Column) -> Writing:
+        states = [
+            each.bit_generator.state if hasattr(each, "bit_generator") else each.get_state(legacy=False)
+            for each in column
+        ]
+        yield states, SAME
+
+    def create(self, reader: "Reader", cls: Any, count: int) -> Reading[Column]:
+        column = []
+        for state in (yield count, SAME):
+            if state["bit_generator"] not in _BIT_GENERATORS:
+                raise ValueError("a NumPy generator is of no known sort")
+            # NumPy does not check these positions, and would read outside its buffers.
+            if not (0 <= state["state"].get("pos", 0) <= 624 and 0 <= state.get("buffer_pos", 0) <= 4):
+                raise ValueError("a NumPy generator is out of its range")
+            generator = cls(getattr(sys.modules["numpy.random"], state["bit_generator"])(0))
+            if hasattr(generator, "bit_generator"):
+                generator.bit_generator.state = state
+            else:
+                generator.set_state(state)
+            column.append(generator)
+        return column

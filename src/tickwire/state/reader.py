@@ -1,0 +1,242 @@
+"""Restore: the mirror of the writer. It trusts nothing in the data, and calls no constructor of the game's."""
+
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from tickwire.errors import ArgumentError, FormatError, StateError
+from tickwire.state import envelope, keys
+from tickwire.state.containers import cut
+from tickwire.state.core import Column, Reading, run
+from tickwire.state.envelope import SCALARS
+from tickwire.state.kinds import Kind, kind_of
+from tickwire.state.limits import MAX_KEY_DEPTH, MAX_OBJECTS, MAX_VALUES
+from tickwire.state.paths import SAME, Label, RefusalError, trace
+from tickwire.state.scope import Scope, scope_of
+from tickwire.text import printable
+
+_SHOWN_CHARS = 300
+
+
+def restore(data: bytes, Game: type) -> Any:  # noqa: N803
+    """A new copy of what was captured. It may hold only the classes that `Game` allows."""
+    reader = Reader(data, _scope(Game))
+    try:
+        return reader.walk()
+    except RefusalError as refusal:
+        raise StateError(trace(reader.labels, refusal.index), refusal.problem) from None
+    except Exception as error:
+        # Forged data can make any built-in, and any `__hash__` or `load` of the game's, raise anything.
+        reason = printable(str(error) or type(error).__name__, _SHOWN_CHARS)
+        raise FormatError(f"the capture is damaged: {reason}") from error
+
+
+def require_restorable(data: bytes, Game: type) -> None:  # noqa: N803
+    """Raises the StateError that `restore` would for a class or asset. It reads only the table of names."""
+    scope = _scope(Game)
+    try:
+        for name in envelope.open_names(data):
+            if name[0] != envelope.FIELDS:
+                scope.resolve(name)
+    except (RefusalError, LookupError, ValueError):
+        restore(data, Game)  # to find the path
+
+
+def _scope(game: type) -> Scope:
+    if not isinstance(game, type):
+        raise ArgumentError(f"restore takes the game's class, not an instance of {type(game).__name__}")
+    return scope_of(game)
+
+
+def _require(condition: bool, problem: str) -> None:
+    if not condition:
+        raise ValueError(problem)
+
+
+class Reader:
+    def __init__(self, data: bytes, scope: Scope) -> None:
+        self.labels: list[Label] = []
+        # Insertions that must wait until their keys, which hash themselves, have their attributes.
+        self.postponed: list[tuple[Column, Iterator[Any]]] = []
+        self._names = envelope.open_names(data)
+        self._tokens = iter(envelope.open_tokens(data))
+        self._scope = scope
+        self._kinds: dict[int, Kind] = {}
+        self._mentions: Column = [None]
+        self._values_left = min(MAX_VALUES, len(data))
+        self._objects_left = MAX_OBJECTS
+        self._deepest = 0
+        self._has_own_hashes = False
+
+    def walk(self) -> Any:
+        labels = self.labels
+        stack = [self._read_root()]
+        column: Any = None
+        while True:
+            try:
+                count, label = stack[-1].send(column)
+            except StopIteration as finished:
+                column = finished.value
+                if len(stack) > self._deepest:
+                    self._deepest = len(stack)
+                stack.pop()
+                if not stack:
+                    return column[0]
+                labels.pop()
+                continue
+            if not count:
+                column = []
+                continue
+            self._values_left -= count
+            _require(self._values_left >= 0, "it claims too many values")
+            column = next(self._tokens)
+            if type(column) is list:
+                _require(len(column) == count, "a column has the wrong length")
+            else:
+                labels.append(label)
+                stack.append(self._read_column(column, count))
+                column = None
+
+    def take(self, count: int) -> Column:
+        token = next(self._tokens, None)
+        if type(token) is not list or len(token) != count:
+            raise ValueError("a column is missing or has the wrong length")
+        return token
+
+    def take_lengths(self, count: int) -> list[int]:
+        lengths = self.take(count)
+        _require(min(lengths) >= 0 and type(sum(lengths)) is int, "a length is not a count")
+        return lengths
+
+    def take_blobs(self, count: int) -> Iterator[bytes]:
+        lengths = self.take_lengths(count)
+        joined = next(self._tokens, None)
+        _require(type(joined) is bytes and len(joined) == sum(lengths), "some bytes are missing")
+        return cut(joined, lengths)
+
+    def take_layout(self) -> Iterator[str]:
+        sort, *layout = self._names[next(self._tokens)]
+        _require(sort == envelope.FIELDS, "a list of attributes is missing")
+        return map(sys.intern, layout)
+
+    def require_room(self, count: int) -> None:
+        _require(count <= self._values_left, "it claims too many values")
+
+    def require_shallow(self, column: Column) -> None:
+        if self._deepest > MAX_KEY_DEPTH:
+            try:
+                keys.require_shallow(column)
+            except RefusalError as refusal:
+                raise ValueError(refusal.problem) from None
+
+    def when_hashable(self, column: Column, insertions: Iterator[Any]) -> None:
+        if self._has_own_hashes and not SCALARS.issuperset(map(type, column)):
+            self.postponed.append((column, insertions))
+        else:
+            self.require_shallow(column)
+            run(insertions)
+
+    def finish_postponed(self, start: int) -> None:
+        for column, insertions in self.postponed[start:]:
+            self.require_shallow(column)
+            run(insertions)
+        del self.postponed[start:]
+
+    def changed(self, cls: type, what: str) -> RefusalError:
+        return RefusalError(
+            f"the capture's {cls.__name__} has {printable(what, _SHOWN_CHARS)}, unlike this one: run the same "
+            "version of the game"
+        )
+
+    def _read_root(self) -> Reading[Column]:
+        column = yield 1, SAME
+        self.finish_postponed(0)
+        _require(next(self._tokens, None) is None, "something follows its end")
+        return column
+
+    def _read_column(self, head: int, count: int) -> Reading[Column]:
+        if head >= 0:
+            kind = self._kinds.get(head) or self._learn_kind(head)
+            return self._read_shared(kind, count) if kind.shared else self._read_values(kind, count)
+        if head == envelope.MIXED:
+            return self._read_mixed(count)
+        if head == envelope.SINGLY:
+            return self._read_singly(count)
+        return self._read_leaves(head, count)
+
+    def _learn_kind(self, index: int) -> Kind:
+        _require(self._names[index][0] == envelope.CLASS, "a class is missing")
+        cls = self._scope.resolve(self._names[index])
+        kind = self._kinds[index] = kind_of(cls)
+        if kind.shared and cls.__hash__ not in (None, object.__hash__):
+            self._has_own_hashes = True
+        return kind
+
+    def _read_leaves(self, head: int, count: int) -> Reading[Column]:
+        yield from ()
+        marks = self.take(count)
+        if head == envelope.ESCAPED:
+            return list(map(_unescape, marks, self.take(count)))
+        _require(head == envelope.NAMED, "a column is of no known sort")
+        found = {}
+        for index in dict.fromkeys(marks):
+            try:
+                found[index] = self._scope.resolve(self._names[index])
+            except RefusalError as refusal:
+                raise RefusalError(refusal.problem, marks.index(index)) from None
+        return list(map(found.__getitem__, marks))
+
+    def _read_mixed(self, count: int) -> Reading[Column]:
+        marks = self.take(count)
+        self._values_left += count
+        groups = {}
+        for mark, size in Counter(marks).items():
+            groups[mark] = iter((yield size, ("among", marks, mark)))
+        return list(map(next, map(groups.__getitem__, marks)))
+
+    def _read_singly(self, count: int) -> Reading[Column]:
+        self._values_left += count
+        column = []
+        for index in range(count):
+            column += yield 1, ("at", index)
+        return column
+
+    def _read_values(self, kind: Kind, count: int) -> Reading[Column]:
+        column = yield from kind.core.create(self, kind.cls, count)
+        if kind.attributes:
+            yield from kind.attributes.fill(self, column)
+        return column
+
+    def _read_shared(self, kind: Kind, count: int) -> Reading[Column]:
+        marks = self.take(count)
+        mentions = self._mentions
+        fresh_count = marks.count(0)
+        if not fresh_count:
+            column = list(map(mentions.__getitem__, marks))
+            mentions += column
+            return column
+        self._objects_left -= fresh_count
+        _require(self._objects_left >= 0, "it claims too many objects")
+        first = len(mentions)
+        mentions += [None] * count
+        self.labels.append(("among", marks, 0))
+        column = fresh = yield from kind.core.create(self, kind.cls, fresh_count)
+        if fresh_count == count:
+            mentions[first : first + count] = fresh
+        else:
+            unplaced = iter(fresh)
+            for number, mark in enumerate(marks, first):
+                mentions[number] = mentions[mark] if mark else next(unplaced)
+            column = mentions[first : first + count]
+        yield from kind.core.fill(self, fresh)
+        if kind.attributes:
+            yield from kind.attributes.fill(self, fresh)
+        self.labels.pop()
+        return column
+
+
+def _unescape(mark: int, scalar: Any) -> Any:
+    if mark == envelope.HEX_INT:
+        return int(scalar, 16)
+    return bytes.fromhex(scalar).decode("utf-8", "surrogatepass") if mark == envelope.HEX_TEXT else scalar

@@ -1,0 +1,170 @@
+"""Which classes and functions a game's state may hold, and what each name in a capture stands for.
+
+Nothing is imported: a name is looked for among what the process has loaded already.
+"""
+
+import dataclasses
+import os
+import sys
+from collections.abc import Mapping
+from enum import Enum
+from functools import lru_cache
+from pathlib import Path
+from types import FunctionType, ModuleType
+from typing import Any
+
+from tickwire.state import kinds, names, registry
+from tickwire.state.envelope import ASSET, CLASS, FUNCTION, Name
+from tickwire.state.paths import RefusalError
+from tickwire.text import printable
+
+# A game that names one of these modules has not imported anything foreign, and may not have loaded it yet.
+_LOADED_ON_DEMAND = {"fractions", "decimal"}
+_INSTALL_FOLDERS = {"site-packages", "dist-packages"}
+_SHOWN_NAME_CHARS = 200
+
+
+class Scope:
+    def __init__(self, game: type, declared: tuple[Any, ...]) -> None:
+        self._game = game
+        self._home = names.globals_of(game)
+        self._classes = [game, *(entry for entry in declared if isinstance(entry, type))]
+        self._modules = [entry.__name__ for entry in declared if isinstance(entry, ModuleType)]
+        self._namespaces = [self._home, *(vars(entry) for entry in declared if isinstance(entry, ModuleType))]
+        self._folder = _own_folder(self._home)
+        self._found: dict[Name, tuple[Any, type | None]] = {}
+
+    def resolve(self, name: Name) -> Any:
+        """The class, function or asset. Raises RefusalError if there is none, or it is not allowed."""
+        if name[0] == ASSET:
+            if name[1] not in registry.assets:
+                raise RefusalError(
+                    f"the asset {printable(name[1], _SHOWN_NAME_CHARS)} is not declared on this machine: call "
+                    "tw.asset for it when the program starts, not only in the game's __init__ or step"
+                )
+            return registry.assets[name[1]]
+        latest = names.latest.get(name)
+        known = self._found.get(name)
+        if known is None or known[1] is not latest:
+            find = {CLASS: self._find_class, FUNCTION: self._find_function}[name[0]]
+            known = self._found[name] = find(name), latest
+        return known[0]
+
+    def _find_class(self, name: Name) -> type:
+        _, module, qualname = name
+        if module in _LOADED_ON_DEMAND:
+            import decimal  # noqa: F401
+            import fractions  # noqa: F401
+        latest = names.latest.get(name)
+        if latest is not None and kinds.is_built_in(latest):
+            return latest
+        alike = [cls for cls in names.all_classes() if qualname in (cls.__qualname__, cls.__name__)]
+        named = [cls for cls in alike if isinstance(cls.__module__, str) and names.class_name(cls) == name]
+        allowed = [cls for cls in named if self._allows_class(cls)]
+        if not allowed:
+            raise self._refuse("class", name, exists=bool(named))
+        if len(allowed) == 1:
+            return allowed[0]
+        # One file was loaded twice, or one function ran twice. Take the class that this game's code sees.
+        enclosed = _enclosed_classes(self._game)
+        return max(
+            reversed(allowed),
+            key=lambda cls: (
+                cls in self._classes,
+                names.look_up(self._home, qualname) is cls,
+                cls in enclosed,
+                cls is latest,
+                names.look_up(names.globals_of(cls), qualname) is cls,
+            ),
+        )
+
+    def _find_function(self, name: Name) -> FunctionType:
+        exists = False
+        modules = [vars(module) for module in list(sys.modules.values()) if type(module) is ModuleType]
+        for namespace in (*self._namespaces, *modules):
+            function = names.look_up(namespace, name[2])
+            if type(function) is FunctionType and function.__globals__ is namespace:
+                if names.module_name(namespace) == name[1] and self._allows_module(namespace):
+                    return function
+                exists = exists or names.module_name(namespace) == name[1]
+        raise self._refuse("function", name, exists)
+
+    def _allows_class(self, cls: type) -> bool:
+        if cls in self._classes or kinds.is_built_in(cls):
+            return True
+        if cls.__module__.startswith("tickwire.") and (
+            dataclasses.is_dataclass(cls) or issubclass(cls, Enum | tuple)
+        ):
+            return True
+        return self._allows_module(names.globals_of(cls))
+
+    def _allows_module(self, namespace: Mapping[str, Any]) -> bool:
+        name = f"{namespace.get('__name__')}."
+        if name == f"{self._game.__module__}." or any(name.startswith(f"{own}.") for own in self._modules):
+            return True
+        file = names.file_of(namespace)
+        if file is None or self._folder is None or not file.is_relative_to(self._folder):
+            return False
+        below = [folder for folder in file.parents if self._folder in folder.parents]
+        return not any(map(_holds_installed_code, below))
+
+    def _refuse(self, what: str, name: Name, exists: bool) -> RefusalError:
+        full = printable(".".join(name[1:]), _SHOWN_NAME_CHARS)
+        if not exists:
+            return RefusalError(
+                f"the {what} {full} is not loaded here: run the same version of the game, import its module "
+                "first, and if it is not the game's own, list it in @tw.game(types=...)"
+            )
+        entry = name[2] if what == "class" else name[1]
+        return RefusalError(
+            f"the {what} {full} is not one of {self._game.__name__}'s own: allow it with "
+            f"@tw.game(types=({entry},))"
+        )
+
+
+def scope_of(game: type) -> Scope:
+    return _cached_scope(game, tuple(getattr(game, "__tickwire_types__", ())))
+
+
+_cached_scope = lru_cache(maxsize=64)(Scope)
+
+
+def _own_folder(home: Mapping[str, Any]) -> Path | None:
+    """The game's outermost package, or the folder of a loose script."""
+    file = names.file_of(home)
+    if file is None:
+        return None
+    depth = names.module_name(home).count(".") + (file.stem == "__init__")
+    imported_depth = str(home.get("__package__") or "").count(".") + 1
+    folder = file.parents[min(max(depth, imported_depth), len(file.parents)) - 1]
+    # A lone module that was installed has every other library for a neighbour.
+    shared = folder.name in _INSTALL_FOLDERS or folder == Path(os.__file__).parent
+    return None if shared else folder
+
+
+def _holds_installed_code(folder: Path) -> bool:
+    return (
+        folder.name in _INSTALL_FOLDERS
+        or os.path.isfile(folder / "pyvenv.cfg")
+        or folder == Path(os.__file__).parent
+    )
+
+
+def _enclosed_classes(game: type) -> list[type]:
+    """The classes that the game's methods reach through closures."""
+    reached: list[Any] = [game]
+    for holder in reached:
+        if isinstance(holder, type):
+            held = [*names.functions_of(holder), *holder.__bases__]
+        else:
+            held = [cell.cell_contents for cell in holder.__closure__ or () if _is_filled(cell)]
+        reached += [each for each in held if isinstance(each, type | FunctionType) and each not in reached]
+    return [each for each in reached if isinstance(each, type)]
+
+
+def _is_filled(cell: Any) -> bool:
+    try:
+        cell.cell_contents  # noqa: B018
+    except ValueError:
+        return False
+    return True

@@ -1,0 +1,190 @@
+"""Types that are captured as a few named parts or as one stand-in value."""
+
+import gc
+import random
+import struct
+from collections.abc import Callable
+from enum import Flag
+from functools import partial
+from itertools import repeat
+from operator import attrgetter
+from types import FunctionType, MappingProxyType, MethodType
+from typing import TYPE_CHECKING, Any
+
+from tickwire.state.core import Column, Core, Form, Reading, Writing, run
+from tickwire.state.paths import SAME, RefusalError
+
+if TYPE_CHECKING:
+    from tickwire.state.reader import Reader
+    from tickwire.state.writer import Writer
+
+
+class Record(Core):
+    """A mutable object of a few fields, which `update(obj, *fields)` sets."""
+
+    def __init__(self, base: type, names: str, update: Callable[..., Any]) -> None:
+        self.base = base
+        self.update = update
+        self.getters = {name: getattr(base, name).__get__ for name in names.split()}
+
+    def fields(self, value: Any) -> dict[str, Any]:
+        return {name: get(value) for name, get in self.getters.items()}
+
+    def write(self, writer: "Writer", column: Column) -> Writing:
+        for name, get in self.getters.items():
+            yield list(map(get, column)), ("attr", name)
+
+    def fill(self, reader: "Reader", column: Column) -> Reading[None]:
+        parts = []
+        for name in self.getters:
+            parts.append((yield len(column), ("attr", name)))
+        run(map(self.update, column, *parts))
+
+
+class Converted(Core):
+    """An immutable value, captured as `save(value)` and rebuilt by `load(cls, saved)`."""
+
+    shared = False
+    form: Form = "whole"
+
+    def __init__(self, save: Callable[[Any], Any], load: Callable[[Any, Any], Any]) -> None:
+        self.save = save
+        self.load = load
+
+    def contents(self, value: Any) -> Any:
+        return self.save(value)
+
+    def write(self, writer: "Writer", column: Column) -> Writing:
+        yield list(map(self.save, column)), SAME
+
+    def create(self, reader: "Reader", cls: type, count: int) -> Reading[Column]:
+        return list(map(self.load, repeat(cls), (yield count, SAME)))
+
+
+class Wrapper(Converted):
+    """An immutable value that points to others, which may be mutable."""
+
+    form = "saved"
+
+
+class Registered(Core):
+    """A class that the game taught to capture."""
+
+    form = "saved"
+
+    def __init__(self, cls: type, save: Callable[[Any], Any], load: Callable[[Any], Any]) -> None:
+        self.name = cls.__qualname__
+        self.save = save
+        self.load = load
+        # By Python's convention, what is hashed and compared by value does not change.
+        compared: Any = cls
+        self.shared = compared.__hash__ is None or compared.__eq__ is object.__eq__
+        self.singly = self.shared
+
+    def contents(self, value: Any) -> Any:
+        return self.save(value)
+
+    def write(self, writer: "Writer", column: Column) -> Writing:
+        saved = []
+        for index, value in enumerate(column):
+            try:
+                saved.append(self.save(value))
+            except Exception as error:
+                raise RefusalError(f"the save registered for {self.name} raised {error!r}", index) from error
+            if type(saved[-1]) is type(value):
+                raise RefusalError(f"the save registered for {self.name} must return another type", index)
+        yield saved, ("saved", None)
+
+    def create(self, reader: "Reader", cls: type, count: int) -> Reading[Column]:
+        waiting = len(reader.postponed)
+        saved = yield count, ("saved", None)
+        reader.finish_postponed(waiting)
+        try:
+            return list(map(self.load, saved))
+        except Exception as error:
+            raise ValueError(f"the load registered for {self.name} raised {error!r}") from error
+
+
+class Enumeration(Converted):
+    def __init__(self, cls: Any) -> None:
+        self.save = attrgetter("_value_" if issubclass(cls, Flag) else "_name_")
+
+    def create(self, reader: "Reader", cls: Any, count: int) -> Reading[Column]:
+        saved = yield count, SAME
+        try:
+            return list(map(cls if issubclass(cls, Flag) else dict(cls.__members__).__getitem__, saved))
+        except KeyError as error:
+            raise reader.changed(cls, f"a member {error}") from None
+
+
+class Twister(Core):
+    """The generator within `random.Random`. The rest of its state is an ordinary attribute."""
+
+    base: Any = random.Random.__base__
+    form = "whole"
+    _WORDS = struct.Struct("<625I")
+
+    def write(self, writer: "Writer", column: Column) -> Writing:
+        writer.put_blobs([self._WORDS.pack(*self.base.getstate(value)) for value in column])
+        return iter(())
+
+    def create(self, reader: "Reader", cls: type, count: int) -> Reading[Column]:
+        yield from ()
+        column = []
+        for words in map(self._WORDS.unpack, reader.take_blobs(count)):
+            column.append(self.base.__new__(cls))
+            self.base.setstate(column[-1], words)
+        return column
+
+
+def scalar_subclass(base: Any, plain: Callable[[Any], Any]) -> Converted:
+    def load(cls: type, saved: Any) -> Any:
+        return base.__new__(cls, _exactly(base, saved))
+
+    return Converted(plain, load)
+
+
+def _exactly(cls: type, saved: Any) -> Any:
+    if type(saved) is not cls:
+        raise TypeError(f"expected {cls.__name__}")
+    return saved
+
+
+def _save_method(method: Any) -> tuple[Any, str]:
+    owner, function = method.__self__, method.__func__
+    for cls in (owner if isinstance(owner, type) else type(owner)).__mro__:
+        for name, member in vars(cls).items():
+            if _function_of(member) is function and _find_function(owner, name) is function:
+                return owner, name
+    raise RefusalError(f"the method {function.__qualname__} is not one that its object's class has")
+
+
+def _function_of(member: Any) -> Any:
+    return member.__func__ if isinstance(member, classmethod) else member
+
+
+def _find_function(owner: Any, name: str) -> Any:
+    classes = (owner if isinstance(owner, type) else type(owner)).__mro__
+    return next(_function_of(vars(cls)[name]) for cls in classes if name in vars(cls))
+
+
+def _load_method(_: type, saved: tuple[Any, str]) -> Any:
+    return MethodType(_exactly(FunctionType, _find_function(*saved)), saved[0])
+
+
+def _load_fraction(cls: Any, saved: tuple[int, int]) -> Any:
+    return cls(*(_exactly(int, part) for part in saved))
+
+
+COMPLEX = Converted(lambda value: (value.real, value.imag), lambda cls, saved: complex.__new__(cls, *saved))
+RANGE = Converted(attrgetter("start", "stop", "step"), lambda _, saved: range(*saved))
+FRACTION = Converted(attrgetter("numerator", "denominator"), _load_fraction)
+# The case of the exponent's letter follows the thread's decimal context.
+DECIMAL = Converted(lambda value: str(value).upper(), lambda cls, saved: cls(_exactly(str, saved)))
+METHOD = Wrapper(_save_method, _load_method)
+# A proxy is a live view, and only the collector can say of what.
+PROXY = Wrapper(lambda proxy: gc.get_referents(proxy)[0], lambda _, saved: MappingProxyType(saved))
+PARTIAL = Wrapper(
+    lambda call: (call.func, call.args, tuple(call.keywords.items())),
+    lambda _, saved: partial(saved[0], *saved[1], **dict(saved[2])),
+)

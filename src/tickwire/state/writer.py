@@ -1,0 +1,257 @@
+"""Capture: walks an object graph depth first, a column at a time."""
+
+from collections.abc import Collection
+from itertools import count
+from math import isnan, nan
+from operator import countOf, ne
+from types import FunctionType
+from typing import Any
+
+from msgspec import Raw
+
+from tickwire.errors import StateError
+from tickwire.state import envelope, keys, names, registry
+from tickwire.state.core import Column, Writing, group
+from tickwire.state.envelope import SCALARS, Name
+from tickwire.state.kinds import Kind, kind_of
+from tickwire.state.limits import MAX_KEY_DEPTH, MAX_NAMES, MAX_OBJECTS, MAX_STATE_BYTES, MAX_VALUES
+from tickwire.state.paths import Label, RefusalError, trace
+
+_SMALLER = "keep what never changes out of the state with tw.asset, and big grids in NumPy arrays"
+
+
+def capture(obj: Any) -> bytes:
+    """The exact state of `obj`, as bytes that are the same on every machine."""
+    writer = Writer()
+    try:
+        writer.walk(obj)
+        data = envelope.seal(list(writer.names), writer.tokens)
+        _require_at_most(len(data), MAX_STATE_BYTES, "bytes")
+    except RefusalError as refusal:
+        raise StateError(trace(writer.labels, refusal.index), refusal.problem) from refusal.__cause__
+    return data
+
+
+def checksum(obj: Any) -> int:
+    """A 64-bit digest of all the state of `obj`."""
+    return envelope.digest(capture(obj))
+
+
+def _require_at_most(amount: int, limit: int, what: str) -> None:
+    if amount > limit:
+        raise RefusalError(f"the state is too large, with over {limit:,} {what}: {_SMALLER}")
+
+
+class Writer:
+    def __init__(self) -> None:
+        self.tokens: list[Any] = []
+        self.names: dict[Name, int] = {}
+        self.labels: list[Label] = []
+        self.notes: dict[Any, Any] = {}  # what a core remembers from one column to the next
+        self._classes: dict[Name, type] = {}
+        # Every mention of a mutable object has a number, from 1. Later mentions give that of the first.
+        self._numbers: dict[int, int] = {}
+        self._mentions = 1
+        self._kept: list[Column] = []  # so that no id passes to another object during the walk
+        self._unfinished: set[Any] = set()
+        self._values = 0
+        self._bytes = 0
+        self._deepest = 0
+
+    def walk(self, root: Any) -> None:
+        labels = self.labels
+        stack: list[Writing] = [iter([([root], ("same",))])]
+        while stack:
+            for column, label in stack[-1]:
+                if column:
+                    labels.append(label)
+                    if (writing := self._begin(column)) is not None:
+                        stack.append(writing)
+                        break
+                    labels.pop()
+            else:
+                self._deepest = max(self._deepest, len(stack))
+                stack.pop()
+                del labels[-1:]
+
+    def put(self, scalars: Column) -> None:
+        self.tokens.append(scalars)
+
+    def put_lengths(self, lengths: list[int]) -> list[int]:
+        _require_at_most(self._values + sum(lengths), MAX_VALUES, "values")
+        self.tokens.append(lengths)
+        return lengths
+
+    def put_blobs(self, blobs: Column) -> None:
+        lengths = [memoryview(blob).nbytes for blob in blobs]
+        self._spend(sum(lengths))
+        self.tokens += lengths, b"".join(blobs)
+
+    def put_name(self, name: Name) -> None:
+        self.tokens.append(self._index(name))
+
+    def sort_sets(self, sets: list[Collection[Any]]) -> list[Column]:
+        ordered: list[Column] = []
+        try:
+            for members in sets:
+                ordered.append(keys.sort_members(members))
+        except RefusalError as refusal:
+            raise RefusalError(refusal.problem, len(ordered)) from None
+        return ordered
+
+    def require_shallow(self, column: Column) -> None:
+        if self._deepest > MAX_KEY_DEPTH:
+            keys.require_shallow(column)
+
+    def _index(self, name: Name) -> int:
+        index = self.names.setdefault(name, len(self.names))
+        _require_at_most(index + 1, MAX_NAMES, "classes, attribute layouts and assets")
+        return index
+
+    def _spend(self, size: int) -> None:
+        self._bytes += size
+        if self._bytes > MAX_STATE_BYTES:
+            _require_at_most(self._bytes, MAX_STATE_BYTES, "bytes")
+
+    def _begin(self, column: Column) -> Writing | None:
+        """Writes a column of scalars outright. For any other, returns what writes it."""
+        self._values += len(column)
+        if self._values > MAX_VALUES:
+            _require_at_most(self._values, MAX_VALUES, "values")
+        cls = type(column[0])
+        if len(column) == 1 or (type(column[-1]) is cls and countOf(map(type, column), cls) == len(column)):
+            if cls in SCALARS:
+                # The sum is a quick sieve for NaN.
+                self._put_scalars(column, cls is float and isnan(sum(column)))
+                return None
+            if cls not in registry.asset_classes:
+                return self._begin_class(cls, column)
+        classes = set(map(type, column))
+        if classes <= SCALARS:
+            self._put_scalars(column, float in classes and any(map(ne, column, column)))
+            return None
+        sorts: list[Any] = list(map(type, column))
+        if len(classes & SCALARS) > 1:
+            sorts = [None if sort in SCALARS else sort for sort in sorts]
+        if not classes.isdisjoint(registry.asset_classes):
+            known = registry.asset_keys
+            sorts = [id(value) in known or sort for value, sort in zip(column, sorts, strict=True)]
+        marks, groups = group(sorts, column)
+        if len(groups) > 1:
+            return self._write_mixed(marks, list(groups.values()))
+        return self._put_named(column) if sorts[0] is True else self._begin_class(cls, column)
+
+    def _begin_class(self, cls: type, column: Column) -> Writing | None:
+        if cls is FunctionType or issubclass(cls, type):
+            return self._put_named(column)
+        kind = kind_of(cls)
+        if kind.core.singly and len(column) > 1:
+            self.tokens.append(envelope.SINGLY)
+            self._values -= len(column)
+            return (([value], ("at", index)) for index, value in enumerate(column))
+        if self._classes.get(kind.name) is not cls:
+            self._claim(kind.name, cls)
+        self.tokens.append(self.names[kind.name])
+        return self._write_shared(kind, column) if kind.shared else self._write_values(kind, column)
+
+    def _claim(self, name: Name, cls: type) -> None:
+        if self._classes.setdefault(name, cls) is not cls:
+            raise RefusalError(
+                f"the state holds two classes named {name[1]}.{name[2]}. Give each its own name, and do not "
+                "import the file that is being run as a script"
+            )
+        if names.latest.get(name) is not cls:
+            names.latest[name] = cls
+        self._index(name)
+
+    def _put_scalars(self, column: Column, may_hold_nan: bool) -> None:
+        if may_hold_nan:
+            # The sign and payload of a NaN depend on the processor that made it.
+            column = [value if value == value else nan for value in column]
+        try:
+            encoded = envelope.encode(column)
+        except (OverflowError, UnicodeEncodeError):
+            marks, escaped = zip(*map(_escape, column), strict=True)
+            self.tokens += envelope.ESCAPED, marks
+            encoded = envelope.encode(escaped)
+        self._spend(len(encoded))
+        self.tokens.append(Raw(encoded))
+
+    def _put_named(self, column: Column) -> Writing:
+        indexes: dict[int, int] = {}
+        for place, value in enumerate(column):
+            if id(value) not in indexes:
+                try:
+                    name = keys.constant_name(value)
+                    assert name is not None
+                    if name[0] == envelope.CLASS:
+                        self._claim(name, value)
+                except RefusalError as refusal:
+                    raise RefusalError(refusal.problem, place) from None
+                indexes[id(value)] = self._index(name)
+        self.tokens += envelope.NAMED, list(map(indexes.__getitem__, map(id, column)))
+        return iter(())
+
+    def _write_mixed(self, marks: list[int], groups: list[Column]) -> Writing:
+        self.tokens += envelope.MIXED, marks
+        self._values -= len(marks)
+        for mark, part in enumerate(groups):
+            yield part, ("among", marks, mark)
+
+    def _write_values(self, kind: Kind, column: Column) -> Writing:
+        # Immutable values are written in full at each mention, so a cycle of nothing else would never end.
+        visit = None
+        if len(self.labels) > MAX_KEY_DEPTH:
+            visit = (len(self._numbers), hash(tuple(map(id, column))))
+            if visit in self._unfinished:
+                raise RefusalError(
+                    f"a {kind.cls.__name__} is captured by value, so it cannot hold itself: if it is a frozen "
+                    "dataclass, declare it with eq=False"
+                )
+            self._unfinished.add(visit)
+        yield from kind.core.write(self, column)
+        if kind.attributes:
+            yield from kind.attributes.write(self, column)
+        self._unfinished.discard(visit)
+
+    def _write_shared(self, kind: Kind, column: Column) -> Writing:
+        if kind.core.singly and id(column[0]) in self._unfinished:
+            raise RefusalError(
+                f"what is saved of a {kind.cls.__name__} leads back to it, so it could never be loaded: "
+                "have its registered save return ids in place of the objects that point to it"
+            )
+        marks, fresh = self._mention(column)
+        self.tokens.append(marks)
+        if not fresh:
+            return
+        self.labels.append(("among", marks, 0))
+        if kind.core.singly:
+            self._unfinished.add(id(fresh[0]))
+        yield from kind.core.write(self, fresh)
+        if kind.attributes:
+            yield from kind.attributes.write(self, fresh)
+        self._unfinished.discard(id(fresh[0]))
+        self.labels.pop()
+
+    def _mention(self, column: Column) -> tuple[list[int], Column]:
+        """Marks each object with 0 if it is new and with its number if not, and picks out the new ones."""
+        numbers, first = self._numbers, self._mentions
+        known = len(numbers)
+        marks = list(map(numbers.setdefault, map(id, column), count(first)))
+        self._mentions += len(column)
+        self._kept.append(column)
+        _require_at_most(len(numbers), MAX_OBJECTS, "objects")
+        if len(numbers) == known:
+            return marks, []
+        if len(numbers) == known + len(column):
+            return [0] * len(column), column
+        marks = [0 if mark == own else mark for own, mark in enumerate(marks, first)]
+        return marks, [value for value, mark in zip(column, marks, strict=True) if not mark]
+
+
+def _escape(scalar: Any) -> tuple[int, Any]:
+    if type(scalar) is int and not -(2**63) <= scalar < 2**64:
+        return envelope.HEX_INT, f"{scalar:x}"
+    if type(scalar) is str and not scalar.isascii():
+        return envelope.HEX_TEXT, scalar.encode("utf-8", "surrogatepass").hex()
+    return envelope.AS_IS, scalar
