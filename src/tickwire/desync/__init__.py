@@ -1,0 +1,1 @@
+"""Explains a desync: what differs, which line wrote it, and the likely cause."""

@@ -1,0 +1,38 @@
+"""A report as it is stored and sent. Later releases may add fields with defaults, and nothing else."""
+
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta
+
+from tickwire.desync.finding import MAX_PATHS
+from tickwire.desync.hazards import MAX_HAZARDS, Hazard
+from tickwire.desync.sites import Site
+from tickwire.desync.values import Value
+
+MAX_NOTES = 4
+
+
+class Entry(msgspec.Struct, frozen=True):
+    path: str
+    expected: Value
+    actual: Value
+    site: Site | None = None
+    note: str = ""
+
+
+class Account(msgspec.Struct, frozen=True):
+    """`entries` are the first of `total` differences, causes before symptoms. `detail` is about the first."""
+
+    tick: int
+    players: dict[int, str]
+    headline: str
+    entries: Annotated[list[Entry], Meta(max_length=MAX_PATHS)] = []
+    total: int = 0
+    outside_step: bool = False
+    # The line at fault, when there are no entries.
+    site: Site | None = None
+    detail: str = ""
+    cause: str = ""
+    hazards: Annotated[list[Hazard], Meta(max_length=MAX_HAZARDS)] = []
+    notes: Annotated[list[str], Meta(max_length=MAX_NOTES)] = []

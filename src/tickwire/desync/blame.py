@@ -1,0 +1,155 @@
+"""One machine's part in explaining a desync: compare the states, then run the same ticks again, traced."""
+
+import functools
+import inspect
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from tickwire.desync.finding import MAX_PATH_CHARS, Finding, Mismatch, Timing
+from tickwire.desync.hazards import MAX_HAZARDS, CallWatch, Hazard
+from tickwire.desync.sites import OwnCode, Site, plain
+from tickwire.desync.targets import Aim, choose, is_generator, pin
+from tickwire.desync.trails import Target, TrailKeeper
+from tickwire.desync.values import Value
+from tickwire.desync.variables import Variables
+from tickwire.model.declaration import Rules
+from tickwire.model.tick import Player, Setup
+from tickwire.sim.checkpoint import Checkpoint, Orders
+from tickwire.sim.world import World
+from tickwire.state import Difference, capture, diff, digest, restore
+
+# A few tenths of a second, which a match survives as one dropped frame. It covers a tick of 10,000 simple units.
+MAX_TRACED_LINES = 120_000
+
+
+@dataclass
+class Evidence:
+    """What one machine kept about the first checked tick on which the states differed."""
+
+    # Its state after the last checked tick that matched, or its first state. None if no longer kept.
+    before: Checkpoint | None
+    # From `before.tick` through the bad tick.
+    orders: Sequence[Orders]
+    # Its state after that tick. If the first states differ, its first state.
+    after: Checkpoint
+    # A capture taken just before the step, if that differed from `before`.
+    between: bytes | None = None
+    # It was compared just before the step, and had not changed.
+    untouched: bool = False
+
+
+def reproduces(rules: Rules, before: Checkpoint, orders: Sequence[Orders], checksum: int) -> bool:
+    """Whether running `orders` again from `before` gives a game with that checksum."""
+    try:
+        world = World(rules, before)
+        for tick in orders:
+            world.step(tick)
+        return digest(capture(world.game)) == checksum
+    except (Exception, SystemExit):
+        return False
+
+
+def examine(
+    rules: Rules,
+    evidence: Evidence,
+    other: bytes,
+    *,
+    right: bool,
+    max_lines: int = MAX_TRACED_LINES,
+    world: Callable[[], World] | None = None,
+) -> Finding:
+    """This side's view, given the other side's capture. It works on copies, and raises nothing.
+
+    `world` makes the game to run again, where a restored `evidence.before` would not do.
+    """
+    before, after = evidence.before, evidence.after
+    finding = Finding(
+        before=digest(before.game) if before else None,
+        after=digest(after.game),
+        other=digest(other),
+        timing=Timing.touched
+        if evidence.between
+        else Timing.untouched
+        if evidence.untouched
+        else Timing.unknown,
+        at_start=after.tick == 0 and evidence.between is None,
+    )
+    task = "compare the states"
+    try:
+        if (before or after).tick == 0:
+            finding.init = _init_site(rules.game_class)
+        captures = (after.game, other) if right else (other, after.game)
+        expected, actual = (restore(data, rules.game_class) for data in captures)
+        differences = diff(expected, actual)
+        chosen, aim = choose(differences), Aim(expected, actual, right=right)
+        finding.total, finding.mismatches = len(differences), list(map(_mismatch, chosen))
+        if before and evidence.between:
+            games = (restore(data, rules.game_class) for data in (before.game, evidence.between))
+            finding.touched = list(map(_mismatch, choose(diff(*games))))
+        task = "run the ticks again"
+        targets = [Target(m.path, aim.steps(d)) for m, d in zip(finding.mismatches, chosen, strict=True)]
+        rerun = _Rerun(rules, targets, max_lines, finding)
+        if finding.at_start:
+            rerun.construct(after)
+        elif before:
+            rerun.play(world or functools.partial(World, rules, before), evidence.orders)
+        else:
+            finding.problem = "no longer had its state from before the desync"
+    except (Exception, SystemExit) as error:
+        finding.problem = f"could not {task} ({type(error.__cause__ or error).__name__})"
+    return finding
+
+
+def _mismatch(difference: Difference) -> Mismatch:
+    expected, actual = Value.of(difference.expected), Value.of(difference.actual)
+    return Mismatch(
+        plain(difference.path, MAX_PATH_CHARS), expected, actual, is_generator(difference), difference.note
+    )
+
+
+def _init_site(game_class: Any) -> Site | None:
+    code = getattr(inspect.unwrap(game_class.__init__), "__code__", None)
+    return code and Site.of(code, code.co_firstlineno)
+
+
+class _Rerun:
+    """Runs the game's code under watch, and adds what it saw to a finding."""
+
+    def __init__(self, rules: Rules, targets: list[Target], max_lines: int, finding: Finding) -> None:
+        self._rules = rules
+        self._targets = targets
+        self._max_lines = max_lines
+        self._finding = finding
+        self._own = OwnCode(rules.game_class)
+
+    def construct(self, first: Checkpoint) -> None:
+        players = {player: Player(name) for player, name in first.players.items()}
+        setup = Setup(first.seed, first.tick_rate, self._rules.decode_options(first.options), players)
+        game: Any = object.__new__(self._rules.game_class)
+        self._watch(itertools.repeat(game).__next__, {0: functools.partial(game.__init__, setup)})
+
+    def play(self, make_world: Callable[[], World], orders: Sequence[Orders]) -> None:
+        world = make_world()
+        # A reload puts new objects in the place of all that were pinned.
+        if not any(tick.reload for tick in orders):
+            scout, first_tick = world, world.tick
+            self._targets = pin(self._targets, scout.game, lambda: list(map(scout.step, orders)))
+            world = make_world() if scout.tick != first_tick else scout
+        steps = {tick: functools.partial(world.step, one) for tick, one in enumerate(orders, world.tick)}
+        self._watch(functools.partial(getattr, world, "game"), steps)
+
+    def _watch(self, game: Callable[[], Any], runs: Mapping[int, Callable[[], object]]) -> None:
+        finding, variables = self._finding, Variables(self._rules.game_class, self._own)
+        calls, keeper = CallWatch(self._own), TrailKeeper(self._own, game, self._targets, self._max_lines)
+        try:
+            for tick, run in runs.items():
+                calls.tick = tick
+                with calls.watching(), keeper.watching(tick):
+                    run()
+        finally:
+            finding.trails, finding.sites = keeper.trails(), keeper.sites()
+            changed = [Hazard(kind, plain(name), calls.tick) for kind, name in variables.changes()]
+            finding.hazards = sorted(calls.hazards + changed, key=lambda h: not h.is_fault)[:MAX_HAZARDS]
+        finding.rerun = digest(capture(game()))

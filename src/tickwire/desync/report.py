@@ -1,0 +1,149 @@
+"""The report of a desync, and its one encoding for files and the network."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+import msgspec
+
+from tickwire import envelope
+from tickwire.desync.account import Account
+from tickwire.desync.finding import MAX_PATH_CHARS, Finding
+from tickwire.desync.layout import lay_out
+from tickwire.desync.sites import plain
+from tickwire.desync.verdict import judge
+from tickwire.errors import FormatError
+from tickwire.model.events import Event
+from tickwire.state import Difference
+
+FORMAT_VERSION = 1
+# Packed or unpacked. Twice what two whole findings could bring.
+MAX_REPORT_BYTES = 400_000
+MAX_NAMES_SHOWN = 3
+
+
+class Basis(StrEnum):
+    """Why one side counts as right."""
+
+    majority = "majority"
+    reproducible = "reproducible"
+    host = "host"
+
+
+_BASES = {
+    Basis.majority: "from the majority.",
+    Basis.reproducible: "from the rest. The vote was a tie, lost by the side that could not reproduce its own state.",
+    Basis.host: "from the host. The vote was a tie, so the host's side was taken: it may be the faulty one.",
+}
+
+
+@dataclass(frozen=True)
+class Report:
+    """`players` differed after `tick`. `differences` has causes before symptoms, and `str()` is for people."""
+
+    tick: int
+    players: tuple[int, ...]
+    differences: list[Difference] = field(compare=False)
+    outside_step: bool
+    _account: Account = field(repr=False, hash=False)
+
+    def __str__(self) -> str:
+        return lay_out(self._account)
+
+
+@dataclass(frozen=True)
+class Desync(Event):
+    """The states of `players` differed from the rest after `tick`. A spectator that drifts gets no `players`."""
+
+    tick: int
+    players: tuple[int, ...]
+    report: Report
+
+
+def build_report(
+    *,
+    tick: int,
+    players: dict[int, str],
+    basis: Basis,
+    right: Finding | None,
+    wrong: Finding | None,
+    game_class: type | None = None,
+) -> Report:
+    """`players` names the wrong ones. With `game_class`, members of its enums are real values too."""
+    players = {player: plain(name, 24) for player, name in sorted(players.items())}
+    names = [f"{name} (player {player})" for player, name in players.items()]
+    if len(names) > MAX_NAMES_SHOWN:
+        names[MAX_NAMES_SHOWN - 1 :] = [f"{len(names) - MAX_NAMES_SHOWN + 1} more"]
+    who = (
+        f"{', '.join(names[:-1])} and {names[-1]} differ"
+        if names[1:]
+        else f"{(names or ['this spectator'])[0]} differs"
+    )
+    headline = f"Desync on tick {tick}: {who} {_BASES[basis]}"
+    return report_of(judge(tick, players, headline, right, wrong), game_class)
+
+
+def report_of(account: Account, game_class: type | None = None) -> Report:
+    differences = [
+        Difference(
+            plain(entry.path, MAX_PATH_CHARS),
+            entry.expected.unpack(game_class),
+            entry.actual.unpack(game_class),
+            str(entry.site) if entry.site else None,
+            note=plain(entry.note),
+        )
+        for entry in account.entries
+    ]
+    return Report(account.tick, tuple(account.players), differences, account.outside_step, account)
+
+
+def encode_report(report: Report) -> bytes:
+    return envelope.wrap("report", FORMAT_VERSION, msgspec.msgpack.encode(report._account))
+
+
+def decode_report(data: bytes, game_class: type | None = None) -> Report:
+    if len(data) > MAX_REPORT_BYTES:
+        envelope.read_header(data, "report", FORMAT_VERSION)
+        raise FormatError(f"the report is larger than the limit of {MAX_REPORT_BYTES:,} bytes")
+    _, body = envelope.unwrap(data, "report", FORMAT_VERSION, MAX_REPORT_BYTES)
+    try:
+        account = msgspec.msgpack.decode(body, type=Account)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise FormatError(f"the report is damaged: {plain(str(error))}") from None
+    return report_of(account, game_class)
+
+
+def report_as_json(report: Report) -> dict[str, Any]:
+    """Values are given as Python would write them, since JSON cannot tell 1 from 1.0 or hold NaN."""
+    account = report._account
+    return {
+        "tick": account.tick,
+        "players": list(account.players),
+        "names": list(account.players.values()),
+        "outside_step": account.outside_step,
+        "differences": [
+            {
+                "path": entry.path,
+                "expected": entry.expected.text,
+                "actual": entry.actual.text,
+                "where": entry.site and str(entry.site),
+                "source": entry.site and entry.site.source,
+            }
+            for entry in account.entries
+        ],
+        "total_differences": account.total,
+        "where": str(site)
+        if (site := account.entries[0].site if account.entries else account.site)
+        else None,
+        "cause": account.cause or None,
+        "hazards": [
+            {
+                "kind": hazard.kind,
+                "name": hazard.name,
+                "tick": hazard.tick,
+                "where": hazard.site and str(hazard.site),
+            }
+            for hazard in account.hazards
+        ],
+        "text": str(report),
+    }

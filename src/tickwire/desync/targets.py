@@ -1,0 +1,95 @@
+"""Chooses which differences to trace, and what to watch for each. Both sides choose alike."""
+
+import itertools
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from tickwire.desync.finding import MAX_PATHS
+from tickwire.desync.trails import Target
+from tickwire.desync.values import contents_of, form_of, is_mutable
+from tickwire.state import ABSENT, Difference, Step, follow
+from tickwire.state.align import align
+
+
+def is_generator(difference: Difference) -> bool:
+    """tw.Random, random.Random and NumPy's all have this method."""
+    return hasattr(type(difference.expected), "shuffle") and form_of(difference.expected) == "whole"
+
+
+def choose(differences: list[Difference]) -> list[Difference]:
+    """One of each kind of path, then a second of each. The rarest come first: symptoms are many, causes few."""
+    kinds: dict[str, list[Difference]] = {}
+    for difference in differences:
+        kinds.setdefault(re.sub(r"\[[^]]*\]", "[]", difference.path), []).append(difference)
+    ranked = sorted(kinds.values(), key=lambda kind: (not is_generator(kind[0]), len(kind)))
+    rounds = itertools.zip_longest(*ranked)
+    return list(itertools.islice(filter(None, itertools.chain.from_iterable(rounds)), MAX_PATHS))
+
+
+def _is_ordered(value: object) -> bool:
+    return form_of(value) in ("sequence", "members")
+
+
+class Aim:
+    """Turns a difference into the steps to watch on one side."""
+
+    def __init__(self, expected: Any, actual: Any, *, right: bool) -> None:
+        self._games = expected, actual
+        self._right = right
+        self._places: dict[int, dict[int | None, int | None]] = {}
+
+    def steps(self, difference: Difference) -> list[Step]:
+        expected, actual = self._games
+        lacking = difference.expected is ABSENT or difference.actual is ABSENT
+        steps: list[Step] = []
+        for number, (move, key) in enumerate(difference.steps, 1):
+            own = key
+            if move in ("item", "member") and _is_ordered(expected) and _is_ordered(actual):
+                if lacking and number == len(difference.steps):
+                    # The next item takes the place of one that is gone, so it is the list that tells.
+                    break
+                # A path counts items as the wrong side has them.
+                own = self._place_in_expected(expected, actual, key)
+            expected, actual = follow(expected, [(move, own)]), follow(actual, [(move, key)])
+            steps.append((move, own if self._right else key))
+        return steps
+
+    def _place_in_expected(self, expected: Any, actual: Any, index: int) -> int | None:
+        if id(actual) not in self._places:
+            pairs = align(list(contents_of(expected)), list(contents_of(actual)))
+            self._places[id(actual)] = {theirs: ours for ours, theirs in pairs}
+        return self._places[id(actual)].get(index, index)
+
+
+def pin(targets: list[Target], game: Any, play: Callable[[], object]) -> list[Target]:
+    """Plays once unwatched, to learn which entities end up at the targets' places in their lists.
+
+    Watching `units[5].hp` by index would blame the line that removes `units[2]` for all that was done to it.
+    """
+    starts = {target.path: _first_list(game, target.steps) for target in targets}
+    if not any(starts.values()):
+        return targets
+    play()
+    pinned = []
+    for path, steps, _ in targets:
+        origin: Sequence[Step] = ()
+        if start := starts[path]:
+            depth, places, _ = start
+            move, end = steps[depth]
+            place = places.get(id(follow(game, steps[: depth + 1])), end)
+            origin = () if place == end else [*steps[:depth], (move, place)]
+        pinned.append(Target(path, steps, origin))
+    return pinned
+
+
+def _first_list(game: Any, steps: Sequence[Step]) -> tuple[int, dict[int, int], list[Any]] | None:
+    """How far along `steps` the first list of entities is, where each is now, and the entities to keep alive."""
+    value = game
+    for depth, step in enumerate(steps[:-1]):
+        if step[0] in ("item", "member") and _is_ordered(value):
+            entities = list(contents_of(value))
+            if entities and is_mutable(entities[0]):
+                return depth, dict(zip(map(id, entities), itertools.count())), entities
+        value = follow(value, [step])
+    return None

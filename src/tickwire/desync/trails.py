@@ -1,0 +1,104 @@
+"""Records which lines write to the paths that differ."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import repeat
+from operator import call, is_not
+from typing import Any, NamedTuple
+
+from xxhash import xxh32_intdigest
+
+from tickwire.desync.finding import MAX_SITES, MAX_WRITES, Trail, Write
+from tickwire.desync.probes import Probe
+from tickwire.desync.sites import OwnCode, Site
+from tickwire.desync.tracing import LineTracer, Place
+from tickwire.state import Step, follow
+from tickwire.state.paths import spell
+
+
+class Target(NamedTuple):
+    """What to watch for `path`. If an entity on the way moves within its list, `origin` is where it starts."""
+
+    path: str
+    steps: Sequence[Step]
+    origin: Sequence[Step] = ()
+
+
+class _Watch:
+    def __init__(self, probe: Probe) -> None:
+        self.probe = probe
+        self.writes: list[Write] = []
+        self.cut = False
+
+
+class TrailKeeper:
+    def __init__(self, own: OwnCode, game: Callable[[], Any], targets: list[Target], max_lines: int) -> None:
+        self._targets = targets
+        self._tracer = LineTracer(own, self._look, max_lines)
+        self._tick = 0
+        self._sites: dict[Place, int] = {}
+        self._writes_left = MAX_WRITES
+        self._values: dict[str, _Watch] = {}
+        self._lists: dict[str, _Watch] = {}
+        for path, steps, origin in targets:
+            if origin:
+                entity = repeat(follow(game(), origin)).__next__
+                self._values[path] = _Watch(Probe(entity, steps[len(origin) :]))
+                self._lists[path] = _Watch(Probe(game, steps[: len(origin)]))
+            else:
+                self._values[path] = _Watch(Probe(game, steps))
+        self._active = [*self._values.values(), *self._lists.values()]
+        self._gather()
+
+    @contextmanager
+    def watching(self, tick: int) -> Iterator[None]:
+        self._tick = tick
+        with self._tracer.tracing():
+            yield
+        # Whatever was written once the budget was spent.
+        self._look(None)
+
+    def sites(self) -> list[Site]:
+        return [Site.of(*place) for place in self._sites]
+
+    def trails(self) -> list[Trail]:
+        trails = []
+        for path, steps, origin in self._targets:
+            watch, moves = self._values[path], self._lists[path].writes if origin else []
+            start = xxh32_intdigest(spell([*origin, *steps[len(origin) :]]).encode())
+            trails.append(Trail(path, watch.writes, watch.cut, start, moves[-1] if moves else None))
+        return trails
+
+    def _look(self, place: Place | None) -> None:
+        try:
+            if not any(map(is_not, map(call, self._readers), self._readings)):
+                return
+        except Exception:  # the probe concerned will find itself stale
+            pass
+        for watch in self._active:
+            if watch.probe.is_stale():
+                self._update(watch, place)
+        self._gather()
+
+    def _update(self, watch: _Watch, place: Place | None) -> None:
+        before = watch.probe.digest
+        watch.probe.settle()
+        self._tracer.budget -= 4 + watch.probe.size // 8
+        if watch.probe.digest == before:
+            return
+        # A busy path may not take all the room from the others.
+        if len(watch.writes) >= 4 * self._writes_left:
+            watch.cut = True
+            self._active = [other for other in self._active if other is not watch]
+            return
+        if place and len(self._sites) < MAX_SITES:
+            self._sites.setdefault(place, len(self._sites))
+        self._writes_left -= 1
+        site = self._sites.get(place) if place else None
+        watch.writes.append(Write(self._tick, self._tracer.moment, site, watch.probe.digest))
+
+    def _gather(self) -> None:
+        probes = [watch.probe for watch in self._active]
+        self._readers = [reader for probe in probes for reader in probe.readers]
+        self._readings = [reading for probe in probes for reading in probe.readings]
+        self._tracer.cost = 1 + sum(probe.cost for probe in probes)

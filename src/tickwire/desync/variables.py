@@ -1,0 +1,260 @@
+"""Notices changes to the game's module and class variables, default arguments and closures."""
+
+import enum
+import functools
+import itertools
+import operator
+import random
+import sys
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from types import CellType, FunctionType, MemberDescriptorType, ModuleType
+from typing import Any, NamedTuple
+
+from tickwire.desync.hazards import Kind
+from tickwire.desync.sites import OwnCode
+from tickwire.desync.values import describe
+
+# All of them are compared after each tick. The nearest are kept, so only the depths of big tables go unwatched.
+MAX_WATCHED_VALUES = 20_000
+
+_ATOMS = frozenset({int, float, str, bytes, bool, type(None)})
+_ABSENT = object()
+
+
+class Change(NamedTuple):
+    kind: Kind
+    name: str
+
+
+class _Holder(NamedTuple):
+    """A dict or a collection, with a shallow copy. `label` names one of its keys, or gives None to ignore it."""
+
+    kind: Kind
+    target: Any
+    copy: Any
+    label: Callable[[Any], str | None]
+
+    def changes(self) -> Iterator[str | None]:
+        if type(self.copy) is dict:
+            now = _contents_of(self.target)
+            keys = {**self.copy, **now}
+            return (self.label(k) for k in keys if not _same(now.get(k, _ABSENT), self.copy.get(k, _ABSENT)))
+        same = len(self.target) == len(self.copy) and all(map(_same, self.target, self.copy))
+        return iter(() if same else [self.label(None)])
+
+    def undo(self) -> None:
+        if isinstance(self.target, type):
+            for key in vars(self.target).keys() - self.copy.keys():
+                delattr(self.target, key)
+            for key, value in self.copy.items():
+                if vars(self.target).get(key) is not value:
+                    setattr(self.target, key, value)
+        elif isinstance(self.target, dict):
+            for key in self.target.keys() - self.copy.keys():
+                del self.target[key]
+            self.target.update(self.copy)
+        elif type(self.target) in (list, deque, set):
+            self.target.clear()
+            (self.target.update if type(self.target) is set else self.target.extend)(self.copy)
+
+
+class _Gauge(NamedTuple):
+    """Something whose contents can only be read out, such as a generator's state."""
+
+    change: Change
+    read: Callable[[], Any]
+    reading: Any
+
+
+def _same(first: object, second: object) -> bool:
+    return first is second or (type(first) is type(second) and type(first) in _ATOMS and first == second)
+
+
+class Variables:
+    """A snapshot of what can be reached from the game's class without going through a game object."""
+
+    def __init__(self, game_class: type, own: OwnCode) -> None:
+        self.caches: list[Any] = []
+        self._own = own
+        self._holders: list[_Holder] = []
+        self._gauges: list[_Gauge] = []
+        self._views: list[Iterable[Any]] = []
+        self._flat: list[Any] = []
+        self._pending: deque[tuple[Kind, str, Any]] = deque([(Kind.variable, "", game_class)])
+        seen: dict[int, Any] = {}
+        while self._pending and len(self._flat) + len(seen) < MAX_WATCHED_VALUES:
+            kind, name, value = self._pending.popleft()
+            if id(value) not in seen:
+                seen[id(value)] = value
+                self._visit(kind, name, value)
+        self._pending.clear()
+        if numpy_random := sys.modules.get("numpy.random"):
+            self._gauge(Kind.randomness, "numpy.random", lambda: _numpy_state(numpy_random))
+
+    def changes(self) -> list[Change]:
+        found = [gauge.change for gauge in self._gauges if not _same(gauge.read(), gauge.reading)]
+        flat = list(itertools.chain.from_iterable(self._views))
+        if len(flat) != len(self._flat) or not all(map(operator.is_, flat, self._flat)):
+            found += [Change(h.kind, name) for h in self._holders for name in h.changes() if name]
+        return list(dict.fromkeys(found))
+
+    def rewind(self) -> None:
+        """From now on watches only what has changed. That is put back where it can be, to change once more."""
+        self._holders = [holder for holder in self._holders if any(holder.changes())]
+        for holder in self._holders:
+            holder.undo()
+        moved = [gauge for gauge in self._gauges if not _same(gauge.read(), gauge.reading)]
+        self._gauges = [gauge._replace(reading=gauge.read()) for gauge in moved]
+        self._views = [view for holder in self._holders for view in _views(holder.target)]
+        self._flat = list(itertools.chain.from_iterable(self._views))
+
+    @property
+    def size(self) -> int:
+        return len(self._flat) + len(self._gauges)
+
+    def _visit(self, kind: Kind, name: str, value: Any) -> None:
+        # Not isinstance, which would ask a proxy or a mock for its `__class__`.
+        is_a = functools.partial(issubclass, type(value))
+        if is_a(ModuleType):
+            if self._is_own(value.__name__):
+                self._hold_names(kind, vars(value), str)
+        elif is_a(type):
+            self._visit_class(value)
+        elif is_a(FunctionType):
+            self._visit_function(value)
+        elif is_a((staticmethod, classmethod, property)):
+            self._follow(kind, name, value.fget if is_a(property) else value.__func__)
+        elif is_a(functools._lru_cache_wrapper):
+            if self._is_own(value.__module__):
+                self.caches.append(value)
+                self._follow(kind, name, value.__wrapped__)
+        elif is_a((dict, list, tuple, deque, set)):
+            self._visit_collection(kind, name, value)
+        elif reader := _reader(value):
+            self._gauge(kind, name, functools.partial(reader, value))
+        else:
+            self._visit_object(kind, name, value)
+
+    def _visit_class(self, kind: type) -> None:
+        if self._is_own(kind.__module__):
+            if not issubclass(kind, enum.Enum):
+                self._hold_names(Kind.variable, kind, f"{kind.__name__}.{{}}".format)
+            for other in (*kind.__bases__, sys.modules.get(kind.__module__)):
+                self._follow(Kind.variable, "", other)
+
+    def _visit_function(self, function: FunctionType) -> None:
+        code = function.__code__
+        if not self._is_own(function.__module__) or code.co_filename.startswith("<string"):
+            return
+        positional = reversed(code.co_varnames[: code.co_argcount])
+        defaults = dict(zip(positional, reversed(function.__defaults__ or ()), strict=False))
+        for name, value in {**defaults, **(function.__kwdefaults__ or {})}.items():
+            self._follow(Kind.variable, f"the default `{name}` of {function.__name__}()", value)
+        for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+            if name != "__class__":
+                self._gauge(Kind.variable, name, functools.partial(_in_cell, cell))
+                self._follow(Kind.variable, name, _in_cell(cell))
+        if vars(function):
+            self._hold_names(Kind.variable, vars(function), f"{function.__name__}.{{}}".format)
+        self._follow(Kind.variable, "", sys.modules.get(function.__module__))
+
+    def _visit_collection(self, kind: Kind, name: str, value: Any) -> None:
+        if len(value) > MAX_WATCHED_VALUES // 4:
+            self._gauge(kind, name, value.__len__)
+            return
+        if not isinstance(value, tuple):
+            self._hold(kind, value, lambda key: name)
+        if kind is not Kind.group and not isinstance(value, set):
+            for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+                if type(item) not in _ATOMS:
+                    self._follow(kind, f"{name}[{describe(key)}]", item)
+
+    def _visit_object(self, kind: Kind, name: str, value: Any) -> None:
+        cls = type(value)
+        if any(
+            base.__module__ == "pygame.sprite" and base.__name__ == "AbstractGroup" for base in cls.__mro__
+        ):
+            self._follow(Kind.group, name, vars(value).get("spritedict"))
+        elif self._is_own(cls.__module__) or cls.__module__.startswith(("tickwire.portable", "types")):
+            self._follow(kind, "", cls)
+            if issubclass(cls, enum.Enum):
+                return
+
+            def label(key: str) -> str | None:
+                return None if type(getattr(cls, key, None)) is functools.cached_property else f"{name}.{key}"
+
+            if hasattr(value, "__dict__"):
+                self._hold_names(kind, vars(value), label)
+            for slot in (
+                s for base in cls.__mro__ for s in vars(base).values() if type(s) is MemberDescriptorType
+            ):
+                self._gauge(
+                    kind, f"{name}.{slot.__name__}", functools.partial(getattr, value, slot.__name__, None)
+                )
+                self._follow(kind, f"{name}.{slot.__name__}", getattr(value, slot.__name__, None))
+
+    def _hold_names(self, kind: Kind, target: Any, label: Callable[[str], str | None]) -> None:
+        def public_label(key: Any) -> str | None:
+            # Python keeps its own books under such names, `__warningregistry__` for one.
+            return None if str(key).startswith("__") else label(key)
+
+        self._hold(kind, target, public_label)
+        for key, value in _contents_of(target).items():
+            if type(value) is FunctionType or public_label(key):
+                self._follow(kind, public_label(key) or "", value)
+
+    def _hold(self, kind: Kind, target: Any, label: Callable[[Any], str | None]) -> None:
+        contents = _contents_of(target)
+        self._holders.append(
+            _Holder(kind, target, (dict if hasattr(contents, "values") else list)(contents), label)
+        )
+        for view in _views(target):
+            self._views.append(view)
+            self._flat += view
+
+    def _gauge(self, kind: Kind, name: str, read: Callable[[], Any]) -> None:
+        self._gauges.append(_Gauge(Change(kind, name), read, read()))
+
+    def _follow(self, kind: Kind, name: str, value: Any) -> None:
+        if type(value) not in _ATOMS:
+            self._pending.append((kind, name, value))
+
+    def _is_own(self, module: object) -> bool:
+        file = getattr(sys.modules.get(str(module)), "__file__", None)
+        return self._own.has_module(str(module), file or "site-packages")
+
+
+def _contents_of(target: Any) -> Any:
+    return vars(target) if isinstance(target, type) else target
+
+
+def _views(target: Any) -> list[Iterable[Any]]:
+    contents = _contents_of(target)
+    return [contents, contents.values()] if hasattr(contents, "values") else [contents]
+
+
+def _reader(value: object) -> Callable[[Any], Any] | None:
+    """How to read out an object that keeps its contents in C."""
+    cls = type(value)
+    if issubclass(cls, random.Random) and not issubclass(cls, random.SystemRandom):
+        return lambda generator: (
+            hash(generator.getstate()[1]) if cls is random.Random else repr(generator.getstate())
+        )
+    if cls is itertools.count or (
+        cls.__module__.startswith("pygame") and cls.__name__.endswith(("Rect", "r2", "r3"))
+    ):
+        return repr
+    return bytes if cls is bytearray else None
+
+
+def _in_cell(cell: CellType) -> object:
+    try:
+        return cell.cell_contents
+    except ValueError:
+        return None
+
+
+def _numpy_state(module: Any) -> bytes:
+    _, words, position, *_ = module.get_state()
+    return bytes(words.data) + b"%d" % position

@@ -1,0 +1,195 @@
+"""Merges the findings of a right and a wrong machine into one account."""
+
+import math
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from tickwire.desync.account import MAX_NOTES, Account, Entry
+from tickwire.desync.finding import MAX_PATHS, Finding, Mismatch, Timing
+from tickwire.desync.hazards import MAX_HAZARDS, Hazard, Kind
+from tickwire.desync.parting import Parting, find_parting, hazardous_write
+from tickwire.desync.sites import Site, plain
+
+_OUTSIDE_CAUSE = (
+    "Drawing, interface or bot code changed the game. Outside step, only read it: send a command, or mark the "
+    "attribute with @tw.local."
+)
+_GENERATOR_CAUSE = "Drawing, interface or bot code took numbers from the game's generator. Give that code a "
+    "generator of its own."
+_INIT_CAUSE = (
+    "__init__ uses something besides its setup: unshared randomness, the order of a set, a module or class "
+    "variable, or a file that differs."
+)
+_ROUNDING_CAUSE = (
+    "The values differ only in their last bits, as math.sin, ** and sum() of floats do between machines. Use "
+    "tw.math, and x * x for a square."
+)
+_STEP_CAUSE = (
+    "step depends on something that is not in the game: the order of a set (use tw.OrderedSet), a cache, a "
+    "module or class variable, the local player, or code or files that differ."
+)
+
+
+class _Case(NamedTuple):
+    entries: list[Entry]
+    detail: str
+    cause: str
+    outside_step: bool = False
+
+
+def judge(
+    tick: int,
+    players: dict[int, str],
+    headline: str,
+    right: Finding | None,
+    wrong: Finding | None,
+    suspected: str = "",
+) -> Account:
+    """`suspected` is the cause to give if the findings suggest no better one."""
+    sides = [side for side in (wrong, right) if side is not None]
+    notes = [
+        f"The {name} side {plain(side.problem, 160) if side else 'sent no findings'}."
+        for name, side in (("expected", right), ("differing", wrong))
+        if side is None or side.problem
+    ]
+    known = next((side for side in sides if side.mismatches), None)
+    if known is None:
+        detail = "Which fields differ is not known."
+        return Account(tick, players, headline, detail=detail, notes=notes[:MAX_NOTES])
+    partings = _partings(known.mismatches, right, wrong)
+    hazards = list({(h.name, str(h.site)): h for side in sides for h in side.hazards}.values())
+    placed = {hazard.name for hazard in hazards if hazard.site}
+    hazards = [hazard for hazard in hazards if hazard.site or hazard.name not in placed]
+    if known.at_start or (right and wrong and right.init and wrong.init and right.before != wrong.before):
+        case = _in_init(known, partings if known.at_start else {})
+    else:
+        case = _outside(known, partings, right, wrong) or _in_step(tick, known, partings)
+    first = case.entries[0]
+    cause = case.cause if case.outside_step else _advice(first, hazards) or suspected or case.cause
+    faults = [hazard for hazard in hazards if hazard.is_fault][:MAX_HAZARDS]
+    total = max(known.total, len(case.entries))
+    return Account(
+        tick,
+        players,
+        headline,
+        case.entries,
+        total,
+        case.outside_step,
+        None,
+        case.detail,
+        cause,
+        faults,
+        notes,
+    )
+
+
+def _partings(mismatches: list[Mismatch], right: Finding | None, wrong: Finding | None) -> dict[str, Parting]:
+    found = {}
+    for path in (mismatch.path for mismatch in mismatches):
+        parting = find_parting(path, right, wrong) if right and wrong else None
+        for side in filter(None, (wrong, right)):
+            parting = parting or hazardous_write(path, side)
+        if parting:
+            found[path] = parting
+    return found
+
+
+def _entry(mismatch: Mismatch, site: Site | None = None) -> Entry:
+    return Entry(mismatch.path, mismatch.expected, mismatch.actual, site, mismatch.note)
+
+
+def _in_order(mismatches: list[Mismatch], partings: dict[str, Parting]) -> list[Entry]:
+    placed = sorted((m for m in mismatches if m.path in partings), key=lambda m: partings[m.path][:2])
+    return [
+        *(_entry(mismatch, partings[mismatch.path].site) for mismatch in placed),
+        *(_entry(mismatch) for mismatch in mismatches if mismatch.path not in partings),
+    ]
+
+
+def _in_init(known: Finding, partings: dict[str, Parting]) -> _Case:
+    entries = [replace(e, site=e.site or known.init) for e in _in_order(known.mismatches, partings)]
+    return _Case(entries, "The states already differed when __init__ returned.", _INIT_CAUSE)
+
+
+def _outside(
+    known: Finding, partings: dict[str, Parting], right: Finding | None, wrong: Finding | None
+) -> _Case | None:
+    for side, other in ((wrong, right), (right, wrong)):
+        # A change that left no mark on the tick's result is not the cause.
+        if side is None or side.rerun == side.after:
+            continue
+        agreed = side.rerun is not None and side.rerun in (side.other, other and other.rerun)
+        if side.timing is Timing.touched:
+            whose = "differing" if side is wrong else "expected"
+            detail = f"It changed outside step, between two ticks, on the {whose} side. No line of step is to blame."
+        elif side.timing is Timing.unknown and agreed and not partings:
+            detail = (
+                "Running the same ticks again does not repeat the difference, so it probably changed outside step, "
+                "between two ticks. That is an inference: the change itself was not seen."
+            )
+        else:
+            continue
+        ordered = _outside_order(known.mismatches, side, swap=side is right)
+        cause = _GENERATOR_CAUSE if ordered[0].generator else _OUTSIDE_CAUSE
+        return _Case(list(map(_entry, ordered[:MAX_PATHS])), detail, cause, outside_step=True)
+    return None
+
+
+def _outside_order(mismatches: list[Mismatch], side: Finding, *, swap: bool) -> list[Mismatch]:
+    """What was seen to change, then generators, then what step never wrote, then by step's first write."""
+
+    def suspicion(mismatch: Mismatch) -> tuple[bool, list[tuple[int, int]]]:
+        return not mismatch.generator, [(w.tick, w.moment) for w in side.writes_to(mismatch.path)[:1]]
+
+    rest = {mismatch.path: mismatch for mismatch in sorted(mismatches, key=suspicion)}
+    touched = [replace(m, expected=m.actual, actual=m.expected) if swap else m for m in side.touched]
+    touched.sort(key=lambda mismatch: mismatch.path not in rest)
+    return [*(rest.pop(mismatch.path, mismatch) for mismatch in touched), *rest.values()]
+
+
+def _in_step(tick: int, known: Finding, partings: dict[str, Parting]) -> _Case:
+    entries = _in_order(known.mismatches, partings)
+    first, parting = entries[0], partings.get(entries[0].path)
+    if parting and parting.site:
+        detail = parting.how.value
+    elif parting:
+        detail = "The line is not known: there was too much to trace."
+    else:
+        writers = dict.fromkeys(str(site) for site in map(known.site_of, known.writes_to(first.path)) if site)
+        listed = f" It is written at {', '.join(list(writers)[:3])}." if writers else ""
+        detail = f"The line is not known.{listed}"
+    if parting and parting.tick != tick:
+        detail += f" That was on tick {parting.tick}, which was not checked."
+    return _Case(entries, detail, _ROUNDING_CAUSE if _is_rounding(first) else _STEP_CAUSE)
+
+
+def _advice(entry: Entry, hazards: list[Hazard]) -> str:
+    """A hazard on the guilty line explains it best, then one in its function, then any fault."""
+
+    def distance(hazard: Hazard) -> int:
+        if hazard.site is None or entry.site is None or hazard.site.file != entry.site.file:
+            return 2
+        return (
+            0
+            if hazard.site.line == entry.site.line
+            else 1
+            if hazard.site.function == entry.site.function
+            else 2
+        )
+
+    def could_explain(hazard: Hazard) -> bool:
+        if hazard.kind in (Kind.maths, Kind.vector):
+            return distance(hazard) == 0 or _is_rounding(entry)
+        return hazard.is_fault or distance(hazard) < 2
+
+    best = min(filter(could_explain, hazards), key=distance, default=None)
+    return best.advice if best else ""
+
+
+def _is_rounding(entry: Entry) -> bool:
+    try:
+        expected, actual = float(entry.expected.text), float(entry.actual.text)
+    except ValueError:
+        return False
+    return "." in entry.expected.text and expected != actual and math.isclose(expected, actual, rel_tol=1e-13)

@@ -1,0 +1,63 @@
+"""Plays a game on two machines without a network, and builds the report as a match would."""
+
+import inspect
+from pathlib import Path
+from types import SimpleNamespace
+
+import msgspec
+
+import tickwire as tw
+from tickwire.desync.blame import Evidence, examine
+from tickwire.desync.finding import Finding
+from tickwire.desync.report import Basis, build_report, decode_report, encode_report
+from tickwire.model.declaration import rules_of
+from tickwire.sim.checkpoint import Orders
+from tickwire.sim.world import World, first_checkpoint
+
+# Which machine is running. The games read it in order to go wrong.
+machine = SimpleNamespace(faulty=False)
+
+
+def evidence_of(game_class, *, faulty, ticks=1, meddle=None, seen=True):
+    machine.faulty = faulty
+    rules = rules_of(game_class)
+    before = first_checkpoint(rules, seed=1, tick_rate=30, options=b"", players={0: "Ann", 1: "Bea"})
+    world, orders = World(rules, before), [Orders()] * ticks
+    if meddle:
+        meddle(world.game)
+    between = tw.capture(world.game) if meddle and seen else None
+    for tick in orders:
+        world.step(tick)
+    machine.faulty = False
+    return Evidence(before, orders, world.checkpoint(), between, untouched=seen and not meddle)
+
+
+def finding_of(game_class, evidence, other, *, right, **limits):
+    machine.faulty = not right
+    finding = examine(rules_of(game_class), evidence, other.after.game, right=right, **limits)
+    machine.faulty = False
+    data = msgspec.msgpack.encode(finding)
+    assert len(data) < 100_000
+    return msgspec.msgpack.decode(data, type=Finding)
+
+
+def findings_of(game_class, *, ticks=1, meddle=None, seen=True, **limits):
+    right = evidence_of(game_class, faulty=False, ticks=ticks, seen=seen)
+    wrong = evidence_of(game_class, faulty=True, ticks=ticks, meddle=meddle, seen=seen)
+    return {
+        "right": finding_of(game_class, right, wrong, right=True, **limits),
+        "wrong": finding_of(game_class, wrong, right, right=False, **limits),
+    }
+
+
+def report_of(game_class, *, ticks=1, **how):
+    findings = findings_of(game_class, ticks=ticks, **how)
+    report = build_report(tick=max(ticks - 1, 0), players={1: "Bea"}, basis=Basis.majority, **findings)
+    return decode_report(encode_report(report), game_class)
+
+
+def marked(thing, mark="# guilty"):
+    """The `where` of the one line of a class or function that ends with `mark`."""
+    lines, first = inspect.getsourcelines(thing)
+    (offset,) = [offset for offset, line in enumerate(lines) if line.rstrip().endswith(mark)]
+    return f"{Path(inspect.getsourcefile(thing)).name}:{first + offset}"
