@@ -15,8 +15,10 @@ _OUTSIDE_CAUSE = (
     "Drawing, interface or bot code changed the game. Outside step, only read it: send a command, or mark the "
     "attribute with @tw.local."
 )
-_GENERATOR_CAUSE = "Drawing, interface or bot code took numbers from the game's generator. Give that code a "
+_GENERATOR_CAUSE = (
+    "Drawing, interface or bot code took numbers from the game's generator. Give that code a "
     "generator of its own."
+)
 _INIT_CAUSE = (
     "__init__ uses something besides its setup: unshared randomness, the order of a set, a module or class "
     "variable, or a file that differs."
