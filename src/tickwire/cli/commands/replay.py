@@ -1,0 +1,173 @@
+"""`tickwire replay`: describes a recorded match, and runs it again against its checksums."""
+
+import traceback
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from tickwire.cli.output import console, print_json
+from tickwire.text import printable
+
+if TYPE_CHECKING:
+    from tickwire.replay.reader import Recording
+    from tickwire.replay.verification import Verdict
+
+_SHOWN_CHARS = 100
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(replay)
+
+
+def replay(
+    file: Annotated[Path, typer.Argument(help="A file written by record=.", show_default=False)],
+    game: Annotated[
+        str | None,
+        typer.Option(metavar="game.py:Game", help="Run the match again with this game and check it."),
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+) -> None:
+    """Describe a replay. With --game, run it again and name the first tick that differs."""
+    from tickwire.replay.reader import Recording
+
+    recording = Recording.read(file)
+    facts = _describe(recording)
+    verdict = None if game is None else _run_again(recording, game)
+    if as_json:
+        print_json({**facts, "check": verdict and _verdict_facts(verdict)})
+    else:
+        print(*_description_lines(facts), sep="\n")
+        if verdict:
+            print("", *_verdict_lines(verdict, recording, game), sep="\n")
+    if verdict and verdict.checksum is None:
+        raise typer.Exit(1)
+
+
+def _describe(recording: "Recording") -> dict[str, Any]:
+    from tickwire.model.commands import is_input
+
+    first = recording.first
+    names = dict(first.players)
+    commands: Counter[int] = Counter()
+    joined: dict[int, int] = {}
+    left: dict[int, int] = {}
+    for tick, orders in enumerate(recording.orders(), first.tick):
+        left.update(dict.fromkeys(orders.left, tick))
+        for player, name in orders.joined:
+            names[player] = name
+            joined.setdefault(player, tick)
+            left.pop(player, None)
+        for player, payload in orders.payloads:
+            commands[player] += not is_input(payload)
+    return {
+        "game": recording.title.game,
+        "version": recording.title.version,
+        "seed": first.seed,
+        "tick_rate": first.tick_rate,
+        "first_tick": first.tick,
+        "ticks": recording.ticks,
+        "complete": recording.reason is not None,
+        "reason": recording.reason,
+        "checked_ticks": len(recording.checked_ticks),
+        "repairs": list(recording.repairs),
+        "players": [
+            {"id": i, "name": name, "commands": commands[i], "joined": joined.get(i), "left": left.get(i)}
+            for i, name in sorted(names.items())
+        ],
+    }
+
+
+def _run_again(recording: "Recording", game: str) -> "Verdict":
+    import sys
+    from contextlib import redirect_stdout
+
+    from rich.progress import Progress
+
+    from tickwire.cli.loading import load_game
+    from tickwire.model.declaration import rules_of
+    from tickwire.replay.verification import verify
+
+    screen = console(stderr=True)
+    # What the game prints must not get into the result.
+    with redirect_stdout(sys.stderr):
+        rules = rules_of(load_game(game))
+        with Progress(console=screen, transient=True, disable=not screen.is_terminal) as progress:
+            task = progress.add_task("Playing", total=recording.ticks - recording.first.tick)
+            return verify(recording, rules, lambda: progress.advance(task))
+
+
+def _verdict_facts(verdict: "Verdict") -> dict[str, Any]:
+    error = verdict.error
+    return {
+        "ok": verdict.checksum is not None,
+        "last_equal_tick": verdict.last_equal_tick,
+        "differing_tick": verdict.differing_tick,
+        "error": error and {"tick": error.tick, "message": repr(error.__cause__)},
+        "checksum": None if verdict.checksum is None else f"{verdict.checksum:016x}",
+    }
+
+
+def _description_lines(facts: dict[str, Any]) -> list[str]:
+    minutes, seconds = divmod((facts["ticks"] - facts["first_tick"]) // facts["tick_rate"], 60)
+    start = f", from tick {facts['first_tick']}" if facts["first_tick"] else ""
+    version = f", version {_shown(facts['version'])}" if facts["version"] else ""
+    ending = "incomplete: the recording was cut off, or is still being written"
+    rows = [
+        ("Game", _shown(facts["game"]) + version),
+        (
+            "Length",
+            f"{facts['ticks']} ticks{start} ({minutes}:{seconds:02} at {facts['tick_rate']} a second)",
+        ),
+        ("Ending", f"complete: {_shown(facts['reason'])}" if facts["complete"] else ending),
+        ("Seed", facts["seed"]),
+        ("Checksums", f"for {facts['checked_ticks']} ticks"),
+    ]
+    if facts["repairs"]:
+        rows.append(("Repairs", "at tick " + ", ".join(map(str, facts["repairs"]))))
+    for player in facts["players"]:
+        parts = [_shown(player["name"]), f"{player['commands']} command(s)"]
+        parts += [f"{change} on tick {player[change]}" for change in ("joined", "left") if player[change]]
+        rows.append((f"Player {player['id']}", ", ".join(filter(None, parts))))
+    return [f"{label:<10} {value}" for label, value in rows]
+
+
+def _verdict_lines(verdict: "Verdict", recording: "Recording", game: str | None) -> list[str]:
+    if verdict.error is not None:
+        return _error_lines(verdict, recording)
+    if verdict.differing_tick is None:
+        found = (
+            "Every recorded checksum matches" if recording.checked_ticks else "No checksum to compare with"
+        )
+        return [f"{found}. The final checksum is {verdict.checksum:016x}."]
+    earliest = recording.first.tick if verdict.last_equal_tick is None else verdict.last_equal_tick + 1
+    lines = [f"The state first differs from the recording after tick {verdict.differing_tick}."]
+    if earliest < verdict.differing_tick:
+        lines.append(f"The cause may lie on any tick from {earliest} on: no checksum narrows it further.")
+    if not verdict.agreed:
+        lines.append(
+            "No other machine had confirmed that checksum, so the recording machine may have been wrong."
+        )
+    lines.append(
+        "Either the game's code has changed since, or it is not deterministic: "
+        f"`tickwire check {game}` looks for that."
+    )
+    return lines
+
+
+def _error_lines(verdict: "Verdict", recording: "Recording") -> list[str]:
+    error = verdict.error
+    assert error is not None
+    as_recorded = recording.reason == "error" and error.tick == recording.ticks - 1
+    trace = "".join(traceback.format_exception(error.__cause__)).rstrip("\n").split("\n")
+    return [
+        *map(printable, trace),
+        f"step raised on tick {error.tick}"
+        + (", where the match itself ended in an error." if as_recorded else "."),
+        *(f"  player {player} had sent {printable(repr(sent), 200)}" for player, sent in error.commands[:10]),
+    ]
+
+
+def _shown(text: str) -> str:
+    return printable(text, _SHOWN_CHARS)
