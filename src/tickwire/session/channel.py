@@ -1,0 +1,74 @@
+"""A connection as the snapshot mode uses it: each message takes the lane that suits its size."""
+
+from collections import deque
+
+from tickwire.errors import EndReason
+from tickwire.transport import MAX_BULK_BYTES, MAX_MESSAGE_BYTES, MAX_UNRELIABLE_BYTES, Connection
+
+# Commands or effects that wait for one link: sixteen of the largest commands, or minutes of busy play.
+MAX_WAITING_BYTES = 16 << 20
+# What holding a message costs beyond its bytes, so that the limit bounds small ones too.
+_OVERHEAD_BYTES = 64
+
+
+class LaneChannel:
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        self._waiting: deque[bytes] = deque()
+        self._waiting_bytes = 0
+        self._ordered_in_bulk = self._latest_in_bulk = False
+
+    @property
+    def rtt(self) -> float:
+        return self.connection.rtt
+
+    @property
+    def busy(self) -> bool:
+        return self._latest_in_bulk
+
+    @property
+    def delivered(self) -> bool:
+        return bool(self.connection.closure) or not (self._waiting or self.connection.backlog_bytes)
+
+    def send(self, message: bytes) -> bool:
+        if self._waiting_bytes > MAX_WAITING_BYTES or len(message) > MAX_BULK_BYTES:
+            return False
+        self._waiting.append(message)
+        self._waiting_bytes += len(message) + _OVERHEAD_BYTES
+        self._flush()
+        return True
+
+    def send_aside(self, message: bytes) -> None:
+        self.connection.send_bulk(message)
+
+    def send_latest(self, message: bytes) -> None:
+        if len(message) <= MAX_UNRELIABLE_BYTES:
+            self.connection.send_unreliable(message)
+        else:
+            self.connection.send_bulk(message)
+            self._latest_in_bulk = True
+
+    def receive(self) -> list[bytes]:
+        """Called in every update, so it also moves on what waited for acknowledgements."""
+        if not self.connection.bulk_backlog_bytes:
+            self._ordered_in_bulk = self._latest_in_bulk = False
+        self._flush()
+        return self.connection.receive()
+
+    def close(self, reason: EndReason, message: str) -> None:
+        self.connection.close(reason, message)
+
+    def _flush(self) -> None:
+        """The two reliable lanes keep no order between them, so one empties before the other is used."""
+        connection = self.connection
+        while self._waiting and not self._ordered_in_bulk:
+            backlog_bytes = connection.backlog_bytes - connection.bulk_backlog_bytes
+            message = self._waiting[0]
+            if backlog_bytes + len(message) <= MAX_MESSAGE_BYTES:
+                connection.send(message)
+            elif not backlog_bytes:
+                connection.send_bulk(message)
+                self._ordered_in_bulk = True
+            else:
+                return
+            self._waiting_bytes -= len(self._waiting.popleft()) + _OVERHEAD_BYTES

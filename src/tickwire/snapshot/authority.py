@@ -1,0 +1,169 @@
+"""A server's whole side of a match: it runs the game on its own clock and shows each player its share."""
+
+import copy
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from tickwire.errors import ArgumentError, EndReason, StepError
+from tickwire.model.declaration import Rules
+from tickwire.model.events import Effect, Ended, Event, PlayerJoined, PlayerLeft, Started
+from tickwire.model.tick import Outcome, Player, Setup, Tick
+from tickwire.snapshot.delta import DeltaCodec
+from tickwire.snapshot.frames import Frame, SharedEncoder
+from tickwire.snapshot.messages import Channel, Emitted, Finished, Joined, Left, Welcome
+from tickwire.snapshot.pictures import entities_in
+from tickwire.snapshot.schema import Schema, Snapshot, entity_ids
+from tickwire.snapshot.seat import Seat
+from tickwire.state import capture
+
+# After a freeze, one update runs at most this much of the lost time. The rest is never played.
+MAX_CATCH_UP_SECONDS = 1.0
+
+# A clock advanced by 1/30 thirty times may fall just short of a second.
+_ROUNDING_TICKS = 1e-6
+
+
+class Authority:
+    """`seats` has everyone admitted, and `tick` counts the ticks run."""
+
+    def __init__(
+        self, rules: Rules, schema: Schema, setup: Setup, send_rate: int, timeout: float, drops: Counter[str]
+    ) -> None:
+        self.game: Any = None
+        self.tick = 0
+        self.seats: dict[int, Seat] = {}
+        self.ended: Ended | None = None
+        self._rules = rules
+        self._schema = schema
+        self._setup = setup
+        self._send_rate = min(send_rate, setup.tick_rate)
+        self._timeout = timeout
+        self._drops = drops
+        self._encoder = SharedEncoder(DeltaCodec(schema))
+        self._playing: dict[int, Player] = {}
+        self._next_player = 0
+        self._epoch = 0.0
+        self._last_send = -1
+        self._events: list[Event] = []
+
+    def admit(self, channel: Channel, name: str) -> int:
+        """The player joins on the next tick. Ids are never used twice."""
+        player, self._next_player = self._next_player, self._next_player + 1
+        tick_rate = self._setup.tick_rate
+        seat = Seat(name or f"Player {player}", channel, self._rules, self._schema, self._encoder, tick_rate)
+        others = {other: known.name for other, known in self._playing.items()}
+        seat.tell(Welcome(player, tick_rate, self._send_rate, self._timeout, others).encode())
+        self.seats[player] = seat
+        return player
+
+    def receive(self) -> None:
+        for seat in self.seats.values():
+            seat.receive(self.tick, self._drops)
+
+    def run(self, now: float) -> list[Event]:
+        """Runs the ticks that are due, then sends if that is due. Raises StepError or StateError."""
+        tick_rate = self._setup.tick_rate
+        if self.game is None:
+            self.game, self._epoch = self._rules.game_class(self._setup), now
+            self._events.append(Started())
+        due = int((now - self._epoch) * tick_rate + _ROUNDING_TICKS) + 1 - self.tick
+        skipped = max(0, due - int(MAX_CATCH_UP_SECONDS * tick_rate))
+        self._epoch += skipped / tick_rate
+        for _ in range(due - skipped):
+            if not self.ended:
+                self._step(now)
+        send = self.tick * self._send_rate // tick_rate
+        if send > self._last_send and not self.ended:
+            self._last_send = send
+            self._send_frames(now)
+        events, self._events = self._events, []
+        return events
+
+    def _step(self, now: float) -> None:
+        joined, left = self._change_seats()
+        taken = {player: self.seats[player].take(self.tick) for player in self._playing}
+        commands = tuple((player, command) for player, (sent, _) in taken.items() for command in sent)
+        inputs = {player: held for player, (_, held) in taken.items()}
+        outcome, dt = Outcome(), 1 / self._setup.tick_rate
+        tick = Tick(
+            self.tick, dt, commands, inputs, dict(self._playing), None, joined, left, outcome, self._seen_by
+        )
+        try:
+            self.game.step(tick)
+            effects = [Emitted(self.tick, capture(emission.value)).encode() for emission in outcome.emissions]
+            farewell = Finished(capture(outcome.result)).encode() if outcome.ended else b""
+        except Exception as error:
+            raise StepError(self.tick, commands) from error
+        for emission, message in zip(outcome.emissions, effects, strict=True):
+            if emission.reaches(None):
+                self._events.append(Effect(emission.value, self.tick))
+            for player in filter(emission.reaches, self._playing):
+                self.seats[player].tell(message)
+        self.tick += 1
+        if outcome.ended:
+            self.ended = Ended(EndReason.finished, "", outcome.result)
+            self._send_frames(now)
+            self._tell_all(farewell)
+
+    def _change_seats(self) -> tuple[tuple[int, ...], tuple[int, ...]]:
+        joined, left = [], []
+        for player, seat in list(self.seats.items()):
+            if player not in self._playing:
+                joined.append(player)
+                self._playing[player] = Player(seat.name)
+                self._events.append(PlayerJoined(player, seat.name))
+                self._tell_all(Joined(player, seat.name).encode())
+            elif seat.leaving and not seat.has_commands:
+                left.append(player)
+                del self._playing[player], self.seats[player]
+                self._events.append(PlayerLeft(player, seat.leaving))
+                self._tell_all(Left(player, seat.leaving).encode())
+        return tuple(joined), tuple(left)
+
+    def _tell_all(self, message: bytes) -> None:
+        for seat in self.seats.values():
+            seat.tell(message)
+
+    def _send_frames(self, now: float) -> None:
+        """The last frame of a match is reliable, as no other follows to make up for its loss."""
+        world = self._schema.snapshot(self.tick, self.game.entities())
+        views: dict[bytes, Snapshot] = {}
+        for player in self._playing:
+            seat = self.seats[player]
+            if seat.leaving or not (self.ended or seat.frames.ready(now)):
+                continue
+            view, key = self._view(world, player, views)
+            seat.show(view)
+            message = seat.frames.message(Frame(view, seat.input.held, self._avatar(player)), key, now)
+            if self.ended:
+                seat.tell(message)
+            else:
+                seat.channel.send_latest(message)
+                seat.frames.offer_model()
+        self._encoder.finish_send()
+
+    def _view(self, world: Snapshot, player: int, views: dict[bytes, Snapshot]) -> tuple[Snapshot, bytes]:
+        """What the player may see, and a key that is equal for players who see the same."""
+        if not self._schema.hides:
+            return world, b""
+        ids = np.sort(entity_ids(self.game.visible(player), f"visible({player})"))
+        key = ids.tobytes()
+        if key not in views:
+            views[key] = world.showing(ids)
+        return views[key], key
+
+    def _avatar(self, player: int) -> int | None:
+        avatar = self.game.avatar(player) if self._schema.predicts else None
+        return None if avatar is None else int(entity_ids([avatar], f"avatar({player})")[0])
+
+    def _seen_by(self, player: int) -> dict[int, Any]:
+        if player not in self._playing:
+            raise ArgumentError(f"seen_by takes the id of a player in tick.players, not {player!r}")
+        picture = self.seats[player].seen(self.tick)
+        seen = {} if picture is None else entities_in(self._schema, picture)
+        # A player draws its own avatar in the present.
+        if (avatar := self._avatar(player)) in seen and avatar in (present := self.game.entities()):
+            seen[avatar] = copy.copy(present[avatar])
+        return seen

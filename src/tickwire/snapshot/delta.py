@@ -1,0 +1,251 @@
+"""A snapshot as its difference from a baseline. For each replicated class, in this order:
+
+| Part | One symbol or number for each | Context |
+|---|---|---|
+| New ids | The count, then the gaps between them | Which of the three it is |
+| Fates | Row: gone, the same or changed | What last happened to the row, and how long ago |
+| Masks | Four columns of a changed row: which changed | Which did in the baseline, and the mask before |
+| Values | Changed cell: its distance from zero, its old value or its trend | Column, and the size of the trend |
+| Bytes | Byte of a changed blob | Column |
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tickwire.errors import ProtocolError
+from tickwire.model.shapes import MisfitError
+from tickwire.snapshot.baselines import LEFT, Baseline, Track
+from tickwire.snapshot.coder import Reader, Writer
+from tickwire.snapshot.columns import Cells, Flags
+from tickwire.snapshot.models import Model
+from tickwire.snapshot.schema import MAX_BLOB_BYTES, MAX_CELLS, Kind, Schema, Snapshot, Table, locate
+from tickwire.snapshot.symbols import (
+    ALPHABETS,
+    BYTE,
+    CHANGED,
+    FATE,
+    GONE,
+    MASK,
+    MASK_BITS,
+    NUMBER,
+    SAME,
+    magnitudes,
+)
+
+# New cells and blob bytes that one byte of a frame may stand for, so that a few bytes cannot make a client
+# build a world. A frame that packs tighter is padded with zeros, which the range coder ignores.
+MAX_EXPANSION = 256
+
+_AGE_STEPS = np.array([1, 2, 4, 8, 32, 256])
+_TREND_STEPS = np.array([1, 4, 16, 64, 1024], np.uint64)
+_BIT_VALUES = 1 << np.arange(MASK_BITS)
+_MASKS = 1 << MASK_BITS
+_CONTEXTS_PER_COLUMN = 32
+
+
+class Encoded(NamedTuple):
+    """`result` is what the client will hold. `contexts` and `symbols` are there to learn from."""
+
+    data: bytes
+    result: Baseline
+    contexts: Cells
+    symbols: Cells
+
+
+class DeltaCodec:
+    """In a game that hides entities, one that returns to view is coded against how it was last seen."""
+
+    def __init__(self, schema: Schema) -> None:
+        self._schema = schema
+        self._remember = schema.hides
+        self._parts: list[_Part] = []
+        first_slot = 1
+        for kind in schema.kinds:
+            self._parts.append(_Part(kind, first_slot))
+            first_slot += (len(kind.columns) + MASK_BITS) * _CONTEXTS_PER_COLUMN
+        nobody = np.zeros(0, np.int64)
+        self.empty = Baseline(0, 1, tuple(Track.of_new(kind, nobody) for kind in schema.kinds))
+
+    def encode(self, snapshot: Snapshot, baseline: Baseline, model: Model) -> Encoded:
+        writer, elapsed, tracks, work = Writer(model), snapshot.tick - baseline.tick, [], 0
+        for part, known, table in zip(self._parts, baseline.tracks, snapshot.tables, strict=True):
+            new_ids = table.ids[~locate(table.ids, known.table.ids)[1]]
+            part.write_ids(writer, known, new_ids)
+            track = known.with_new(part.kind, new_ids)
+            work += len(new_ids) * (len(part.kind.columns) + 1)
+            if len(track.ages):
+                present, rows, changed, flags = _compare(part.kind, track, table)
+                fates = present.astype(np.int64) * SAME
+                fates[rows] = CHANGED
+                writer.symbols(part.fate_contexts(track), fates)
+                if len(rows):
+                    work += part.write_rows(writer, track.take(rows), changed, flags, elapsed, baseline.span)
+                track = track.after(elapsed, present, rows, changed, self._remember)
+            tracks.append(track)
+        data = writer.finish().ljust(work // MAX_EXPANSION, b"\0")
+        return Encoded(data, Baseline(snapshot.tick, elapsed, tuple(tracks)), *writer.written())
+
+    def decode(self, data: bytes, tick: int, baseline: Baseline, model: Model) -> Baseline:
+        """Raises ProtocolError for what `encode` cannot have written. `tick` is after the baseline's."""
+        reader, elapsed, tracks = Reader(model, data), tick - baseline.tick, []
+        allowance = _Allowance(len(data))
+        for part, known in zip(self._parts, baseline.tracks, strict=True):
+            track = known.with_new(part.kind, part.read_ids(reader, known, allowance))
+            if len(track.ages):
+                fates = reader.symbols(part.fate_contexts(track))
+                rows = (fates == CHANGED).nonzero()[0]
+                before = track.take(rows)
+                changed = before.table
+                if len(rows):
+                    changed = part.read_rows(reader, before, elapsed, baseline.span, allowance)
+                part.check(changed, track.table.take((fates == SAME) & (track.events >= LEFT)))
+                track = track.after(elapsed, fates != GONE, rows, changed, self._remember)
+            tracks.append(track)
+        result = Baseline(tick, elapsed, tuple(tracks))
+        if excess := self._schema.excess(result.snapshot.tables):
+            raise ProtocolError(excess)
+        return result
+
+
+def _compare(kind: Kind, track: Track, table: Table) -> tuple[Flags, Cells, Table, Flags]:
+    """Which of the track's rows are in `table`, which differ, what they are now, and in which columns."""
+    present = locate(track.table.ids, table.ids)[1]
+    old = track.table if len(table.ids) == len(present) else track.table.take(present)
+    flags = table.cells != old.cells
+    if kind.blob_columns:
+        flags[:, kind.blob_columns] |= table.blobs != old.blobs
+    differing = flags.any(axis=1).nonzero()[0]
+    return present, present.nonzero()[0][differing], table.take(differing), flags[differing]
+
+
+class _Allowance:
+    """How much a frame may still make the client allocate."""
+
+    def __init__(self, frame_bytes: int) -> None:
+        self._left = {
+            "either": (frame_bytes + 1) * MAX_EXPANSION,
+            "cells": MAX_CELLS,
+            "bytes": MAX_BLOB_BYTES,
+        }
+
+    def spend(self, what: str, amount: int) -> None:
+        self._left[what] -= amount
+        self._left["either"] -= amount
+        if amount < 0 or min(self._left.values()) < 0:
+            raise ProtocolError(f"the frame claims too many {what}")
+
+
+class _Part:
+    """One class's share of a frame. Each `write_` method has a `read_` that picks the same contexts."""
+
+    def __init__(self, kind: Kind, first_slot: int) -> None:
+        self.kind = kind
+        self._first_slot = first_slot
+        self._width = len(kind.columns)
+        self._groups = -(-self._width // MASK_BITS)
+        self._count_context = self._contexts(NUMBER, np.zeros(1, np.int64))
+
+    def _contexts(self, alphabet: int, slots: Cells) -> Cells:
+        return slots * ALPHABETS + (self._first_slot * ALPHABETS + alphabet)
+
+    def fate_contexts(self, track: Track) -> Cells:
+        return self._contexts(FATE, _AGE_STEPS.searchsorted(track.ages, "right") * 4 + track.events)
+
+    def write_ids(self, writer: Writer, known: Track, ids: Cells) -> None:
+        writer.numbers(self._count_context, np.array([len(ids)], np.int64))
+        if len(ids):
+            writer.numbers(self._id_contexts(len(ids)), np.diff(ids, prepend=_last_id(known)))
+
+    def read_ids(self, reader: Reader, known: Track, allowance: _Allowance) -> Cells:
+        count = int(reader.numbers(self._count_context)[0])
+        if not count:
+            return known.table.ids[:0]
+        allowance.spend("cells", count * (self._width + 1))
+        ids: Cells = reader.numbers(self._id_contexts(count)).cumsum() + _last_id(known)
+        if (ids[1:] <= ids[:-1]).any() or locate(ids, known.table.ids)[1].any():
+            raise ProtocolError("the frame repeats an id")
+        return ids
+
+    def _id_contexts(self, count: int) -> Cells:
+        return self._contexts(NUMBER, np.minimum(np.arange(1, count + 1), 2))
+
+    def write_rows(
+        self, writer: Writer, old: Track, new: Table, flags: Flags, elapsed: int, span: int
+    ) -> int:
+        """Returns the number of blob bytes."""
+        masks, habits = self._masks(flags), self._habits(old)
+        before = np.zeros_like(masks)
+        before[1:] = _sequel(masks[:-1], habits[:-1])
+        writer.symbols((self._mask_contexts(habits) + before).ravel(), masks.ravel())
+        contexts, guesses = self._value_contexts(old, flags, elapsed, span)
+        writer.numbers(contexts, new.cells[flags], guesses)
+        blob_bytes = 0
+        for blob, column in enumerate(self.kind.blob_columns):
+            data = np.frombuffer(b"".join(new.blobs[flags[:, column], blob]), np.uint8).astype(np.int64)
+            writer.symbols(self._contexts(BYTE, np.full(len(data), column)), data)
+            blob_bytes += len(data)
+        return blob_bytes
+
+    def read_rows(self, reader: Reader, old: Track, elapsed: int, span: int, allowance: _Allowance) -> Table:
+        habits = self._habits(old)
+        masks, contexts = np.zeros_like(habits), self._mask_contexts(habits)
+        for group in range(self._groups):
+            before = _sequel(masks[group - 1], habits[group - 1]) if group else 0
+            masks[group] = reader.symbols(contexts[group] + before)
+        flags = (masks.T[:, :, None] & _BIT_VALUES != 0).reshape(len(old.ages), -1)[:, : self._width]
+        cells, blobs = old.table.cells.copy(), old.table.blobs.copy()
+        cells[flags] = reader.numbers(*self._value_contexts(old, flags, elapsed, span))
+        for blob, column in enumerate(self.kind.blob_columns):
+            rows = flags[:, column].nonzero()[0]
+            lengths = cells[rows, column].tolist()
+            for length in lengths:
+                allowance.spend("bytes", length)
+            data = reader.symbols(self._contexts(BYTE, np.full(sum(lengths), column))).astype(np.uint8)
+            for row, length, end in zip(rows, lengths, np.cumsum(lengths), strict=True):
+                blobs[row, blob] = data[end - length : end].tobytes()
+        return Table(old.table.ids, cells, blobs)
+
+    def check(self, *tables: Table) -> None:
+        """A frame is acknowledged only if entities can be built from it."""
+        try:
+            for table in tables:
+                self.kind.check(table)
+        except MisfitError as misfit:
+            raise ProtocolError(f"a value in the frame {misfit}") from None
+
+    def _masks(self, flags: Flags) -> Cells:
+        """A row for each group of columns, and a column for each entity."""
+        padded = np.zeros((len(flags), self._groups * MASK_BITS), np.int64)
+        padded[:, : self._width] = flags
+        return (padded.reshape(len(flags), self._groups, MASK_BITS) @ _BIT_VALUES).T
+
+    def _habits(self, old: Track) -> Cells:
+        """The masks that the rows had in the baseline, or what happened to them instead."""
+        return np.where(old.events > 0, _MASKS - 1 + old.events, self._masks(old.trend != 0))
+
+    def _mask_contexts(self, habits: Cells) -> Cells:
+        groups = np.arange(self._groups)[:, None]
+        return self._contexts(MASK, groups * (MASK_BITS * _CONTEXTS_PER_COLUMN) + habits * 3)
+
+    def _value_contexts(self, old: Track, flags: Flags, elapsed: int, span: int) -> tuple[Cells, Cells]:
+        """The contexts of the flagged cells, and their guesses."""
+        rows, columns = flags.nonzero()
+        values, trend, events = old.table.cells[flags], old.trend[flags], old.events[rows]
+        sizes = _TREND_STEPS.searchsorted(magnitudes(trend), "right")
+        slots = (
+            3 + columns * _CONTEXTS_PER_COLUMN + np.where(events >= LEFT, len(_TREND_STEPS) + events, sizes)
+        )
+        guesses = np.zeros((3, len(rows)), np.int64)
+        guesses[0] = values
+        guesses[1] = values + (trend if elapsed == span else (trend * elapsed + span // 2) // span)
+        return self._contexts(NUMBER, slots), guesses
+
+
+def _sequel(masks: Cells, habits: Cells) -> Cells:
+    """How a mask moves the next one's context: by whether it is as in the baseline, empty or something else."""
+    return np.where(masks == habits, 0, np.where(masks, 2 * ALPHABETS, ALPHABETS))
+
+
+def _last_id(track: Track) -> np.int64:
+    return np.int64(track.table.ids[-1] if len(track.ages) else 0)

@@ -1,0 +1,46 @@
+"""`tw.field`: how the floats of a replicated field are rounded and blended."""
+
+import dataclasses
+import math
+from typing import Any, Literal, NamedTuple
+
+from tickwire.errors import ArgumentError
+
+Blend = Literal["linear", "angle", "none"]
+
+
+class Style(NamedTuple):
+    precision: float | None = None
+    blend: Blend = "linear"
+    jump: float | None = None
+
+
+def field(
+    *,
+    default: Any = dataclasses.MISSING,
+    precision: float | None = None,
+    blend: Blend = "linear",
+    jump: float | None = None,
+) -> Any:
+    """A dataclass field whose floats travel as multiples of `precision`, or exactly if it is None.
+
+    Between frames they blend along a line, along the shorter arc ("angle", in radians) or not at all. A
+    change greater than `jump` is a teleport: the entity is drawn before it or after it, never on the way.
+    """
+    if blend not in ("linear", "angle", "none"):
+        raise ArgumentError(f'blend= must be "linear", "angle" or "none", not {blend!r}')
+    style = Style(_above_zero("precision", precision), blend, _above_zero("jump", jump))
+    return dataclasses.field(default=default, metadata={"tickwire": style})
+
+
+def style_of(declared: "dataclasses.Field[Any]") -> Style:
+    style: Style = declared.metadata.get("tickwire", Style())
+    return style
+
+
+def _above_zero(argument: str, value: object) -> float | None:
+    if value is None:
+        return None
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 < value < math.inf:
+        raise ArgumentError(f"{argument}= must be a number above 0, or None, not {value!r}")
+    return float(value)

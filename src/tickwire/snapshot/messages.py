@@ -1,0 +1,91 @@
+"""What a server and a client say to each other, and what they need of the link between them.
+
+FRAMEs, USERFRAMEs and models start with a byte of their own. The rest is reliable, rare, and MessagePack.
+"""
+
+from typing import Annotated, Any, Protocol
+
+import msgspec
+
+from tickwire.errors import EndReason, ProtocolError
+
+FRAME, MODEL, USERFRAME, USERFRAME_WITHOUT_BASELINE = range(1, 5)
+
+_Rate = Annotated[int, msgspec.Meta(ge=1, le=0xFFFF)]
+
+
+class Channel(Protocol):
+    @property
+    def rtt(self) -> float: ...
+
+    @property
+    def busy(self) -> bool:
+        """A large message from `send_latest` is still on its way."""
+
+    def send(self, message: bytes) -> bool:
+        """Reliable and ordered. False, with nothing queued, if too much is waiting."""
+
+    def send_aside(self, message: bytes) -> None:
+        """Reliable, and holds up nothing else."""
+
+    def send_latest(self, message: bytes) -> None:
+        """For a message that the next one supersedes. It may be lost."""
+
+    def receive(self) -> list[bytes]: ...
+
+    def close(self, reason: EndReason, message: str) -> None: ...
+
+
+class Note(msgspec.Struct, array_like=True):
+    def encode(self) -> bytes:
+        return msgspec.msgpack.encode(self)
+
+
+class Welcome(Note, tag=0):
+    player: int
+    tick_rate: _Rate
+    send_rate: _Rate
+    timeout: Annotated[float, msgspec.Meta(gt=0)]
+    players: dict[int, str]
+
+
+class Joined(Note, tag=1):
+    player: int
+    name: str
+
+
+class Left(Note, tag=2):
+    player: int
+    reason: EndReason
+
+
+class Emitted(Note, tag=3):
+    tick: int
+    capture: bytes
+
+
+class Finished(Note, tag=4):
+    capture: bytes
+
+
+class Command(Note, tag=5):
+    """`tick` is the one it is meant for, and `view` the moment that its sender was drawing, in ticks."""
+
+    tick: int
+    view: float
+    payload: bytes
+
+
+class ModelHeld(Note, tag=6):
+    number: int
+
+
+FROM_SERVER = msgspec.msgpack.Decoder(Welcome | Joined | Left | Emitted | Finished)
+FROM_CLIENT = msgspec.msgpack.Decoder(Command | ModelHeld)
+
+
+def read_note(decoder: "msgspec.msgpack.Decoder[Any]", message: bytes) -> Any:
+    try:
+        return decoder.decode(message)
+    except (ValueError, TypeError, OverflowError, RecursionError, msgspec.DecodeError):
+        raise ProtocolError("the message is not of the declared form") from None

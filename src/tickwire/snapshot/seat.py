@@ -1,0 +1,142 @@
+"""One client, as the server sees it: what it sent that no tick has used yet, and what it was shown."""
+
+import math
+from collections import Counter, deque
+from typing import Any
+
+from tickwire.errors import CommandError, EndReason, ProtocolError
+from tickwire.model.declaration import Rules
+from tickwire.model.inputs import InputQueue
+from tickwire.snapshot.frames import FrameSender, SharedEncoder
+from tickwire.snapshot.history import History
+from tickwire.snapshot.messages import (
+    FROM_CLIENT,
+    USERFRAME,
+    USERFRAME_WITHOUT_BASELINE,
+    Channel,
+    Command,
+    ModelHeld,
+    read_note,
+)
+from tickwire.snapshot.pictures import Picture
+from tickwire.snapshot.schema import Schema, Snapshot
+from tickwire.snapshot.userframes import Change, InputReceiver
+
+# Covers a round trip of half a second with the longest drawing delay. No claim reaches further back.
+MAX_REWIND_SECONDS = 1.0
+# Input and commands wait for the tick they are meant for, but no longer than a client's largest margin.
+MAX_EARLY_SECONDS = 0.3
+# Changes of input that may wait so. Past it the oldest apply early.
+MAX_EARLY_INPUTS = 64
+# One player's share of a tick, far above any hand's. The rest wait for the next.
+MAX_COMMANDS_PER_TICK = 1024
+# A client with more than this waiting is flooding, and is dropped.
+MAX_WAITING_COMMANDS = 1 << 16
+MAX_WAITING_COMMAND_BYTES = 32 << 20
+
+
+class Seat:
+    def __init__(
+        self,
+        name: str,
+        channel: Channel,
+        rules: Rules,
+        schema: Schema,
+        encoder: SharedEncoder,
+        tick_rate: int,
+    ) -> None:
+        self.name = name
+        self.channel = channel
+        self.frames = FrameSender(channel, encoder)
+        self.input = InputReceiver(rules.input)
+        self.leaving: EndReason | None = None
+        self._commands_codec = rules.commands
+        self._rewind_ticks = MAX_REWIND_SECONDS * tick_rate
+        self._early_ticks = math.ceil(MAX_EARLY_SECONDS * tick_rate)
+        self._shown = History(schema, tick_rate)
+        self._held = InputQueue(rules.input)
+        self._changes: deque[Change] = deque()
+        self._commands: deque[tuple[Change, int]] = deque()
+        self._command_bytes = 0
+        self._lag_ticks = 0.0
+        self._view = 0.0
+
+    @property
+    def has_commands(self) -> bool:
+        return bool(self._commands)
+
+    def leave(self, reason: EndReason) -> None:
+        """The commands of a player who says goodbye still run."""
+        self.leaving = self.leaving or reason
+        if self.leaving != EndReason.closed:
+            self._commands.clear()
+
+    def dismiss(self, reason: EndReason, message: str) -> None:
+        self.channel.close(reason, message)
+        self.leave(reason)
+
+    def tell(self, message: bytes) -> None:
+        if not self.leaving and not self.channel.send(message):
+            self.dismiss(EndReason.timeout, "the link was too slow for the effects that the server sent")
+
+    def receive(self, tick: int, drops: Counter[str]) -> None:
+        for message in self.channel.receive():
+            if self.leaving:
+                return
+            is_userframe = bool(message) and message[0] in (USERFRAME, USERFRAME_WITHOUT_BASELINE)
+            try:
+                if is_userframe:
+                    self._receive_userframe(message, tick)
+                else:
+                    self._receive_note(read_note(FROM_CLIENT, message), tick)
+            except (ProtocolError, CommandError):
+                drops["bad_userframe" if is_userframe else "bad_message"] += 1
+
+    def _receive_userframe(self, message: bytes, tick: int) -> None:
+        userframe = self.input.receive(message, tick)
+        self.frames.acknowledge(userframe.acknowledged)
+        self._lag_ticks = tick - userframe.view
+        for change in userframe.changes:
+            self._changes.append(change._replace(tick=min(change.tick, tick + self._early_ticks)))
+            if len(self._changes) > MAX_EARLY_INPUTS:
+                self._held.push(self._changes.popleft().value)
+
+    def _receive_note(self, note: Command | ModelHeld, tick: int) -> None:
+        if isinstance(note, ModelHeld):
+            self.frames.acknowledge_model(note.number)
+            return
+        if not math.isfinite(note.view):
+            raise ProtocolError("the command's view is no moment")
+        value = self._commands_codec.decode(note.payload)
+        self._commands.append(
+            (Change(min(note.tick, tick + self._early_ticks), note.view, value), len(note.payload))
+        )
+        self._command_bytes += len(note.payload)
+        if len(self._commands) > MAX_WAITING_COMMANDS or self._command_bytes > MAX_WAITING_COMMAND_BYTES:
+            self.dismiss(EndReason.protocol, "commands were sent faster than the server runs them")
+
+    def take(self, tick: int) -> tuple[list[Any], Any]:
+        """The commands and the one input of a tick. However much was sent, a tick runs once."""
+        commands: list[Change] = []
+        while self._commands and self._commands[0][0].tick <= tick and len(commands) < MAX_COMMANDS_PER_TICK:
+            command, size_bytes = self._commands.popleft()
+            self._command_bytes -= size_bytes
+            commands.append(command)
+        changes = []
+        while self._changes and self._changes[0].tick <= tick:
+            changes.append(self._changes.popleft())
+            self._held.push(changes[-1].value)
+        acts = commands or changes
+        self._view = acts[0].view if acts else tick - self._lag_ticks
+        return [command.value for command in commands], self._held.next_tick()
+
+    def show(self, view: Snapshot) -> None:
+        self._shown.add(view)
+        self._shown.forget_before(view.tick - self._rewind_ticks)
+
+    def seen(self, tick: int) -> Picture | None:
+        """What the player was drawing when it did what this tick carries. None if it was shown nothing lately."""
+        earliest = tick - self._rewind_ticks
+        if not self._shown or self._shown.horizon < earliest:
+            return None
+        return self._shown.picture(max(earliest, min(self._view, tick)))

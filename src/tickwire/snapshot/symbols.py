@@ -1,0 +1,51 @@
+"""The alphabets of the entropy coder, and how a 64-bit number becomes one symbol and some raw bits.
+
+A context is an integer that picks a distribution. Its low two bits name its alphabet.
+"""
+
+import numpy as np
+
+from tickwire.snapshot.columns import Cells
+
+FATE, MASK, NUMBER, BYTE = range(4)
+ALPHABETS = 4
+
+GONE, SAME, CHANGED = range(3)
+MASK_BITS = 4
+
+# A number is its distance from one of several guesses. Distances under 16 have a class each, and above that
+# every doubling has two, with the rest of the distance in raw bits.
+GUESSES = 3
+_STARTS = np.array([*range(16), *(m << shift for shift in range(3, 62) for m in (2, 3)), 1 << 63], np.uint64)
+_RAW_BITS = np.array([*[0] * 16, *(shift for shift in range(3, 62) for _ in (2, 3)), 0], np.int64)
+_CLASSES = len(_STARTS)
+
+# What a context is believed to hold before anything is learnt: whole weights, the same on every machine.
+PRIORS: tuple[Cells, ...] = (
+    np.array([2, 22, 8], np.int64),
+    np.array([24, *[2] * 14, 8], np.int64),
+    np.tile(np.repeat([4096 // (n + 4) for n in range(_CLASSES)], 2), GUESSES).astype(np.int64),
+    np.ones(256, np.int64),
+)
+
+
+def magnitudes(distances: Cells) -> "np.typing.NDArray[np.uint64]":
+    return np.abs(distances).view(np.uint64)
+
+
+def to_symbols(guesses: Cells, distances: Cells) -> tuple[Cells, Cells]:
+    """The symbols, and the raw bits that go with them."""
+    sizes = magnitudes(distances)
+    classes = _STARTS.searchsorted(sizes, "right") - 1
+    return (guesses * _CLASSES + classes) * 2 + (distances < 0), (sizes - _STARTS[classes]).view(np.int64)
+
+
+def raw_bit_counts(symbols: Cells) -> Cells:
+    return _RAW_BITS[(symbols >> 1) % _CLASSES]
+
+
+def from_symbols(symbols: Cells, raw: Cells) -> tuple[Cells, Cells]:
+    """The guesses and the distances from them."""
+    guesses, classes = np.divmod(symbols >> 1, _CLASSES)
+    sizes = _STARTS[classes].view(np.int64) + raw
+    return guesses, np.where(symbols & 1, -sizes, sizes)
