@@ -1,5 +1,6 @@
 """The listening side of admission: reads each hello, and checks its version and its password."""
 
+import math
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,8 +10,7 @@ import msgspec
 from tickwire.errors import EndReason
 from tickwire.lobby.keys import MatchKeys, proves
 from tickwire.lobby.messages import ADMITTED, PROTOCOL, Hello, Identity, clean_name, mismatch
-from tickwire.lobby.rates import TokenBucket
-from tickwire.transport import MAX_BULK_BYTES, Connection, Endpoint, KeyPair
+from tickwire.transport import MAX_BULK_BYTES, Connection, Endpoint, KeyPair, TokenBucket
 
 # A hello follows its handshake at once, so even a full server's worth of joiners barely waits here.
 MAX_PENDING = 256
@@ -63,7 +63,7 @@ class Door:
         self._identity = identity
         self._is_member = is_member
         self._pending: list[_Pending] = []
-        self._guesses = TokenBucket(MAX_WRONG_PASSWORDS_PER_SECOND, MAX_WRONG_PASSWORDS_AT_ONCE)
+        self._guesses = TokenBucket(MAX_WRONG_PASSWORDS_PER_SECOND, MAX_WRONG_PASSWORDS_AT_ONCE, -math.inf)
         self._wrong_guesses: Counter[str] = Counter()
         endpoint.listen(KeyPair(keys.host_secret))
 
@@ -133,11 +133,11 @@ class Door:
             )
             return False
         # A right guess waits its turn too, or the wait itself would tell a guesser that it was wrong.
-        if not self._guesses.has(now):
+        if not self._guesses.take(now):
             return False
         if proves(proof, self._keys.password_key, connection.handshake_hash):
+            self._guesses.take(now, -1)  # Only wrong ones count.
             return True
-        self._guesses.take(now)
         if len(self._wrong_guesses) >= MAX_GUESSERS:
             self._wrong_guesses.clear()
         self._wrong_guesses[connection.address[0]] += 1

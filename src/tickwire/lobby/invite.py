@@ -18,11 +18,14 @@ _Bytes16 = Annotated[bytes, msgspec.Meta(min_length=16, max_length=16)]
 
 @dataclass(frozen=True)
 class Meeting:
-    """A room on a list of relays, each with the grant that opens it there, and the host's id in that room."""
+    """A room on a list of relays, each with the grant that opens it there, and the host's id in that room.
+
+    `host` is None only for the member that makes the room.
+    """
 
     room: bytes
     relays: tuple[tuple[Address, bytes], ...]
-    host: bytes
+    host: bytes | None
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,7 @@ class Invite:
         room = None
         if meeting := self.meeting:
             relays = [(_Place.of(address), grant) for address, grant in meeting.relays]
-            room = _Room(meeting.room, meeting.host, relays[:MAX_INVITE_ADDRESSES])
+            room = _Room(meeting.room, meeting.host or b"", relays[:MAX_INVITE_ADDRESSES])
         return encode_code("tw", msgspec.msgpack.encode(_Body(self.fingerprint, self.token, addresses, room)))
 
     @classmethod

@@ -2,14 +2,15 @@
 
 import errno
 import os
+import select
 import socket
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from tickwire.errors import Error
-from tickwire.net.addresses import check_bind, check_port, parse_ip
+from tickwire.net.addresses import MAX_HOST_CHARS, check_bind, check_port, parse_ip
 from tickwire.net.interfaces import own_interfaces
 from tickwire.net.medium import MAX_DATAGRAMS_PER_READ, Socket
 from tickwire.transport import Address
@@ -20,6 +21,8 @@ _BUFFER_SIZES_BYTES = (4 << 20, 1 << 20, 256 << 10)
 READ_BYTES = 2048
 # The port that the system picks for IPv4 may be taken for IPv6.
 _PORT_ATTEMPTS = 8
+# As many as a full relay sends to.
+_REMEMBERED_HOSTS = 16384
 
 _WILDCARDS = ("0.0.0.0", "::")
 _LOOPBACKS = ("127.0.0.1", "::1")
@@ -44,11 +47,10 @@ class UdpSocket:
         return tuple((host, port) for host in dict.fromkeys(hosts or [_LOOPBACKS[4 not in versions]]))
 
     def send(self, data: bytes, to: Address) -> None:
-        sender = self._by_family.get(_family(to[0]))
-        # Addresses also come from peers, and the system would look a name up while the game waits.
-        if sender is not None and _is_numeric(to[0]):
-            with suppress(OSError, OverflowError):
-                sender.sendto(data, to)
+        try:
+            self._by_family[_numeric_family(to[0])].sendto(data, to)
+        except (KeyError, OSError, OverflowError):
+            return
 
     def broadcast(self, data: bytes, port: int) -> None:
         for host in self._broadcast_hosts:
@@ -78,6 +80,10 @@ class UdpSocket:
                     continue
                 arrived.append((data, source if len(source) == 2 else _ipv6_address(source)))
         return arrived
+
+    def wait(self, seconds: float) -> None:
+        """Blocks until something has arrived, for a program that has nothing else to do."""
+        select.select(self.system_sockets, (), (), seconds)
 
     def close(self) -> None:
         for each in self._by_family.values():
@@ -151,12 +157,10 @@ def _family(host: str) -> socket.AddressFamily:
     return socket.AF_INET6 if ":" in host else socket.AF_INET
 
 
-def _is_numeric(host: str) -> bool:
-    try:
-        socket.inet_pton(_family(host), host.partition("%")[0])
-    except (OSError, ValueError):
-        return False
-    return "%" not in host or (":" in host and host.partition("%")[2].isdecimal())
+@lru_cache(maxsize=_REMEMBERED_HOSTS)
+def _numeric_family(host: str) -> socket.AddressFamily:
+    """AF_UNSPEC for a name. Addresses also come from peers, and a look-up would hold up the game."""
+    return _family(host) if len(host) <= MAX_HOST_CHARS and parse_ip(host) else socket.AF_UNSPEC
 
 
 def _ipv6_address(raw: tuple[str, int, int, int]) -> Address:

@@ -4,7 +4,9 @@ from collections.abc import Callable, Iterable
 
 from tickwire.errors import ArgumentError
 from tickwire.lobby import Invite, Listing, MatchKeys, Target, looks_like_code
+from tickwire.lobby.beacon import DISCOVERY_PORT, Advertiser
 from tickwire.net import Medium, NoSocket, RealMedium, Socket, is_loopback, parse_address
+from tickwire.relay.tunnel import Tunnel, member_address, new_room, parse_relays, resolve_relays
 from tickwire.transport import Address, Endpoint, KeyPair, fingerprint
 
 DEFAULT_PORT = 7777
@@ -13,11 +15,13 @@ DEFAULT_PORT = 7777
 class Wire:
     """`network` is a user's `network=` argument, and `owner` the session that a virtual network knows it by."""
 
-    def __init__(self, owner: object, medium: Medium, socket: Socket) -> None:
+    def __init__(self, owner: object, medium: Medium, socket: Socket, tunnel: Tunnel | None = None) -> None:
         medium.claim(owner, socket)
         self.medium = medium
         self.endpoint = Endpoint(medium.entropy, medium.now)
-        self._socket = socket
+        self._socket = tunnel or socket
+        self._tunnel = tunnel
+        self._advertiser: Advertiser | None = None
         self._closed = False
 
     @classmethod
@@ -32,13 +36,24 @@ class Wire:
         advertise: Callable[[], Listing] | None = None,
     ) -> "Wire":
         medium = medium_of(network)
-        return cls(owner, medium, medium.open(bind, port))
+        meeting = None if relay is None else new_room(parse_relays(relay), medium)
+        socket = medium.open(bind, port)
+        tunnel = Tunnel(socket, medium, meeting, resolve_relays(meeting, medium)) if meeting else None
+        wire = cls(owner, medium, socket, tunnel)
+        if advertise:
+            wire._advertiser = Advertiser(medium.entropy(8), advertise)
+        return wire
 
     @classmethod
     def dialling(cls, owner: object, network: Medium | None, address: object) -> tuple["Wire", Target]:
         medium = medium_of(network)
         if isinstance(address, str) and looks_like_code(address):
             invite = Invite.parse(address)
+            if invite.meeting and invite.meeting.host:
+                relays = resolve_relays(invite.meeting, medium)
+                socket = _open_towards(medium, relays)
+                wire = cls(owner, medium, socket, Tunnel(socket, medium, invite.meeting, relays))
+                return wire, Target((member_address(invite.meeting.host),), invite.fingerprint, invite.token)
             target = Target(_resolve(medium, invite.addresses), invite.fingerprint, invite.token)
         else:
             host, port = parse_address(address, DEFAULT_PORT)
@@ -56,7 +71,7 @@ class Wire:
     @property
     def failure(self) -> str | None:
         """Why nobody can be reached through the relay, once that is certain."""
-        return None
+        return self._tunnel.failure if self._tunnel else None
 
     def read(self) -> float:
         """Feeds the endpoint what has arrived, and returns the time."""
@@ -64,22 +79,38 @@ class Wire:
         self.endpoint.advance(now)
         for datagram, source in self._socket.receive():
             self.endpoint.receive(datagram, source)
+        if self._tunnel and (drops := self._tunnel.member.drops):
+            self.endpoint.drops.update(drops)
+            drops.clear()
         return now
 
     def write(self) -> None:
         for datagram, destination in self.endpoint.transmit():
             self._socket.send(datagram, destination)
+        if self._advertiser and (beacon := self._advertiser.beacon(self.medium.now)):
+            self._socket.broadcast(beacon, DISCOVERY_PORT)
 
     def invite(self, keys: MatchKeys, host: Address | None = None) -> str:
-        """To this wire, or to the host at that address."""
+        """To this wire, or to the host at that address.
+
+        On a relay, inviting to this wire also makes it the member to which older invites lead.
+        """
+        if self._tunnel and host is None:
+            self._tunnel.member.hosting = True
+        host_key = fingerprint(KeyPair(keys.host_secret).public)
+        if self._tunnel and (meeting := self._tunnel.meeting_with(host)):
+            return Invite(host_key, keys.token, meeting=meeting).text()
         addresses = (host,) if host else self._socket.addresses
         # On the guest's machine, loopback is somebody else.
         outward = tuple(address for address in addresses if not is_loopback(address[0]))
-        return Invite(fingerprint(KeyPair(keys.host_secret).public), keys.token, outward or addresses).text()
+        return Invite(host_key, keys.token, outward or addresses).text()
 
     def close(self) -> None:
         if not self._closed:
             self._closed = True
+            if self._advertiser:
+                self._socket.broadcast(self._advertiser.farewell(), DISCOVERY_PORT)
+                self._advertiser = None
             self.endpoint.close()
             self.write()
             self._socket.close()

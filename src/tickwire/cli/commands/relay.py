@@ -1,0 +1,98 @@
+"""`tickwire relay`."""
+
+import logging
+import signal
+from contextlib import ExitStack
+from typing import Annotated
+
+import typer
+
+from tickwire.errors import Error
+from tickwire.net import RealMedium, format_address, parse_address
+from tickwire.relay.forwarder import Forwarder
+from tickwire.relay.packets import DEFAULT_PORT
+from tickwire.relay.rooms import Limits, log
+from tickwire.transport import Address
+
+_DEFAULTS = Limits()
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(relay)
+
+
+def relay(
+    bind: Annotated[str | None, typer.Option(help="The address to listen on. By default, all.")] = None,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="UDP. 0 picks a free one.")] = DEFAULT_PORT,
+    token: Annotated[
+        str | None,
+        typer.Option(envvar="TICKWIRE_RELAY_TOKEN", help="Only hosts that know it may open rooms."),
+    ] = None,
+    redis: Annotated[
+        str | None, typer.Option(envvar="TICKWIRE_RELAY_REDIS", help="The URL of a fleet's Redis or Valkey.")
+    ] = None,
+    public: Annotated[
+        str | None,
+        typer.Option(help="HOST[:PORT] at which players reach this relay, for the fleet to pass on."),
+    ] = None,
+    metrics_port: Annotated[
+        int | None, typer.Option(min=1, max=65535, help="Serve Prometheus metrics on this TCP port.")
+    ] = None,
+    metrics_bind: Annotated[str, typer.Option(help="The address for the metrics.")] = "127.0.0.1",
+    max_rooms: Annotated[int, typer.Option(min=1, help="Rooms in all.")] = _DEFAULTS.rooms,
+    max_peers: Annotated[int, typer.Option(min=1, help="Peers in all.")] = _DEFAULTS.peers,
+    max_room_peers: Annotated[int, typer.Option(min=1, help="Peers in one room.")] = _DEFAULTS.room_peers,
+    max_address_rooms: Annotated[
+        int, typer.Option(min=1, help="Rooms opened from one IP address.")
+    ] = _DEFAULTS.address_rooms,
+    max_address_peers: Annotated[
+        int, typer.Option(min=1, help="Peers at one IP address.")
+    ] = _DEFAULTS.address_peers,
+    max_rate: Annotated[int, typer.Option(min=1, help="Datagrams a second in one room.")] = _DEFAULTS.rate,
+    idle_seconds: Annotated[
+        int, typer.Option(min=2, help="Forget a peer after this much silence.")
+    ] = _DEFAULTS.idle_seconds,
+    verbose: Annotated[bool, typer.Option("--verbose", help="Log each room as it opens and closes.")] = False,
+) -> None:
+    """Forward encrypted traffic between players who cannot reach each other."""
+    from tickwire.relay.fleet import RedisDirectory
+    from tickwire.relay.metrics import serve_metrics
+    from tickwire.relay.server import RelayServer
+
+    if token is not None and not token.strip():
+        raise Error("the access token is empty. Give one, or leave --token out to let anyone use the relay.")
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    log.setLevel(logging.DEBUG if verbose else logging.INFO)
+    signals: list[int] = []
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda received, _: signals.append(received))
+
+    limits = Limits(
+        max_rooms, max_peers, max_room_peers, max_address_rooms, max_address_peers, max_rate, idle_seconds
+    )
+    medium = RealMedium()
+    socket = medium.open(bind, port)
+    with ExitStack() as cleanup:
+        cleanup.callback(socket.close)
+        directory = None
+        if redis is not None:
+            directory = RedisDirectory(redis, _public_address(medium, public, socket.addresses[0]))
+            cleanup.callback(directory.close)
+        forwarder = Forwarder(medium.entropy, limits, token and token.strip(), directory)
+        if metrics_port:
+            cleanup.callback(serve_metrics(forwarder, directory, metrics_bind, metrics_port))
+        server = RelayServer(medium, socket, forwarder)
+        access = "with an access token" if token else "open to anyone"
+        log.info("listening on %s (UDP), %s", ", ".join(map(format_address, socket.addresses)), access)
+        server.run(lambda: bool(signals))
+        server.close()
+
+
+def _public_address(medium: RealMedium, public: str | None, own: Address) -> Address:
+    if public is None:
+        return own
+    resolved = medium.resolve(*parse_address(public, own[1]))
+    if not resolved:
+        raise Error(f"--public {public!r}: the name is unknown. Give the address that players use.")
+    # More players have IPv4.
+    return min(resolved, key=lambda address: ":" in address[0])

@@ -1,0 +1,1 @@
+"""Play between machines that cannot reach each other: the relay, and the socket that goes through it."""

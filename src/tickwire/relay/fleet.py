@@ -1,0 +1,178 @@
+"""The room directory that a fleet of relays shares through Redis or Valkey.
+
+Redis holds `tickwire:relays`, a sorted set of addresses scored by their last heartbeat, and for each room a
+set `tickwire:room:<label>` of the relays that hold it. All calls to it are made by one worker thread, so
+that however slow or dead Redis is, forwarding only ever reads what the worker last learned.
+"""
+
+import hashlib
+import threading
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from tickwire.errors import Error
+from tickwire.net import format_address, parse_address
+from tickwire.net.addresses import parse_ip
+from tickwire.relay.packets import DEFAULT_PORT, MAX_REFERRALS, room_label
+from tickwire.relay.rooms import log
+from tickwire.text import printable
+from tickwire.transport import Address
+
+# Bounds how long the worker keeps the interpreter from the forwarding loop.
+MAX_ROOMS_PER_ROUND = 100
+# Closings that wait for Redis. Past it they are forgotten, and their entries expire.
+MAX_UNSENT_CLOSINGS = 10_000
+# Relays that one relay keeps track of.
+MAX_FLEET = 256
+
+_ROUND_SECONDS = 0.2
+_TIMEOUT_SECONDS = 1.0
+_DEAD_AFTER_SECONDS = 5
+_RENEW_SECONDS = 60.0
+_LEASE_SECONDS = 300
+_STANDBYS = 2
+_RELAYS_KEY = "tickwire:relays"
+
+
+@dataclass
+class _Entry:
+    opened_at: float
+    due_at: float = 0.0
+    referrals: tuple[Address, ...] = ()
+
+
+class RedisDirectory:
+    def __init__(self, url: str, own_address: Address) -> None:
+        self.healthy: bool | None = None
+        self._redis = _connect(url)
+        self._own = own_address
+        self._name = format_address(own_address)
+        self._others: tuple[Address, ...] = ()
+        self._entries: dict[bytes, _Entry] = {}
+        self._closings: list[bytes] = []
+        self._stopping = threading.Event()
+        self._worker = threading.Thread(target=self._work, name="directory", daemon=True)
+        self._worker.start()
+
+    def opened(self, room: bytes) -> None:
+        self._entries[room] = _Entry(time.monotonic())
+
+    def closed(self, room: bytes) -> None:
+        del self._entries[room]
+        if len(self._closings) < MAX_UNSENT_CLOSINGS:
+            self._closings.append(room)
+
+    def referrals(self, room: bytes) -> tuple[Address, ...]:
+        entry = self._entries[room]
+        return entry.referrals or self._choose(room, ())
+
+    def close(self) -> None:
+        self._stopping.set()
+        self._worker.join(2 * _TIMEOUT_SECONDS)
+
+    def _work(self) -> None:
+        from redis import RedisError
+
+        while not self._stopping.is_set():
+            try:
+                self._round()
+            except (RedisError, OSError, ValueError) as error:
+                self._note_health(error)
+            else:
+                self._note_health(None)
+            self._stopping.wait(_ROUND_SECONDS)
+        with suppress(RedisError, OSError), self._redis:
+            self._redis.zrem(_RELAYS_KEY, self._name)
+
+    def _round(self) -> None:
+        others = self._heartbeat()
+        if others != self._others:
+            log.info("fleet: %s", ", ".join(map(format_address, others)) or "no other relay is up")
+        # The forwarding loop changes the entries meanwhile. Copying a dict is atomic; walking one is not.
+        entries, now = self._entries.copy(), time.monotonic()
+        if others != self._others or not self.healthy:
+            self._others = others
+            for entry in entries.values():
+                entry.due_at = 0.0
+        closings = [self._closings.pop() for _ in self._closings[:MAX_ROOMS_PER_ROUND]]
+        due = sorted(
+            (room for room in entries if entries[room].due_at <= now), key=lambda r: entries[r].due_at
+        )
+        del due[MAX_ROOMS_PER_ROUND:]
+        batch = self._redis.pipeline(transaction=False)
+        for room in due:
+            key = _key(room)
+            batch.sadd(key, self._name).expire(key, _LEASE_SECONDS).smembers(key)
+        for room in closings:
+            if room not in entries:
+                batch.srem(_key(room), self._name)
+        for room, holders in zip(due, batch.execute()[2::3], strict=False):
+            entry = entries[room]
+            entry.referrals = self._choose(room, _addresses(holders))
+            # A young room is looked up often, since its members may still be arriving at other relays.
+            entry.due_at = now + min(now - entry.opened_at, _RENEW_SECONDS)
+
+    def _heartbeat(self) -> tuple[Address, ...]:
+        """Returns the other live relays. Times are those of Redis, so the relays' clocks need not agree."""
+        now, _ = self._redis.time()
+        batch = self._redis.pipeline(transaction=False)
+        batch.zadd(_RELAYS_KEY, {self._name: now})
+        batch.zremrangebyscore(_RELAYS_KEY, "-inf", now - _DEAD_AFTER_SECONDS)
+        batch.zrange(_RELAYS_KEY, 0, MAX_FLEET - 1)
+        return tuple(address for address in _addresses(batch.execute()[-1]) if address != self._own)
+
+    def _choose(self, room: bytes, holders: tuple[Address, ...]) -> tuple[Address, ...]:
+        """Every relay ranks the standbys of a room alike, so its members meet again on the same one."""
+        ranked = sorted(self._others, key=lambda each: hashlib.sha256(room + repr(each).encode()).digest())
+        holding = [each for each in ranked if each in holders]
+        return tuple(dict.fromkeys(holding + ranked[:_STANDBYS]))[:MAX_REFERRALS]
+
+    def _note_health(self, error: Exception | None) -> None:
+        if error is None and not self.healthy:
+            log.info("Redis is up; this relay is %s in the fleet", self._name)
+        elif error is not None and self.healthy is not False:
+            log.warning(
+                "Redis is down (%s). Running matches are untouched and new ones can start. Degraded until it is "
+                "back: a player who asks this relay for a room on another may not be sent there, and relays that "
+                "start meanwhile are not offered as standbys.",
+                printable(str(error), 200),
+            )
+        self.healthy = error is None
+
+
+def _connect(url: str) -> Any:
+    try:
+        from redis import Redis
+        from redis.backoff import NoBackoff
+        from redis.retry import Retry
+    except ImportError:
+        raise Error('--redis needs redis-py. Install it with: pip install "tickwire[relay]"') from None
+    try:
+        return Redis.from_url(
+            "redis" + url.removeprefix("valkey") if url.startswith("valkey") else url,
+            socket_timeout=_TIMEOUT_SECONDS,
+            socket_connect_timeout=_TIMEOUT_SECONDS,
+            retry=Retry(NoBackoff(), 0),
+        )
+    except ValueError:
+        # The URL may hold a password, so it is not repeated.
+        raise Error(
+            "--redis takes a URL such as redis://127.0.0.1:6379/0 or rediss://:password@host"
+        ) from None
+
+
+def _key(room: bytes) -> str:
+    return f"tickwire:room:{room_label(room)}"
+
+
+def _addresses(names: list[bytes]) -> tuple[Address, ...]:
+    """Skips whatever is not an IP address and a port."""
+    found = []
+    for name in names:
+        with suppress(ValueError):
+            host, port = parse_address(name.decode(), DEFAULT_PORT)
+            if "%" not in host and (ip := parse_ip(host)):
+                found.append((str(ip), port))
+    return tuple(sorted(found))

@@ -1,0 +1,175 @@
+"""A relay's whole protocol, without I/O: datagrams and the time go in, and datagrams come out."""
+
+import hmac
+from collections import Counter
+from collections.abc import Iterable
+
+from cryptography.exceptions import InvalidSignature
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+
+from tickwire.relay import packets
+from tickwire.relay.packets import (
+    DATA_HEADER_BYTES,
+    MAX_DATAGRAM_BYTES,
+    Challenge,
+    Join,
+    Leave,
+    Ping,
+    Reason,
+    Refusal,
+    Welcome,
+)
+from tickwire.relay.rooms import Directory, Limits, Member, Rooms, origin_of
+from tickwire.transport import Address, Cookies, Entropy
+
+Datagram = tuple[bytes, Address]
+
+# Each join costs a signature check. These keep that to a small share of a core, yet take in the members of a
+# dead relay within seconds.
+MAX_JOINS_PER_SECOND = 1500
+MAX_JOINS_PER_ADDRESS_PER_SECOND = 200
+# Answers to strangers. The total also bounds the table that counts them.
+MAX_CHALLENGES_PER_SECOND = 20_000
+MAX_CHALLENGES_PER_ADDRESS_PER_SECOND = 1000
+
+_SWEEP_SECONDS = 1.0
+
+
+class _Quota:
+    """So many for each origin and so many in all, until it is renewed."""
+
+    def __init__(self, each: int, total: int) -> None:
+        self._each, self._total = each, total
+        self._left = total
+        self._used: Counter[str] = Counter()
+
+    def take(self, address: Address) -> bool:
+        origin = origin_of(address)
+        if not self._left or self._used[origin] >= self._each:
+            return False
+        self._left -= 1
+        self._used[origin] += 1
+        return True
+
+    def renew(self) -> None:
+        self._left = self._total
+        self._used.clear()
+
+
+class Forwarder:
+    """Forwards only from a member of a room to another member of it, who has proved its address."""
+
+    def __init__(
+        self,
+        entropy: Entropy,
+        limits: Limits | None = None,
+        token: str | None = None,
+        directory: Directory | None = None,
+    ) -> None:
+        self.rooms = Rooms(limits or Limits(), directory)
+        self.forwarded = 0
+        self.forwarded_bytes = 0
+        self.drops: Counter[str] = Counter()
+        self.refusals: Counter[str] = Counter()
+        self._token = token
+        self._directory = directory
+        self._cookies = Cookies(entropy)
+        self._joins = _Quota(MAX_JOINS_PER_ADDRESS_PER_SECOND, MAX_JOINS_PER_SECOND)
+        self._challenges = _Quota(MAX_CHALLENGES_PER_ADDRESS_PER_SECOND, MAX_CHALLENGES_PER_SECOND)
+        self._sweep_at = 0.0
+
+    def handle(self, arrived: Iterable[Datagram], now: float) -> list[Datagram]:
+        """Call it at least once a second, even with nothing."""
+        answers: list[Datagram] = []
+        out: list[Datagram] = []
+        member_at, size = self.rooms.by_address.get, 0
+        for data, source in arrived:
+            sender = member_at(source)
+            receiver = sender and sender.room.members.get(data[:DATA_HEADER_BYTES])
+            if sender and not (sender.credit or sender.buy_credit(now)):
+                self.drops["rate"] += 1
+            elif sender and receiver and (length := len(data)) <= MAX_DATAGRAM_BYTES:
+                sender.credit -= 1
+                size += length
+                out.append((sender.header + data[DATA_HEADER_BYTES:], receiver.address))
+            elif answer := self._answer(data, source, sender, now):
+                answers.append((packets.encode(answer), source))
+        self.forwarded += len(out)
+        self.forwarded_bytes += size
+        if now >= self._sweep_at:
+            self._sweep(now)
+        return out + answers if answers else out
+
+    def farewells(self) -> list[Datagram]:
+        """Tells every member that the relay is stopping, so that they move without waiting for silence."""
+        members = self.rooms.by_address.values()
+        return [(packets.encode(Refusal(each.nonce, Reason.stopping)), each.address) for each in members]
+
+    def _answer(
+        self, data: bytes, source: Address, sender: Member | None, now: float
+    ) -> packets.Control | None:
+        if sender:
+            sender.credit -= 1
+        if len(data) > MAX_DATAGRAM_BYTES:
+            self.drops["size"] += 1
+            return None
+        match packets.decode(data):
+            case Ping() | Join() as again if sender and again.nonce == sender.nonce:
+                return self._welcome(sender, again.hosting, now)
+            case Ping() as ping if len(data) >= packets.PING_BYTES:
+                return self._challenge(ping.nonce, ping.version, source, now)
+            case Join() as join:
+                return self._join(join, source, now)
+            case Leave(nonce) if sender and nonce == sender.nonce:
+                self.rooms.remove(sender)
+            case Leave() if not sender:
+                pass  # Another copy of a goodbye.
+            case None if data.startswith(packets.DATA):
+                self.drops["no_receiver" if sender else "stranger"] += 1
+            case _:
+                self.drops["malformed"] += 1
+        return None
+
+    def _challenge(self, nonce: bytes, version: int, source: Address, now: float) -> packets.Control | None:
+        if not self._challenges.take(source):
+            self.drops["challenge_rate"] += 1
+            return None
+        if version != packets.VERSION:
+            return self._refuse(nonce, Reason.version)
+        return Challenge(nonce, self._cookies.issue(source, now))
+
+    def _join(self, join: Join, source: Address, now: float) -> packets.Control | None:
+        if not self._cookies.verify(join.cookie, source, now):
+            self.drops["cookie"] += 1
+            return self._challenge(join.nonce, packets.VERSION, source, now)
+        if not self._joins.take(source):
+            self.drops["join_rate"] += 1
+            return None
+        if self._token and not hmac.compare_digest(join.grant, packets.grant_for(self._token, join.room)):
+            return self._refuse(join.nonce, Reason.token)
+        try:
+            Ed25519PublicKey.from_public_bytes(join.key).verify(join.signature, join.signed_part())
+        except (InvalidSignature, ValueError):
+            self.drops["signature"] += 1
+            return None
+        entered = self.rooms.enter(join.room, packets.member_id(join.key), source, join.nonce, now)
+        if isinstance(entered, Reason):
+            return self._refuse(join.nonce, entered)
+        return self._welcome(entered, join.hosting, now)
+
+    def _welcome(self, member: Member, hosting: bool, now: float) -> Welcome:
+        room = member.room
+        member.heard_at = now
+        if hosting and not member.hosting:
+            member.hosting, room.host = True, member.id
+        return Welcome(member.nonce, room.host, self._directory.referrals(room.id) if self._directory else ())
+
+    def _refuse(self, nonce: bytes, reason: Reason) -> Refusal:
+        self.refusals[reason.name] += 1
+        return Refusal(nonce, reason)
+
+    def _sweep(self, now: float) -> None:
+        self._sweep_at = now + _SWEEP_SECONDS
+        self._joins.renew()
+        self._challenges.renew()
+        self.rooms.expire(now)

@@ -1,0 +1,79 @@
+"""A member's standing with one relay. Sans-IO."""
+
+import math
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from tickwire.relay import packets
+from tickwire.relay.packets import Challenge, Join, Ping, Reason, Refusal, Welcome
+from tickwire.transport import Address
+
+# A relay that answers none of the pings in this time is taken for dead. That is cheap to be wrong about.
+SILENCE_SECONDS = 1.5
+
+# The relay's answers bring its referrals, and the pings keep the membership and any NAT mapping alive.
+_PING_SECONDS = 1.0
+_QUIET_SECONDS = 0.5
+_RETRY_SECONDS = 0.2
+_REFUSED_RETRY_SECONDS = 1.0
+# An address that has never answered may be no relay at all, so it soon gets little.
+_EAGER_SECONDS = 5.0
+_UNANSWERED_RETRY_SECONDS = 1.0
+
+
+class Link:
+    def __init__(
+        self, address: Address, grant: bytes, room: bytes, key: Ed25519PrivateKey, nonce: bytes
+    ) -> None:
+        self.address = address
+        self.grant = grant
+        self.nonce = nonce
+        self.joined = False
+        self.refusal: Reason | None = None
+        self.host: bytes | None = None
+        self.heard_at = -math.inf
+        self.needed_at = -math.inf
+        self._room = room
+        self._key = key
+        self._join: Join | None = None
+        self._asked_at = -math.inf
+        self._unanswered_since = math.inf
+
+    def is_up(self, now: float) -> bool:
+        return self.joined and now - self.heard_at < SILENCE_SECONDS
+
+    def receive(self, packet: packets.Control, now: float) -> None:
+        self._unanswered_since = math.inf
+        match packet:
+            case Challenge(_, cookie):
+                if self._join is None:
+                    self._asked_at = -math.inf
+                public = self._key.public_key().public_bytes_raw()
+                self._join = Join(self.nonce, False, cookie, self._room, self.grant, public)
+                self._join.signature = self._key.sign(self._join.signed_part())
+                self.joined = False
+            case Welcome(_, host, _):
+                self.joined, self.refusal, self.host, self.heard_at, self._join = True, None, host, now, None
+            case Refusal(_, reason):
+                self.joined, self.refusal = False, reason
+
+    def question(self, hosting: bool, now: float) -> bytes | None:
+        """The ping or the request to join, if one is due."""
+        if now - self._asked_at < self._interval(now):
+            return None
+        self._asked_at = now
+        self._unanswered_since = min(self._unanswered_since, now)
+        if self._join:
+            self._join.hosting = hosting
+        return packets.encode(self._join or Ping(self.nonce, packets.VERSION, hosting))
+
+    def leave(self) -> list[tuple[bytes, Address]]:
+        self.joined, self._join = False, None
+        return [(packets.encode(packets.Leave(self.nonce)), self.address)] * packets.FAREWELL_COPIES
+
+    def _interval(self, now: float) -> float:
+        if self.refusal:
+            return _REFUSED_RETRY_SECONDS
+        if self.joined and now - self.heard_at < _QUIET_SECONDS:
+            return _PING_SECONDS
+        return _RETRY_SECONDS if now - self._unanswered_since < _EAGER_SECONDS else _UNANSWERED_RETRY_SECONDS

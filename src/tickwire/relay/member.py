@@ -1,0 +1,214 @@
+"""One member's side of a room, across all the relays that it knows. Sans-IO.
+
+It routes as a learning switch does. A peer is sent to through the relay by which it was last heard. When a
+peer or the relay falls silent, the member enters the room on every relay and sends through all of them
+until it hears the peer again, then leaves those that it does not need. The peer does the same, so the two
+meet wherever both can reach, and the relays need not agree on anything.
+"""
+
+from collections import Counter, deque
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from tickwire.net import format_address
+from tickwire.relay import packets
+from tickwire.relay.link import SILENCE_SECONDS, Link
+from tickwire.relay.packets import DATA, DATA_HEADER_BYTES, Reason, Welcome
+from tickwire.transport import HANDSHAKE_TIMEOUT, Address, Entropy
+from tickwire.transport.timing import Clock
+
+# Addresses of relays: those that were given, and those to which a fleet has referred.
+MAX_GIVEN_LINKS = 16
+MAX_REFERRED_LINKS = 8
+# Twice the largest room.
+MAX_ROUTES = 1024
+# A handshake's first packets, kept until a relay is there to take them.
+MAX_HELD_DATAGRAMS = 16
+
+# Just inside the transport's handshake timeout, so that the player reads the more exact message.
+_GIVE_UP_SECONDS = HANDSHAKE_TIMEOUT - 0.3
+_ALONE_GIVE_UP_SECONDS = 30.0
+_LINGER_SECONDS = 10.0
+_OFFER_SECONDS = 1.0
+_ASK_SUCCESSOR_SECONDS = 0.5
+
+_REFUSALS = {
+    Reason.version: "runs another release of tickwire. Update the older of the two",
+    Reason.token: 'wants its access token. The host must pass relay="TOKEN@host:port" with the right one',
+    Reason.rooms: "has no room for another match. Try later, or use another relay",
+    Reason.peers: "has no room for another player. Try later, or use another relay",
+    Reason.stopping: "is shutting down. Try later, or use another relay",
+}
+
+
+@dataclass(slots=True)
+class _Route:
+    link: Link
+    heard_at: float
+    offer_at: float = 0.0
+
+
+class RoomMember:
+    """`relays` pairs each address with its grant, in order of preference. A guest is `seeking` the host's id."""
+
+    def __init__(
+        self,
+        room: bytes,
+        relays: Iterable[tuple[Address, bytes]],
+        entropy: Entropy,
+        now: float,
+        seeking: bytes | None,
+    ) -> None:
+        self._room = room
+        self._entropy = entropy
+        self._key = Ed25519PrivateKey.from_private_bytes(entropy(32))
+        self.id = packets.member_id(self._key.public_key().public_bytes_raw())
+        self.hosting = seeking is None
+        self.drops: Counter[str] = Counter()
+        self._links: dict[Address, Link] = {}
+        for address, grant in list(relays)[:MAX_GIVEN_LINKS]:
+            self._add_link(address, grant)
+        self._given = len(self._links)
+        self._routes: dict[bytes, _Route] = {}
+        self._home: Link | None = None
+        self._sought = seeking
+        self._held: deque[bytes] = deque(maxlen=MAX_HELD_DATAGRAMS)
+        self._outbox: list[tuple[bytes, Address]] = []
+        self._clock = Clock(now)
+        self._now = 0.0
+        self._up_at: float | None = None
+        self._searched_at = 0.0
+
+    @property
+    def referred(self) -> list[tuple[Address, bytes]]:
+        """The relays in use that were not given."""
+        return [
+            (link.address, link.grant) for link in list(self._links.values())[self._given :] if link.joined
+        ]
+
+    def advance(self, now: float) -> None:
+        self._clock.advance(now)
+        # A frozen game loop is not a silent relay.
+        self._now = self._clock.awake
+
+    def receive(self, datagram: bytes, source: Address) -> tuple[bytes, bytes] | None:
+        """Returns the payload and the sender's id, if it is from a peer."""
+        link = self._links.get(source)
+        if link and datagram.startswith(DATA) and len(datagram) >= DATA_HEADER_BYTES:
+            sender = datagram[len(DATA) : DATA_HEADER_BYTES]
+            link.heard_at = link.needed_at = self._now
+            self._learn(sender, link)
+            return datagram[DATA_HEADER_BYTES:], sender
+        packet = packets.decode(datagram) if link else None
+        if link and packet and packet.nonce == link.nonce:
+            link.receive(packet, self._now)
+            if isinstance(packet, Welcome):
+                self._welcomed(link, packet)
+        else:
+            self.drops["relay"] += 1
+        return None
+
+    def send(self, payload: bytes, peer: bytes) -> None:
+        datagram, route = DATA + peer + payload, self._routes.get(peer)
+        if route and self._is_sound(route):
+            self._outbox.append((datagram, route.link.address))
+            if self._home and route.link is not self._home and self._now >= route.offer_at:
+                # A copy through the preferred relay, so that the two move there if both can reach it.
+                route.offer_at = self._now + _OFFER_SECONDS
+                self._outbox.append((datagram, self._home.address))
+            return
+        self._searched_at = self._now
+        if self._up_at is None:
+            self._held.append(datagram)
+        for link in self._links.values():
+            if link.joined:
+                self._outbox.append((datagram, link.address))
+                if peer == self._sought and not route and (successor := self._successor_on(link)):
+                    self._outbox.append((DATA + successor + payload, link.address))
+
+    def tend(self) -> None:
+        """Joins, pings and leaves relays as they are needed."""
+        now = self._now
+        self._home = next((link for link in self._links.values() if link.is_up(now)), None)
+        if self._home:
+            self._home.needed_at = self._up_at = now
+        else:
+            self._searched_at = now
+        for link in self._links.values():
+            if now - max(link.needed_at, self._searched_at) < _LINGER_SECONDS:
+                if question := link.question(self.hosting, now):
+                    self._outbox.append((question, link.address))
+            elif link.joined:
+                self._outbox += link.leave()
+
+    def leave(self) -> None:
+        for link in self._links.values():
+            if link.joined:
+                self._outbox += link.leave()
+
+    def transmit(self) -> list[tuple[bytes, Address]]:
+        outbox, self._outbox = self._outbox, []
+        return outbox
+
+    def _is_sound(self, route: _Route) -> bool:
+        return self._now - route.heard_at < SILENCE_SECONDS and route.link.is_up(self._now)
+
+    def _learn(self, sender: bytes, link: Link) -> None:
+        route = self._routes.get(sender)
+        if route is None:
+            if len(self._routes) >= MAX_ROUTES:
+                del self._routes[min(self._routes, key=lambda peer: self._routes[peer].heard_at)]
+            self._routes[sender] = _Route(link, self._now)
+        elif route.link is link or not self._is_sound(route) or self._rank(link) < self._rank(route.link):
+            route.link, route.heard_at = link, self._now
+
+    def _successor_on(self, link: Link) -> bytes | None:
+        """An invite outlives its host. The successor gets a copy, and the transport follows its answers."""
+        waited = self._now > _ASK_SUCCESSOR_SECONDS
+        return link.host if waited and link.host not in (self._sought, self.id) else None
+
+    def _rank(self, link: Link) -> int:
+        return list(self._links).index(link.address)
+
+    def _welcomed(self, link: Link, welcome: Welcome) -> None:
+        self._outbox += [(datagram, link.address) for datagram in self._held]
+        self._held.clear()
+        for address in welcome.referrals:
+            if address not in self._links and self._make_room():
+                self._add_link(address, link.grant)
+
+    def _make_room(self) -> bool:
+        referred = list(self._links.values())[self._given :]
+        if len(referred) < MAX_REFERRED_LINKS:
+            return True
+        unused = next((link for link in referred if not link.is_up(self._now)), None)
+        return bool(unused and self._links.pop(unused.address))
+
+    def _add_link(self, address: Address, grant: bytes) -> None:
+        self._links[address] = Link(address, grant, self._room, self._key, self._entropy(packets.NONCE_BYTES))
+
+    @property
+    def failure(self) -> str | None:
+        """Only before the first peer is heard. From then on, the transport's timeouts decide."""
+        if self._routes:
+            return None
+        links = self._links.values()
+        late = self._now > _GIVE_UP_SECONDS
+        refused = [(link.address, link.refusal) for link in links if link.refusal]
+        unjoined = self._up_at is None
+        if refused and ((unjoined and len(refused) == len(links)) or (late and (unjoined or self._sought))):
+            address, reason = refused[0]
+            return f"the relay at {format_address(address)} {_REFUSALS[reason]}."
+        if (late and unjoined) or self._now - (self._up_at or 0) > _ALONE_GIVE_UP_SECONDS:
+            return (
+                f"no answer from the relay at {' or '.join(map(format_address, self._links))}. Check the address, "
+                "that `tickwire relay` runs there, and that firewalls let its UDP port through."
+            )
+        if late and self._sought:
+            return (
+                "the relay answers, but the host of this invite is not there. The match may be over, or its "
+                "game is not calling update(). Ask for a new invite."
+            )
+        return None

@@ -1,0 +1,60 @@
+"""A relay's counters for Prometheus. They are read when scraped, so forwarding pays nothing for them."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from tickwire.errors import Error
+from tickwire.relay.fleet import RedisDirectory
+from tickwire.relay.forwarder import Forwarder
+
+
+def serve_metrics(
+    forwarder: Forwarder, directory: RedisDirectory | None, bind: str, port: int
+) -> Callable[[], None]:
+    """Answers on a thread of prometheus-client's. Returns the function that stops it."""
+    try:
+        import prometheus_client as prometheus
+    except ImportError:
+        raise Error('--metrics-port needs prometheus-client: pip install "tickwire[relay]"') from None
+    registry = prometheus.CollectorRegistry()
+    registry.register(_Collector(forwarder, directory))
+    prometheus.ProcessCollector(registry=registry)
+    try:
+        server, _ = prometheus.start_http_server(port, bind, registry)
+    except (OSError, UnicodeError) as error:
+        raise Error(
+            f"cannot serve metrics on {bind}, TCP port {port}: {error}. Check --metrics-bind and --metrics-port."
+        ) from error
+    return server.shutdown
+
+
+class _Collector:
+    def __init__(self, forwarder: Forwarder, directory: RedisDirectory | None) -> None:
+        self._forwarder = forwarder
+        self._directory = directory
+
+    def collect(self) -> Iterator[Any]:
+        from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+
+        relay = self._forwarder
+        yield GaugeMetricFamily("tickwire_relay_rooms", "Open rooms", len(relay.rooms))
+        yield GaugeMetricFamily("tickwire_relay_peers", "Members of all rooms", len(relay.rooms.by_address))
+        yield CounterMetricFamily(
+            "tickwire_relay_forwarded_datagrams", "Datagrams forwarded", relay.forwarded
+        )
+        yield CounterMetricFamily(
+            "tickwire_relay_forwarded_bytes", "Their UDP payload", relay.forwarded_bytes
+        )
+        for name, meaning, counts in (
+            ("tickwire_relay_dropped_datagrams", "Datagrams dropped", relay.drops),
+            ("tickwire_relay_refusals", "Requests to join that were refused", relay.refusals),
+        ):
+            family = CounterMetricFamily(name, meaning, labels=["reason"])
+            # Copied in one step, since the forwarding loop may add a reason meanwhile.
+            for reason, count in dict(counts).items():
+                family.add_metric([reason], count)
+            yield family
+        if self._directory:
+            yield GaugeMetricFamily(
+                "tickwire_relay_redis_up", "1 if Redis answers", bool(self._directory.healthy)
+            )

@@ -1,0 +1,124 @@
+"""What a relay and its members say to each other.
+
+Every packet begins with a byte of 0x80 or more, which no packet of the transport does, so both can share a
+socket. DATA is that byte, a member's id and the transport's ciphertext: the id is the receiver's on the way
+to the relay and the sender's on the way from it. The others are the structs below, as MessagePack arrays.
+Each carries the member's nonce, so someone who cannot see the traffic cannot forge one.
+"""
+
+import hashlib
+import hmac
+from enum import IntEnum
+from typing import Annotated
+
+import msgspec
+
+DEFAULT_PORT = 7778
+VERSION = 1
+
+FIRST_BYTE = 0x80
+DATA = b"\x80"
+CONTROL = b"\x81"
+ROOM_BYTES = 16
+MEMBER_BYTES = 8
+NONCE_BYTES = 8
+DATA_HEADER_BYTES = len(DATA) + MEMBER_BYTES
+
+# What fits every path on the internet. The transport leaves room in it for the header of DATA.
+MAX_DATAGRAM_BYTES = 1200
+# A ping is padded to this, so that no answer to an unproven address is larger than its question.
+PING_BYTES = 64
+# Goodbyes are not acknowledged. If all copies are lost, the other side notices the silence.
+FAREWELL_COPIES = 3
+# Other relays of the fleet that one answer names.
+MAX_REFERRALS = 4
+
+_Bytes8 = Annotated[bytes, msgspec.Meta(min_length=8, max_length=8)]
+_Host = Annotated[str, msgspec.Meta(max_length=45, pattern=r"\A[0-9a-f.:]+\Z")]
+_Port = Annotated[int, msgspec.Meta(ge=1, le=65535)]
+
+
+class Reason(IntEnum):
+    version = 1
+    token = 2
+    rooms = 3
+    peers = 4
+    stopping = 5
+
+
+class _Control(msgspec.Struct, array_like=True):
+    nonce: _Bytes8
+
+
+class Ping(_Control, tag=1):
+    """Answered with Welcome if the sender is a member at that address, and otherwise with Challenge."""
+
+    version: int
+    hosting: bool
+    padding: bytes = bytes(PING_BYTES)
+
+
+class Challenge(_Control, tag=2):
+    cookie: Annotated[bytes, msgspec.Meta(max_length=32)]
+
+
+class Join(_Control, tag=3):
+    """Enters a room, and opens it if need be. The signature makes the id the member's own on any relay."""
+
+    hosting: bool
+    cookie: bytes
+    room: Annotated[bytes, msgspec.Meta(min_length=ROOM_BYTES, max_length=ROOM_BYTES)]
+    grant: bytes
+    key: Annotated[bytes, msgspec.Meta(min_length=32, max_length=32)]
+    signature: bytes = b""
+
+    def signed_part(self) -> bytes:
+        return b"tickwire relay join" + self.nonce + self.room + self.cookie
+
+
+class Welcome(_Control, tag=4):
+    """`host` is the member that last took up hosting, if any."""
+
+    host: _Bytes8 | None
+    referrals: Annotated[tuple[tuple[_Host, _Port], ...], msgspec.Meta(max_length=MAX_REFERRALS)]
+
+
+class Refusal(_Control, tag=5):
+    reason: Reason
+
+
+class Leave(_Control, tag=6):
+    pass
+
+
+Control = Ping | Challenge | Join | Welcome | Refusal | Leave
+
+_DECODER: "msgspec.msgpack.Decoder[Control]" = msgspec.msgpack.Decoder(Control)
+
+
+def encode(packet: Control) -> bytes:
+    return CONTROL + msgspec.msgpack.encode(packet)
+
+
+def decode(datagram: bytes) -> Control | None:
+    """None for anything but a well-formed control packet."""
+    if not datagram.startswith(CONTROL):
+        return None
+    try:
+        return _DECODER.decode(datagram[len(CONTROL) :])
+    except (msgspec.DecodeError, ValueError, RecursionError):
+        return None
+
+
+def member_id(public_key: bytes) -> bytes:
+    return hashlib.sha256(public_key).digest()[:MEMBER_BYTES]
+
+
+def grant_for(token: str, room: bytes) -> bytes:
+    """Opens this one room. Guests get it in the invite, and the relay's access token stays with the host."""
+    return hmac.digest(token.encode(errors="surrogatepass"), b"tickwire relay room" + room, "sha256")[:8]
+
+
+def room_label(room: bytes) -> str:
+    """For logs and the directory. The id itself would let their readers in."""
+    return hashlib.sha256(room).hexdigest()[:16]

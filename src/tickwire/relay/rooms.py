@@ -1,0 +1,165 @@
+"""Who is in which room, and the limits on both."""
+
+import logging
+import math
+import socket
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from tickwire.net import format_address
+from tickwire.relay.packets import DATA, Reason, room_label
+from tickwire.transport import Address, TokenBucket
+
+log = logging.getLogger("tickwire.relay")
+
+# So that a member who floods cannot silence the rest of its own room.
+_MEMBER_SHARE = 0.75
+# Datagrams are paid for in small lots, which keeps the clock and the buckets off the forwarding path.
+_LOT = 8
+_BURST_SECONDS = 0.5
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The defaults suit a public relay on one core. `rate` is datagrams a second in one room."""
+
+    rooms: int = 4096
+    peers: int = 16384
+    room_peers: int = 512
+    # A campus or a mobile carrier puts many players behind one address.
+    address_rooms: int = 256
+    address_peers: int = 1024
+    # Twice what 32 players send at 60 updates a second.
+    rate: int = 8000
+    idle_seconds: int = 60
+
+
+class Directory(Protocol):
+    """Where the rooms of a fleet are. No method may wait."""
+
+    def opened(self, room: bytes) -> None: ...
+
+    def closed(self, room: bytes) -> None: ...
+
+    def referrals(self, room: bytes) -> tuple[Address, ...]:
+        """Other relays that hold the room, then those to which it should move if this one dies."""
+
+
+@dataclass(slots=True, eq=False)
+class Room:
+    id: bytes
+    origin: str
+    allowance: TokenBucket
+    # Keyed by the header of a DATA packet to that member.
+    members: dict[bytes, "Member"] = field(default_factory=dict)
+    host: bytes | None = None
+
+
+@dataclass(slots=True, eq=False)
+class Member:
+    id: bytes
+    header: bytes
+    room: Room
+    address: Address
+    nonce: bytes
+    heard_at: float
+    allowance: TokenBucket
+    credit: int = 0
+    hosting: bool = False
+
+    def buy_credit(self, now: float) -> bool:
+        if self.allowance.take(now, _LOT) and self.room.allowance.take(now, _LOT):
+            self.credit = _LOT
+        return self.credit > 0
+
+
+class Rooms:
+    def __init__(self, limits: Limits, directory: Directory | None) -> None:
+        self.by_address: dict[Address, Member] = {}
+        self._limits = limits
+        self._directory = directory
+        self._rooms: dict[bytes, Room] = {}
+        self._rooms_of: Counter[str] = Counter()
+        self._peers_of: Counter[str] = Counter()
+
+    def __len__(self) -> int:
+        return len(self._rooms)
+
+    def enter(
+        self, room_id: bytes, member_id: bytes, address: Address, nonce: bytes, now: float
+    ) -> Member | Reason:
+        """A member that enters again from a new address moves there."""
+        if occupant := self.by_address.get(address):
+            self.remove(occupant)
+        header, origin = DATA + member_id, origin_of(address)
+        room = self._rooms.get(room_id)
+        member = room.members.get(header) if room else None
+        if member:
+            self._unseat(member)
+            member.address, member.nonce, member.heard_at = address, nonce, now
+        elif refusal := self._refusal(room, origin):
+            return refusal
+        else:
+            room = room or self._open(room_id, address)
+            allowance = _allowance(self._limits.rate * _MEMBER_SHARE)
+            member = room.members[header] = Member(member_id, header, room, address, nonce, now, allowance)
+        self.by_address[address] = member
+        self._peers_of[origin] += 1
+        return member
+
+    def remove(self, member: Member) -> None:
+        room = member.room
+        self._unseat(member)
+        del room.members[member.header]
+        if room.host == member.id:
+            room.host = next((each.id for each in room.members.values() if each.hosting), None)
+        if not room.members:
+            del self._rooms[room.id]
+            _count_down(self._rooms_of, room.origin)
+            log.debug("room %s closed", room_label(room.id))
+            if self._directory:
+                self._directory.closed(room.id)
+
+    def expire(self, now: float) -> None:
+        oldest = now - self._limits.idle_seconds
+        for member in [member for member in self.by_address.values() if member.heard_at < oldest]:
+            self.remove(member)
+
+    def _refusal(self, room: Room | None, origin: str) -> Reason | None:
+        limits = self._limits
+        if room is None and (
+            len(self._rooms) >= limits.rooms or self._rooms_of[origin] >= limits.address_rooms
+        ):
+            return Reason.rooms
+        if len(self.by_address) >= limits.peers or self._peers_of[origin] >= limits.address_peers:
+            return Reason.peers
+        return Reason.peers if room and len(room.members) >= limits.room_peers else None
+
+    def _open(self, room_id: bytes, address: Address) -> Room:
+        room = self._rooms[room_id] = Room(room_id, origin_of(address), _allowance(self._limits.rate))
+        self._rooms_of[room.origin] += 1
+        log.debug("room %s opened from %s", room_label(room_id), format_address(address))
+        if self._directory:
+            self._directory.opened(room_id)
+        return room
+
+    def _unseat(self, member: Member) -> None:
+        del self.by_address[member.address]
+        _count_down(self._peers_of, origin_of(member.address))
+
+
+def origin_of(address: Address) -> str:
+    """What limits count as one sender. With IPv6 a single line has a whole /64."""
+    host = address[0]
+    return socket.inet_pton(socket.AF_INET6, host.partition("%")[0])[:8].hex() if ":" in host else host
+
+
+def _allowance(rate: float) -> TokenBucket:
+    return TokenBucket(rate, max(rate * _BURST_SECONDS, 4 * _LOT), -math.inf)
+
+
+def _count_down(counts: Counter[str], origin: str) -> None:
+    counts[origin] -= 1
+    if not counts[origin]:
+        del counts[origin]

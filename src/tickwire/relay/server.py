@@ -1,0 +1,58 @@
+"""A relay on a socket: the loop of `tickwire relay`, and its log."""
+
+from collections import Counter
+from collections.abc import Callable
+
+from tickwire.net import Medium, Socket
+from tickwire.net.udp import UdpSocket
+from tickwire.relay.forwarder import Forwarder
+from tickwire.relay.packets import FAREWELL_COPIES
+from tickwire.relay.rooms import log
+
+# Bounds how late a request to stop is noticed.
+_WAKE_SECONDS = 0.1
+_REPORT_SECONDS = 60.0
+
+
+class RelayServer:
+    def __init__(self, medium: Medium, socket: Socket, forwarder: Forwarder) -> None:
+        medium.claim(self, socket)
+        self.address = socket.addresses[0]
+        self.forwarder = forwarder
+        self._medium = medium
+        self._socket = socket
+        self._report_at = medium.now + _REPORT_SECONDS
+        self._reported: Counter[str] = Counter()
+
+    def update(self) -> None:
+        now, send = self._medium.now, self._socket.send
+        for datagram, destination in self.forwarder.handle(self._socket.receive(), now):
+            send(datagram, destination)
+        if now >= self._report_at:
+            self._report_at = now + _REPORT_SECONDS
+            self._report()
+
+    def run(self, should_stop: Callable[[], bool]) -> None:
+        assert isinstance(self._socket, UdpSocket), "only a real socket can be waited on"
+        while not should_stop():
+            self._socket.wait(_WAKE_SECONDS)
+            self.update()
+
+    def close(self) -> None:
+        self.update()
+        farewells = self.forwarder.farewells()
+        for datagram, destination in farewells * FAREWELL_COPIES:
+            self._socket.send(datagram, destination)
+        self._socket.close()
+        log.info("stopped; told %d peers in %d rooms to move", len(farewells), len(self.forwarder.rooms))
+
+    def _report(self) -> None:
+        """One line for a minute in which anything happened, so that no flood can fill the log."""
+        forwarder = self.forwarder
+        totals = Counter({"forwarded": forwarder.forwarded})
+        totals.update({f"dropped_{reason}": count for reason, count in forwarder.drops.items()})
+        totals.update({f"refused_{reason}": count for reason, count in forwarder.refusals.items()})
+        news, self._reported = totals - self._reported, totals
+        if news:
+            counts = " ".join(f"{name}={count}" for name, count in news.items())
+            log.info("rooms=%d peers=%d %s", len(forwarder.rooms), len(forwarder.rooms.by_address), counts)

@@ -1,0 +1,119 @@
+"""A room on a relay, presented as a socket, so that nothing above it knows about relays."""
+
+import math
+import re
+from collections.abc import Iterable
+
+from tickwire.errors import ArgumentError
+from tickwire.lobby import Meeting
+from tickwire.lobby.invite import MAX_INVITE_ADDRESSES
+from tickwire.net import Medium, Socket, parse_address
+from tickwire.relay import packets
+from tickwire.relay.member import RoomMember
+from tickwire.transport import Address
+
+# No real machine has such a name. It follows from the member's key, so it is the same on every relay.
+_MEMBER_SUFFIX = ".relay.invalid"
+_MEMBER_HOST = re.compile(f"[0-9a-f]{{{2 * packets.MEMBER_BYTES}}}{re.escape(_MEMBER_SUFFIX)}")
+# Many times the gap between the transport's keepalives.
+_DIRECT_SECONDS = 5.0
+
+
+def member_address(member_id: bytes) -> Address:
+    return member_id.hex() + _MEMBER_SUFFIX, 1
+
+
+def member_at(address: Address) -> bytes | None:
+    host = address[0]
+    return bytes.fromhex(host.removesuffix(_MEMBER_SUFFIX)) if _MEMBER_HOST.fullmatch(host) else None
+
+
+def parse_relays(relay: object) -> list[tuple[Address, str]]:
+    """Each "[token@]host:port" of a `relay=` argument, as an address and a token."""
+    entries = [relay] if isinstance(relay, str) else relay
+    if (
+        not isinstance(entries, list | tuple)
+        or not 0 < len(entries) <= MAX_INVITE_ADDRESSES
+        or not all(isinstance(entry, str) for entry in entries)
+    ):
+        raise ArgumentError(
+            f'relay= takes "host:port", "token@host:port", or a list of 1 to {MAX_INVITE_ADDRESSES} of those'
+        )
+    parts = [entry.strip().rpartition("@") for entry in entries]
+    return [(parse_address(place, packets.DEFAULT_PORT), token) for token, _, place in parts]
+
+
+def new_room(relays: Iterable[tuple[Address, str]], medium: Medium) -> Meeting:
+    room = medium.entropy(packets.ROOM_BYTES)
+    return Meeting(room, tuple((address, packets.grant_for(token, room)) for address, token in relays), None)
+
+
+def resolve_relays(meeting: Meeting, medium: Medium) -> dict[Address, bytes]:
+    return {address: grant for place, grant in meeting.relays for address in medium.resolve(*place)}
+
+
+class Tunnel:
+    """Members of the room have made-up addresses. Traffic with any other address passes through as it is."""
+
+    def __init__(self, inner: Socket, medium: Medium, meeting: Meeting, relays: dict[Address, bytes]) -> None:
+        self.member = RoomMember(
+            meeting.room, relays.items(), medium.entropy, medium.now, seeking=meeting.host
+        )
+        self._inner = inner
+        self._medium = medium
+        self._meeting = meeting
+        self._resolved = bool(relays)
+        self._sent_directly_at = -math.inf
+        self.member.tend()
+        self._flush()
+
+    @property
+    def addresses(self) -> tuple[Address, ...]:
+        return self._inner.addresses
+
+    @property
+    def failure(self) -> str | None:
+        if not self._resolved:
+            names = " or ".join(repr(host) for (host, _), _ in self._meeting.relays)
+            return f"the relay's name {names} is unknown. Check its spelling and your connection."
+        # Players who came directly are not to lose their match to a relay that none of them uses.
+        return None if self._medium.now - self._sent_directly_at < _DIRECT_SECONDS else self.member.failure
+
+    def meeting_with(self, host: Address | None) -> Meeting | None:
+        """How a guest finds this member, or the one at `host`. None if that is no member."""
+        host_id = member_at(host) if host else self.member.id
+        referred = self.member.referred
+        given = self._meeting.relays[: MAX_INVITE_ADDRESSES - len(referred)]
+        return Meeting(self._meeting.room, (*given, *referred), host_id) if host_id else None
+
+    def send(self, data: bytes, to: Address) -> None:
+        if peer := member_at(to):
+            self.member.send(data, peer)
+            self._flush()
+        else:
+            self._sent_directly_at = self._medium.now
+            self._inner.send(data, to)
+
+    def broadcast(self, data: bytes, port: int) -> None:
+        self._inner.broadcast(data, port)
+
+    def receive(self) -> list[tuple[bytes, Address]]:
+        self.member.advance(self._medium.now)
+        arrived = []
+        for datagram, source in self._inner.receive():
+            if not datagram or datagram[0] < packets.FIRST_BYTE:
+                arrived.append((datagram, source))
+            elif unwrapped := self.member.receive(datagram, source):
+                arrived.append((unwrapped[0], member_address(unwrapped[1])))
+        self.member.tend()
+        self._flush()
+        return arrived
+
+    def close(self) -> None:
+        self.member.leave()
+        self._flush()
+        self._inner.close()
+
+    def _flush(self) -> None:
+        for datagram, relay in self.member.transmit():
+            self._inner.send(datagram, relay)

@@ -1,0 +1,210 @@
+import msgspec
+import pytest
+
+from tests.lobby.parties import IDENTITY, Guest, Host, run, settle
+from tickwire.errors import ArgumentError, EndReason
+from tickwire.lobby import Invite, MatchKeys, clean_name, door, keys
+from tickwire.lobby.messages import MAX_NAME_CHARS, PROTOCOL
+from tickwire.net.virtual import Network
+from tickwire.session.wire import Wire
+from tickwire.transport import KeyPair
+
+
+@pytest.fixture
+def net():
+    return Network(latency=0.05)
+
+
+@pytest.fixture
+def cheap_scrypt(monkeypatch):
+    real = keys.Scrypt
+    monkeypatch.setattr(keys, "Scrypt", lambda **settings: real(**settings | {"n": 2}))
+
+
+class Caller:
+    """Finishes the handshake, and then says only what it is told to."""
+
+    def __init__(self, net, address, *messages):
+        self.wire, target = Wire.dialling(self, net, address)
+        self.connection = self.wire.endpoint.dial(target.addresses, KeyPair.generate(net.entropy))
+        self.messages = list(messages)
+
+    def update(self):
+        self.wire.read()
+        while self.connection.established and self.messages:
+            self.connection.send(self.messages.pop(0))
+        self.wire.write()
+
+
+def test_admission_takes_three_round_trips_and_carries_name_and_request(net):
+    host = Host(net)
+    guest = Guest(net, host.address, name="Red\x1b[2J", request=b"spectate")
+    assert settle(net, host, guest) < 0.35
+    [applicant] = host.guests
+    assert guest.admitted
+    assert (applicant.name, applicant.request, applicant.vouched) == ("Red\\x1b[2J", b"spectate", False)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_no_lane_loses_what_is_sent_right_behind_the_admission(seed):
+    class Talkative(Host):
+        def welcome(self, applicant):
+            applicant.admit()
+            applicant.connection.send_bulk(b"state" * 3000)
+            applicant.connection.send_bulk(b"small")
+            applicant.connection.send(b"first")
+            applicant.connection.send(b"second")
+
+    net = Network(seed, latency=0.05, jitter=0.04, loss=0.2, duplicate=0.1)
+    host = Talkative(net)
+    guest = Guest(net, host.address)
+    run(net, [host, guest], 20, lambda: len(guest.inbox) == 4)
+    assert sorted(guest.inbox) == [b"first", b"second", b"small", b"state" * 3000]
+    assert guest.inbox.index(b"first") < guest.inbox.index(b"second")
+
+
+def test_a_refusal_by_the_layer_above_reaches_the_guest(net):
+    host = Host(net)
+    host.welcome = lambda applicant: applicant.refuse(EndReason.full, "all 4 seats are taken")
+    guest = Guest(net, host.address)
+    settle(net, host, guest)
+    assert (guest.admitted, guest.closure.reason) == (False, EndReason.full)
+    assert "all 4 seats" in guest.closure.message
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"version": "1.1"}, ['"1.0"', '"1.1"']),
+        ({"game": "Pong"}, ['"Skirmish"', '"Pong"']),
+        ({"mode": "snapshot"}, ["tw.join"]),
+        ({"declarations": b"other"}, ["commands"]),
+    ],
+)
+def test_a_different_program_is_told_what_differs(net, change, words):
+    host = Host(net)
+    guest = Guest(net, host.invite, identity=msgspec.structs.replace(IDENTITY, **change))
+    settle(net, host, guest)
+    assert guest.closure.reason == EndReason.version
+    assert all(word in guest.closure.message for word in words)
+    assert not host.guests
+
+
+def test_the_password_or_the_invite_or_a_seat_opens_the_door(net):
+    seat = KeyPair.generate(net.entropy)
+    host = Host(net, password="caf\u00e9", members=[seat.public])
+    guests = {
+        "typed": Guest(net, host.address, name="typed", password="cafe\u0301"),
+        "invited": Guest(net, host.invite, name="invited"),
+        "seated": Guest(net, host.address, name="seated", key=seat),
+        "wrong": Guest(net, host.address, password="cafe"),
+        "none": Guest(net, host.address),
+    }
+    settle(net, host, *guests.values())
+    assert {each.name: each.vouched for each in host.guests} == {
+        "typed": True,
+        "invited": True,
+        "seated": False,
+    }
+    assert guests["wrong"].closure.reason == guests["none"].closure.reason == EndReason.password
+    assert "wrong password" in guests["wrong"].closure.message
+    assert "needs a password" in guests["none"].closure.message
+
+
+def test_the_host_runs_no_scrypt_after_it_starts(net, monkeypatch):
+    host = Host(net, password="secret")
+    guest = Guest(net, host.address, password="secret")
+    update, real = host.update, keys.Scrypt
+
+    def update_without_scrypt():
+        monkeypatch.setattr(keys, "Scrypt", None)
+        update()
+        monkeypatch.setattr(keys, "Scrypt", real)
+
+    host.update = update_without_scrypt
+    settle(net, host, guest)
+    assert guest.admitted
+
+
+def test_an_invite_with_a_wrong_token_opens_nothing(net):
+    host = Host(net, password="secret")
+    forged = Invite(Invite.parse(host.invite).fingerprint, bytes(16), (host.address,))
+    guest = Guest(net, forged.text())
+    settle(net, host, guest)
+    assert guest.closure.reason == EndReason.password
+
+
+def test_an_invite_is_not_shown_to_another_host_at_its_address(net):
+    host = Host(net)
+    guest = Guest(net, host.wire.invite(MatchKeys.generate(net.entropy, None)))
+    settle(net, host, guest)
+    assert not guest.admitted
+    assert not host.guests
+
+
+@pytest.mark.usefixtures("cheap_scrypt")
+def test_guessing_is_slowed_and_holds_up_neither_invites_nor_other_machines(net):
+    host = Host(net, password="secret", bind="10.9.9.9")
+    opened = net.open
+    net.open = lambda bind, port: opened("10.6.6.6", port)
+    guessers = [Guest(net, host.address, password=f"guess {number}") for number in range(20)]
+    net.open = opened
+    run(net, [host, *guessers], 2)
+    assert sum(bool(each.closure) for each in guessers) <= door.MAX_WRONG_PASSWORDS_AT_ONCE + 2
+    invited, typed = Guest(net, host.invite), Guest(net, host.address, password="secret")
+    run(net, [host, invited, typed, *guessers], 0.5, lambda: invited.admitted)
+    run(net, [host, typed, *guessers], 1.5, lambda: typed.admitted)
+    settle(net, host, *guessers)
+    assert {each.closure.reason for each in guessers} == {EndReason.password}
+
+
+def test_a_caller_that_says_nothing_is_sent_away(net):
+    host = Host(net)
+    caller = Caller(net, host.address)
+    waited = run(net, [host, caller], door.MAX_PENDING_SECONDS + 1, lambda: caller.connection.closure)
+    assert waited > door.MAX_PENDING_SECONDS
+    assert caller.connection.closure.reason == EndReason.timeout
+
+
+def test_silent_callers_are_bounded_and_do_not_keep_a_guest_out(net, monkeypatch):
+    monkeypatch.setattr(door, "MAX_PENDING", 3)
+    host = Host(net)
+    callers = [Caller(net, host.address) for _ in range(6)]
+    run(net, [host, *callers], 2)
+    assert sum(each.connection.closure is None for each in callers) == 3
+    guest = Guest(net, host.address)
+    settle(net, host, guest)
+    assert guest.admitted
+
+
+@pytest.mark.parametrize(
+    ("hello", "reason"),
+    [
+        (b"\x02from the future", EndReason.version),
+        (PROTOCOL, EndReason.protocol),
+        (PROTOCOL + b"\x91" * 3000, EndReason.protocol),
+        (PROTOCOL + msgspec.msgpack.encode([IDENTITY, 7, b"", b"", b""]), EndReason.protocol),
+    ],
+    ids=["newer", "empty", "nested", "mistyped"],
+)
+def test_a_hello_that_cannot_be_read_is_refused(net, hello, reason):
+    host = Host(net)
+    caller = Caller(net, host.address, hello)
+    run(net, [host, caller], 2, lambda: caller.connection.closure)
+    assert caller.connection.closure.reason == reason
+    assert not host.guests
+
+
+def test_an_unknown_name_is_named(net):
+    guest = Guest(net, "no-such-host.invalid:7777")
+    guest.update()
+    assert guest.closure.reason == EndReason.unreachable
+    assert "no-such-host.invalid" in guest.closure.message
+
+
+def test_names_are_bounded_text():
+    assert clean_name(None) == ""
+    assert clean_name("x" * 10_000) == "x" * MAX_NAME_CHARS
+    assert clean_name("a\nb\ud800") == "a\\nb\\ud800"
+    with pytest.raises(ArgumentError, match="name="):
+        clean_name(7)

@@ -1,0 +1,235 @@
+import errno
+import socket
+from types import SimpleNamespace
+
+import pytest
+
+from tests.lobby.parties import Guest, Host, run, settle
+from tickwire.errors import ArgumentError, Error
+from tickwire.lobby import Invite
+from tickwire.net import RealMedium, interfaces, parse_address, udp
+
+
+def has_ipv6():
+    try:
+        RealMedium().open("::1", 0).close()
+    except Error:
+        return False
+    return True
+
+
+needs_ipv6 = pytest.mark.skipif(not has_ipv6(), reason="this machine has no IPv6 loopback")
+
+
+@pytest.fixture(autouse=True)
+def faults(monkeypatch):
+    """Maps a socket method to a function that may raise in its place. Wildcard binds land on loopback."""
+    hooks, made = {}, []
+
+    class Faulty(socket.socket):
+        wildcard = None
+
+        def __init__(self, family, kind):
+            hooks.get("create", bool)(family)
+            super().__init__(family, kind)
+            made.append(self)
+
+        def setsockopt(self, *option):
+            hooks.get("configure", bool)(self.family)
+            super().setsockopt(*option)
+
+        def bind(self, address):
+            hooks.get("bind", bool)(self.family)
+            loopback = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address[0])
+            self.wildcard = loopback and address[0]
+            super().bind((loopback or address[0], address[1]))
+
+        def getsockname(self):
+            host, *rest = super().getsockname()
+            return self.wildcard or host, *rest
+
+        def recvfrom(self, size):
+            hooks.get("receive", bool)(self.family)
+            return super().recvfrom(size)
+
+        def sendto(self, data, address):
+            hooks.get("send", bool)(address)
+            return super().sendto(data, address)
+
+    monkeypatch.setattr(udp.socket, "socket", Faulty)
+    yield hooks
+    for each in made:
+        each.close()
+
+
+def connected(host, address=None):
+    guest = Guest(None, address or host.address)
+    settle(None, host, guest)
+    assert guest.admitted, guest.closure
+    return guest
+
+
+@pytest.mark.parametrize("bind", ["127.0.0.1", "localhost", pytest.param("::1", marks=needs_ipv6)])
+def test_a_host_is_joined_by_its_address_or_invite_from_loopback(bind):
+    host = Host(None, bind=bind)
+    for address in (host.address, host.invite):
+        assert connected(host, address).wire.address[0] in ("127.0.0.1", "::1")
+
+
+@needs_ipv6
+def test_the_default_bind_serves_both_families_on_one_port():
+    host = Host(None, bind=None)
+    for name in ("127.0.0.1", "::1", "::ffff:127.0.0.1", "0.0.0.0"):
+        connected(host, (name, host.address[1]))
+
+
+def test_a_name_whose_first_address_is_ipv6_falls_back(monkeypatch):
+    host = Host(None)
+    port = host.address[1]
+    answers = [(0, 0, 0, "", ("::1", port, 0, 0)), (0, 0, 0, "", ("127.0.0.1", port))]
+    monkeypatch.setattr(udp.socket, "getaddrinfo", lambda *_, **__: answers)
+    assert connected(host, f"localhost:{port}").connection.address == host.address
+
+
+@pytest.mark.parametrize("stage", ["create", "configure", "bind"])
+def test_ipv4_works_where_ipv6_is_switched_off(faults, stage):
+    def refuse_ipv6(family):
+        if family == socket.AF_INET6:
+            raise OSError(errno.EAFNOSUPPORT, "no IPv6")
+
+    faults[stage] = refuse_ipv6
+    host = Host(None, bind=None)
+    connected(host, ("127.0.0.1", host.address[1]))
+
+
+def test_windows_errors_between_datagrams_hide_none_of_them(faults):
+    host = Host(None)
+    guest = connected(host)
+    for number in range(3):
+        guest.connection.send_unreliable(bytes([number]))
+        guest.update()
+    script = [
+        ConnectionResetError(10054, "reset"),
+        None,
+        OSError(10052, "net reset"),
+        None,
+        OSError(10040, "big"),
+    ]
+
+    def bounce(_):
+        if script and (error := script.pop(0)):
+            raise error
+
+    faults["receive"] = bounce
+    run(None, [host], 5, lambda: host.inbox)
+    assert host.inbox == [b"\0", b"\1", b"\2"]
+    assert host.guests[0].connection.closure is None
+
+
+def test_two_seconds_of_failed_sends_are_only_loss(faults):
+    class Stepped(RealMedium):
+        now = 0.0
+
+        def advance(self, seconds):
+            self.now += seconds
+
+    def unreachable(_):
+        raise OSError(errno.ENETUNREACH, "network is unreachable")
+
+    clock = Stepped()
+    host = Host(clock)
+    guest = Guest(clock, host.address)
+    settle(clock, host, guest)
+    faults["send"] = unreachable
+    guest.connection.send(b"kept")
+    run(clock, [host, guest], 2)
+    assert not host.inbox
+    del faults["send"]
+    run(clock, [host, guest], 5, lambda: host.inbox == [b"kept"])
+
+
+def test_a_socket_that_only_fails_cannot_hang_a_read(faults):
+    def broken(_):
+        raise OSError(errno.ENETDOWN, "down")
+
+    faults["receive"] = broken
+    assert RealMedium().open("127.0.0.1", 0).receive() == []
+
+
+def test_a_name_from_a_peer_is_never_looked_up(faults):
+    sent = []
+    faults["send"] = sent.append
+    opened = RealMedium().open("127.0.0.1", 0)
+    for host in ("localhost", "", "127.0.0.1\0", "127.0.0.1%lo"):
+        opened.send(b"x", (host, opened.addresses[0][1]))
+    assert sent == []
+
+
+def test_own_addresses_put_the_lan_first_and_loopback_last_and_out_of_invites(monkeypatch, faults):
+    def adapter(name, *ips):
+        return SimpleNamespace(nice_name=name, ips=[SimpleNamespace(ip=ip, network_prefix=8) for ip in ips])
+
+    adapters = [
+        adapter("lo", "127.0.0.1"),
+        adapter("docker0", "172.17.0.1"),
+        adapter("eth0", ("fe80::1", 0, 2), "192.168.1.5"),
+    ]
+    monkeypatch.setattr(interfaces.ifaddr, "get_adapters", lambda: adapters)
+    faults["send"] = pytest.fail
+    assert [ip for ip, _ in RealMedium().open(None, 0).addresses] == [
+        "192.168.1.5",
+        "172.17.0.1",
+        "127.0.0.1",
+    ]
+    invite = Invite.parse(Host(None, bind=None).invite)
+    assert [ip for ip, _ in invite.addresses] == ["192.168.1.5", "172.17.0.1"]
+
+
+def test_a_busy_port_says_what_to_do_and_is_free_again_after_close():
+    first = Host(None)
+    with pytest.raises(Error, match=f"port {first.address[1]} is already in use.*another port"):
+        Host(None, port=first.address[1])
+    first.wire.close()
+    first.wire.close()
+    assert Host(None, port=first.address[1]).address == first.address
+
+
+def test_a_bind_that_is_not_this_machines_says_what_to_do(faults):
+    def not_ours(_):
+        raise OSError(errno.EADDRNOTAVAIL, "Cannot assign requested address")
+
+    faults["bind"] = not_ours
+    with pytest.raises(Error, match="an address of this machine, not of its router"):
+        Host(None, bind="192.0.2.1")
+
+
+@pytest.mark.parametrize(
+    "wrong", [{"port": 70000}, {"port": "7777"}, {"port": True}, {"bind": "127.0.0.1:7777"}, {"bind": 7}]
+)
+def test_a_wrong_bind_or_port_is_named(wrong):
+    with pytest.raises(ArgumentError, match=f"{next(iter(wrong))} must be"):
+        Host(None, **wrong)
+
+
+@pytest.mark.parametrize(
+    ("typed", "address"),
+    [
+        (" example.org:80\n", ("example.org", 80)),
+        ("example.org", ("example.org", 7777)),
+        ("[2001:db8::7]:80", ("2001:db8::7", 80)),
+        ("[::1]", ("::1", 7777)),
+        ("2001:db8::7", ("2001:db8::7", 7777)),
+        (["192.0.2.7", 80], ("192.0.2.7", 80)),
+    ],
+)
+def test_addresses_as_people_type_them(typed, address):
+    assert parse_address(typed, 7777) == address
+
+
+@pytest.mark.parametrize(
+    "typed",
+    ["", ":80", "host:", "host:0", "host:99999", "host:http", "udp://host:80", "a b", None, ("host", "80")],
+)
+def test_what_is_no_address_is_refused(typed):
+    with pytest.raises(ArgumentError):
+        parse_address(typed, 7777)

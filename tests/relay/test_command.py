@@ -1,0 +1,53 @@
+import http.client
+import socket
+import subprocess
+import sys
+
+import pytest
+
+from tests.lobby.parties import Guest, Host, run, settle
+from tests.relay.rig import RelayProcess, free_tcp_port
+
+
+def test_a_relay_forwards_reports_its_metrics_and_stops_gracefully():
+    port = free_tcp_port()
+    with RelayProcess(
+        "--token", "hush", "--metrics-port", str(port), "--max-rooms", "1", "--verbose"
+    ) as relay:
+        host = Host(None, relay=f"hush@{relay.name}")
+        guest = Guest(None, host.invite)
+        settle(None, host, guest)
+        assert guest.admitted
+        second = Host(None, relay=f"hush@{relay.name}")
+        run(None, [second], 10, lambda: second.wire.failure)
+
+        scrape = http.client.HTTPConnection("127.0.0.1", port, timeout=10)
+        scrape.request("GET", "/metrics")
+        lines = scrape.getresponse().read().decode().splitlines()
+        metrics = {line.split()[0]: float(line.split()[-1]) for line in lines if line.startswith("tickwire")}
+        assert (metrics["tickwire_relay_rooms"], metrics["tickwire_relay_peers"]) == (1, 2)
+        assert metrics["tickwire_relay_forwarded_datagrams_total"] >= 4
+        assert metrics['tickwire_relay_refusals_total{reason="rooms"}'] >= 1
+        assert "opened from 127.0.0.1" in relay.log
+        assert "hush" not in relay.log
+
+        if sys.platform != "win32":
+            relay.process.terminate()
+            assert relay.process.wait(10) == 0
+            assert "told 2 peers in 1 rooms to move" in relay.log
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [([], "already in use"), (["--port", "0", "--redis", "hush@localhost"], "--redis takes a URL")],
+)
+def test_a_bad_start_is_one_message(flags, words):
+    with socket.socket(type=socket.SOCK_DGRAM) as busy:
+        busy.bind(("127.0.0.1", 0))
+        command = ["relay", "--bind", "127.0.0.1", "--port", str(busy.getsockname()[1]), *flags]
+        done = subprocess.run(
+            [sys.executable, "-m", "tickwire", *command], capture_output=True, text=True, timeout=60
+        )
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert words in done.stderr
+    assert "hush" not in done.stderr

@@ -1,0 +1,138 @@
+"""A real Redis, with the relays and the players on the virtual network."""
+
+import logging
+import os
+import shutil
+import socket
+import subprocess
+import time
+from contextlib import ExitStack
+
+import pytest
+import redis
+
+from tests.lobby.parties import Guest
+from tests.relay.rig import RelayProcess, free_tcp_port, virtual_relay
+from tests.relay.test_tunnel import Match, rooms_on
+from tickwire.lobby import Invite, Meeting
+from tickwire.net.virtual import Network
+from tickwire.relay.fleet import RedisDirectory
+
+
+class Redis:
+    def __init__(self, folder):
+        self.program = shutil.which("redis-server") or shutil.which("valkey-server")
+        if not self.program:
+            (pytest.fail if os.environ.get("CI") else pytest.skip)("redis-server is not installed")
+        self.folder, self.port = folder, free_tcp_port()
+        self.url = f"redis://127.0.0.1:{self.port}"
+        self.client = redis.Redis.from_url(self.url)
+
+    def start(self):
+        command = [self.program, "--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
+        self.process = subprocess.Popen(command, cwd=self.folder, stdout=subprocess.DEVNULL)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+
+@pytest.fixture
+def server(tmp_path):
+    started = Redis(tmp_path)
+    started.start()
+    yield started
+    started.kill()
+
+
+@pytest.fixture
+def fleet():
+    with ExitStack() as stack:
+
+        def build(net, url, count):
+            relays = []
+            for number in range(count):
+                directory = RedisDirectory(url, (f"192.0.2.{number + 1}", 7778))
+                stack.callback(directory.close)
+                relays.append(virtual_relay(net, f"192.0.2.{number + 1}", directory=directory, token="key"))
+                relays[-1].directory = directory
+            return relays
+
+        yield build
+
+
+def eventually(condition, meanwhile=lambda: None):
+    deadline = time.monotonic() + 20
+    while not condition():
+        assert time.monotonic() < deadline
+        meanwhile()
+        time.sleep(0.02)
+
+
+def room_of(match):
+    return Invite.parse(match.host.invite).meeting.room
+
+
+def test_a_match_given_one_relay_moves_to_a_standby_even_while_redis_is_down(server, fleet, caplog):
+    caplog.set_level(logging.INFO, "tickwire.relay")
+    net = Network(latency=0.02)
+    first, second = relays = fleet(net, server.url, 2)
+    match = Match(net, relays, f"key@{first.name}")
+    eventually(lambda: first.directory.referrals(room_of(match)) == (second.address,))
+    match.run(15)
+    assert rooms_on(relays) == [1, 0]
+    assert not any(room_of(match).hex().encode() in key for key in server.client.keys("*"))
+
+    caplog.clear()
+    server.kill()
+    eventually(lambda: first.directory.healthy is second.directory.healthy is False)
+    assert "Running matches are untouched" in caplog.text
+    match.exchange(0.2)
+    relays.remove(first)
+    match.exchange(3)
+    late = Guest(net, match.host.wire.invite(match.host.keys))
+    match.players.append(late)
+    match.run(3, lambda: late.admitted)
+
+    server.start()
+    eventually(lambda: second.directory.healthy)
+    assert "Redis is up" in caplog.text
+    [key] = server.client.keys("tickwire:room:*")
+    assert second.name.encode() in server.client.smembers(key)
+
+
+def test_a_guest_who_asks_another_relay_is_sent_to_the_one_with_the_room(server, fleet, monkeypatch):
+    monkeypatch.setattr("tickwire.relay.fleet._STANDBYS", 0)
+    net = Network(latency=0.02)
+    home, asked, bystander = relays = fleet(net, server.url, 3)
+    eventually(lambda: home.directory.healthy)
+    server.client.zadd("tickwire:relays", {b"\xff": 2**40, "not an address": 2**40, "example.org:1": 2**40})
+    match = Match(net, relays, f"key@{home.name}")
+    invite = Invite.parse(match.host.invite)
+    [(_, grant)] = invite.meeting.relays
+    elsewhere = Meeting(invite.meeting.room, ((asked.address, grant),), invite.meeting.host)
+    guest = Guest(net, Invite(invite.fingerprint, invite.token, meeting=elsewhere).text())
+    match.players.append(guest)
+    match.run(0.3)
+    eventually(lambda: asked.directory.referrals(elsewhere.room) == (home.address,))
+    match.run(3, lambda: guest.admitted)
+    assert rooms_on([bystander]) == [0]
+
+
+def test_a_redis_that_never_answers_holds_nothing_up(fleet):
+    with socket.create_server(("127.0.0.1", 0)) as mute:
+        net = Network(latency=0.02)
+        [relay] = fleet(net, f"redis://127.0.0.1:{mute.getsockname()[1]}", 1)
+        connection, _ = mute.accept()
+        with connection:
+            Match(net, [relay], f"key@{relay.name}").exchange(0.2)
+            assert not relay.directory.healthy
+
+
+def test_the_command_joins_the_fleet_under_its_public_address_and_leaves_it(server):
+    with RelayProcess("--redis", server.url, "--public", "192.0.2.8:9000") as relay:
+        relay.await_log("Redis is up")
+        assert server.client.zrange("tickwire:relays", 0, -1) == [b"192.0.2.8:9000"]
+        relay.process.terminate()
+        assert relay.process.wait(10) == 0
+        assert server.client.zrange("tickwire:relays", 0, -1) == []
