@@ -1,0 +1,122 @@
+"""Turns what the user names (captures, hex files, hex itself, standard input) into one game's datagrams."""
+
+import re
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from os.path import exists
+from typing import BinaryIO
+
+from tickwire.cli.classic.captures import SNIFF_BYTES, CutOffError, is_capture, read_frames
+from tickwire.cli.classic.hexdumps import IsWhole, decode_text, read_hex
+from tickwire.cli.classic.links import Udp, udp_in, udp_in_any_link
+from tickwire.errors import ArgumentError, FormatError
+
+# Hex is read whole. This holds the dump of an hour's match, and anything longer is better as a capture.
+MAX_HEX_BYTES = 64 << 20
+
+_HEX_ARGUMENT = re.compile(r"[0-9a-fA-FxX\\\s:,-]+|.*\n.*", re.DOTALL)
+_OTHER_FILES = {
+    b"\x1f\x8b": "compressed with gzip. Unpack it first.",
+    b"GENREP": "a Generals replay. Use: tickwire generals replay",
+}
+
+
+@dataclass(frozen=True)
+class Datagram:
+    unit: str  # "packet" in a capture, numbered as Wireshark does, or "line" in hex
+    number: int
+    seconds: float | None  # since the capture's first packet
+    udp: Udp
+
+
+@contextmanager
+def opened(name: str) -> Iterator[BinaryIO]:
+    """The file, or standard input for "-". A FormatError raised meanwhile gains its name."""
+    try:
+        file = sys.stdin.buffer if name == "-" else open(name, "rb")  # noqa: SIM115 (closed below)
+    except OSError as error:
+        raise ArgumentError(f"cannot read {name}: {error.strerror}") from None
+    try:
+        yield file
+    except FormatError as error:
+        raise FormatError(f"{'standard input' if name == '-' else name}: {error}") from None
+    finally:
+        if name != "-":
+            file.close()
+
+
+class Traffic:
+    """Yields the datagrams that `belongs` accepts, and all bare hex. `skipped` counts the rest by reason."""
+
+    def __init__(self, sources: list[str], belongs: Callable[[Udp], bool], is_intact: IsWhole) -> None:
+        self._sources, self._belongs, self._is_intact = sources, belongs, is_intact
+        self._first_seconds: float | None = None
+        self.skipped: Counter[str] = Counter()
+        self.notes: list[str] = []
+
+    def __iter__(self) -> Iterator[Datagram]:
+        if not self._sources and sys.stdin.isatty():
+            raise ArgumentError("name a capture or a file of hex, give the hex itself, or pipe either in")
+        sources = self._sources or ["-"]
+        if all(
+            source != "-" and _HEX_ARGUMENT.fullmatch(source) and not exists(source) for source in sources
+        ):
+            # Unquoted bytes or words arrive as one argument each. Longer arguments are datagrams.
+            yield from self._from_hex((" " if max(map(len, sources)) <= 10 else "\n").join(sources))
+            return
+        for name in sources:
+            with opened(name) as file:
+                yield from self._from_file(file)
+
+    def _from_file(self, file: BinaryIO) -> Iterator[Datagram]:
+        start = file.read(SNIFF_BYTES)
+        if is_capture(start):
+            yield from self._from_capture(start, file)
+            return
+        for magic, advice in _OTHER_FILES.items():
+            if start.startswith(magic):
+                raise FormatError(f"offset 0: this is {advice}")
+        raw = start + file.read(MAX_HEX_BYTES)
+        if len(raw) > MAX_HEX_BYTES:
+            raise FormatError(f"offset 0: not a capture, and over the {MAX_HEX_BYTES >> 20} MB limit for hex")
+        yield from self._from_hex(decode_text(raw))
+
+    def _from_capture(self, start: bytes, file: BinaryIO) -> Iterator[Datagram]:
+        number = 0
+        try:
+            for number, (seconds, link_type, frame) in enumerate(read_frames(start, file), 1):
+                if seconds is not None:
+                    self._first_seconds = seconds if self._first_seconds is None else self._first_seconds
+                    seconds = round(seconds - self._first_seconds, 6)
+                udp = udp_in(frame, link_type)
+                if isinstance(udp, str):
+                    self.skipped[udp] += 1
+                elif self._wanted(udp):
+                    yield Datagram("packet", number, seconds, udp)
+        except CutOffError as error:
+            if not number:
+                raise
+            self.notes.append(f"{error}; the {number} packet(s) before it were read")
+
+    def _from_hex(self, text: str) -> Iterator[Datagram]:
+        for pasted in read_hex(text, self._is_whole):
+            if pasted.data is None:
+                self.skipped["line(s) of text"] += 1
+                continue
+            udp = None if self._is_intact(pasted.data) else udp_in_any_link(pasted.data)
+            if udp is None or self._wanted(udp):
+                yield Datagram("line", pasted.line, None, udp or Udp(pasted.data))
+
+    def _is_whole(self, data: bytes) -> bool:
+        # Ethernet pads a frame to 60 bytes, so a shorter one may not be over yet.
+        return self._is_intact(data) or (
+            (len(data) % 8 != 0 or len(data) >= 60) and bool(udp_in_any_link(data))
+        )
+
+    def _wanted(self, udp: Udp) -> bool:
+        if not (wanted := self._belongs(udp)):
+            self.skipped["other UDP traffic"] += 1
+        return wanted

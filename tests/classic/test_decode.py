@@ -1,0 +1,228 @@
+"""`decode`: hex as people paste it, captures, and the explanation of stalls."""
+
+import sys
+import textwrap
+from pathlib import Path
+
+import dpkt
+import pytest
+
+from tests.classic import made_up
+from tests.classic.made_up import MOVE, capture, crc, datagram, ethernet, ip
+from tickwire.classic import generals as g
+
+SAMPLES = Path(__file__).parent / "samples"
+# The second datagram fills its rows of a dump exactly.
+COMMANDS = [
+    g.FrameInfo(2, frame=812, relay=1, slot=3, id=7),
+    g.File("abcdefghijkl", b"1", slot=3, id=8),
+    g.File("x", b"\0" * 8 + b"ab 12 cd" * 6 + b"1234", slot=3, id=9),
+]
+DATAGRAMS = [datagram(command) for command in COMMANDS]
+
+
+def dump(data, offset, cells, column, start=0):
+    rows = [(start + at, data[at : at + 16]) for at in range(0, len(data), 16)]
+    return "\n".join(
+        offset.format(at) + cells(row) + column.format("".join(chr(b) if 32 <= b < 127 else "." for b in row))
+        for at, row in rows
+    )
+
+
+def wireshark(data, start=0, offset="{:04x}   "):
+    return dump(data, offset, lambda row: row.hex(" ").ljust(47), "   {}", start)
+
+
+FORMS = {
+    "plain": bytes.hex,
+    "upper spaced": lambda data: data.hex(" ").upper(),
+    "words": lambda data: data.hex(" ", -2),
+    "colons": lambda data: data.hex(":"),
+    "dashes": lambda data: data.hex("-"),
+    "no-break spaces": lambda data: data.hex(" ").replace(" ", "\xa0"),
+    "one prefix": lambda data: "0x" + data.hex(),
+    "prefixes": lambda data: " ".join(map(hex, data)),
+    "escapes": lambda data: "b'" + "".join(f"\\x{byte:02x}" for byte in data) + "'",
+    "c array": lambda data: (
+        "char pkt[] = { /* 1 */\n" + textwrap.fill(", ".join(map("0x{:02x}".format, data))) + "};"
+    ),
+    "xxd -p": lambda data: textwrap.fill(data.hex(), 60),
+    "rows of 16": lambda data: textwrap.fill(data.hex(" "), 48),
+    "titled": lambda data: f"From the host, at 12:00:\n```\n{data.hex()}  # seen twice\n```",
+    "xxd": lambda data: dump(data, "{:08x}: ", lambda row: row.hex(" ", -2).ljust(39), "  {}"),
+    "hexdump -C": lambda data: (
+        dump(data, "{:08x}  ", lambda row: row.hex(" ").ljust(48), "  |{}|") + f"\n{len(data):08x}"
+    ),
+    "od": lambda data: dump(data, "{:06x} ", lambda row: row.hex(" "), "") + f"\n{len(data):06x}",
+    "wireshark": wireshark,
+    "wireshark, whole frame": lambda data: "Frame 1: 60 bytes on wire\n\n" + wireshark(ethernet(data)),
+    "whole frame": lambda data: ethernet(data).hex(),
+    "tcpdump -X": lambda data: (
+        "12:00:00.000000 IP 192.0.2.1.8088 > 192.0.2.2.8088: UDP\n"
+        + dump(ip(data), "\t0x{:04x}:  ", lambda row: row.hex(" ", -2).ljust(39), "  {}")
+    ),
+}
+
+
+def commands_in(shown):
+    assert shown.status == 0, shown
+    return [item["commands"] for item in shown.objects[:-1]]
+
+
+@pytest.fixture
+def expected(run):
+    found = commands_in(run("generals decode --json", SAMPLES / "three_datagrams.hex"))
+    assert [commands[0]["id"] for commands in found] == [7, 8, 9]
+    return found
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_forms_of_hex(run, expected, form):
+    for separator in ("\n", "\n\n"):
+        text = separator.join(map(FORMS[form], DATAGRAMS))
+        assert commands_in(run("generals decode --json", text.encode())) == expected
+
+
+def test_a_followed_stream_counts_on_between_datagrams(run, expected):
+    starts = [sum(map(len, DATAGRAMS[:index])) for index in range(3)]
+    text = "\n".join(
+        wireshark(data, start, "{:08X}  ") for data, start in zip(DATAGRAMS, starts, strict=True)
+    )
+    assert commands_in(run("generals decode --json", text.encode())) == expected
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"])
+def test_encodings(run, expected, encoding):
+    text = "# café\r\n" + "\n".join(map(wireshark, DATAGRAMS)).replace("\n", "\r\n")
+    assert commands_in(run("generals decode --json", stdin=text.encode(encoding))) == expected
+
+
+def test_hex_as_arguments_and_without_dpkt(run, expected, monkeypatch):
+    file, frame = capture([ethernet(DATAGRAMS[0])]), ethernet(DATAGRAMS[0])
+    monkeypatch.setitem(sys.modules, "dpkt", None)
+    assert commands_in(run("generals decode --json", *frame.hex(" ").split())) == expected[:1]
+    assert commands_in(run("generals decode --json", *map(bytes.hex, DATAGRAMS))) == expected
+    assert 'pip install "tickwire[captures]"' in run("generals decode", file).error
+
+
+@pytest.mark.parametrize(
+    ("content", "problem"),
+    [
+        (b"", "found neither"),
+        (b"hello, world", "found neither"),
+        (b"0000d28609540df2520244\n0000d28609540df252O244", "line 2, column 19"),
+        (b"0000d28609540df252024", "odd number"),
+        (b"0000  00 00 d2 8g 09 54 0d f2   ........", "line 1, column 17"),
+        (b"0000 " + b" 11" * 16 + b"\n0020  11", "line 2: offset 0x20 where 0x10 is due"),
+        (b"\x1f\x8b\x08", "gzip"),
+        (made_up.replay(), "generals replay"),
+        (capture([]) + b"\xff" * 16, "offset 24: damaged"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_bad_input_says_where(run, content, problem):
+    shown = run("generals decode", content)
+    assert shown.status == 2
+    assert problem in shown.error
+
+
+LINKS = {
+    "ethernet": (1, bytes(12) + b"\x08\x00"),
+    "two vlans": (1, bytes(12) + b"\x88\xa8\x00\x01\x81\x00\x00\x02\x08\x00"),
+    "cooked": (113, bytes(14) + b"\x08\x00"),
+    "cooked 2": (276, b"\x08\x00" + bytes(18)),
+    "loopback": (0, b"\x02\x00\x00\x00"),
+    "raw": (101, b""),
+}
+
+
+@pytest.mark.parametrize("module", [dpkt.pcap, dpkt.pcapng])
+@pytest.mark.parametrize("link", LINKS)
+def test_captures_skip_and_count_other_traffic(run, expected, module, link):
+    link_type, prefix = LINKS[link]
+    packets = [
+        ip(b"a name query", 53),
+        bytes(40),
+        ip(DATAGRAMS[0])[:-3],
+        *(ip(data, 1234) for data in DATAGRAMS),
+    ]
+    shown = run("generals decode --json", capture([prefix + packet for packet in packets], link_type, module))
+    assert commands_in(shown) == expected
+    assert [shown.objects[0][key] for key in ("packet", "seconds", "from")] == [4, 0.03, "192.0.2.1:1234"]
+    assert list(shown.objects[-1]["skipped"].values()) == [1, 1, 1]
+
+
+def test_a_cut_off_capture_with_two_kinds_of_link(run, expected):
+    first = capture([ethernet(DATAGRAMS[0])], 1, dpkt.pcapng)
+    interface = dpkt.pcapng.InterfaceDescriptionBlockLE(linktype=101)
+    blocks = [dpkt.pcapng.EnhancedPacketBlockLE(iface_id=1, pkt_data=ip(data)) for data in DATAGRAMS[1:]]
+    shown = run("generals decode --json", first + b"".join(map(bytes, [interface, *blocks]))[:-5])
+    assert commands_in(shown) == expected[:2]
+    assert "cut off" in shown.objects[-1]["notes"][0]
+
+
+def stalls_in(run, *timed):
+    frames = [ethernet(datagram(command)) for _, command in timed]
+    summary = run("generals decode --json", capture(frames, times=[time for time, _ in timed])).objects[-1]
+    return [(stall["text"], stall["outcome"]) for stall in summary["stalls"]]
+
+
+def quiet(frames, slots=(0, 3)):
+    return [(frame / 30, g.FrameInfo(0, frame=frame, slot=slot)) for frame in frames for slot in slots]
+
+
+def move(number, frame=812):
+    return g.GameCommand(MOVE, frame=frame, slot=3, id=number)
+
+
+def test_stalls_are_explained(run):
+    short = [*quiet([811]), *quiet([812], [0]), (27.1, COMMANDS[0]), (27.1, move(1)), (27.2, move(1))]
+    waits = "frame 812 waits for slot 3: 2 announced, 1 seen"
+    assert stalls_in(run, *short) == [(waits, "waiting")]
+    assert stalls_in(run, *short, (29.1, move(2))) == [(waits, "recovered")]
+    assert stalls_in(run, *short, (27.3, move(2)), (29.3, move(2))) == []
+    assert stalls_in(run, *short, *quiet(range(813, 950))) == [(waits, "uncaptured")]
+    assert stalls_in(run, *short, (90, g.DisconnectPlayer(3, 812)), *quiet([813], [0])) == [
+        (waits, "dropped")
+    ]
+    assert stalls_in(run, *short, (28, move(2)), (28, move(3))) == [
+        ("frame 812 needs a resend from slot 3: 2 announced, 3 seen", "resend")
+    ]
+
+
+def test_silence_is_one_stall_and_leaving_is_none(run):
+    alone = quiet(range(11, 20), [0])
+    assert stalls_in(run, *quiet([10]), *alone) == [
+        ("frame 11 waits for slot 3: no count announced, 0 seen", "waiting")
+    ]
+    leaving = [(0, g.FrameInfo(1, frame=10, slot=3)), (0, g.PlayerLeave(3, frame=10, slot=3))]
+    assert stalls_in(run, *leaving, *quiet([10], [0]), *alone) == []
+    assert len(stalls_in(run, *quiet([1, 2**32 - 1]))) == 2
+
+
+def test_a_wrapped_command_counts_once(run):
+    selection = g.GameMessage(1001, ((g.ArgumentKind.OBJECT_ID, 5),) * 200)
+    chunks = g.wrap(g.GameCommand(selection, frame=812, slot=3, id=1), first_id=2)
+    shown = run("generals decode", *(datagram(command).hex() for command in [COMMANDS[0], *chunks, *chunks]))
+    assert "reassembled: GAMECOMMAND" in shown.out
+    assert "frame 812 waits for slot 3: 2 announced, 1 seen" in shown.out
+
+
+def test_a_bad_packet_crc_is_not_a_logic_crc_mismatch(run):
+    reports = [
+        datagram(g.GameCommand(crc(value), frame=111, slot=slot)) for slot, value in enumerate([5, 6, 5])
+    ]
+    diverged = run("generals decode", *map(bytes.hex, reports))
+    damaged = run("generals decode", reports[0].hex(), reports[1][:-1].hex() + "ff", reports[2].hex())
+    assert (diverged.status, damaged.status) == (1, 1)
+    assert "In the minority: slot 1" in diverged.out
+    assert "packet CRC" not in diverged.out
+    assert "bad packet CRC" in damaged.out
+    assert "mismatch" not in damaged.out
+
+
+def test_odd_values_stay_text_and_json(run):
+    nan = g.GameMessage(1068, ((g.ArgumentKind.REAL, float("nan")),))
+    text = datagram(g.Chat("\x1b[2J\ud800", 1), g.GameCommand(nan)).hex()
+    assert r'text="\x1b[2J\ud800"' in run("generals decode", text).out
+    assert run("generals decode --json", text).objects[0]["commands"][1]["arguments"] == [["real", "nan"]]
