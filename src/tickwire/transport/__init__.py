@@ -1,0 +1,30 @@
+"""Encrypted connections over datagrams, with no I/O of their own. docs/wire.md is the specification."""
+
+from tickwire.transport.closure import MAX_CLOSE_PAYLOAD_BYTES, Closure
+from tickwire.transport.connection import MAX_BULK_BYTES, MAX_MESSAGE_BYTES, Connection
+from tickwire.transport.cookie import COOKIE_BYTES, Cookies
+from tickwire.transport.datagrams import MAX_DATAGRAM_BYTES, Address
+from tickwire.transport.dialler import HANDSHAKE_TIMEOUT
+from tickwire.transport.endpoint import Endpoint
+from tickwire.transport.keys import Entropy, KeyPair, fingerprint
+from tickwire.transport.timing import TokenBucket
+from tickwire.transport.unreliable import MAX_UNRELIABLE_BYTES
+
+__all__ = [
+    "COOKIE_BYTES",
+    "HANDSHAKE_TIMEOUT",
+    "MAX_BULK_BYTES",
+    "MAX_CLOSE_PAYLOAD_BYTES",
+    "MAX_DATAGRAM_BYTES",
+    "MAX_MESSAGE_BYTES",
+    "MAX_UNRELIABLE_BYTES",
+    "Address",
+    "Closure",
+    "Connection",
+    "Cookies",
+    "Endpoint",
+    "Entropy",
+    "KeyPair",
+    "TokenBucket",
+    "fingerprint",
+]

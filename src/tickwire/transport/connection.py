@@ -1,0 +1,202 @@
+"""A connection as its owner sees it: messages in, messages out, and how it ended."""
+
+import math
+from collections.abc import Callable
+
+from tickwire.errors import ArgumentError, EndReason, ProtocolError
+from tickwire.text import printable
+from tickwire.transport import frames
+from tickwire.transport.closure import MAX_CLOSE_BODY_BYTES, MAX_CLOSE_PAYLOAD_BYTES, Closure
+from tickwire.transport.datagrams import Address, DropError, Outbox
+from tickwire.transport.inbox import Inbox
+from tickwire.transport.keys import Entropy
+from tickwire.transport.link import Link
+from tickwire.transport.noise import Secrets
+from tickwire.transport.route import Route
+from tickwire.transport.sender import Lanes
+from tickwire.transport.timing import Clock
+from tickwire.transport.unreliable import FRAGMENT_BYTES, MAX_UNRELIABLE_BYTES, fragment
+
+# Anything longer would hold up the messages behind it, and belongs on the bulk lane.
+MAX_MESSAGE_BYTES = 256 << 10
+# A 64 MB state and its wrapping.
+MAX_BULK_BYTES = (64 << 20) + (64 << 10)
+# A full timeout of the heaviest ordered traffic, 500 kB/s.
+MAX_BACKLOG_BYTES = 16 << 20
+MAX_BULK_BACKLOG_BYTES = 2 * MAX_BULK_BYTES
+# In one update. Further unreliable messages are lost, as they might be on the way.
+MAX_QUEUED_FRAMES = 1024
+# All that a stranger needs in order to ask for admission.
+INITIAL_RECEIVE_LIMIT_BYTES = 4096
+
+FAREWELL_COPIES = 3
+FAREWELL_RESEND_SECONDS = 0.1
+FAREWELL_SECONDS = 0.55
+# A closed connection keeps its id this long, to recognise what was still on its way.
+LINGER_SECONDS = 2.0
+
+_AT_ONCE = -math.inf
+
+
+class Connection:
+    """Made by `Endpoint.dial` and `Endpoint.accept`. Messages may be queued before it is established."""
+
+    def __init__(self, clock: Clock, address: Address, entropy: Entropy) -> None:
+        self.established = False
+        self.closure: Closure | None = None
+        self.remote_key = b""
+        self.handshake_hash = b""
+        self.timeout = 30.0
+        self.receive_limit_bytes = INITIAL_RECEIVE_LIMIT_BYTES
+        self.due_at = _AT_ONCE  # The endpoint need not call `transmit` before this.
+        self._clock = clock
+        self._entropy = entropy
+        self._route = Route(address, entropy)
+        self._lanes = Lanes()
+        self._inbox = Inbox()
+        self._link: Link | None = None
+        self._began_at = clock.awake
+        self._farewell_at: float | None = None
+        self._fragmented_messages = 0
+
+    @property
+    def address(self) -> Address:
+        return self._route.address
+
+    @property
+    def silence(self) -> float:
+        """Seconds since the last authentic packet, not counting time for which this side was frozen."""
+        return self._clock.awake - (self._link.heard_at if self._link else self._began_at)
+
+    @property
+    def rtt(self) -> float:
+        return self._link.flight.quality.rtt if self._link else 0.0
+
+    @property
+    def loss(self) -> float:
+        """The share of this side's recent packets that did not arrive."""
+        return self._link.flight.quality.loss if self._link else 0.0
+
+    @property
+    def backlog_bytes(self) -> int:
+        return len(self._lanes.ordered.buffer) + len(self._lanes.bulk.buffer)
+
+    @property
+    def bulk_backlog_bytes(self) -> int:
+        return len(self._lanes.bulk.buffer)
+
+    @property
+    def bulk_bytes_received(self) -> int:
+        return self._inbox.bulk.received_bytes
+
+    def send(self, message: bytes) -> None:
+        """Reliable, and in order."""
+        if len(message) > MAX_MESSAGE_BYTES:
+            raise _too_long("a message", message, MAX_MESSAGE_BYTES)
+        if self.closure is None:
+            stream = self._lanes.ordered
+            stream.write(message)
+            self.due_at = _AT_ONCE
+            if len(stream.buffer) > MAX_BACKLOG_BYTES:
+                self._overflow(MAX_BACKLOG_BYTES)
+
+    def send_bulk(self, message: bytes) -> None:
+        """Reliable, in order among bulk messages, and paced so that it does not hold up `send`."""
+        if len(message) > MAX_BULK_BYTES:
+            raise _too_long("a bulk message", message, MAX_BULK_BYTES)
+        if self.bulk_backlog_bytes + len(message) > MAX_BULK_BACKLOG_BYTES:
+            self._overflow(MAX_BULK_BACKLOG_BYTES)
+        if self.closure is None:
+            self._lanes.bulk.write(message)
+            self.due_at = _AT_ONCE
+
+    def send_unreliable(self, message: bytes) -> None:
+        """Sent once. It arrives whole or not at all, and never twice."""
+        if len(message) > MAX_UNRELIABLE_BYTES:
+            raise _too_long("an unreliable message", message, MAX_UNRELIABLE_BYTES)
+        queued = self._lanes.frames
+        if self.closure is None and len(queued) < MAX_QUEUED_FRAMES:
+            if len(message) <= FRAGMENT_BYTES:
+                queued.append(frames.frame(frames.UNRELIABLE, message))
+            else:
+                queued += fragment(message, self._fragmented_messages)
+                self._fragmented_messages += 1
+            self.due_at = _AT_ONCE
+
+    def receive(self) -> list[bytes]:
+        """The whole messages of all lanes, including those that came before a closure."""
+        return self._inbox.take()
+
+    def close(self, reason: EndReason, message: str = "", payload: bytes = b"") -> None:
+        """The next `transmit` carries what `send` has outstanding, and the reason, in several copies."""
+        if len(payload) > MAX_CLOSE_PAYLOAD_BYTES:
+            raise _too_long("a closure's payload", payload, MAX_CLOSE_PAYLOAD_BYTES)
+        if self.closure is None:
+            self.closure = Closure(reason, printable(message, MAX_CLOSE_BODY_BYTES), payload)
+            self.due_at = _AT_ONCE
+
+    # The rest is for the endpoint.
+
+    def establish(
+        self,
+        secrets: Secrets,
+        remote_id: int,
+        address: Address,
+        rtt: float,
+        finish: Callable[[], bytes] | None = None,
+    ) -> None:
+        self._route = Route(address, self._entropy)
+        self._link = Link(self._clock, secrets, remote_id, rtt, self._route, self._lanes, self._inbox)
+        self._link.finish = finish
+        self.remote_key, self.handshake_hash = secrets.remote_key, secrets.handshake_hash
+        self.established = True
+
+    def read(self, datagram: bytes, short_sequence: int, source: Address) -> None:
+        link = self._link
+        assert link is not None
+        if self.closure is not None:
+            link.discard(datagram, short_sequence)
+            return
+        try:
+            link.read(datagram, short_sequence, source, self.receive_limit_bytes)
+        except ProtocolError as error:
+            self.close(EndReason.protocol, f"The connection was closed on a peer because {error}.")
+            raise DropError("protocol") from None
+        self.due_at = _AT_ONCE
+        if link.peer_close:
+            self.closure = link.peer_closure()
+
+    def transmit(self, outbox: Outbox) -> bool:
+        """Adds what is due. False once the connection can be forgotten."""
+        link, now = self._link, self._clock.now
+        assert link is not None
+        if link.peer_close:
+            self.closure = self.closure or link.peer_closure()
+        elif self._clock.awake - link.heard_at > self.timeout:
+            self.close(EndReason.timeout, f"Nothing was heard from the other side for {self.timeout:g} s.")
+        if self.closure is None:
+            packets = link.write()
+            self.due_at = now if link.finish or link.peer_close else link.sender.due_at
+        else:
+            packets = self._farewell(link, self.closure)
+        for packet in packets:
+            outbox.append((packet, self._route.address))
+        return self._farewell_at is None or now < self._farewell_at + LINGER_SECONDS
+
+    def _farewell(self, link: Link, closure: Closure) -> list[bytes]:
+        now, copies = self._clock.now, 1
+        if self._farewell_at is None:
+            self._farewell_at, copies = now, FAREWELL_COPIES
+        self.due_at = now + FAREWELL_RESEND_SECONDS
+        if closure.by_peer or now > self._farewell_at + FAREWELL_SECONDS:
+            return []
+        return [packet for _ in range(copies) for packet in link.write_farewell(closure)]
+
+    def _overflow(self, limit_bytes: int) -> None:
+        self.close(
+            EndReason.timeout, f"The link cannot keep up: over {limit_bytes >> 20} MB wait to be sent."
+        )
+
+
+def _too_long(what: str, data: bytes, limit_bytes: int) -> ArgumentError:
+    return ArgumentError(f"{what} may have {limit_bytes:,} bytes, and this has {len(data):,}")

@@ -1,0 +1,170 @@
+"""All the connections of one socket: checks each datagram, and hands it to the one that it is for."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from tickwire.errors import EndReason
+from tickwire.transport.connection import Connection
+from tickwire.transport.datagrams import (
+    ID_BITS,
+    ID_MASK,
+    MAX_DATAGRAM_BYTES,
+    MIN_DATAGRAM_BYTES,
+    SEALED_HEADER,
+    SEALED_MARK,
+    SIZE_MASK,
+    WIRE_VERSION,
+    Address,
+    DropError,
+    Handshake,
+    Kind,
+    Outbox,
+)
+from tickwire.transport.dialler import Dialler
+from tickwire.transport.keys import Entropy, KeyPair
+from tickwire.transport.listener import Listener
+from tickwire.transport.timing import Clock
+
+# Far more players and spectators than one Python process can serve.
+MAX_CONNECTIONS = 1024
+# Handshake replies in one update, so that a flood cannot fill the socket's buffer ahead of the players.
+MAX_REPLIES = 256
+
+
+class Endpoint:
+    """Each update calls `advance`, then `receive` for each datagram, and `transmit` last."""
+
+    def __init__(self, entropy: Entropy, now: float) -> None:
+        self.drops: Counter[str] = Counter()
+        self.bytes_sent = 0
+        self.bytes_received = 0
+        self._entropy = entropy
+        self._clock = Clock(now)
+        self._connections: dict[int, Connection] = {}
+        self._diallers: list[Dialler] = []
+        self._dialling_ids: set[int] = set()
+        self._listener: Listener | None = None
+        self._accepted: list[Connection] = []
+        self._replies: Outbox = []
+
+    def listen(self, key: KeyPair) -> None:
+        if self._listener is None:
+            self._listener = Listener(self._clock, self._entropy, self._new_id, key)
+        self._listener.key = key
+
+    def dial(self, addresses: Sequence[Address], key: KeyPair, *, expect: bytes | None = None) -> Connection:
+        """Tries the addresses, best first. `expect` is the fingerprint that the listener's key must have."""
+        dialler = Dialler(self._clock, self._entropy, self._new_dialling_id, addresses, key, expect)
+        self._diallers.append(dialler)
+        return dialler.connection
+
+    def accept(self) -> list[Connection]:
+        """The inbound connections whose handshake has finished since the last call."""
+        accepted, self._accepted = self._accepted, []
+        return accepted
+
+    def advance(self, now: float) -> None:
+        self._clock.advance(now)
+
+    def receive(self, datagram: bytes, source: Address) -> None:
+        """Never raises: a datagram that fails a check is counted in `drops`."""
+        self.bytes_received += len(datagram)
+        self._dispatch(datagram, source)
+
+    def transmit(self) -> Outbox:
+        outbox, self._replies = self._replies, []
+        if self._listener:
+            self._listener.expire()
+        if self._diallers:
+            self._run_diallers(outbox)
+        now, spent = self._clock.now, []
+        for connection_id, connection in self._connections.items():
+            if now >= connection.due_at and not connection.transmit(outbox):
+                spent.append(connection_id)
+        for connection_id in spent:
+            del self._connections[connection_id]
+        for datagram, _ in outbox:
+            self.bytes_sent += len(datagram)
+        return outbox
+
+    def close(self) -> None:
+        """Stops listening and closes what is open. One more `transmit` yields the farewells."""
+        self._listener = None
+        for connection in [*self._connections.values(), *(dialler.connection for dialler in self._diallers)]:
+            connection.close(EndReason.closed)
+
+    def _dispatch(self, datagram: bytes, source: Address) -> None:
+        try:
+            if not MIN_DATAGRAM_BYTES <= len(datagram) <= MAX_DATAGRAM_BYTES:
+                raise DropError("length")
+            word, short_sequence = SEALED_HEADER.unpack_from(datagram)
+            if word < SEALED_MARK:
+                self._handshake(Handshake.decode(datagram), source)
+            elif word >= 2 * SEALED_MARK:
+                raise DropError("foreign")
+            elif word >> ID_BITS & SIZE_MASK != len(datagram):
+                raise DropError("size")
+            elif connection := self._connections.get(word & ID_MASK):
+                connection.read(datagram, short_sequence, source)
+            elif not (self._listener and self._listener.hold(word & ID_MASK, datagram, source)):
+                raise DropError("destination")
+        except DropError as drop:
+            self.drops[drop.reason] += 1
+
+    def _handshake(self, packet: Handshake, source: Address) -> None:
+        if packet.kind == Kind.HELLO:
+            self._answer(packet, source)
+        elif packet.version != WIRE_VERSION and packet.kind != Kind.VERSION:
+            raise DropError("version")
+        elif packet.to_id & ID_MASK in self._connections:
+            raise DropError("replay")
+        elif packet.kind != Kind.FINISH:
+            self._pass_to_dialler(packet)
+        elif self._listener:
+            connection, early = self._listener.finish(packet)
+            self._connections[packet.to_id & ID_MASK] = connection
+            self._accepted.append(connection)
+            for datagram, early_source in early:
+                self._dispatch(datagram, early_source)
+        else:
+            raise DropError("destination")
+
+    def _answer(self, hello: Handshake, source: Address) -> None:
+        if self._listener is None:
+            raise DropError("destination")
+        if len(self._replies) >= MAX_REPLIES:
+            raise DropError("busy")
+        if hello.version != WIRE_VERSION:
+            self._replies.append((Handshake(Kind.VERSION, hello.from_id, 0).encode(), source))
+            raise DropError("version")
+        has_room = max(len(self._connections), len(self._accepted)) < MAX_CONNECTIONS
+        self._replies.append((self._listener.answer(hello, source, has_room=has_room).encode(), source))
+
+    def _pass_to_dialler(self, packet: Handshake) -> None:
+        for dialler in self._diallers:
+            if packet.to_id in dialler.attempts and not dialler.done:
+                dialler.read(packet)
+                if dialler.connection.established:
+                    self._connections[packet.to_id & ID_MASK] = dialler.connection
+                return
+        raise DropError("destination")
+
+    def _run_diallers(self, outbox: Outbox) -> None:
+        for dialler in list(self._diallers):
+            dialler.transmit(outbox)
+            if dialler.done:
+                self._diallers.remove(dialler)
+                self._dialling_ids -= {own_id & ID_MASK for own_id in dialler.ids}
+
+    def _new_id(self) -> int:
+        """32 random bits, whose low ones are a connection id that is not in use."""
+        own_id = int.from_bytes(self._entropy(4))
+        taken = (self._connections, self._dialling_ids, self._listener.pending if self._listener else ())
+        while any(own_id & ID_MASK in ids for ids in taken):
+            own_id = own_id + 1 & 0xFFFFFFFF
+        return own_id
+
+    def _new_dialling_id(self) -> int:
+        own_id = self._new_id()
+        self._dialling_ids.add(own_id & ID_MASK)
+        return own_id

@@ -1,0 +1,104 @@
+"""The listening side of the handshake."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from tickwire.transport.connection import Connection
+from tickwire.transport.cookie import COOKIE_BYTES, Cookies
+from tickwire.transport.datagrams import ID_MASK, Address, DropError, Handshake, Kind, prologue, stamp
+from tickwire.transport.dialler import HANDSHAKE_TIMEOUT
+from tickwire.transport.keys import Entropy, KeyPair
+from tickwire.transport.noise import Responder
+from tickwire.transport.timing import Clock, TokenBucket
+
+# Key exchanges take a few percent of a core at this rate, and a burst takes less than a frame.
+MAX_HANDSHAKES_PER_SECOND = 100
+MAX_HANDSHAKE_BURST = 32
+# Unfinished handshakes. One host gets enough for a room of players behind one router, but cannot take all.
+MAX_PENDING = 256
+MAX_PENDING_PER_HOST = 32
+# Sealed packets that overtook the FINISH. Keeping them saves the first message a round trip.
+MAX_EARLY_PACKETS = 4
+# Each may cost a key exchange, and a true dialler sends none.
+MAX_BAD_FINISHES = 4
+
+
+@dataclass
+class Pending:
+    own_id: int
+    remote_id: int
+    address: Address
+    noise: Responder
+    early: list[tuple[bytes, Address]] = field(default_factory=list)
+    bad_finishes: int = 0
+
+
+class Listener:
+    def __init__(self, clock: Clock, entropy: Entropy, new_id: Callable[[], int], key: KeyPair) -> None:
+        self.key = key
+        self.pending: dict[int, Pending] = {}  # By connection id.
+        self._clock = clock
+        self._entropy = entropy
+        self._new_id = new_id
+        self._cookies = Cookies(entropy)
+        self._rate = TokenBucket(MAX_HANDSHAKES_PER_SECOND, MAX_HANDSHAKE_BURST, clock.now)
+        # By cookie, oldest first, with the time at which each expires. Finished ones stay, to expose replays.
+        self._welcomed: dict[bytes, tuple[Pending, float]] = {}
+
+    def answer(self, hello: Handshake, source: Address, *, has_room: bool) -> Handshake:
+        now = self._clock.now
+        cookie, first_message = hello.body[:COOKIE_BYTES], hello.body[COOKIE_BYTES:]
+        context = hello.from_id.to_bytes(4) + first_message
+        if not self._cookies.verify(cookie, source, now, context):
+            return Handshake(Kind.COOKIE, hello.from_id, 0, self._cookies.issue(source, now, context))
+        if cookie in self._welcomed:
+            pending, _ = self._welcomed[cookie]
+            if pending.own_id & ID_MASK not in self.pending:
+                raise DropError("replay")
+        elif has_room and self._may_begin(source):
+            own_id, ephemeral = self._new_id(), KeyPair.generate(self._entropy)
+            noise = Responder(prologue(hello.from_id), self.key, ephemeral, first_message, own_id.to_bytes(4))
+            pending = self.pending[own_id & ID_MASK] = Pending(own_id, hello.from_id, source, noise)
+            self._welcomed[cookie] = (pending, self._clock.awake + HANDSHAKE_TIMEOUT)
+        else:
+            raise DropError("busy")
+        return Handshake(
+            Kind.WELCOME, hello.from_id, 0, pending.noise.second_message, stamp(now), hello.stamp_ms
+        )
+
+    def finish(self, packet: Handshake) -> tuple[Connection, list[tuple[bytes, Address]]]:
+        """The new connection, and the sealed packets that came for it early."""
+        pending = self.pending.get(packet.to_id & ID_MASK)
+        if pending is None or (pending.own_id, pending.remote_id) != (packet.to_id, packet.from_id):
+            raise DropError("destination")
+        if pending.bad_finishes >= MAX_BAD_FINISHES:
+            raise DropError("busy")
+        pending.bad_finishes += 1
+        secrets = pending.noise.finish(packet.body)
+        del self.pending[packet.to_id & ID_MASK]
+        connection = Connection(self._clock, pending.address, self._entropy)
+        connection.establish(secrets, pending.remote_id, pending.address, packet.round_trip(self._clock.now))
+        return connection, pending.early
+
+    def hold(self, connection_id: int, datagram: bytes, source: Address) -> bool:
+        pending = self.pending.get(connection_id)
+        if pending is None or len(pending.early) >= MAX_EARLY_PACKETS:
+            return False
+        pending.early.append((datagram, source))
+        return True
+
+    def expire(self) -> None:
+        while self._welcomed:
+            cookie, (pending, expires_at) = next(iter(self._welcomed.items()))
+            if self._clock.awake < expires_at:
+                return
+            del self._welcomed[cookie]
+            if self.pending.get(pending.own_id & ID_MASK) is pending:
+                del self.pending[pending.own_id & ID_MASK]
+
+    def _may_begin(self, source: Address) -> bool:
+        return (
+            len(self.pending) < MAX_PENDING
+            and sum(other.address[0] == source[0] for other in self.pending.values()) < MAX_PENDING_PER_HOST
+            and self._rate.take(self._clock.now)
+        )

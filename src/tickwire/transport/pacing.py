@@ -1,0 +1,63 @@
+"""How much may be in flight, judged once a round trip by delivery rate and queueing delay.
+
+Loss alone does not shrink the window, because the links that games meet lose packets while idle.
+"""
+
+import math
+
+from tickwire.transport.timing import Clock
+
+# A typical game state leaves in the first round trip.
+INITIAL_WINDOW_BYTES = 48_000
+MIN_WINDOW_BYTES = 1200
+MAX_FLIGHT_BYTES = 1 << 20
+# The queue that a transfer may keep at the bottleneck, which is what it adds to small messages.
+TARGET_QUEUE_SECONDS = 0.03
+# Acks that stop for this long, beyond two round trips, mean an outage and not a slow link.
+OUTAGE_SECONDS = 0.4
+
+
+class Window:
+    def __init__(self, clock: Clock, rtt: float) -> None:
+        self._clock = clock
+        self.size_bytes = INITIAL_WINDOW_BYTES
+        self.congested = False
+        self.delivered_bytes = 0  # These two are counted over the current round.
+        self.lost_bytes = 0
+        self._base_rtt = rtt
+        self._least_rtt = math.inf
+        self._round_began = self._acked_at = clock.now
+
+    def on_ack(self, sent_at: float, rtt: float, flight_bytes: int) -> None:
+        """Takes the newest acknowledged packet, with what was in flight when it left."""
+        now = self._clock.now
+        if rtt < self._base_rtt:
+            self._base_rtt = rtt
+        elif flight_bytes <= MIN_WINDOW_BYTES:  # The delay is not of our making: the path has changed.
+            self._base_rtt += min(rtt - self._base_rtt, self._base_rtt + 0.01) / 8
+        if rtt < self._least_rtt:
+            self._least_rtt = rtt
+        outage = now - self._acked_at > OUTAGE_SECONDS + 2 * rtt
+        self._acked_at = now
+        if outage or (sent_at >= self._round_began and now > self._round_began):
+            if not outage:
+                self._resize(now - self._round_began)
+            self._round_began = now
+            self._least_rtt = math.inf
+            self.delivered_bytes = self.lost_bytes = 0
+
+    def _resize(self, round_seconds: float) -> None:
+        delivered, size = self.delivered_bytes, float(self.size_bytes)
+        offered = delivered + self.lost_bytes
+        # Packets are only read once an update, which looks like a queue of that length.
+        target = TARGET_QUEUE_SECONDS + self._clock.step
+        queue = self._least_rtt - self._base_rtt
+        self.congested = queue > 2 * target
+        busy = offered >= size / 2
+        if queue > target / 2 and (busy or (self.congested and offered > 2 * MIN_WINDOW_BYTES)):
+            size = delivered / round_seconds * (self._base_rtt + target)
+        elif busy:
+            size = max(size / 2, delivered * (2 if self.lost_bytes < offered / 8 else 1.5))
+        else:
+            return
+        self.size_bytes = int(min(max(size, MIN_WINDOW_BYTES), MAX_FLIGHT_BYTES))

@@ -1,0 +1,194 @@
+"""Decides what a connection sends in each update: new data, repeats, repairs, probes and acks."""
+
+import math
+from collections import deque
+
+from tickwire.transport import frames
+from tickwire.transport.flight import Flight
+from tickwire.transport.packer import MAX_SPAN_BYTES, Packer
+from tickwire.transport.sealing import Opener, Sealer
+from tickwire.transport.streams import SendStream
+from tickwire.transport.timing import Clock
+
+KEEPALIVE_SECONDS = 0.25
+# Just over 1/15 s, so that a peer which sends 15 times a second never needs a packet for an ack alone.
+ACK_DELAY_SECONDS = 0.07
+# On a clean link a repeat waits this long for a packet that goes anyway: just over one tick at 30 Hz.
+RIDE_SECONDS = 0.04
+# Copies closer than this would share one fate, however fast the game's loop runs.
+COPY_SPACING_SECONDS = 0.008
+# After a train of packets, a ping draws an ack that shows whether its tail arrived.
+PROBE_SECONDS = 0.03
+RESCUE_SECONDS = 0.06
+
+# Repeats in one update. This is what keeps repetition from multiplying a heavy load.
+MAX_REPEAT_BYTES = 512
+# The oldest bytes that go out again and again while acks are overdue.
+MAX_RESCUE_BYTES = 256
+# Repairs at the end of a transfer are sent twice, up to this much, as a second loss costs a round trip.
+MAX_DOUBLED_BYTES = 6 * MAX_SPAN_BYTES
+# For each lane in one update, so that a burst fits a socket's default buffer.
+MAX_BURST_BYTES = 64 * MAX_SPAN_BYTES
+# For each lane. It keeps a fast loop well below the peer's flood limit.
+MAX_BYTES_PER_SECOND = 8_000_000
+# Unacknowledged messages that go with a CLOSE: far more than a round trip of play.
+MAX_FAREWELL_BYTES = 32_000
+# Ordinary play fits in this, so it is never held back by a window that a transfer has shrunk.
+MIN_ORDERED_WINDOW_BYTES = 4000
+MIN_BULK_PIECE_BYTES = 400
+
+_PING = frames.frame(frames.PING)
+
+
+class Sender:
+    def __init__(self, clock: Clock, sealer: Sealer, opener: Opener, flight: Flight, lanes: "Lanes") -> None:
+        self._clock = clock
+        self._opener = opener
+        self._quality, self._window = flight.quality, flight.window
+        self._packer = Packer(sealer, flight)
+        self._ordered, self._bulk, self._frames = lanes.ordered, lanes.bulk, lanes.frames
+        self.due_at = -math.inf  # Nothing need be sent before this, unless something is queued or arrives.
+        self.ack_owed = False
+        self.prompt_acks = 0  # How many of the next updates must send an ack.
+        self._sent_at = self._paced_at = self._rescued_at = -math.inf
+        self._repeats: deque[tuple[int, int]] = deque()  # An offset, and the round in which it first went.
+        self._round = 0
+        self._head = (0, clock.now)  # The first unacknowledged offset, and since when it has been.
+        self._doubles: list[tuple[SendStream, int, int]] = []
+
+    def packets(self, allowance_bytes: int = 2 * MAX_BURST_BYTES) -> list[bytes]:
+        now, ordered, bulk, packer = self._clock.now, self._ordered, self._bulk, self._packer
+        copies = self._copies(now) if ordered.buffer else 0
+        ordered_bytes = min(self._ordered_budget(), allowance_bytes) if ordered.buffer else 0
+        bulk_bytes = min(self._bulk_budget(now), allowance_bytes) if bulk.buffer else 0
+        if not (self._frames or ordered_bytes or bulk_bytes) and now < self._deadline(copies):
+            self._schedule(now, copies)
+            return []
+        packer.begin(self._opener.ack(now), now, ordered.flight_bytes + bulk.flight_bytes)
+        if self._frames:
+            for frame in self._frames:
+                packer.add_frame(frame)
+            self._frames.clear()
+        elif not (ordered_bytes or bulk_bytes) and now >= self._sent_at + self._ping_interval():
+            packer.add_frame(_PING)
+        if self._doubles:
+            self._add_doubles()
+        if ordered.buffer:
+            self._add_ordered(now, ordered_bytes, copies)
+        if bulk_bytes:
+            self._add_bulk(now, bulk_bytes)
+        self._sent_at = now
+        self.ack_owed = False
+        if self.prompt_acks:
+            self.prompt_acks -= 1
+        self._schedule(now, copies)
+        return packer.flush()
+
+    def farewell(self, close_frame: bytes, stream_end: int) -> list[bytes]:
+        self._packer.begin(b"", self._clock.now, 0)
+        self._packer.add_stream(self._ordered, self._ordered.acked, stream_end, stream_end)
+        self._packer.add_frame(close_frame)
+        return self._packer.flush()
+
+    def _copies(self, now: float) -> int:
+        """Also forgets the repeats that are done, and notes whether the lane is moving."""
+        ordered, repeats = self._ordered, self._repeats
+        copies = 2 if self._window.congested else self._quality.copies(now)
+        while repeats and (
+            repeats[0][1] <= self._round - copies + 1
+            or (repeats[1][0] if len(repeats) > 1 else ordered.sent) <= ordered.acked
+            or ordered.sent - repeats[0][0] > MAX_REPEAT_BYTES
+        ):
+            repeats.popleft()
+        if ordered.acked != self._head[0] or ordered.acked == ordered.sent:
+            self._head = (ordered.acked, now)
+        return copies
+
+    def _deadline(self, copies: int) -> float:
+        """When a packet must go even though there is nothing new for it."""
+        wait = self._ping_interval()
+        if self.prompt_acks or self._doubles or (copies > 2 and self._repeats):
+            wait = COPY_SPACING_SECONDS
+        elif copies and self._repeats:
+            wait = min(wait, RIDE_SECONDS)
+        elif self.ack_owed:
+            wait = min(wait, ACK_DELAY_SECONDS)
+        return min(self._sent_at + wait, self._rescue_at()) if copies else self._sent_at + wait
+
+    def _schedule(self, now: float, copies: int) -> None:
+        self.due_at = now if self._ordered.buffer or self._bulk.buffer else self._deadline(copies)
+
+    def _ping_interval(self) -> float:
+        heavy = self._bulk.flight_bytes or self._ordered.flight_bytes > MAX_REPEAT_BYTES
+        return PROBE_SECONDS if heavy else KEEPALIVE_SECONDS
+
+    def _rescue_at(self) -> float:
+        patience = self._quality.rtt + 4 * self._quality.rtt_deviation + ACK_DELAY_SECONDS + self._clock.step
+        return max(self._head[1] + patience, self._rescued_at + RESCUE_SECONDS)
+
+    def _ordered_budget(self) -> int:
+        ordered = self._ordered
+        if not (ordered.lost.edges or ordered.unsent_bytes):
+            return 0
+        room = max(self._window.size_bytes, MIN_ORDERED_WINDOW_BYTES) - ordered.flight_bytes
+        burst = max(MAX_SPAN_BYTES, int(MAX_BYTES_PER_SECOND * self._clock.step))
+        return max(0, min(room, burst, MAX_BURST_BYTES))
+
+    def _bulk_budget(self, now: float) -> int:
+        bulk, window_bytes, step = self._bulk, self._window.size_bytes, self._clock.step
+        if not (bulk.lost.edges or bulk.unsent_bytes):
+            return 0
+        # The ordered lane comes first, but cannot take the last quarter.
+        room = max(window_bytes - self._ordered.flight_bytes, window_bytes // 4) - bulk.flight_bytes
+        rate = min(2 * window_bytes / max(self._quality.rtt, step), MAX_BYTES_PER_SECOND)
+        credit = min(rate * (now - self._paced_at), max(rate * step, MIN_BULK_PIECE_BYTES))
+        budget = int(min(room, credit, MAX_BURST_BYTES))
+        return budget if budget >= min(MIN_BULK_PIECE_BYTES, window_bytes // 4) else 0
+
+    def _add_ordered(self, now: float, budget_bytes: int, copies: int) -> None:
+        ordered, packer = self._ordered, self._packer
+        new_from = ordered.sent
+        start = max(self._repeats[0][0], ordered.acked) if self._repeats else new_from
+        if ordered.lost.edges:
+            budget_bytes -= self._add_repairs(ordered, budget_bytes)
+        if now - self._head[1] > ACK_DELAY_SECONDS and now >= self._rescue_at():
+            self._rescued_at = now
+            packer.add_frame(_PING)
+            packer.add_stream(ordered, ordered.acked, min(ordered.acked + MAX_RESCUE_BYTES, start), start)
+        self._round += 1
+        if ordered.take_new(budget_bytes):
+            self._repeats.append((new_from, self._round))
+        packer.add_stream(ordered, start, ordered.sent, new_from)
+
+    def _add_bulk(self, now: float, budget_bytes: int) -> None:
+        bulk = self._bulk
+        if self._ordered.buffer:  # A small message should not wait while a slow link takes a full packet.
+            self._packer.flush()
+        self._paced_at = now
+        budget_bytes -= self._add_repairs(bulk, budget_bytes)
+        start = bulk.sent
+        bulk.take_new(budget_bytes)
+        self._packer.add_stream(bulk, start, bulk.sent, start)
+
+    def _add_repairs(self, stream: SendStream, budget_bytes: int) -> int:
+        repairs = stream.take_lost(budget_bytes)
+        for start, end in repairs:
+            self._packer.add_stream(stream, start, end, start)
+        total = sum(end - start for start, end in repairs)
+        if not stream.unsent_bytes and total <= min(MAX_DOUBLED_BYTES, budget_bytes // 2):
+            self._doubles += [(stream, start, end) for start, end in repairs]
+        return total
+
+    def _add_doubles(self) -> None:
+        for stream, start, end in self._doubles:
+            self._packer.add_stream(stream, max(start, stream.acked), end, end)
+        self._doubles.clear()
+
+
+class Lanes:
+    """What waits to be sent. It exists before the handshake ends, so that messages can be queued early."""
+
+    def __init__(self) -> None:
+        self.ordered = SendStream(frames.ORDERED)
+        self.bulk = SendStream(frames.BULK)
+        self.frames: list[bytes] = []  # Sent once, in the next update.

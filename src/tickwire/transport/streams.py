@@ -1,0 +1,150 @@
+"""A reliable lane is a stream of bytes, in which each message follows its length.
+
+So a run of messages shares one offset, a long message splits anywhere, and a repeat is only a slice.
+"""
+
+from tickwire.errors import ProtocolError
+from tickwire.transport.frames import OFFSET_MASK
+from tickwire.transport.ranges import Ranges
+
+# How far a sender may run ahead of the first missing byte: about 3 MB/s on a lossy 100 ms path.
+MAX_WINDOW_BYTES = 1 << 20
+# A full window of small packets with every other one lost has fewer holes than this.
+MAX_HOLES = 8192
+# Seven bits each, which covers the longest message.
+MAX_LENGTH_BYTES = 4
+
+_HALF_OFFSETS = (OFFSET_MASK + 1) // 2
+
+
+class SendStream:
+    def __init__(self, kind: int) -> None:
+        self.kind = kind
+        self.buffer = bytearray()  # Everything from `acked` on.
+        self.acked = 0  # All before this offset has arrived.
+        self.sent = 0  # All before this offset has gone out at least once.
+        self.flight_bytes = 0
+        self.lost = Ranges()
+        self._acked_beyond = Ranges()
+
+    @property
+    def unsent_bytes(self) -> int:
+        return self.acked + len(self.buffer) - self.sent
+
+    def write(self, message: bytes) -> None:
+        buffer, length = self.buffer, len(message)
+        while length > 0x7F:
+            buffer.append(length & 0x7F | 0x80)
+            length >>= 7
+        buffer.append(length)
+        buffer += message
+
+    def take_new(self, budget_bytes: int) -> int:
+        """Moves `sent` on by what the budget and the window allow, and returns by how much."""
+        room = min(len(self.buffer), MAX_WINDOW_BYTES) + self.acked - self.sent
+        count = room if room < budget_bytes else budget_bytes if budget_bytes > 0 else 0
+        self.sent += count
+        return count
+
+    def take_lost(self, budget_bytes: int) -> list[tuple[int, int]]:
+        taken = []
+        while self.lost.edges and budget_bytes > 0:
+            start, end = self.lost.edges[:2]
+            end = min(end, start + budget_bytes)
+            self.lost.remove(start, end)
+            budget_bytes -= end - start
+            taken.append((start, end))
+        return taken
+
+    def acknowledge(self, start: int, end: int) -> None:
+        if end <= self.acked:
+            return
+        if self.lost.edges:
+            self.lost.remove(start, end)
+        if self._acked_beyond.edges or start > self.acked:
+            self._acked_beyond.add(max(start, self.acked), end)
+            end = self._acked_beyond.pop_through(self.acked)
+        del self.buffer[: end - self.acked]
+        self.acked = end
+
+    def lose(self, start: int, end: int) -> None:
+        """Queues for sending again whatever part no other copy has delivered."""
+        for gap in self._acked_beyond.gaps(max(start, self.acked), end):
+            self.lost.add(*gap)
+
+
+class ReceiveStream:
+    def __init__(self) -> None:
+        self.complete = 0  # All before this offset has arrived.
+        self.received_bytes = 0  # Also counts what lies beyond a hole.
+        self._buffer = bytearray()  # From the first unfinished message on, with zeros in the holes.
+        self._buffer_at = 0
+        self._beyond = Ranges()
+
+    def insert(self, short_offset: int, data: bytes, limit_bytes: int, inbox: list[bytes]) -> int:
+        """Adds the messages that `data` completes to `inbox`, and returns their bytes in the stream."""
+        complete = self.complete
+        ahead = (short_offset - complete + _HALF_OFFSETS & OFFSET_MASK) - _HALF_OFFSETS
+        if ahead < 0:
+            data, ahead = data[-ahead:], 0
+        if not data:
+            return 0
+        if ahead or self._beyond.edges:
+            self._patch(complete + ahead, data)
+            if ahead:
+                return 0
+            data = b""
+        else:
+            self.complete += len(data)
+            self.received_bytes += len(data)
+        buffer = self._buffer
+        if buffer:
+            buffer += data
+            used = _split(buffer, self.complete - self._buffer_at, limit_bytes, inbox)
+            del buffer[:used]
+        else:
+            used = _split(data, len(data), limit_bytes, inbox)
+            buffer += data[used:]
+        self._buffer_at += used
+        return used
+
+    def _patch(self, start: int, data: bytes) -> None:
+        end = start + len(data)
+        if end - self.complete > MAX_WINDOW_BYTES or len(self._beyond.edges) > 2 * MAX_HOLES:
+            raise ProtocolError("it sent too far ahead of what has arrived")
+        self._buffer += bytes(max(0, end - self._buffer_at - len(self._buffer)))
+        self._buffer[start - self._buffer_at : end - self._buffer_at] = data
+        self.received_bytes += sum(high - low for low, high in self._beyond.gaps(start, end))
+        self._beyond.add(start, end)
+        self.complete = self._beyond.pop_through(self.complete)
+
+
+def _split(data: bytes | bytearray, end: int, limit_bytes: int, inbox: list[bytes]) -> int:
+    """Moves the whole messages in `data[:end]` to `inbox`, and returns where the rest begins."""
+    at = 0
+    frozen = data if isinstance(data, bytes) else None
+    while at < end:
+        length, start = data[at], at + 1
+        if length > 0x7F:
+            length, start = _long_length(data, at, end)
+        if length > limit_bytes:
+            raise ProtocolError(f"it sent a message of {length:,} bytes, and the limit is {limit_bytes:,}")
+        if start + length > end:
+            break
+        if frozen is None:  # Copied only now, so that a long message is not copied for each of its pieces.
+            frozen = bytes(memoryview(data)[:end])
+        at = start + length
+        inbox.append(frozen[start:at])
+    return at
+
+
+def _long_length(data: bytes | bytearray, at: int, end: int) -> tuple[int, int]:
+    """The length and where the message starts, which is past `end` if the length is unfinished."""
+    length = 0
+    for index in range(MAX_LENGTH_BYTES):
+        if at + index == end:
+            return 0, end + 1
+        length |= (data[at + index] & 0x7F) << 7 * index
+        if data[at + index] <= 0x7F:
+            return length, at + index + 1
+    raise ProtocolError("a message's length does not end")
