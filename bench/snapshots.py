@@ -8,12 +8,14 @@ recordings are loaded as columns, not as Python objects. The codec was shaped wh
 
 The crowd. 1,000 entities with five floats at precision=0.01 and an int. 100 of them steer at random on every
 tick, which changes all five floats. In the scattered variant another 100 take a random step of up to 5 units
-for each frame, so nothing can be foreseen. Bytes are all the UDP payload that a client receives after its first
+for each frame, so nothing can be foreseen, and a baseline two frames old differs in nearly twice as
+many. Bytes are all the UDP payload that a client receives after its first
 frame, headers, encryption and models included, over a round trip of 100 ms.
 
 Serving. The CPU time of `server.update()`, called 60 times a second, less the game's `step`, for each send. It
-includes reading the clients' packets, encryption and the virtual network. The 64 clients have round trips from
-20 to 150 ms and 2% loss, so their baselines differ. `pickle.dumps` of the same dict runs once for each send.
+includes reading the clients' packets, encryption and the virtual network. On equal links all 64 clients share a
+baseline. Mixed links have round trips from 20 to 150 ms and 2% loss, so that theirs differ. After each send the
+same dict is pickled twice, and the second, warm, time counts.
 
 USERFRAME. The mean length of the message, without the transport's header, at 100 ms and 10% loss, for a player
 who changes one of five keys three times a second, and for one who also moves a float on every drawn picture.
@@ -38,6 +40,8 @@ from tickwire.transport import Connection
 PICTURE_SECONDS = 1 / 60
 PICTURES_PER_SEND = 4
 ROUGH_LINK = {"latency": 0.05, "jitter": 0.01, "loss": 0.1}
+EQUAL_LINKS = [{"latency": 0.025}] * 64
+MIXED_LINKS = [{"latency": 0.01 + 0.065 * n / 63, "loss": 0.02} for n in range(64)]
 KEYS = ("left", "right", "up", "down", "fire")
 SPEED = 300.0
 
@@ -172,20 +176,29 @@ def crowd_bytes(scattered, sends=300):
     return (match.clients[0].stats.bytes_received - before) / sends
 
 
-def serving_seconds(entities, sends):
+def serving_seconds(entities, links, sends):
     """For each send: the server's time, and one pickle's."""
-    links = [{"latency": 0.01 + 0.065 * n / 63, "loss": 0.02} for n in range(64)]
     match = Match(Crowd, links, Size(entities))
     match.run(120)
     game = match.server.game
     match.server_seconds = game.step_seconds = pickle_seconds = 0.0
     for _ in range(sends):
         match.run(PICTURES_PER_SEND)
+        pickle.dumps(game.bodies)
         started = time.process_time()
         pickle.dumps(game.bodies)
         pickle_seconds += time.process_time() - started
     assert all(match.server.tick - client.latest.tick < 30 for client in match.clients)
     return (match.server_seconds - game.step_seconds) / sends, pickle_seconds / sends
+
+
+def serving_figures():
+    for name, links in (("equal", EQUAL_LINKS), ("mixed", MIXED_LINKS)):
+        served, pickled = serving_seconds(1000, links, 90)
+        title, note = f"Serving 1,000 entities to 64 clients, {name} links", f"{served * 1000:.1f} ms a send"
+        yield Figure(title, served / pickled, "x pickle.dumps", at_most=10, note=note)
+    large, _ = serving_seconds(10_000, MIXED_LINKS, 30)
+    yield Figure("Serving 10,000 entities, beside 1,000", large / served, "x", at_most=10)
 
 
 def userframe_bytes(mouse):
@@ -232,15 +245,15 @@ def feel_figures():
 def measure():
     yield from quake_figures()
     yield Figure("1,000 entities, 100 steering", crowd_bytes(False), "bytes a frame", at_most=600)
-    yield Figure("1,000 entities, 100 scattered", crowd_bytes(True), "bytes a frame", at_most=600)
+    yield Figure(
+        "1,000 entities, a new 100 each frame",
+        crowd_bytes(True),
+        "bytes a frame",
+        note="about 190 differ from the baseline",
+    )
     size, rate = userframe_bytes(mouse=False)
     yield Figure("USERFRAME, keys", size, "bytes", at_most=10, note=rate)
     size, rate = userframe_bytes(mouse=True)
     yield Figure("USERFRAME, keys and a mouse", size, "bytes", note=f"{rate}; an exact float is 8 bytes")
-    (small, pickled), (large, _) = serving_seconds(1000, 90), serving_seconds(10_000, 30)
-    note = f"{small * 1000:.1f} ms a send"
-    yield Figure(
-        "Serving 1,000 entities to 64 clients", small / pickled, "x pickle.dumps", at_most=10, note=note
-    )
-    yield Figure("Serving 10,000 entities, beside 1,000", large / small, "x", at_most=10)
+    yield from serving_figures()
     yield from feel_figures()

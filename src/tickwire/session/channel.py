@@ -50,9 +50,10 @@ class LaneChannel:
 
     def receive(self) -> list[bytes]:
         """Called in every update, so it also moves on what waited for acknowledgements."""
-        if not self.connection.bulk_backlog_bytes:
+        if (self._ordered_in_bulk or self._latest_in_bulk) and not self.connection.bulk_backlog_bytes:
             self._ordered_in_bulk = self._latest_in_bulk = False
-        self._flush()
+        if self._waiting:
+            self._flush()
         return self.connection.receive()
 
     def close(self, reason: EndReason, message: str) -> None:

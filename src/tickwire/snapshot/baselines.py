@@ -50,18 +50,18 @@ class Track(NamedTuple):
 
     def after(self, elapsed: int, present: Flags, rows: Cells, changed: Table, remember: bool) -> "Track":
         """The track `elapsed` ticks on, when `rows` have become `changed` and only `present` are in view."""
-        cells, blobs, trend = self.table.cells.copy(), self.table.blobs.copy(), np.zeros_like(self.trend)
+        cells, blobs = self.table.cells.copy(), self.table.blobs.copy()
+        trend = np.zeros(cells.shape, np.int64)
         trend[rows] = changed.cells - cells[rows]
         cells[rows], blobs[rows] = changed.cells, changed.blobs
-        events = self.events.copy()
         # Without memory nothing older than the last frame counts, so clients that missed different frames
         # soon hold equal baselines again, and share encodings.
         ages = np.minimum(self.ages + elapsed, MAX_AGE_TICKS if remember else 1)
-        if not remember:
-            events[:] = MOVED
+        events = self.events.copy() if remember else np.full(len(ages), MOVED, np.int64)
         events[rows], ages[rows] = MOVED, 0
         crossed = (present != (self.events < LEFT)).nonzero()[0]
-        events[crossed], ages[crossed], trend[crossed] = np.where(present[crossed], ARRIVED, LEFT), 0, 0
+        if len(crossed):
+            events[crossed], ages[crossed], trend[crossed] = np.where(present[crossed], ARRIVED, LEFT), 0, 0
         track = Track(Table(self.table.ids, cells, blobs), trend, events, ages)
         return track if present.all() else track._forgetting(present, MAX_REMEMBERED if remember else 0)
 

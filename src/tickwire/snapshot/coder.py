@@ -1,9 +1,12 @@
 """Range coding of symbols and numbers under a model, ending on a byte rather than on a 32-bit word."""
 
 from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import constriction
 import numpy as np
+from numpy.typing import NDArray
 
 from tickwire.errors import ProtocolError
 from tickwire.snapshot.columns import Cells
@@ -12,9 +15,11 @@ from tickwire.snapshot.symbols import from_symbols, magnitudes, raw_bit_counts, 
 
 # Raw bits go through the coder in pieces, as its precision is 24 bits.
 _PIECE_BITS = 16
-_SHIFTS = np.arange(0, 64, _PIECE_BITS)
-_UNIFORM = {bits: constriction.stream.model.Uniform(1 << bits) for bits in range(1, _PIECE_BITS + 1)}
-_NOTHING = np.zeros(0, np.int64)
+_SHIFTS = np.arange(0, 64, _PIECE_BITS, dtype=np.int64)
+_UNIFORM = constriction.stream.model.Uniform()
+# From this many symbols on, sorting them by context saves more calls into the coder than it costs.
+_SORTED_FROM = 96
+_NOTHING, _ZERO = np.zeros(0, np.int64), np.zeros(1, np.int64)
 
 
 class Writer:
@@ -25,9 +30,20 @@ class Writer:
         self._symbols = [_NOTHING]
 
     def symbols(self, contexts: Cells, symbols: Cells) -> None:
-        self._contexts.append(contexts)
-        self._symbols.append(symbols)
-        deque(map(self._coder.encode, symbols.tolist(), map(self._model.__getitem__, contexts.tolist())), 0)
+        """Tables are read back a row at a time."""
+        self._contexts.append(contexts.ravel())
+        self._symbols.append(symbols.ravel())
+        if contexts.shape[-1] < _SORTED_FROM:
+            distributions = map(self._model.__getitem__, self._contexts[-1].tolist())
+            deque(map(self._coder.encode, self._symbols[-1].tolist(), distributions), maxlen=0)
+            return
+        for row, values in (
+            zip(contexts, symbols, strict=True) if contexts.ndim > 1 else [(contexts, symbols)]
+        ):
+            order, runs = _runs(row)
+            ordered = values[order].astype(np.int32)
+            for context, start, end in runs:
+                self._coder.encode(ordered[start:end], self._model[context])
 
     def numbers(self, contexts: Cells, values: Cells, guesses: Cells | None = None) -> None:
         """Each value goes as its distance from the nearest guess in its column of `guesses`, or from zero."""
@@ -38,10 +54,16 @@ class Writer:
             distances = values - guesses[nearest, np.arange(len(values))]
         symbols, raw = to_symbols(nearest, distances)
         self.symbols(contexts, symbols)
-        if (bit_counts := raw_bit_counts(symbols)).any():
-            widths = _piece_widths(bit_counts)
-            pieces = (raw[:, None] >> _SHIFTS & (1 << _PIECE_BITS) - 1)[widths > 0].tolist()
-            deque(map(self._coder.encode, pieces, map(_UNIFORM.__getitem__, widths[widths > 0].tolist())), 0)
+        owners, shifts, sizes = _pieces(symbols)
+        if len(owners):
+            self._coder.encode((raw[owners] >> shifts & sizes - 1).astype(np.int32), _UNIFORM, sizes)
+
+    def count(self, context: Cells, count: int) -> None:
+        """One number that is mostly zero, which is symbol 0 and needs no arithmetic."""
+        if count:
+            self.numbers(context, np.array([count], np.int64))
+        else:
+            self.symbols(context, _ZERO)
 
     def written(self) -> tuple[Cells, Cells]:
         """Every context and symbol so far, to learn from."""
@@ -69,26 +91,52 @@ class Reader:
         self._coder = constriction.stream.queue.RangeDecoder(words)
 
     def symbols(self, contexts: Cells) -> Cells:
-        return self._decode(list(map(self._model.__getitem__, contexts.tolist())))
+        with _refusing_nonsense():
+            if len(contexts) < _SORTED_FROM:
+                distributions = map(self._model.__getitem__, contexts.tolist())
+                return np.fromiter(map(self._coder.decode, distributions), np.int64, len(contexts))
+            order, runs = _runs(contexts)
+            symbols = np.empty_like(contexts)
+            for context, start, end in runs:
+                symbols[order[start:end]] = self._coder.decode(self._model[context], end - start)
+            return symbols
 
     def numbers(self, contexts: Cells, guesses: Cells | None = None) -> Cells:
-        symbols = self.symbols(contexts)
-        raw = bit_counts = raw_bit_counts(symbols)
-        if bit_counts.any():
-            widths = _piece_widths(bit_counts)
-            pieces = np.zeros_like(widths)
-            pieces[widths > 0] = self._decode(list(map(_UNIFORM.__getitem__, widths[widths > 0].tolist())))
-            raw = (pieces << _SHIFTS).sum(axis=1)
+        return self._numbers(self.symbols(contexts), guesses)
+
+    def count(self, context: Cells) -> int:
+        symbols = self.symbols(context)
+        return int(self._numbers(symbols, None)[0]) if symbols[0] else 0
+
+    def _numbers(self, symbols: Cells, guesses: Cells | None) -> Cells:
+        raw = np.zeros(len(symbols), np.int64)
+        owners, shifts, sizes = _pieces(symbols)
+        if len(owners):
+            with _refusing_nonsense():
+                np.add.at(raw, owners, self._coder.decode(_UNIFORM, sizes) << shifts)
         nearest, distances = from_symbols(symbols, raw)
         return distances if guesses is None else guesses[nearest, np.arange(len(symbols))] + distances
 
-    def _decode(self, distributions: list[object]) -> Cells:
-        try:
-            return np.fromiter(map(self._coder.decode, distributions), np.int64, len(distributions))
-        except (AssertionError, ValueError):
-            raise ProtocolError("the frame is not valid under its model") from None
+
+@contextmanager
+def _refusing_nonsense() -> Iterator[None]:
+    try:
+        yield
+    except AssertionError:
+        raise ProtocolError("the frame is not valid under its model") from None
 
 
-def _piece_widths(bit_counts: Cells) -> Cells:
-    widths: Cells = np.minimum(bit_counts[:, None] - _SHIFTS, _PIECE_BITS)
-    return widths
+def _runs(contexts: Cells) -> tuple[Cells, Iterator[tuple[int, int, int]]]:
+    """The order that sorts the contexts, and in that order each context with its start and its end."""
+    order = contexts.argsort(kind="stable")
+    ordered = contexts[order]
+    starts = [0, *((ordered[1:] != ordered[:-1]).nonzero()[0] + 1).tolist()]
+    return order, zip(ordered[starts].tolist(), starts, [*starts[1:], len(order)], strict=True)
+
+
+def _pieces(symbols: Cells) -> tuple[Cells, Cells, NDArray[np.int32]]:
+    """For each piece of raw bits: its symbol's index, its lowest bit, and how many values it can take."""
+    bit_counts = raw_bit_counts(symbols)
+    places, owners = (bit_counts > _SHIFTS[:, None]).nonzero()
+    shifts = _SHIFTS[places]
+    return owners, shifts, (1 << np.minimum(bit_counts[owners] - shifts, _PIECE_BITS)).astype(np.int32)

@@ -19,7 +19,7 @@ from tickwire.snapshot.baselines import LEFT, Baseline, Track
 from tickwire.snapshot.coder import Reader, Writer
 from tickwire.snapshot.columns import Cells, Flags
 from tickwire.snapshot.models import Model
-from tickwire.snapshot.schema import MAX_BLOB_BYTES, MAX_CELLS, Kind, Schema, Snapshot, Table, locate
+from tickwire.snapshot.schema import MAX_BLOB_BYTES, MAX_CELLS, Kind, Schema, Snapshot, Table, among
 from tickwire.snapshot.symbols import (
     ALPHABETS,
     BYTE,
@@ -70,7 +70,7 @@ class DeltaCodec:
     def encode(self, snapshot: Snapshot, baseline: Baseline, model: Model) -> Encoded:
         writer, elapsed, tracks, work = Writer(model), snapshot.tick - baseline.tick, [], 0
         for part, known, table in zip(self._parts, baseline.tracks, snapshot.tables, strict=True):
-            new_ids = table.ids[~locate(table.ids, known.table.ids)[1]]
+            new_ids = table.ids[~among(table.ids, known.table.ids)]
             part.write_ids(writer, known, new_ids)
             track = known.with_new(part.kind, new_ids)
             work += len(new_ids) * (len(part.kind.columns) + 1)
@@ -110,12 +110,13 @@ class DeltaCodec:
 
 def _compare(kind: Kind, track: Track, table: Table) -> tuple[Flags, Cells, Table, Flags]:
     """Which of the track's rows are in `table`, which differ, what they are now, and in which columns."""
-    present = locate(track.table.ids, table.ids)[1]
+    present = among(track.table.ids, table.ids)
     old = track.table if len(table.ids) == len(present) else track.table.take(present)
     flags = table.cells != old.cells
     if kind.blob_columns:
         flags[:, kind.blob_columns] |= table.blobs != old.blobs
-    differing = flags.any(axis=1).nonzero()[0]
+    # `flags.any(axis=1)` is several times slower on rows this short.
+    differing = np.bincount(np.flatnonzero(flags) // max(1, flags.shape[1])).nonzero()[0]
     return present, present.nonzero()[0][differing], table.take(differing), flags[differing]
 
 
@@ -153,17 +154,17 @@ class _Part:
         return self._contexts(FATE, _AGE_STEPS.searchsorted(track.ages, "right") * 4 + track.events)
 
     def write_ids(self, writer: Writer, known: Track, ids: Cells) -> None:
-        writer.numbers(self._count_context, np.array([len(ids)], np.int64))
+        writer.count(self._count_context, len(ids))
         if len(ids):
             writer.numbers(self._id_contexts(len(ids)), np.diff(ids, prepend=_last_id(known)))
 
     def read_ids(self, reader: Reader, known: Track, allowance: _Allowance) -> Cells:
-        count = int(reader.numbers(self._count_context)[0])
+        count = reader.count(self._count_context)
         if not count:
             return known.table.ids[:0]
         allowance.spend("cells", count * (self._width + 1))
         ids: Cells = reader.numbers(self._id_contexts(count)).cumsum() + _last_id(known)
-        if (ids[1:] <= ids[:-1]).any() or locate(ids, known.table.ids)[1].any():
+        if (ids[1:] <= ids[:-1]).any() or among(ids, known.table.ids).any():
             raise ProtocolError("the frame repeats an id")
         return ids
 
@@ -175,9 +176,9 @@ class _Part:
     ) -> int:
         """Returns the number of blob bytes."""
         masks, habits = self._masks(flags), self._habits(old)
-        before = np.zeros_like(masks)
+        before = np.zeros(masks.shape, np.int64)
         before[1:] = _sequel(masks[:-1], habits[:-1])
-        writer.symbols((self._mask_contexts(habits) + before).ravel(), masks.ravel())
+        writer.symbols(self._mask_contexts(habits) + before, masks)
         contexts, guesses = self._value_contexts(old, flags, elapsed, span)
         writer.numbers(contexts, new.cells[flags], guesses)
         blob_bytes = 0

@@ -46,6 +46,9 @@ class Cursor:
         return self.take(len(self._data) - self._at)
 
     def varint(self) -> int:
+        if self._at < len(self._data) and (number := self._data[self._at]) < 0x80:
+            self._at += 1
+            return number
         number = 0
         for place, byte in enumerate(self._data[self._at : self._at + MAX_VARINT_BYTES]):
             number |= (byte & 0x7F) << 7 * place

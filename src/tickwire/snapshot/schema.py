@@ -39,17 +39,21 @@ class Snapshot(NamedTuple):
 
     def showing(self, ids: Cells) -> "Snapshot":
         """Only the entities in `ids`, which is sorted."""
-        return Snapshot(self.tick, tuple(table.take(locate(table.ids, ids)[1]) for table in self.tables))
+        return Snapshot(self.tick, tuple(table.take(among(table.ids, ids)) for table in self.tables))
 
 
 def locate(wanted: Cells, ids: Cells) -> tuple[Cells, Flags]:
     """For each of `wanted`, its row in the sorted `ids`, and whether it is there at all."""
     if not len(ids):
         return np.zeros(len(wanted), np.int64), np.zeros(len(wanted), np.bool_)
-    if len(ids) == len(wanted) and (ids == wanted).all():
+    if ids.tobytes() == wanted.tobytes():
         return np.arange(len(ids), dtype=np.int64), np.ones(len(ids), np.bool_)
     rows = np.minimum(ids.searchsorted(wanted), len(ids) - 1)
     return rows, ids[rows] == wanted
+
+
+def among(wanted: Cells, ids: Cells) -> Flags:
+    return locate(wanted, ids)[1]
 
 
 class Kind:
@@ -155,11 +159,15 @@ class Schema:
             raise StateError("entities", f"must be a dict of id to entity, not {type(entities).__name__}")
         ids, values = entity_ids(entities, "entities"), list(entities.values())
         types = list(map(type, values))
-        for stranger in set(types).difference(kind.type for kind in self.kinds):
+        present = set(types)
+        for stranger in present.difference(kind.type for kind in self.kinds):
             path = f"entities[{ids[types.index(stranger)]}]"
             raise StateError(path, f"{stranger.__name__} is not listed in @tw.game(replicated=...)")
         tables = []
         for kind in self.kinds:
+            if present == {kind.type}:
+                tables.append(kind.tabulate(ids, values))
+                continue
             chosen = [found is kind.type for found in types]
             tables.append(kind.tabulate(ids[np.array(chosen, np.bool_)], list(compress(values, chosen))))
         if excess := self.excess(tables):

@@ -4,6 +4,7 @@ A context is an integer that picks a distribution. Its low two bits name its alp
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tickwire.snapshot.columns import Cells
 
@@ -29,7 +30,7 @@ PRIORS: tuple[Cells, ...] = (
 )
 
 
-def magnitudes(distances: Cells) -> "np.typing.NDArray[np.uint64]":
+def magnitudes(distances: Cells) -> NDArray[np.uint64]:
     return np.abs(distances).view(np.uint64)
 
 
