@@ -78,12 +78,13 @@ class RedisDirectory:
         while not self._stopping.is_set():
             try:
                 self._round()
-            except (RedisError, OSError, ValueError) as error:
+            # redis-py finds a wrong option in the URL only when it connects.
+            except (RedisError, OSError, ValueError, TypeError) as error:
                 self._note_health(error)
             else:
                 self._note_health(None)
             self._stopping.wait(_ROUND_SECONDS)
-        with suppress(RedisError, OSError), self._redis:
+        with suppress(RedisError, OSError, ValueError, TypeError), self._redis:
             self._redis.zrem(_RELAYS_KEY, self._name)
 
     def _round(self) -> None:
