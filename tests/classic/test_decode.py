@@ -54,6 +54,12 @@ FORMS = {
         dump(data, "{:08x}  ", lambda row: row.hex(" ").ljust(48), "  |{}|") + f"\n{len(data):08x}"
     ),
     "od": lambda data: dump(data, "{:06x} ", lambda row: row.hex(" "), "") + f"\n{len(data):06x}",
+    "xxd -c 12": lambda data: "\n".join(
+        f"{at:08x}: {data[at : at + 12].hex(' ', -2)}" for at in range(0, len(data), 12)
+    ),
+    "xxd -i": lambda data: FORMS["c array"](data) + f"\nunsigned int pkt_len = {len(data)};",
+    "in colour": lambda data: "\x1b[1;32m" + FORMS["xxd"](data).replace(": ", ": \x1b[0m"),
+    "with a remark": lambda data: wireshark(data).replace("\n", "  <- вот здесь\n", 1),
     "wireshark": wireshark,
     "wireshark, whole frame": lambda data: "Frame 1: 60 bytes on wire\n\n" + wireshark(ethernet(data)),
     "whole frame": lambda data: ethernet(data).hex(),
@@ -95,6 +101,11 @@ def test_a_followed_stream_counts_on_between_datagrams(run, expected):
 def test_encodings(run, expected, encoding):
     text = "# café\r\n" + "\n".join(map(wireshark, DATAGRAMS)).replace("\n", "\r\n")
     assert commands_in(run("generals decode --json", stdin=text.encode(encoding))) == expected
+
+
+def test_a_slip_in_an_argument_is_not_a_missing_file(run):
+    assert "column 19" in run("generals decode 0000d28609540df252O244").error
+    assert "cannot read" in run("generals decode 202401011200.pcap").error
 
 
 def test_hex_as_arguments_and_without_dpkt(run, expected, monkeypatch):

@@ -191,7 +191,13 @@ def test_decode_command_shows_every_message(run):
     text = "\n".join(item.hex() for item in data)
     shown = run("outpost2 decode", stdin=text)
     assert shown.status == 0
-    for part in ['ip="192.0.2.2" port=47801', 'text="bye"', "DiscoveryReply", "mission_type=-8"]:
+    for part in [
+        'ip="192.0.2.2" port=47801',
+        'text="bye"',
+        "new_id=2396FE59",
+        "DiscoveryReply",
+        "mission_type=-8",
+    ]:
         assert part in shown.out
     *objects, summary = run("outpost2 decode --json", stdin=text).objects
     assert (objects[0]["name"], objects[0]["fields"]["session"]) == ("JoinRequest", str(SESSION))

@@ -11,7 +11,7 @@ from tickwire.errors import FormatError
 MAX_JOINED_BYTES = 1536
 
 _COMMENT = re.compile(r"/\*.*?\*/|(#|//).*")
-_DECLARATION = re.compile(r"^[\w\s*\[\]]+=|\bb(?=['\"])")
+_DECLARATION = re.compile(r"^[\w\s*\[\]]+=(\s*\d+;)?|\bb(?=['\"])")
 _TOKEN = re.compile(r"(?:0[xX]|\\x)?(?:(?!0[xX])[^\s,;:|\-_\\{}\[\]()<>'\"`\u2018\u2019\u201c\u201d])+")
 _HEX = re.compile(r"[0-9a-fA-F]+")
 _OFFSET = re.compile(
@@ -19,6 +19,7 @@ _OFFSET = re.compile(
     re.IGNORECASE,
 )
 _GROUP = re.compile(r"[\s-]*((?:[0-9a-fA-F]{2}){1,4})(?![^\s-])")
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
 _INVISIBLE = dict.fromkeys([0x1A, 0x200B, 0x200E, 0x200F, 0x2060, 0xFEFF])
 _WIDEST_ROW_GROUPS = 256
 # Bytes a line at which tools wrap plain hex. `xxd -p` uses 30, and `xxd -i` 12.
@@ -48,7 +49,7 @@ def decode_text(raw: bytes) -> str:
             text = raw.decode("cp1252", "replace")
     if "\0" in text:
         raise FormatError("offset 0: neither a pcap or pcapng capture nor hex text")
-    return text.translate(_INVISIBLE)
+    return _COLOUR.sub("", text).translate(_INVISIBLE)
 
 
 def read_hex(text: str, is_whole: IsWhole) -> list[Pasted]:
@@ -97,14 +98,17 @@ def _read_dump(lines: list[tuple[int, str]], is_whole: IsWhole) -> Iterator[Past
         )
         if data and not ended and offset != next_offset:
             raise FormatError(
-                f"line {number}: offset {offset:#x} where {next_offset:#x} is due. Is a line missing?"
+                f"line {number}: offset {offset:#x} where {next_offset:#x} is due. "
+                "Is a line missing? For od, use -Ax."
             )
         if data and ended:
             yield Pasted(first_line, bytes(data))
             data.clear()
         row = _dump_row(number, line, match.end())
         if not data:
-            first_line, row_width = number, len(row) if len(row) == 8 else max(len(row), 16)
+            # xxd's rows have any width. In the other dumps, a first row of under 16 may also be the last.
+            any_width = ":" in match["gap"] or len(row) == 8
+            first_line, row_width = number, len(row) if any_width else max(len(row), 16)
         data += row
         next_offset = offset + len(row)
     yield Pasted(first_line, bytes(data))
@@ -122,6 +126,8 @@ def _dump_row(number: int, line: str, at: int) -> bytes:
         shown = "".join(chr(byte) if 32 < byte < 127 else "." for byte in row if byte != 32)
         if column in (shown, f"|{shown}|") and (line[at : at + 2].isspace() or not _HEX.fullmatch(column)):
             return row
+        if len(shown) >= 4 and column.lstrip("|").startswith(shown) and not _HEX.fullmatch(shown):
+            return row  # Somebody wrote a remark after the column.
     rest = line[at:].strip()
     # A column that does not match, as after an edit, still stands apart and is no longer than the row.
     if rest and not (line[at : at + 2].isspace() and len("".join(rest.split())) <= len(row) + 2):

@@ -10,6 +10,7 @@ from tickwire.cli.classic.sources import Traffic
 from tickwire.errors import FormatError
 
 _PORTS = frozenset([47776, 47777, *range(47800, 47808)])
+_ID_FIELDS = frozenset({"net_id", "new_id", "sender"})
 _STATUS_NAMES = {status.value: status.name.lower() for status in outpost2.Status}
 
 
@@ -108,11 +109,19 @@ def _fields(message: object) -> Fields:
 
 def _lines(title: str, values: Fields) -> list[str]:
     rows = values.get("peers") or values.get("blocks") or []
-    brief = {name: value for name, value in values.items() if value is not rows and value != ""}
+    brief = {name: value for name, value in values.items() if value is not rows}
     return [
-        f"{title} {pairs(brief)}".rstrip(),
-        *(f"  {index}: {pairs(row)}" for index, row in enumerate(rows)),
+        f"{title} {_pairs(brief)}".rstrip(),
+        *(f"  {index}: {_pairs(row)}" for index, row in enumerate(rows)),
     ]
+
+
+def _pairs(values: Fields) -> str:
+    return " ".join(
+        f"{name}={value:08X}" if name in _ID_FIELDS else pairs({name: value})
+        for name, value in values.items()
+        if value != ""
+    )
 
 
 def _who(net_id: int, if_zero: str) -> str:

@@ -17,7 +17,8 @@ from tickwire.errors import ArgumentError, FormatError
 # Hex is read whole. This holds the dump of an hour's match, and anything longer is better as a capture.
 MAX_HEX_BYTES = 64 << 20
 
-_HEX_ARGUMENT = re.compile(r"[0-9a-fA-FxX\\\s:,-]+|.*\n.*", re.DOTALL)
+# Hex, hex with a slip in it, or a pasted dump: none is likely to be the name of a file that is missing.
+_HEX_ARGUMENT = re.compile(r"[0-9a-fA-FxX\\\s:,-]+|(?:[0-9a-fA-F]{2}[ :]?){5}[^.]*|.*\n.*", re.DOTALL)
 _OTHER_FILES = {
     b"\x1f\x8b": "compressed with gzip. Unpack it first.",
     b"GENREP": "a Generals replay. Use: tickwire generals replay",
