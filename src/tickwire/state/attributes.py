@@ -6,7 +6,8 @@ The order in which an instance got its attributes is state, because `vars(obj)` 
 import dataclasses
 from collections.abc import Callable, Collection
 from itertools import repeat
-from types import MemberDescriptorType
+from operator import attrgetter
+from types import MemberDescriptorType, WrapperDescriptorType
 from typing import TYPE_CHECKING, Any
 
 from tickwire.state.core import Column, Reading, Writing, flatten, group, run
@@ -18,12 +19,15 @@ if TYPE_CHECKING:
     from tickwire.state.writer import Writer
 
 
-def _class_member(cls: type, name: str) -> Any:
+def class_member(cls: type, name: str) -> Any:
     return next((vars(base)[name] for base in cls.__mro__ if name in vars(base)), ABSENT)
 
 
 class Attributes:
     """Reads and sets attributes where they are stored, with no property or `__setattr__` involved."""
+
+    # False in a subclass that changes `of`, which the fast ways would pass by.
+    verbatim = True
 
     def __init__(self, cls: Any, core_bases: Collection[type]) -> None:
         self.cls = cls
@@ -34,9 +38,9 @@ class Attributes:
             for name, member in sorted(vars(base).items())
             if isinstance(member, MemberDescriptorType) and member.__objclass__ is base
         }
-        self.dict_of: Any = _class_member(cls, "__dict__").__get__ if cls.__dictoffset__ else None
-        if self.dict_of and cls.__getattribute__ is object.__getattribute__:
-            self.dict_of = vars
+        self.dict_of: Any = class_member(cls, "__dict__").__get__ if cls.__dictoffset__ else None
+        if self.dict_of and isinstance(cls.__getattribute__, WrapperDescriptorType):
+            self.dict_of = attrgetter("__dict__")
         # What is not state, and how a restore fills it in. None leaves that to the class.
         self.local: dict[str, Callable[[], Any] | None] = {"__orig_class__": None}
         for base in cls.__mro__:
@@ -44,7 +48,7 @@ class Attributes:
                 self._make_local(f"_{base.__name__.lstrip('_')}{name}" if name.startswith("__") else name)
 
     def _make_local(self, name: str) -> None:
-        member = _class_member(self.cls, name)
+        member = class_member(self.cls, name)
         field = getattr(self.cls, "__dataclass_fields__", {}).get(name)
         if field and field.default_factory is not dataclasses.MISSING:
             self.local[name] = field.default_factory
@@ -53,7 +57,9 @@ class Attributes:
         elif isinstance(member, property):
             self.local[name] = None
             owners = [base.__name__.lstrip("_") for base in self.cls.__mro__ if name in vars(base)]
-            for backing in (f"_{name}", *(f"_{owner}__{name}" for owner in owners)):
+            backings = [f"_{name}", *(f"_{owner}__{name}" for owner in owners)]
+            used = getattr(getattr(member.fget, "__code__", None), "co_names", ())
+            for backing in [backing for backing in backings if backing in used] or backings:
                 self._make_local(backing)
         elif name in self.slots or (member is ABSENT and self.dict_of):
             self.local[name] = lambda: None
@@ -75,7 +81,7 @@ class Attributes:
         return found
 
     def one(self, obj: Any, name: str) -> Any:
-        if self.slots or not self.dict_of or name in self.local:
+        if self.slots or not self.dict_of or not self.verbatim or name in self.local:
             return self.of(obj).get(name, ABSENT)
         return self.dict_of(obj).get(name, ABSENT)
 
@@ -89,11 +95,13 @@ class Attributes:
         writer.put(marks)
         for mark, (names, alike) in enumerate(groups.items()):
             writer.labels.append(("among", marks, mark))
-            yield from self._write_columns(writer, self._transpose(list(names), alike))
+            yield from self._write_columns(writer, _transpose(list(names), alike))
             writer.labels.pop()
 
     def uniform_columns(self, column: Column) -> dict[str, Column] | None:
         """The fast way, for objects that all have the same attributes in the same order."""
+        if not self.verbatim:
+            return None
         columns = {}
         try:
             for name, slot in self.slots.items():
@@ -106,12 +114,10 @@ class Attributes:
             names = list(dicts[0])
             if flatten(dicts) != names * len(dicts):
                 return None
-            columns.update(self._transpose(names, dicts))
+            columns.update(_transpose(names, dicts))
+            for name in self.local:
+                columns.pop(name, None)
         return columns
-
-    def _transpose(self, names: list[str], dicts: list[dict[str, Any]]) -> dict[str, Column]:
-        flat = flatten(map(dict.values, dicts))
-        return {name: flat[start :: len(names)] for start, name in enumerate(names) if name not in self.local}
 
     def _write_columns(self, writer: "Writer", columns: dict[str, Column]) -> Writing:
         layout = (FIELDS, *columns)
@@ -144,6 +150,11 @@ class Attributes:
             run(map(setattr, column, repeat(name), values))
         else:
             run(map(dict.__setitem__, map(self.dict_of, column), repeat(name), values))
+
+
+def _transpose(names: list[str], dicts: list[dict[str, Any]]) -> dict[str, Column]:
+    flat = flatten(map(dict.values, dicts))
+    return {name: flat[start :: len(names)] for start, name in enumerate(names)}
 
 
 def _is_intercepted(cls: type, name: str) -> bool:

@@ -148,6 +148,11 @@ class Members(Sequence):
     form = "members"
     move = "member"
 
+    def write(self, writer: "Writer", column: Column) -> Writing:
+        members, label = self.flatten(writer, map(self.contents, column))
+        yield members, label
+        writer.require_shallow(members)
+
     def fill(self, reader: "Reader", column: Column) -> Reading[None]:
         run(map(OrderedSet.__init__, column))
         parts = list((yield from self.read(reader, len(column))))

@@ -4,8 +4,10 @@ Capture works on columns: lists of values of one class, so that the loops over v
 reading are generators that yield the columns they need, and so a deep state takes no Python stack.
 """
 
+import gc
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
+from contextlib import contextmanager
 from itertools import repeat
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
@@ -52,6 +54,18 @@ class Core:
     def contents(self, value: Any) -> Any:
         """The other parts, as `form` describes them. No method of a subclass is called."""
         return ()
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """A walk makes no garbage, and the collector would scan its growing stack and results again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def run(calls: Iterable[Any]) -> None:

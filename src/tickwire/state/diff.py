@@ -8,9 +8,10 @@ from itertools import count
 from math import copysign, inf
 from typing import Any
 
-from tickwire.state import numpy_types
+from tickwire.state import numpy_types, registry
 from tickwire.state.align import align
-from tickwire.state.envelope import SCALARS
+from tickwire.state.core import Column, Core, collector_paused
+from tickwire.state.envelope import SCALARS, Name
 from tickwire.state.keys import constant_name, exact_key, sort_members
 from tickwire.state.kinds import Kind, kind_of
 from tickwire.state.paths import ABSENT, RefusalError, Step, spell
@@ -18,10 +19,17 @@ from tickwire.state.writer import capture
 
 # More than anyone reads, and it bounds the time and memory that two unrelated states take.
 MAX_DIFFERENCES = 10_000
+# The same bound for differences that lie deep: the steps of all their paths together.
+MAX_DIFFERENCE_STEPS = 500_000
 
 # A path as a linked list, which costs nothing to extend: the path before, a step, and its rank among its
 # siblings.
 _Trail = tuple["_Trail", Step, int] | None
+_Entry = tuple[Any, Any, _Trail]
+
+_CONTAINERS = (list, dict, tuple)
+# This many siblings are worth comparing by columns.
+_CROWD = 16
 
 
 @dataclass(frozen=True)
@@ -40,16 +48,21 @@ def diff(expected: Any, actual: Any) -> list[Difference]:
     """The differences, in the order of the state. There are none exactly when the checksums are equal."""
     if capture(expected) == capture(actual):
         return []
-    found = _Comparison().run(expected, actual)
+    with collector_paused():
+        found = _Comparison().run(expected, actual)
     return found or [Difference("game", expected, actual, note="its objects are linked in another way")]
 
 
 def _same_scalar(expected: Any, actual: Any) -> bool:
-    if type(expected) is not type(actual):
+    if type(expected) is not type(actual) or type(expected) not in SCALARS:
         return False
     if expected == actual:
         return type(expected) is not float or copysign(1, expected) == copysign(1, actual)
     return bool(expected != expected and actual != actual)
+
+
+def _same_scalars(expected: Column, actual: Column) -> bool:
+    return SCALARS.issuperset(map(type, expected + actual)) and capture(expected) == capture(actual)
 
 
 class _Comparison:
@@ -60,20 +73,25 @@ class _Comparison:
     """
 
     def __init__(self) -> None:
-        self._queue: list[tuple[float, int, Any, Any, _Trail]] = []
+        self._queue: list[tuple[float, int, Callable[..., None], tuple[Any, ...]]] = []
         self._serial = count()
+        self._steps = 0
         self._partners: dict[int, Any] = {}
         self._taken: dict[int, Any] = {}
         self._found: list[tuple[list[int], Difference]] = []
 
     def run(self, expected: Any, actual: Any) -> list[Difference]:
         self._visit(expected, actual, None, 0)
-        while self._queue and len(self._found) < MAX_DIFFERENCES:
-            self._compare(*heappop(self._queue)[2:])
+        while self._queue and not self._is_full():
+            _, _, compare, arguments = heappop(self._queue)
+            compare(*arguments)
         return [difference for _, difference in sorted(self._found, key=lambda entry: entry[0])]
 
+    def _is_full(self) -> bool:
+        return len(self._found) >= MAX_DIFFERENCES or self._steps >= MAX_DIFFERENCE_STEPS
+
     def _report(self, expected: Any, actual: Any, trail: _Trail, note: str = "") -> None:
-        if len(self._found) >= MAX_DIFFERENCES:
+        if self._is_full():
             return
         steps, ranks = [], []
         while trail:
@@ -81,6 +99,7 @@ class _Comparison:
             steps.append(step)
             ranks.append(rank)
         steps.reverse()
+        self._steps += len(steps)
         self._found.append(
             (ranks[::-1], Difference(spell(steps), expected, actual, None, tuple(steps), note))
         )
@@ -92,7 +111,7 @@ class _Comparison:
         elif expected is ABSENT or actual is ABSENT:
             self._report(expected, actual, trail)
         else:
-            heappush(self._queue, (-siblings, next(self._serial), expected, actual, trail))
+            heappush(self._queue, (-siblings, next(self._serial), self._compare, (expected, actual, trail)))
 
     def _compare(self, expected: Any, actual: Any, trail: _Trail) -> None:
         names = constant_name(expected), constant_name(actual)
@@ -133,23 +152,53 @@ class _Comparison:
                 self._report(expected, actual, trail, "its attributes were first set in another order")
             left = left | {name: ABSENT for name in right if name not in left}
         for rank, (name, mine) in enumerate(left.items()):
-            theirs = right.get(name, ABSENT)
-            cls = type(mine)
-            if cls is type(theirs) and cls in SCALARS and mine == theirs and (cls is not float or mine):
-                continue
-            self._visit(mine, theirs, (trail, ("attr", name), rank), inf if cls in (list, dict) else 0)
+            self._visit_field(mine, right.get(name, ABSENT), trail, name, rank)
+
+    def _visit_field(self, expected: Any, actual: Any, owner: _Trail, name: str, rank: int) -> None:
+        if not _same_scalar(expected, actual):
+            siblings = inf if type(expected) in _CONTAINERS else 0
+            self._visit(expected, actual, (owner, ("attr", name), rank), siblings)
 
     def _compare_sequences(
         self, expected: Sequence[Any], actual: Sequence[Any], trail: _Trail, move: str = "item"
     ) -> None:
         expected, actual = list(expected), list(actual)
-        for rank, (mine, theirs) in enumerate(align(expected, actual)):
-            self._visit(
+        if len(expected) >= _CROWD and _same_scalars(expected, actual):
+            return
+        entries: list[_Entry] = [
+            (
                 ABSENT if mine is None else expected[mine],
                 ABSENT if theirs is None else actual[theirs],
                 (trail, (move, mine if theirs is None else theirs), rank),
-                len(expected),
             )
+            for rank, (mine, theirs) in enumerate(align(expected, actual))
+            if mine is None or theirs is None or not _same_scalar(expected[mine], actual[theirs])
+        ]
+        self._visit_all(entries)
+
+    def _visit_all(self, entries: list[_Entry]) -> None:
+        both = [entry for entry in entries if entry[0] is not ABSENT and entry[1] is not ABSENT]
+        siblings = len(entries)
+        if len(both) >= _CROWD:
+            heappush(self._queue, (-siblings, next(self._serial), self._compare_crowd, (both,)))
+            entries = [entry for entry in entries if entry[0] is ABSENT or entry[1] is ABSENT]
+        for entry in entries:
+            self._visit(*entry, siblings)
+
+    def _compare_crowd(self, entries: list[_Entry]) -> None:
+        """Compares instances of one class by columns, which skips the equal fields at little cost."""
+        left, right = (_columns([entry[side] for entry in entries]) for side in (0, 1))
+        if left is None or right is None or left[0] != right[0] or list(left[1]) != list(right[1]):
+            for entry in entries:
+                self._visit(*entry, len(entries))
+            return
+        rows = [row for row, entry in enumerate(entries) if self._pair(*entry)]
+        for rank, (name, mine) in enumerate(left[1].items()):
+            theirs = right[1][name]
+            if _same_scalars(mine, theirs):
+                continue
+            for row in rows:
+                self._visit_field(mine[row], theirs[row], entries[row][2], name, rank)
 
     def _compare_members(self, expected: Any, actual: Any, trail: _Trail) -> None:
         self._compare_sequences(expected, actual, trail, "member")
@@ -169,9 +218,11 @@ class _Comparison:
             return
         if _order_differs(left, right):
             self._report(expected, actual, trail, "its keys are in another order")
-        for rank, (exact, (key, _)) in enumerate((left | right).items()):
-            mine, theirs = left.get(exact, _NO_ENTRY)[1], right.get(exact, _NO_ENTRY)[1]
-            self._visit(mine, theirs, (trail, ("item", key), rank), len(left))
+        entries: list[_Entry] = [
+            (left.get(exact, _NO_ENTRY)[1], right.get(exact, _NO_ENTRY)[1], (trail, ("item", key), rank))
+            for rank, (exact, (key, _)) in enumerate((left | right).items())
+        ]
+        self._visit_all(entries)
 
     def _compare_by_position(self, expected: dict[Any, Any], actual: dict[Any, Any], trail: _Trail) -> None:
         left, right = list(expected.items()), list(actual.items())
@@ -212,6 +263,18 @@ _CONTENTS: dict[str, Callable[[_Comparison, Any, Any, _Trail], None]] = {
 }
 
 
+def _columns(values: Column) -> tuple[Name, dict[str, Column]] | None:
+    """The attributes of mutable instances that are all alike."""
+    cls = type(values[0])
+    if len(set(map(type, values))) > 1 or cls in SCALARS or cls in registry.asset_classes:
+        return None
+    kind = registry.kinds.get(cls)
+    if not (kind and kind.shared and kind.attributes and type(kind.core) is Core):
+        return None
+    columns = kind.attributes.uniform_columns(values)
+    return None if columns is None else (kind.name, columns)
+
+
 def _order_differs(left: dict[Any, Any], right: dict[Any, Any]) -> bool:
     return [key for key in left if key in right] != [key for key in right if key in left]
 
@@ -219,7 +282,10 @@ def _order_differs(left: dict[Any, Any], right: dict[Any, Any]) -> bool:
 def _by_exact_key(mapping: dict[Any, Any]) -> dict[Any, tuple[Any, Any]] | None:
     """The entries under keys that tell 1 from 1.0. None if some keys have only their identity."""
     try:
-        entries = {exact_key(entry[0]): entry for entry in mapping.items()}
+        entries = {
+            entry[0] if type(entry[0]) in (int, str) else exact_key(entry[0]): entry
+            for entry in mapping.items()
+        }
     except RefusalError:
         return None
     return entries if len(entries) == len(mapping) else None

@@ -2,7 +2,6 @@
 
 import collections
 import random
-import sys
 from abc import ABC
 from dataclasses import dataclass
 from enum import Enum
@@ -16,8 +15,6 @@ from tickwire.state.attributes import Attributes
 from tickwire.state.core import Core
 from tickwire.state.envelope import Name
 from tickwire.state.paths import RefusalError
-
-_HEAP_TYPE = 1 << 9
 
 
 class _Namespace(Core):
@@ -142,7 +139,7 @@ def _is_native(cls: type) -> bool:
     if cls in (Generic, ABC):
         return False
     return (
-        not cls.__flags__ & _HEAP_TYPE
+        not names.is_heap_type(cls)
         or getattr(vars(cls).get("__new__"), "__self__", None) is cls
         or any(
             isinstance(member, WrapperDescriptorType | MethodDescriptorType) and member.__objclass__ is cls
@@ -159,7 +156,7 @@ def _explain(cls: type) -> str:
         return f"a {what} is not state: {outside}"
     if hasattr(cls, "__next__") and package in ("builtins", "itertools"):
         return f"a {what} cannot be captured part-way: keep a list, or a number that says how far it has got"
-    if "pymunk" in sys.modules and package == "_cffi_backend":
+    if package == "_cffi_backend":
         return "this is memory of a C library: teach capture the object that owns it with tw.register"
     return (
         f"a {what} cannot be captured. If it is state, teach it with tw.register({cls.__name__}, save=..., "

@@ -18,14 +18,15 @@ from tickwire.state.paths import RefusalError
 # The class that was last captured under each name. It settles which is meant when a function has run twice.
 latest: "WeakValueDictionary[Name, type]" = WeakValueDictionary()
 
-_LIBRARY_FOLDER = os.path.dirname(getattr(os, "__file__", ""))
+_HEAP_TYPE = 1 << 9
+LIBRARY_FOLDER = os.path.dirname(getattr(os, "__file__", ""))
 
 
 def class_name(cls: type) -> Name:
     package = cls.__module__.partition(".")[0]
     if package in ("numpy", "pygame") or in_standard_library(cls):
         # Their inner modules move between releases.
-        return CLASS, package.lstrip("_"), cls.__name__
+        return CLASS, package, cls.__name__
     if cls.__module__.startswith("tickwire.portable"):
         return CLASS, package, cls.__name__
     return CLASS, module_name(globals_of(cls)), cls.__qualname__
@@ -54,10 +55,16 @@ def in_standard_library(cls: type) -> bool:
         return False
     module = sys.modules.get(cls.__module__)
     file = getattr(module, "__file__", None)
-    if file and file.endswith(".py") and not file.startswith(_LIBRARY_FOLDER):
+    if file and file.endswith(".py") and not file.startswith(LIBRARY_FOLDER):
         return False  # a game's own module that shadows one
     # Classes made by `make_dataclass` and the like claim the module that made them.
-    return cls.__module__ not in ("types", "abc") or any(cls is held for held in vars(module).values())
+    made = cls.__module__ in ("types", "abc", "builtins") and is_heap_type(cls)
+    return not made or any(cls is held for held in vars(module).values())
+
+
+def is_heap_type(cls: type) -> bool:
+    """True of every class written in Python, and of some written in C."""
+    return bool(cls.__flags__ & _HEAP_TYPE)
 
 
 def functions_of(cls: type) -> Iterator[FunctionType]:
@@ -66,13 +73,13 @@ def functions_of(cls: type) -> Iterator[FunctionType]:
 
 def all_classes() -> list[type]:
     """Every class in the process. Among siblings, the newer comes later."""
-    found = {id(object): object}
+    found = {id(object)}
     classes: list[type] = [object]
     for cls in classes:
         subclasses: list[type] = type.__subclasses__(cls)
         for subclass in subclasses:
             if id(subclass) not in found:
-                found[id(subclass)] = subclass
+                found.add(id(subclass))
                 classes.append(subclass)
     return classes
 
@@ -94,7 +101,7 @@ def globals_of(cls: type) -> Mapping[str, Any]:
 
 def _namespaces(cls: type) -> Iterator[Mapping[str, Any]]:
     for function in functions_of(cls):
-        if function.__globals__.get("__name__") == cls.__module__ and "__file__" in function.__globals__:
+        if function.__globals__.get("__name__") == cls.__module__:
             yield function.__globals__
 
 

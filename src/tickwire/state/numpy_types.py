@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from tickwire.state.core import Column, Core, Reading, Writing
 from tickwire.state.paths import SAME, RefusalError
-from tickwire.state.values import Converted
+from tickwire.state.values import Converted, exactly
 
 if TYPE_CHECKING:
     from tickwire.state.reader import Reader
@@ -43,7 +43,9 @@ def _describe(dtype: Any) -> Any:
 def _build(description: Any) -> Any:
     numpy = sys.modules["numpy"]
     if type(description) is tuple:
-        dtype = numpy.dtype([(name, _build(inner), shape) for name, inner, shape in description])
+        dtype = numpy.dtype(
+            [(name, _build(inner), exactly(tuple, shape)) for name, inner, shape in description]
+        )
         if dtype.itemsize and not dtype.hasobject:
             return dtype
     elif _SIMPLE_DTYPE.fullmatch(description):
@@ -75,7 +77,7 @@ def _save_scalar(scalar: Any) -> tuple[Any, bytes]:
 
 
 def _load_scalar(_: type, saved: tuple[Any, bytes]) -> Any:
-    return sys.modules["numpy"].frombuffer(saved[1], _build(saved[0])).copy().reshape(())[()]
+    return sys.modules["numpy"].frombuffer(exactly(bytes, saved[1]), _build(saved[0])).copy().reshape(())[()]
 
 
 class _Array(Core):
@@ -108,7 +110,7 @@ class _Array(Core):
         column = []
         cells = 0
         for (description, shape), data in zip(layouts, reader.take_blobs(count), strict=True):
-            dtype = _build(description)
+            dtype, shape = _build(description), exactly(tuple, shape)
             if dtype.hasobject:
                 cells += abs(math.prod(map(int.__index__, shape)))
                 reader.require_room(cells)
@@ -156,6 +158,9 @@ class _Generator(Core):
         for state in (yield count, SAME):
             if state["bit_generator"] not in _BIT_GENERATORS:
                 raise ValueError("a NumPy generator is of no known sort")
+            parts = [*state.values(), *state["state"].values()]
+            if not {int, float, str, dict, sys.modules["numpy"].ndarray}.issuperset(map(type, parts)):
+                raise ValueError("a NumPy generator has a part of the wrong type")
             # NumPy does not check these positions, and would read outside its buffers.
             if not (0 <= state["state"].get("pos", 0) <= 624 and 0 <= state.get("buffer_pos", 0) <= 4):
                 raise ValueError("a NumPy generator is out of its range")

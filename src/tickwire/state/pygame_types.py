@@ -1,14 +1,164 @@
-from tickwire.state.attributes import Attributes
-from tickwire.state.core import Core
+"""The types of pygame and pygame-ce, which are touched only if the game has imported one of them.
+
+Drawing writes to groups, and interface code puts sprites in groups of its own. None of that is state.
+"""
+
+import sys
+from collections.abc import Collection, Mapping
+from typing import TYPE_CHECKING, Any
+
+from tickwire.state.attributes import Attributes, class_member
+from tickwire.state.core import Column, Core, Reading, Writing
+from tickwire.state.paths import SAME
+from tickwire.state.values import Record, exactly
+
+if TYPE_CHECKING:
+    from tickwire.state.reader import Reader
+    from tickwire.state.writer import Writer
+
+_GROUPS = "_Sprite__g"
+# Named so that a path reads `game.enemies.sprites()[3]`.
+_SPRITES = "sprites()"
+_ALWAYS_DIRTY = 2
 
 
 def cores() -> dict[type, Core]:
-    return {}
+    pygame = sys.modules.get("pygame")
+    if not hasattr(pygame, "Rect"):
+        return {}
+    records = []
+    for name, fields in (("Rect", "x y w h"), ("FRect", "x y w h"), ("Color", "r g b a")):
+        if base := getattr(pygame, name, None):
+            records.append(Record(base, fields, base.update))
+    for name, fields in (("Vector2", "x y"), ("Vector3", "x y z")):
+        records.append(_vector(getattr(pygame, name), fields))
+    return {record.base: record for record in records}
+
+
+def _vector(base: Any, axes: str) -> Record:
+    def update(vector: Any, *parts: float) -> None:
+        base.update(vector, *parts[:-1])
+        base.epsilon.__set__(vector, parts[-1])
+
+    return Record(base, f"{axes} epsilon", update)
 
 
 def is_built_in(cls: type) -> bool:
-    return False
+    return cls.__module__.partition(".")[0] == "pygame" and (
+        cls in cores() or attributes_class(cls) is not Attributes
+    )
 
 
 def attributes_class(cls: type) -> type[Attributes]:
-    return Attributes
+    if _is_a(cls, "Sprite"):
+        return _Sprite
+    return _Group if _is_a(cls, "AbstractGroup") else Attributes
+
+
+def _is_a(cls: type, name: str) -> bool:
+    return issubclass(cls, getattr(sys.modules.get("pygame.sprite"), name, ()))
+
+
+class _Renamed(Attributes):
+    """Gives attributes that pygame hides behind properties the names that the game knows them by."""
+
+    verbatim = False
+    public: Mapping[str, str] = {}
+
+    def of(self, obj: Any) -> dict[str, Any]:
+        return {self.public.get(name, name): value for name, value in super().of(obj).items()}
+
+    def put(self, column: Column, name: str, values: Column) -> None:
+        stored = next((hidden for hidden, public in self.public.items() if public == name), name)
+        super().put(column, stored, values)
+
+
+class _Sprite(_Renamed):
+    """A sprite's groups are written after all else, when it is known which of them are in the state."""
+
+    def __init__(self, cls: Any, core_bases: Collection[type]) -> None:
+        super().__init__(cls, core_bases)
+        self.local[_GROUPS] = None
+        sprite = sys.modules["pygame.sprite"].Sprite
+        kept = [name for name in ("image", "rect") if class_member(cls, name) is vars(sprite).get(name)]
+        self.public = {f"_Sprite__{name}": name for name in kept}
+        self.tracks_dirt = _is_a(cls, "DirtySprite")
+
+    def of(self, obj: Any) -> dict[str, Any]:
+        found = super().of(obj)
+        if self.tracks_dirt and found.get("dirty", _ALWAYS_DIRTY) != _ALWAYS_DIRTY:
+            found["dirty"] = 1  # drawing clears it, and a restored sprite has yet to be drawn
+        return found
+
+    def write(self, writer: "Writer", column: Column) -> Writing:
+        writer.epilogues.append(self._write_groups(writer, column))
+        return super().write(writer, column)
+
+    def _write_groups(self, writer: "Writer", column: Column) -> Writing:
+        memberships = []
+        for sprite in column:
+            groups = vars(sprite).get(_GROUPS, ())
+            captured = filter(writer.number_of, groups)
+            ordered = type(groups) is dict  # a set in upstream pygame
+            memberships.append(tuple(captured if ordered else sorted(captured, key=writer.number_of)))
+        yield memberships, SAME
+
+    def fill(self, reader: "Reader", column: Column) -> Reading[None]:
+        reader.epilogues.append(self._read_groups(column))
+        return super().fill(reader, column)
+
+    def _read_groups(self, column: Column) -> Reading[None]:
+        ordered = type(vars(sys.modules["pygame.sprite"].Sprite())[_GROUPS]) is dict
+        memberships = yield len(column), SAME
+        for sprite, groups in zip(column, memberships, strict=True):
+            if not all(_is_a(type(group), "AbstractGroup") for group in exactly(tuple, groups)):
+                raise ValueError("a sprite is in something other than a group")
+            vars(sprite)[_GROUPS] = dict.fromkeys(groups, 0) if ordered else set(groups)
+
+
+class _Group(_Renamed):
+    """A group is its sprites in order, with their layers. Where it last drew them is left out."""
+
+    def __init__(self, cls: Any, core_bases: Collection[type]) -> None:
+        super().__init__(cls, core_bases)
+        self.local.update(spritedict=None, lostsprites=list, _spritelist=None, _spritelayers=None)
+        module = sys.modules["pygame.sprite"]
+        # Upstream's OrderedUpdates keeps a list of its own. That of pygame-ce is an empty shell.
+        self.keeps_list = _is_a(cls, "OrderedUpdates") and "add_internal" in vars(module.OrderedUpdates)
+        # Its sprite is an ordinary attribute, and enters `spritedict` only when drawn.
+        self.single = _is_a(cls, "GroupSingle")
+        if self.single:
+            self.public = {"_GroupSingle__sprite": "sprite"}
+        if _is_a(cls, "LayeredDirty"):
+            fresh = vars(module.LayeredDirty())
+            for name in ("_clip", "_use_update", "_time_threshold", "_bgd"):
+                self.local[name] = _constant(fresh[name])
+
+    def of(self, obj: Any) -> dict[str, Any]:
+        held = vars(obj)
+        sprites = tuple(held.get("_spritelist", held.get("spritedict", ())))
+        found: dict[str, Any] = {} if self.single else {_SPRITES: sprites}
+        if "_spritelayers" in held:
+            found["_spritelayers"] = tuple(map(held["_spritelayers"].get, sprites))
+        return found | super().of(obj)
+
+    def fill(self, reader: "Reader", column: Column) -> Reading[None]:
+        reader.epilogues.append(self._rebuild(reader, column))
+        return super().fill(reader, column)
+
+    def _rebuild(self, reader: "Reader", column: Column) -> Reading[None]:
+        """Comes last, since a sprite that hashes itself needs its attributes."""
+        yield from ()
+        for group in column:
+            held = group.__dict__
+            sprites = list(exactly(tuple, held.pop(_SPRITES, ())))
+            reader.require_shallow(sprites)
+            held["spritedict"] = dict.fromkeys(sprites, getattr(self.cls, "_init_rect", None))
+            if "_spritelayers" in held:
+                held["_spritelayers"] = dict(zip(sprites, held["_spritelayers"], strict=True))
+            if "_spritelayers" in held or self.keeps_list:
+                held["_spritelist"] = sprites
+
+
+def _constant(value: Any) -> Any:
+    return lambda: value

@@ -8,7 +8,7 @@ from typing import Any
 from tickwire.errors import ArgumentError, FormatError, StateError
 from tickwire.state import envelope, keys
 from tickwire.state.containers import cut
-from tickwire.state.core import Column, Reading, run
+from tickwire.state.core import Column, Reading, collector_paused, run
 from tickwire.state.envelope import SCALARS
 from tickwire.state.kinds import Kind, kind_of
 from tickwire.state.limits import MAX_KEY_DEPTH, MAX_OBJECTS, MAX_VALUES
@@ -23,7 +23,8 @@ def restore(data: bytes, Game: type) -> Any:  # noqa: N803
     """A new copy of what was captured. It may hold only the classes that `Game` allows."""
     reader = Reader(data, _scope(Game))
     try:
-        return reader.walk()
+        with collector_paused():
+            return reader.walk()
     except RefusalError as refusal:
         raise StateError(trace(reader.labels, refusal.index), refusal.problem) from None
     except Exception as error:
@@ -59,6 +60,7 @@ class Reader:
         self.labels: list[Label] = []
         # Insertions that must wait until their keys, which hash themselves, have their attributes.
         self.postponed: list[tuple[Column, Iterator[Any]]] = []
+        self.epilogues: list[Reading[None]] = []
         self._names = envelope.open_names(data)
         self._tokens = iter(envelope.open_tokens(data))
         self._scope = scope
@@ -152,6 +154,8 @@ class Reader:
     def _read_root(self) -> Reading[Column]:
         column = yield 1, SAME
         self.finish_postponed(0)
+        for epilogue in self.epilogues:
+            yield from epilogue
         _require(next(self._tokens, None) is None, "something follows its end")
         return column
 

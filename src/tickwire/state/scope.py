@@ -18,8 +18,6 @@ from tickwire.state.envelope import ASSET, CLASS, FUNCTION, Name
 from tickwire.state.paths import RefusalError
 from tickwire.text import printable
 
-# A game that names one of these modules has not imported anything foreign, and may not have loaded it yet.
-_LOADED_ON_DEMAND = {"fractions", "decimal"}
 _INSTALL_FOLDERS = {"site-packages", "dist-packages"}
 _SHOWN_NAME_CHARS = 200
 
@@ -52,9 +50,7 @@ class Scope:
 
     def _find_class(self, name: Name) -> type:
         _, module, qualname = name
-        if module in _LOADED_ON_DEMAND:
-            import decimal  # noqa: F401
-            import fractions  # noqa: F401
+        _load_lazy_parts(module)
         latest = names.latest.get(name)
         if latest is not None and kinds.is_built_in(latest):
             return latest
@@ -105,6 +101,8 @@ class Scope:
         file = names.file_of(namespace)
         if file is None or self._folder is None or not file.is_relative_to(self._folder):
             return False
+        if _is_frozen() and name.partition(".")[0] in sys.stdlib_module_names:
+            return False
         below = [folder for folder in file.parents if self._folder in folder.parents]
         return not any(map(_holds_installed_code, below))
 
@@ -129,6 +127,12 @@ def scope_of(game: type) -> Scope:
 _cached_scope = lru_cache(maxsize=64)(Scope)
 
 
+def _load_lazy_parts(module: str) -> None:
+    """NumPy loads its generators on first use, and a late joiner has not run the code that uses them."""
+    if module == "numpy":
+        getattr(sys.modules.get("numpy"), "random", None)
+
+
 def _own_folder(home: Mapping[str, Any]) -> Path | None:
     """The game's outermost package, or the folder of a loose script."""
     file = names.file_of(home)
@@ -138,15 +142,20 @@ def _own_folder(home: Mapping[str, Any]) -> Path | None:
     imported_depth = str(home.get("__package__") or "").count(".") + 1
     folder = file.parents[min(max(depth, imported_depth), len(file.parents)) - 1]
     # A lone module that was installed has every other library for a neighbour.
-    shared = folder.name in _INSTALL_FOLDERS or folder == Path(os.__file__).parent
-    return None if shared else folder
+    # So has that of a frozen program, but there nothing else says which modules are the game's.
+    shared = folder.name in _INSTALL_FOLDERS or str(folder) == names.LIBRARY_FOLDER
+    return None if shared and not _is_frozen() else folder
+
+
+def _is_frozen() -> bool:
+    return bool(getattr(sys, "frozen", False))
 
 
 def _holds_installed_code(folder: Path) -> bool:
     return (
         folder.name in _INSTALL_FOLDERS
         or os.path.isfile(folder / "pyvenv.cfg")
-        or folder == Path(os.__file__).parent
+        or str(folder) == names.LIBRARY_FOLDER
     )
 
 

@@ -139,12 +139,13 @@ class Twister(Core):
 
 def scalar_subclass(base: Any, plain: Callable[[Any], Any]) -> Converted:
     def load(cls: type, saved: Any) -> Any:
-        return base.__new__(cls, _exactly(base, saved))
+        return base.__new__(cls, exactly(base, saved))
 
     return Converted(plain, load)
 
 
-def _exactly(cls: type, saved: Any) -> Any:
+def exactly(cls: type, saved: Any) -> Any:
+    """Guards what is about to be iterated or converted: a forged `range` could fill the memory."""
     if type(saved) is not cls:
         raise TypeError(f"expected {cls.__name__}")
     return saved
@@ -169,22 +170,30 @@ def _find_function(owner: Any, name: str) -> Any:
 
 
 def _load_method(_: type, saved: tuple[Any, str]) -> Any:
-    return MethodType(_exactly(FunctionType, _find_function(*saved)), saved[0])
+    return MethodType(exactly(FunctionType, _find_function(saved[0], saved[1])), saved[0])
+
+
+def _pair(saved: Any) -> tuple[Any, Any]:
+    return exactly(str, saved[0]), saved[1]
 
 
 def _load_fraction(cls: Any, saved: tuple[int, int]) -> Any:
-    return cls(*(_exactly(int, part) for part in saved))
+    return cls(exactly(int, saved[0]), exactly(int, saved[1]))
 
 
-COMPLEX = Converted(lambda value: (value.real, value.imag), lambda cls, saved: complex.__new__(cls, *saved))
-RANGE = Converted(attrgetter("start", "stop", "step"), lambda _, saved: range(*saved))
+COMPLEX = Converted(
+    lambda value: (value.real, value.imag), lambda cls, saved: complex.__new__(cls, saved[0], saved[1])
+)
+RANGE = Converted(attrgetter("start", "stop", "step"), lambda _, saved: range(*exactly(tuple, saved)))
 FRACTION = Converted(attrgetter("numerator", "denominator"), _load_fraction)
 # The case of the exponent's letter follows the thread's decimal context.
-DECIMAL = Converted(lambda value: str(value).upper(), lambda cls, saved: cls(_exactly(str, saved)))
+DECIMAL = Converted(lambda value: str(value).upper(), lambda cls, saved: cls(exactly(str, saved)))
 METHOD = Wrapper(_save_method, _load_method)
 # A proxy is a live view, and only the collector can say of what.
 PROXY = Wrapper(lambda proxy: gc.get_referents(proxy)[0], lambda _, saved: MappingProxyType(saved))
 PARTIAL = Wrapper(
     lambda call: (call.func, call.args, tuple(call.keywords.items())),
-    lambda _, saved: partial(saved[0], *saved[1], **dict(saved[2])),
+    lambda _, saved: partial(
+        saved[0], *exactly(tuple, saved[1]), **dict(map(_pair, exactly(tuple, saved[2])))
+    ),
 )

@@ -11,11 +11,11 @@ from msgspec import Raw
 
 from tickwire.errors import StateError
 from tickwire.state import envelope, keys, names, registry
-from tickwire.state.core import Column, Writing, group
+from tickwire.state.core import Column, Writing, collector_paused, group
 from tickwire.state.envelope import SCALARS, Name
 from tickwire.state.kinds import Kind, kind_of
 from tickwire.state.limits import MAX_KEY_DEPTH, MAX_NAMES, MAX_OBJECTS, MAX_STATE_BYTES, MAX_VALUES
-from tickwire.state.paths import Label, RefusalError, trace
+from tickwire.state.paths import SAME, Label, RefusalError, trace
 
 _SMALLER = "keep what never changes out of the state with tw.asset, and big grids in NumPy arrays"
 
@@ -24,7 +24,8 @@ def capture(obj: Any) -> bytes:
     """The exact state of `obj`, as bytes that are the same on every machine."""
     writer = Writer()
     try:
-        writer.walk(obj)
+        with collector_paused():
+            writer.walk(obj)
         data = envelope.seal(list(writer.names), writer.tokens)
         _require_at_most(len(data), MAX_STATE_BYTES, "bytes")
     except RefusalError as refusal:
@@ -48,6 +49,7 @@ class Writer:
         self.names: dict[Name, int] = {}
         self.labels: list[Label] = []
         self.notes: dict[Any, Any] = {}  # what a core remembers from one column to the next
+        self.epilogues: list[Writing] = []  # what can be written only once all objects are known
         self._classes: dict[Name, type] = {}
         # Every mention of a mutable object has a number, from 1. Later mentions give that of the first.
         self._numbers: dict[int, int] = {}
@@ -60,7 +62,7 @@ class Writer:
 
     def walk(self, root: Any) -> None:
         labels = self.labels
-        stack: list[Writing] = [iter([([root], ("same",))])]
+        stack: list[Writing] = [self._write_root(root)]
         while stack:
             for column, label in stack[-1]:
                 if column:
@@ -90,6 +92,10 @@ class Writer:
     def put_name(self, name: Name) -> None:
         self.tokens.append(self._index(name))
 
+    def number_of(self, obj: Any) -> int:
+        """The number of a mutable object, or 0 if the walk has not met it."""
+        return self._numbers.get(id(obj), 0)
+
     def sort_sets(self, sets: list[Collection[Any]]) -> list[Column]:
         ordered: list[Column] = []
         try:
@@ -102,6 +108,11 @@ class Writer:
     def require_shallow(self, column: Column) -> None:
         if self._deepest > MAX_KEY_DEPTH:
             keys.require_shallow(column)
+
+    def _write_root(self, root: Any) -> Writing:
+        yield [root], SAME
+        for epilogue in self.epilogues:
+            yield from epilogue
 
     def _index(self, name: Name) -> int:
         index = self.names.setdefault(name, len(self.names))
