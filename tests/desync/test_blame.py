@@ -187,6 +187,23 @@ def after_a_call(game, tick):
     game.units[7].hp -= damage()  # guilty
 
 
+class Recruit:
+    def __init__(self, id):
+        self.id = id
+        self.x = 0.0
+        self.hp = 50 + (machine.faulty and id == 50)  # guilty
+
+
+def set_before_joining(game, tick):
+    unit = Unit(50)
+    unit.hp -= machine.faulty  # guilty
+    game.units.append(unit)
+
+
+def passed_to_a_constructor(game, tick):
+    game.by_name["c"] = Recruit(60 + machine.faulty)  # guilty
+
+
 def mood(game, tick):
     game.mood = Mood.angry if machine.faulty else Mood.calm  # guilty
 
@@ -214,6 +231,8 @@ def mood(game, tick):
         (in_a_set, "game.seen"),
         (in_an_ordered_set, "list(game.members)[1]"),
         (after_a_call, "game.units[7].hp"),
+        (set_before_joining, "game.units[10].hp"),
+        (passed_to_a_constructor, "game.by_name['c'].id"),
     ],
 )
 def test_the_cause_comes_first_with_its_line(act, path):
@@ -225,6 +244,13 @@ def test_the_cause_comes_first_with_its_line(act, path):
 
 def test_entities_that_change_places_blame_the_sort():
     assert report_of(field(sorted_otherwise)).differences[0].where == marked(sorted_otherwise)
+
+
+def test_a_new_entity_blames_its_constructor_and_not_the_line_that_adds_it():
+    def spawn(game, tick):
+        game.units.append(Recruit(50))
+
+    assert report_of(field(spawn)).differences[0].where == marked(Recruit)
 
 
 def test_values_are_real_for_plain_data_and_stand_ins_otherwise():
@@ -241,9 +267,10 @@ def test_one_missing_entity_is_one_difference():
     assert paths == ["game.units[2]", "game.score"]
 
 
-def test_the_cause_is_found_among_a_thousand_symptoms():
-    report = report_of(field(extra_draw, size=1000))
-    assert (report.differences[0].path, report.differences[0].where) == ("game.rng", marked(extra_draw))
+@pytest.mark.parametrize(("act", "size"), [(extra_draw, 1000), (skipped_draw, 6000)])
+def test_the_cause_is_found_among_thousands_of_symptoms(act, size):
+    report = report_of(field(act, size))
+    assert (report.differences[0].path, report.differences[0].where) == ("game.rng", marked(act))
     assert " more" in str(report)
 
 

@@ -1,17 +1,15 @@
 """Imports the game, or the bot, that the user names on the command line."""
 
 import difflib
-import importlib.util
-import sys
 import traceback
 from importlib import import_module
-from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from tickwire.errors import ArgumentError
 from tickwire.model.declaration import rules_of
+from tickwire.testing.importing import import_file, search_first
 
 
 def load_game(target: str) -> type:
@@ -67,8 +65,8 @@ def _import(source: str) -> ModuleType:
         raise ArgumentError(f"{source!r} names no module. Name the game as in game.py:Game or module:Game.")
     try:
         if is_file:
-            return _import_file(Path(source).resolve())
-        _search_first(Path.cwd())
+            return import_file(Path(source).resolve())
+        search_first(Path.cwd())
         return import_module(source)
     except SystemExit:
         raise ArgumentError(
@@ -80,38 +78,6 @@ def _import(source: str) -> ModuleType:
                 f"there is no module {source}, here or installed. For a file, write its path: game.py:Game."
             ) from None
         raise ArgumentError(f"importing {source} raised {_describe(error)}") from error
-
-
-def _import_file(path: Path) -> ModuleType:
-    """Imports it under the name that its neighbours know it by, so that each class exists once."""
-    parts, root = [] if path.stem == "__init__" else [path.stem], path.parent
-    while (root / "__init__.py").is_file() and root.name.isidentifier():
-        parts, root = [root.name, *parts], root.parent
-    _search_first(root)
-    name = ".".join(parts)
-    if root != path.parent:
-        # A script in a package may still import its neighbours by their bare names.
-        sys.path.append(str(path.parent))
-        return import_module(name)
-    while name in sys.modules:
-        if getattr(sys.modules[name], "__file__", None) == str(path):
-            return sys.modules[name]
-        name += "_"
-    loader = SourceFileLoader(name, str(path))
-    spec = importlib.util.spec_from_file_location(name, path, loader=loader)
-    assert spec is not None
-    module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    try:
-        loader.exec_module(module)
-    except BaseException:
-        del sys.modules[name]
-        raise
-    return module
-
-
-def _search_first(folder: Path) -> None:
-    if str(folder) not in sys.path:
-        sys.path.insert(0, str(folder))
 
 
 def _describe(error: Exception) -> str:

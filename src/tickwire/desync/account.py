@@ -5,9 +5,9 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
-from tickwire.desync.finding import MAX_PATHS
+from tickwire.desync.finding import MAX_PATH_CHARS, MAX_PATHS
 from tickwire.desync.hazards import MAX_HAZARDS, Hazard
-from tickwire.desync.sites import Site
+from tickwire.desync.sites import Site, plain
 from tickwire.desync.values import Value
 
 MAX_NOTES = 4
@@ -19,6 +19,17 @@ class Entry(msgspec.Struct, frozen=True):
     actual: Value
     site: Site | None = None
     note: str = ""
+
+    def tamed(self) -> "Entry":
+        """Within the limits, whatever the finding that it came from held."""
+        site = self.site and self.site.tamed()
+        return Entry(
+            plain(self.path, MAX_PATH_CHARS),
+            self.expected.tamed(),
+            self.actual.tamed(),
+            site,
+            plain(self.note),
+        )
 
 
 class Account(msgspec.Struct, frozen=True):

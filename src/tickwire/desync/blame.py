@@ -10,7 +10,7 @@ from typing import Any
 from tickwire.desync.finding import MAX_PATH_CHARS, Finding, Mismatch, Timing
 from tickwire.desync.hazards import MAX_HAZARDS, CallWatch, Hazard
 from tickwire.desync.sites import OwnCode, Site, plain
-from tickwire.desync.targets import Aim, choose, is_generator, pin
+from tickwire.desync.targets import Aim, choose, compare, is_generator, pin
 from tickwire.desync.trails import Target, TrailKeeper
 from tickwire.desync.values import Value
 from tickwire.desync.variables import Variables
@@ -18,7 +18,7 @@ from tickwire.model.declaration import Rules
 from tickwire.model.tick import Player, Setup
 from tickwire.sim.checkpoint import Checkpoint, Orders
 from tickwire.sim.world import World
-from tickwire.state import Difference, capture, diff, digest, restore
+from tickwire.state import Difference, capture, digest, restore
 
 # A few tenths of a second, which a match survives as one dropped frame. It covers a tick of 10,000 simple units.
 MAX_TRACED_LINES = 120_000
@@ -82,14 +82,14 @@ def examine(
             finding.init = _init_site(rules.game_class)
         captures = (after.game, other) if right else (other, after.game)
         expected, actual = (restore(data, rules.game_class) for data in captures)
-        differences = diff(expected, actual)
+        differences = compare(expected, actual)
         chosen, aim = choose(differences), Aim(expected, actual, right=right)
         finding.total, finding.mismatches = len(differences), list(map(_mismatch, chosen))
         if before and evidence.between:
             games = (restore(data, rules.game_class) for data in (before.game, evidence.between))
-            finding.touched = list(map(_mismatch, choose(diff(*games))))
+            finding.touched = list(map(_mismatch, choose(compare(*games))))
         task = "run the ticks again"
-        targets = [Target(m.path, aim.steps(d)) for m, d in zip(finding.mismatches, chosen, strict=True)]
+        targets = [aim.target(m.path, d) for m, d in zip(finding.mismatches, chosen, strict=True)]
         rerun = _Rerun(rules, targets, max_lines, finding)
         if finding.at_start:
             rerun.construct(after)

@@ -54,6 +54,9 @@ class Hazard(msgspec.Struct, frozen=True):
     tick: int
     site: Site | None = None
 
+    def tamed(self) -> "Hazard":
+        return Hazard(self.kind, plain(self.name), self.tick, self.site and self.site.tamed())
+
     @property
     def is_fault(self) -> bool:
         """The other kinds have correct uses, so they only ever explain a difference."""

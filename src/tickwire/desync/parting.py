@@ -61,6 +61,9 @@ def _is_extra(right: Finding, expected: list[Write], wrong: Finding, actual: lis
     # A line that both sides go on to run equally often is only waiting its turn.
     surplus = theirs.count(theirs[0]) > ours.count(theirs[0])
     shortfall = ours.count(ours[0]) > theirs.count(ours[0])
+    if surplus and shortfall:
+        # Where trails were cut at one length, a rare line has pushed a common one off the end.
+        return theirs.count(theirs[0]) <= ours.count(ours[0])
     return surplus if surplus or shortfall else actual[0].moment <= expected[0].moment
 
 

@@ -33,14 +33,15 @@ class Site(msgspec.Struct, frozen=True):
     def __str__(self) -> str:
         return f"{plain(self.file, 60)}:{self.line}"
 
+    def tamed(self) -> "Site":
+        return Site(plain(self.file, 60), self.line, plain(self.function, 40), plain(self.source))
+
     @classmethod
     def of(cls, code: CodeType, line: int) -> "Site":
         # The Windows flavour splits on both kinds of slash.
         file = PureWindowsPath(code.co_filename).name
         source = linecache.getline(code.co_filename, line).strip()
-        return cls(
-            plain(file, 60), line, plain(code.co_qualname.rpartition("<locals>.")[2], 40), plain(source)
-        )
+        return cls(file, line, code.co_qualname.rpartition("<locals>.")[2], source).tamed()
 
 
 class OwnCode:

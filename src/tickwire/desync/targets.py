@@ -7,14 +7,29 @@ from typing import Any
 
 from tickwire.desync.finding import MAX_PATHS
 from tickwire.desync.trails import Target
-from tickwire.desync.values import contents_of, form_of, is_mutable
-from tickwire.state import ABSENT, Difference, Step, follow
+from tickwire.desync.values import contents_of, fields_of, form_of, is_mutable
+from tickwire.state import ABSENT, Difference, Step, diff, follow
 from tickwire.state.align import align
+from tickwire.state.diff import MAX_DIFFERENCES
+from tickwire.state.paths import spell
 
 
 def is_generator(difference: Difference) -> bool:
     """tw.Random, random.Random and NumPy's all have this method."""
     return hasattr(type(difference.expected), "shuffle") and form_of(difference.expected) == "whole"
+
+
+def compare(expected: Any, actual: Any) -> list[Difference]:
+    """A diff can fill up with symptoms before it reaches the generator that caused them."""
+    differences = diff(expected, actual)
+    if len(differences) >= MAX_DIFFERENCES:
+        for name, ours in fields_of(expected).items():
+            steps = (("attr", name),)
+            extra = Difference(spell(steps), ours, follow(actual, steps), steps=steps)
+            listed = any(difference.steps == steps for difference in differences)
+            if is_generator(extra) and not listed and diff(extra.expected, extra.actual):
+                differences.append(extra)
+    return differences
 
 
 def choose(differences: list[Difference]) -> list[Difference]:
@@ -32,14 +47,21 @@ def _is_ordered(value: object) -> bool:
 
 
 class Aim:
-    """Turns a difference into the steps to watch on one side."""
+    """Turns a difference into what to watch on one side."""
 
     def __init__(self, expected: Any, actual: Any, *, right: bool) -> None:
         self._games = expected, actual
         self._right = right
         self._places: dict[int, dict[int | None, int | None]] = {}
 
-    def steps(self, difference: Difference) -> list[Step]:
+    def target(self, path: str, difference: Difference) -> Target:
+        steps = self._steps(difference)
+        owner = (
+            follow(self._games[not self._right], steps[:-1]) if steps and steps[-1][0] == "attr" else ABSENT
+        )
+        return Target(path, steps, (), None if owner is ABSENT else type(owner))
+
+    def _steps(self, difference: Difference) -> list[Step]:
         expected, actual = self._games
         lacking = difference.expected is ABSENT or difference.actual is ABSENT
         steps: list[Step] = []
@@ -72,14 +94,14 @@ def pin(targets: list[Target], game: Any, play: Callable[[], object]) -> list[Ta
         return targets
     play()
     pinned = []
-    for path, steps, _ in targets:
+    for path, steps, _, owner in targets:
         origin: Sequence[Step] = ()
         if start := starts[path]:
             depth, places, _ = start
             move, end = steps[depth]
             place = places.get(id(follow(game, steps[: depth + 1])), end)
             origin = () if place == end else [*steps[:depth], (move, place)]
-        pinned.append(Target(path, steps, origin))
+        pinned.append(Target(path, steps, origin, owner))
     return pinned
 
 

@@ -12,12 +12,13 @@ Place = tuple[CodeType, int]
 
 
 class LineTracer:
-    """Calls `look` with the line that just ran. What a library does counts as done by the line that called it.
+    """Calls `look` with the line that just ran, and the frame that runs next.
 
-    Each line costs `cost` of the `budget`. Once that is spent the code runs on unwatched.
+    What a library does counts as done by the line that called it. Each line takes `cost` from the `budget`, and
+    once that is spent the code runs on unwatched.
     """
 
-    def __init__(self, own: OwnCode, look: Callable[[Place | None], None], budget: int) -> None:
+    def __init__(self, own: OwnCode, look: Callable[[Place | None, FrameType], None], budget: int) -> None:
         self.moment = 0
         self.budget = budget
         self.cost = 1
@@ -44,7 +45,7 @@ class LineTracer:
         return self._on_line
 
     def _on_line(self, frame: FrameType, event: str, argument: object) -> Any:
-        self._look(self._place)
+        self._look(self._place, frame)
         if event == "line":
             self._place = frame.f_code, frame.f_lineno
             self.moment += 1

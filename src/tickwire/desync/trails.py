@@ -2,17 +2,20 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from itertools import repeat
 from operator import call, is_not
+from types import FrameType
 from typing import Any, NamedTuple
 
 from xxhash import xxh32_intdigest
 
 from tickwire.desync.finding import MAX_SITES, MAX_WRITES, Trail, Write
+from tickwire.desync.nursery import Nursery
 from tickwire.desync.probes import Probe
 from tickwire.desync.sites import OwnCode, Site
 from tickwire.desync.tracing import LineTracer, Place
-from tickwire.state import Step, follow
+from tickwire.state import ABSENT, Step, follow
 from tickwire.state.paths import spell
 
 
@@ -22,6 +25,8 @@ class Target(NamedTuple):
     path: str
     steps: Sequence[Step]
     origin: Sequence[Step] = ()
+    # The class of the object whose attribute it is.
+    owner: type | None = None
 
 
 class _Watch:
@@ -29,6 +34,9 @@ class _Watch:
         self.probe = probe
         self.writes: list[Write] = []
         self.cut = False
+        # Set if the path's object is yet to be made.
+        self.nursery: Nursery | None = None
+        self.owner: Callable[[], object] = object
 
 
 class TrailKeeper:
@@ -40,13 +48,17 @@ class TrailKeeper:
         self._writes_left = MAX_WRITES
         self._values: dict[str, _Watch] = {}
         self._lists: dict[str, _Watch] = {}
-        for path, steps, origin in targets:
+        for path, steps, origin, owner in targets:
             if origin:
                 entity = repeat(follow(game(), origin)).__next__
                 self._values[path] = _Watch(Probe(entity, steps[len(origin) :]))
                 self._lists[path] = _Watch(Probe(game, steps[: len(origin)]))
             else:
-                self._values[path] = _Watch(Probe(game, steps))
+                watch = self._values[path] = _Watch(Probe(game, steps))
+                if owner and follow(game(), steps[:-1]) is ABSENT:
+                    watch.nursery = Nursery(owner, steps[-1][1])
+                    watch.owner = partial(_follow_from, game, steps[:-1])
+        self._nurseries = [watch.nursery for watch in self._values.values() if watch.nursery]
         self._active = [*self._values.values(), *self._lists.values()]
         self._gather()
 
@@ -56,20 +68,23 @@ class TrailKeeper:
         with self._tracer.tracing():
             yield
         # Whatever was written once the budget was spent.
-        self._look(None)
+        self._look(None, None)
 
     def sites(self) -> list[Site]:
         return [Site.of(*place) for place in self._sites]
 
     def trails(self) -> list[Trail]:
         trails = []
-        for path, steps, origin in self._targets:
+        for path, steps, origin, _ in self._targets:
             watch, moves = self._values[path], self._lists[path].writes if origin else []
             start = xxh32_intdigest(spell([*origin, *steps[len(origin) :]]).encode())
             trails.append(Trail(path, watch.writes, watch.cut, start, moves[-1] if moves else None))
         return trails
 
-    def _look(self, place: Place | None) -> None:
+    def _look(self, place: Place | None, frame: FrameType | None) -> None:
+        for nursery in self._nurseries:
+            if frame:
+                nursery.look(place, frame)
         try:
             if not any(map(is_not, map(call, self._readers), self._readings)):
                 return
@@ -91,6 +106,8 @@ class TrailKeeper:
             watch.cut = True
             self._active = [other for other in self._active if other is not watch]
             return
+        if watch.nursery and not watch.writes:
+            place = watch.nursery.setter_of(watch.owner()) or place
         if place and len(self._sites) < MAX_SITES:
             self._sites.setdefault(place, len(self._sites))
         self._writes_left -= 1
@@ -102,3 +119,7 @@ class TrailKeeper:
         self._readers = [reader for probe in probes for reader in probe.readers]
         self._readings = [reading for probe in probes for reading in probe.readings]
         self._tracer.cost = 1 + sum(probe.cost for probe in probes)
+
+
+def _follow_from(game: Callable[[], Any], steps: Sequence[Step]) -> object:
+    return follow(game(), steps)

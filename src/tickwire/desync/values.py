@@ -45,9 +45,11 @@ class Value(msgspec.Struct, frozen=True):
         if value is ABSENT:
             return cls(repr(value))
         data = capture(value) if _is_plain(value, iter(range(MAX_VALUE_BYTES))) else None
-        return cls(
-            plain(describe(value), MAX_VALUE_CHARS), data if data and len(data) <= MAX_VALUE_BYTES else None
-        )
+        return cls(describe(value), data).tamed()
+
+    def tamed(self) -> "Value":
+        fits = self.data is not None and len(self.data) <= MAX_VALUE_BYTES
+        return Value(plain(self.text, MAX_VALUE_CHARS), self.data if fits else None)
 
     def unpack(self, game_class: type | None) -> Any:
         if self.data is None and self.text == repr(ABSENT):

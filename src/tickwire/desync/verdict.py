@@ -69,13 +69,13 @@ def judge(
         case = _outside(known, partings, right, wrong) or _in_step(tick, known, partings)
     first = case.entries[0]
     cause = case.cause if case.outside_step else _advice(first, hazards) or suspected or case.cause
-    faults = [hazard for hazard in hazards if hazard.is_fault][:MAX_HAZARDS]
-    total = max(known.total, len(case.entries))
+    faults = [hazard.tamed() for hazard in hazards if hazard.is_fault][:MAX_HAZARDS]
+    entries, total = [entry.tamed() for entry in case.entries], max(known.total, len(case.entries))
     return Account(
         tick,
         players,
         headline,
-        case.entries,
+        entries,
         total,
         case.outside_step,
         None,

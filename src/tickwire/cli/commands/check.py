@@ -1,0 +1,129 @@
+"""`tickwire check`: finds desyncs before there is a network."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import msgspec
+import typer
+
+from tickwire.cli.output import console, print_json
+from tickwire.errors import ArgumentError
+from tickwire.text import printable
+
+if TYPE_CHECKING:
+    from tickwire.model.declaration import Rules
+    from tickwire.testing.checker import Progress, Result
+
+EXIT_DIFFERS = 1
+_BAR_STEPS = 20
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(check)
+
+
+def check(
+    game: Annotated[str, typer.Argument(help="game.py:Game or module:Game")],
+    ticks: Annotated[
+        int | None, typer.Option(min=1, help="How many to play: 600, or all of a replay.", show_default=False)
+    ] = None,
+    players: Annotated[int | None, typer.Option(help="How many play. The default is 2.")] = None,
+    seed: Annotated[int | None, typer.Option(help="Of the game and the commands. The default is 0.")] = None,
+    options: Annotated[str | None, typer.Option(help="The game's options, as a JSON object.")] = None,
+    bot: Annotated[str | None, typer.Option(help="bots.py:play, a function of (game, player, rng).")] = None,
+    replay: Annotated[Path | None, typer.Option(help="Play the commands of this recorded match.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+) -> None:
+    """Play a game in several ways that must agree, and name the line if they don't. Exits with 1 on a fault."""
+    from tickwire.cli.loading import load_function, load_game
+    from tickwire.model.declaration import rules_of
+    from tickwire.replay.reader import Recording
+    from tickwire.testing import scripts
+    from tickwire.testing.checker import run_check
+
+    if replay and any(value is not None for value in (players, seed, options, bot)):
+        raise ArgumentError("a replay has its own players, seed, options and commands. Give --replay alone.")
+    for driver in ("SDL_VIDEODRIVER", "SDL_AUDIODRIVER"):
+        os.environ.setdefault(driver, "dummy")
+    # The game is played many times over, and what it prints would bury the result.
+    with _progress_bar() as progress, open(os.devnull, "w", encoding="utf-8") as void, redirect_stdout(void):
+        rules = rules_of(load_game(game))
+        if replay:
+            recording = Recording.read(replay)
+            recording.require_game(rules)
+            length = recording.ticks - recording.first.tick
+            script = scripts.replayed(recording.first, recording.orders(), min(ticks or length, length))
+        else:
+            script = scripts.played(
+                rules,
+                ticks=ticks or scripts.DEFAULT_TICKS,
+                players=2 if players is None else players,
+                seed=seed or 0,
+                options=None if options is None else _parse_options(rules, options),
+                bot=load_function(bot) if bot else None,
+            )
+        result = run_check(rules, script, progress)
+    (_print_json if as_json else _print_text)(rules.game_class.__name__, result)
+    if result.report:
+        raise typer.Exit(EXIT_DIFFERS)
+
+
+def _parse_options(rules: "Rules", text: str) -> object:
+    if not rules.options.records:
+        raise ArgumentError("this game takes no --options. Declare them with @tw.game(options=...).")
+    record = rules.options.records[0]
+    try:
+        if unknown := msgspec.json.decode(text, type=dict).keys() - record.names:
+            raise ArgumentError(f"--options: there is no {min(unknown)!r}, only {', '.join(record.names)}")
+        return msgspec.json.decode(text, type=record.kind)
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise ArgumentError(f'--options: {error}. Write a JSON object, such as {{"size": 3}}.') from None
+
+
+@contextmanager
+def _progress_bar() -> Iterator["Progress"]:
+    import rich.progress
+
+    stderr = console(stderr=True)
+    columns = rich.progress.BarColumn(), rich.progress.TextColumn("{task.description}", markup=False)
+    # Redrawn from here and not by a thread, which the check's tracing would have to share the process with.
+    with rich.progress.Progress(
+        *columns, console=stderr, transient=True, auto_refresh=False, disable=not stderr.is_terminal
+    ) as bar:
+        task, shown = bar.add_task("", total=_BAR_STEPS), ("", 0)
+
+        def show(doing: str, done: float) -> None:
+            nonlocal shown
+            if shown != (shown := (doing, int(done * _BAR_STEPS))):
+                bar.update(task, description=doing, completed=shown[1], refresh=True)
+
+        yield show
+
+
+def _print_text(name: str, result: "Result") -> None:
+    if result.report:
+        print(result.report)
+        return
+    print(f"{printable(name)} passed. Its {result.ticks:,} ticks came out the same when")
+    for way in result.passed:
+        print(f"  {way}")
+    if result.skipped:
+        print(f"It was checked in this process only: {printable(result.skipped)}")
+
+
+def _print_json(name: str, result: "Result") -> None:
+    from tickwire.desync.report import report_as_json
+
+    print_json(
+        {
+            "game": name,
+            "ok": result.report is None,
+            "ticks": result.ticks,
+            "passed": result.passed,
+            "skipped": result.skipped or None,
+            "report": result.report and report_as_json(result.report),
+        }
+    )

@@ -1,0 +1,226 @@
+"""The determinism check: plays a game once, then again in every way that a real match would."""
+
+import functools
+import os
+import tempfile
+import time
+import warnings
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from tickwire.desync.account import Account
+from tickwire.desync.blame import Evidence, examine
+from tickwire.desync.finding import Finding
+from tickwire.desync.hazards import Kind
+from tickwire.desync.report import Report, report_of
+from tickwire.desync.verdict import judge
+from tickwire.model.declaration import Rules, rules_of
+from tickwire.sim.checkpoint import Orders
+from tickwire.sim.world import World
+from tickwire.testing import ways
+from tickwire.testing.generate import Bot
+from tickwire.testing.processes import WORKER_VARIABLE, NoProcessError, Processes
+from tickwire.testing.recording import Recording
+from tickwire.testing.reference import FirstRun, record
+from tickwire.testing.scripts import DEFAULT_TICKS, Script, played
+from tickwire.testing.trials import Crash, Deviation, Run, Trial, construct
+from tickwire.testing.ways import Way
+
+# A fresh process gets this long to import the game, and PATIENCE times as long as the first run took.
+STARTUP_SECONDS = 60
+PATIENCE = 20
+
+# Given what is being done, and how much of it is done, from 0 to 1.
+Progress = Callable[[str, float], None]
+
+
+@dataclass
+class Result:
+    """`report` is None if nothing was found. `skipped` says why some ways could not be tried."""
+
+    ticks: int = 0
+    passed: list[str] = field(default_factory=list)
+    skipped: str = ""
+    report: Report | None = None
+
+
+def check(
+    game_class: type,
+    *,
+    ticks: int = DEFAULT_TICKS,
+    players: int = 2,
+    seed: int = 0,
+    options: object = None,
+    bot: Bot | None = None,
+) -> None:
+    """Raises AssertionError, with a report, unless the game plays out the same wherever it runs.
+
+    `bot(game, player, rng)` returns a player's commands and input for one tick. Without one, they are made up
+    from their annotations.
+    """
+    __tracebackhide__ = True
+    if WORKER_VARIABLE in os.environ:
+        raise SystemExit("another check, started by importing the game's file")
+    rules = rules_of(game_class)
+    script = played(rules, ticks=ticks, players=players, seed=seed, options=options, bot=bot)
+    result = run_check(rules, script)
+    if result.report:
+        raise AssertionError(str(result.report))
+    if result.skipped:
+        warnings.warn(
+            f"{game_class.__name__} was checked in this process only: {result.skipped}", stacklevel=2
+        )
+
+
+def run_check(rules: Rules, script: Script, progress: Progress = lambda task, done: None) -> Result:
+    with tempfile.TemporaryDirectory(prefix="tickwire-check-") as folder:
+        return _Check(rules, script, Recording(str(Path(folder, "states"))), progress).run()
+
+
+class _Check:
+    def __init__(self, rules: Rules, script: Script, recording: Recording, progress: Progress) -> None:
+        self._rules = rules
+        self._script = script
+        self._recording = recording
+        self._progress = progress
+        self._result = Result()
+
+    def run(self) -> Result:
+        started = time.monotonic()
+        first_run = self._record()
+        self._result.ticks = len(self._recording.orders)
+        if first_run.meddled is not None:
+            account: Account | None = self._blame_bot(first_run.meddled)
+        else:
+            patience_seconds = STARTUP_SECONDS + PATIENCE * (time.monotonic() - started)
+            found = None if first_run.crash else self._in_this_process()
+            # Of the faults found so far, only these could show in another process and not in this one.
+            if not (found or first_run.crash) and all(
+                h.kind in (Kind.maths, Kind.vector) for h in first_run.hazards
+            ):
+                found = self._in_others(patience_seconds)
+            account = self._explain(*found, first_run) if found else self._without_difference(first_run)
+        self._result.report = report_of(account, self._rules.game_class) if account else None
+        return self._result
+
+    def _record(self) -> FirstRun:
+        script = self._script
+
+        def next_orders(world: World) -> Orders | None:
+            done = world.tick - script.first.tick
+            self._progress("playing", done / max(script.ticks, 1))
+            return script.next_orders(world) if done < script.ticks else None
+
+        first = script.first if script.first.tick else construct(self._rules, script.first)
+        return record(self._rules, first, next_orders, self._recording, watch_bot=script.has_bot)
+
+    def _in_this_process(self) -> tuple[Way, Deviation] | None:
+        for way in ways.IN_THIS_PROCESS:
+            run = Run(self._rules, self._recording, way.trial)
+            if way.trial.empty_caches and not run.caches:
+                continue
+            if deviation := run.compare(functools.partial(self._progress, way.name)):
+                return way, deviation
+            self._result.passed.append(way.name)
+        return None
+
+    def _in_others(self, patience_seconds: float) -> tuple[Way, Deviation] | None:
+        wanted = ways.in_other_processes(self._result.ticks)
+        try:
+            processes = Processes(self._rules.game_class, self._recording, patience_seconds)
+            with closing(processes.run(wanted)) as results:
+                for number, way in enumerate(wanted):
+                    self._progress(way.name, number / len(wanted))
+                    if deviation := next(results):
+                        break
+                    self._result.passed.append(way.name)
+                else:
+                    return None
+            if way is wanted[0]:
+                _require_comparable(processes, deviation)
+            return _narrow(processes, way, deviation)
+        except NoProcessError as error:
+            self._result.skipped = str(error)
+            return None
+
+    def _explain(self, way: Way, deviation: Deviation, first_run: FirstRun) -> Account:
+        state = self._recording.state(deviation.index)
+        tick = max(state.tick - 1, 0)
+        if deviation.crash:
+            headline = f"Desync on tick {tick}: the game raised an error only when {way.name}."
+            return _crashed(tick, headline, deviation.crash, way.cause, first_run)
+        run = Run(self._rules, self._recording, Trial(start=0))
+        expected = run.examine(deviation.index, state, deviation.game, right=True)
+        expected.hazards = first_run.hazards + [h for h in expected.hazards if h.site and not h.is_fault]
+        headline = f"Desync on tick {tick}: the game differs when {way.name}."
+        return judge(tick, {}, headline, expected, deviation.finding, way.cause)
+
+    def _without_difference(self, first_run: FirstRun) -> Account | None:
+        if first_run.crash:
+            tick = self._script.first.tick + self._result.ticks
+            cause = ways.IMPROVISED_CAUSE if self._script.improvised and first_run.crash.commands else ""
+            return _crashed(
+                tick, f"Check failed on tick {tick}: step raised an error.", first_run.crash, cause, first_run
+            )
+        if not first_run.hazards:
+            return None
+        hazard = first_run.hazards[0]
+        headline = (
+            f"Check failed on tick {hazard.tick}: step uses {hazard.name}, which machines do not share."
+        )
+        detail = "No run differed yet, but a longer match or another machine can."
+        return Account(
+            hazard.tick,
+            {},
+            headline,
+            site=hazard.site,
+            detail=detail,
+            cause=hazard.advice,
+            hazards=first_run.hazards,
+        )
+
+    def _blame_bot(self, meddled: bytes) -> Account:
+        before = self._recording.state(self._result.ticks)
+        evidence = Evidence(before, [], replace(before, game=meddled), between=meddled)
+        wrong = examine(self._rules, evidence, before.game, right=False)
+        headline = f"Desync on tick {before.tick}: the bot changed the game, which only step may do."
+        return judge(before.tick, {}, headline, Finding(), wrong)
+
+
+def _crashed(tick: int, headline: str, crash: Crash, cause: str, first_run: FirstRun) -> Account:
+    hazards = first_run.hazards
+    cause = min(hazards, key=lambda hazard: hazard.site != crash.site).advice if hazards else cause
+    notes = [f"That tick's commands: {crash.commands}"] if crash.commands else []
+    return Account(
+        tick, {}, headline, site=crash.site, detail=crash.error, cause=cause, hazards=hazards, notes=notes
+    )
+
+
+def _require_comparable(processes: Processes, deviation: Deviation) -> None:
+    """A test may patch the game or set it up. Then fresh processes all agree, and it is this one that differs."""
+    for seeds in ways.WITNESS_SEEDS:
+        with closing(processes.run([Way(hash_seed=seed) for seed in seeds])) as results:
+            for other in results:
+                if other is None or replace(other, finding=None) != replace(deviation, finding=None):
+                    return
+    what = (
+        f"raise {deviation.crash.error}"
+        if deviation.crash
+        else "agree with each other, but not with this one"
+    )
+    raise NoProcessError(
+        f"fresh processes {what}. The game needs something that importing it does not set up."
+    )
+
+
+def _narrow(processes: Processes, way: Way, deviation: Deviation) -> tuple[Way, Deviation]:
+    """Of the things that `way` changes at once, finds one that is enough."""
+    for part in ways.parts_of(way):
+        (found,) = processes.run([part])
+        if found:
+            return part, found
+    return way, deviation

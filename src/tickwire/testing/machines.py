@@ -1,0 +1,52 @@
+"""Makes a process behave as another machine would."""
+
+import builtins
+import math
+import os
+import platform
+import sys
+from collections.abc import Iterable
+from enum import StrEnum
+from typing import Any
+
+_builtin_sum = builtins.sum
+_listdir = os.listdir
+
+
+class Quirk(StrEnum):
+    maths = "maths"
+    summing = "summing"
+    listing = "listing"
+
+
+def available_quirks() -> tuple[Quirk, ...]:
+    two_libraries = platform.libc_ver()[0] == "glibc" and platform.machine() == "x86_64"
+    return tuple(quirk for quirk in Quirk if two_libraries or quirk is not Quirk.maths)
+
+
+def environment(quirks: Iterable[Quirk]) -> dict[str, str]:
+    """glibc has two builds of its maths functions, and picks one by whether the CPU can fuse a multiply and an add."""
+    return {"GLIBC_TUNABLES": "glibc.cpu.hwcaps=-AVX2,-FMA,-FMA4"} if Quirk.maths in quirks else {}
+
+
+def adopt(quirks: Iterable[Quirk]) -> None:
+    """For good, so only in a process made for the purpose."""
+    if Quirk.summing in quirks:
+        vars(builtins)["sum"] = _sum_of_other_python
+    if Quirk.listing in quirks:
+        vars(os)["listdir"] = lambda path=None: _listdir(path)[::-1]
+
+
+def _sum_of_other_python(values: Iterable[Any], /, start: Any = 0) -> Any:
+    """Python 3.11 adds floats one by one. Later ones carry the rounding error along (Neumaier's method)."""
+    items = [start, *values]
+    kinds = set(map(type, items))
+    if float not in kinds or not kinds <= {int, float}:
+        return _builtin_sum(items[1:], start)
+    total, lost = 0, 0.0
+    for item in items:
+        rounded = total + item
+        if type(item) is type(total) is float:
+            lost += (total - rounded) + item if abs(total) >= abs(item) else (item - rounded) + total
+        total = rounded
+    return total + lost if sys.version_info < (3, 12) and lost and math.isfinite(lost) else total

@@ -1,0 +1,112 @@
+"""Runs trials in fresh Python processes."""
+
+import linecache
+import os
+import re
+import subprocess
+import sys
+from collections.abc import Generator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+import msgspec
+
+from tickwire.desync.sites import plain
+from tickwire.testing.machines import environment
+from tickwire.testing.recording import Recording
+from tickwire.testing.trials import Deviation
+from tickwire.testing.ways import Way
+
+WORKER_VARIABLE = "TICKWIRE_CHECK_WORKER"
+# The search path comes first, since tickwire itself may be found only through it.
+_BOOTSTRAP = (
+    "import sys; sys.path[:] = sys.argv[2:]; from tickwire.testing.worker import main; main(sys.argv[1])"
+)
+
+
+class NoProcessError(Exception):
+    """A fresh process cannot play this game. The message says why."""
+
+
+class Job(msgspec.Struct, frozen=True):
+    module: str
+    file: str
+    name: str
+    recording: Recording
+    way: Way
+
+
+class Processes:
+    def __init__(self, game_class: type, recording: Recording, patience_seconds: float) -> None:
+        self._address = _address_of(game_class)
+        self._recording = recording
+        self._patience_seconds = patience_seconds
+
+    def run(self, ways: Sequence[Way]) -> Generator[Deviation | None, None, None]:
+        """Starts them all, and yields their results in order. Closing the iterator ends the rest."""
+        with ExitStack() as stack:
+            for process, file in [self._start(way, n, stack) for n, way in enumerate(ways)]:
+                try:
+                    process.wait(self._patience_seconds)
+                except subprocess.TimeoutExpired:
+                    raise NoProcessError(
+                        "a fresh process did not finish. Does importing the game start it?"
+                    ) from None
+                if not file.with_suffix(".result").exists():
+                    said = file.with_suffix(".log").read_text(errors="replace").strip().rpartition("\n")[2]
+                    raise NoProcessError(
+                        f"a fresh process failed with {plain(said, 160) or process.returncode}"
+                    )
+                yield msgspec.msgpack.decode(file.with_suffix(".result").read_bytes(), type=Deviation | None)
+
+    def _start(self, way: Way, number: int, stack: ExitStack) -> tuple[subprocess.Popen[bytes], Path]:
+        file = Path(self._recording.file).with_name(f"{number}.job")
+        file.write_bytes(msgspec.msgpack.encode(Job(*self._address, self._recording, way)))
+        file.with_suffix(".result").unlink(missing_ok=True)
+        variables = {
+            **os.environ,
+            **environment(way.quirks),
+            "PYTHONHASHSEED": str(way.hash_seed),
+            "SDL_VIDEODRIVER": "dummy",
+            "SDL_AUDIODRIVER": "dummy",
+            WORKER_VARIABLE: "1",
+        }
+        try:
+            with file.with_suffix(".log").open("wb") as log:
+                process = subprocess.Popen(
+                    [
+                        sys.executable,
+                        *["-O"] * sys.flags.optimize,
+                        "-c",
+                        _BOOTSTRAP,
+                        file,
+                        *map(str, sys.path),
+                    ],
+                    env=variables,
+                    stdin=subprocess.DEVNULL,
+                    stdout=subprocess.DEVNULL,
+                    stderr=log,
+                )
+        except OSError as error:
+            raise NoProcessError(f"Python could not be started: {error}") from None
+        stack.callback(process.wait)
+        stack.callback(process.kill)
+        return process, file
+
+
+def _address_of(game_class: type) -> tuple[str, str, str]:
+    name, module = game_class.__qualname__, game_class.__module__
+    file = getattr(sys.modules.get(module), "__file__", None)
+    if getattr(sys, "frozen", False) or not sys.executable:
+        raise NoProcessError("this program has no Python to start")
+    if "<locals>" in name or file is None or not Path(file).is_file():
+        raise NoProcessError(
+            f"{game_class.__name__} cannot be imported. Define it at the top level of a file."
+        )
+    if module == "__main__" and not any(
+        re.match(r"if\W.*__main__", line) for line in linecache.getlines(file)
+    ):
+        raise NoProcessError(
+            'importing the script would run it. Put its work under `if __name__ == "__main__":`.'
+        )
+    return module, str(Path(file).resolve()), name

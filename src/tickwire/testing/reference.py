@@ -1,0 +1,79 @@
+"""The first run of a check. It makes the recording, and watches what `step` reaches for."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from tickwire.desync.hazards import MAX_HAZARDS, CallWatch, Hazard
+from tickwire.desync.sites import OwnCode, Site, plain
+from tickwire.desync.tracing import LineTracer, Place
+from tickwire.desync.variables import Change, Variables
+from tickwire.errors import StepError
+from tickwire.model.declaration import Rules
+from tickwire.sim.checkpoint import Checkpoint, Orders
+from tickwire.sim.world import World
+from tickwire.state import capture
+from tickwire.testing.recording import Recording
+from tickwire.testing.trials import MAX_TRACED_LINES_OFFLINE, Crash
+
+
+@dataclass
+class FirstRun:
+    """It stops early when the game ends, raises or changes a variable, or when the bot changes the game."""
+
+    hazards: list[Hazard] = field(default_factory=list)
+    crash: Crash | None = None
+    # The game as the bot left it, if the bot changed it.
+    meddled: bytes | None = None
+
+
+def record(
+    rules: Rules,
+    first: Checkpoint,
+    next_orders: Callable[[World], Orders | None],
+    recording: Recording,
+    *,
+    watch_bot: bool,
+) -> FirstRun:
+    own, run, state = OwnCode(rules.game_class), FirstRun(), first
+    world, calls, variables = World(rules, first), CallWatch(own), Variables(rules.game_class, own)
+    recording.add(first)
+    while not (world.ended or run.hazards) and (orders := next_orders(world)) is not None:
+        if watch_bot and (game := capture(world.game)) != state.game:
+            run.meddled = game
+            break
+        if watch_bot and variables.changes():
+            variables = Variables(rules.game_class, own)
+        calls.tick = world.tick
+        try:
+            with calls.watching():
+                world.step(orders)
+        except StepError as error:
+            run.crash = Crash.of(error, own)
+            break
+        before, state = state, world.checkpoint()
+        recording.orders.append(orders)
+        recording.add(state)
+        if changes := variables.changes():
+            sites = _locate(variables, own, World(rules, before), orders)
+            run.hazards = [Hazard(c.kind, plain(c.name), before.tick, sites.get(c)) for c in changes]
+    faults = [hazard for hazard in calls.hazards + run.hazards if hazard.is_fault]
+    run.hazards = sorted(faults, key=lambda hazard: hazard.tick)[:MAX_HAZARDS]
+    return run
+
+
+def _locate(variables: Variables, own: OwnCode, world: World, orders: Orders) -> dict[Change, Site]:
+    """Runs the tick again, to see which line makes each change."""
+    sites: dict[Change, Site] = {}
+
+    def look(place: Place | None, frame: object) -> None:
+        for change in variables.changes():
+            if place and change not in sites:
+                sites[change] = Site.of(*place)
+
+    variables.rewind()
+    tracer = LineTracer(own, look, MAX_TRACED_LINES_OFFLINE)
+    tracer.cost += variables.size // 4
+    with suppress(StepError), tracer.tracing():
+        world.step(orders)
+    return sites

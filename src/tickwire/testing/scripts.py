@@ -1,0 +1,43 @@
+"""What a check plays: a bot's commands, made-up ones, or those of a replay."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from tickwire.errors import ArgumentError
+from tickwire.lockstep.limits import MAX_PLAYERS
+from tickwire.model.declaration import Rules
+from tickwire.session.common import whole_number
+from tickwire.sim.checkpoint import Checkpoint, Orders
+from tickwire.sim.world import World
+from tickwire.testing.generate import Bot, Improviser, Players
+
+DEFAULT_TICKS = 600
+TICK_RATE = 30
+
+
+@dataclass(frozen=True)
+class Script:
+    """What to play. If `first` is before tick 0 the game is built anew, with the same setup."""
+
+    first: Checkpoint
+    ticks: int
+    next_orders: Callable[[World], Orders | None]
+    has_bot: bool = False
+    improvised: bool = False
+
+
+def played(rules: Rules, *, ticks: int, players: int, seed: int, options: object, bot: Bot | None) -> Script:
+    whole_number("ticks", ticks, 1, 2**31)
+    whole_number("seed", seed, -(2**63), 2**64 - 1)
+    names = {player: f"Player {player}" for player in range(whole_number("players", players, 1, MAX_PLAYERS))}
+    if bot is not None and not callable(bot):
+        raise ArgumentError(f"bot= takes a function of (game, player, rng), not {bot!r}")
+    setup = Checkpoint(seed, TICK_RATE, rules.encode_options(options), 0, names, 0, {}, b"")
+    return Script(
+        setup, ticks, Players(rules, bot or Improviser(rules), seed).orders, bot is not None, bot is None
+    )
+
+
+def replayed(first: Checkpoint, orders: Iterable[Orders], ticks: int) -> Script:
+    remaining = iter(orders)
+    return Script(first, ticks, lambda world: next(remaining, None))

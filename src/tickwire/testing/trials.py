@@ -1,0 +1,138 @@
+"""Plays a recording's orders again in some other way, and examines the first state that differs."""
+
+import traceback
+from collections.abc import Callable
+
+import msgspec
+
+from tickwire.desync.blame import Evidence, examine
+from tickwire.desync.finding import Finding
+from tickwire.desync.sites import OwnCode, Site, plain
+from tickwire.desync.values import describe
+from tickwire.desync.variables import Variables
+from tickwire.errors import StepError
+from tickwire.model.declaration import Rules
+from tickwire.sim.checkpoint import Checkpoint
+from tickwire.sim.world import World, first_checkpoint
+from tickwire.state import capture, digest
+from tickwire.testing.recording import Recording
+
+# Nobody is playing, so a trace may take some seconds.
+MAX_TRACED_LINES_OFFLINE = 3_000_000
+
+
+class Trial(msgspec.Struct, frozen=True):
+    """It begins at state number `start`, or with `__init__` if that is None."""
+
+    start: int | None = None
+    restore_each_tick: bool = False
+    empty_caches: bool = False
+
+
+class Crash(msgspec.Struct, frozen=True):
+    error: str
+    site: Site | None
+    commands: str = ""
+
+    @classmethod
+    def of(cls, error: BaseException, own: OwnCode) -> "Crash":
+        commands = ""
+        if isinstance(error, StepError) and error.__cause__:
+            commands = ", ".join(
+                f"{describe(command)} from player {player}" for player, command in error.commands
+            )
+            error = error.__cause__
+        places = [
+            (frame.f_code, n) for frame, n in traceback.walk_tb(error.__traceback__) if own.runs_in(frame)
+        ]
+        return cls(
+            plain(f"{type(error).__name__}: {error}", 200), Site.of(*places[-1]) if places else None, commands
+        )
+
+
+class Deviation(msgspec.Struct, frozen=True):
+    """State number `index` came out as the capture `game`, or not at all."""
+
+    index: int
+    game: bytes = b""
+    finding: Finding | None = None
+    crash: Crash | None = None
+
+
+class Run:
+    """One way of playing a recording."""
+
+    def __init__(self, rules: Rules, recording: Recording, trial: Trial) -> None:
+        self._rules = rules
+        self._recording = recording
+        self._trial = trial
+        self._own = OwnCode(rules.game_class)
+        self.caches = Variables(rules.game_class, self._own).caches
+
+    def compare(self, progress: Callable[[float], None] = lambda done: None) -> Deviation | None:
+        index = self._trial.start or 0
+        try:
+            world = World(self._rules, self._first_state())
+            while digest(game := capture(world.game)) == self._recording.checksums[index]:
+                if index == len(self._recording.orders):
+                    return None
+                index += 1
+                world = self._prepare(world)
+                world.step(self._recording.orders[index - 1])
+                progress(index / len(self._recording.orders))
+        except Exception as error:
+            return Deviation(index, crash=Crash.of(error, self._own))
+        other = self._recording.state(index).game
+        return Deviation(index, game, self.examine(index, world.checkpoint(), other, right=False))
+
+    def examine(self, index: int, after: Checkpoint, other: bytes, *, right: bool) -> Finding:
+        before = self._recording.state(index - 1) if index else None
+        evidence = Evidence(before, self._recording.orders[index - 1 : index], after, untouched=True)
+
+        def look(world: Callable[[], World] | None) -> Finding:
+            return examine(
+                self._rules, evidence, other, right=right, max_lines=MAX_TRACED_LINES_OFFLINE, world=world
+            )
+
+        finding = look(None)
+        if before is None or finding.rerun == finding.after:
+            return finding
+        # A capture leaves out what a set or a cache has been through. Playing from the start brings that back.
+        again = look(lambda: self._world_at(index - 1))
+        return again if again.rerun == again.after else finding
+
+    def _first_state(self) -> Checkpoint:
+        first = self._recording.state(self._trial.start or 0)
+        if self._trial.start is not None or first.tick:
+            return first
+        return construct(self._rules, first)
+
+    def _prepare(self, world: World) -> World:
+        if self._trial.empty_caches:
+            self._empty_caches()
+        return World(self._rules, world.checkpoint()) if self._trial.restore_each_tick else world
+
+    def _world_at(self, index: int) -> World:
+        self._empty_caches()
+        start = self._trial.start or 0
+        world = World(self._rules, self._recording.state(start))
+        for orders in self._recording.orders[start:index]:
+            world = self._prepare(world)
+            world.step(orders)
+        return self._prepare(world)
+
+    def _empty_caches(self) -> None:
+        for cache in self.caches:
+            cache.cache_clear()
+
+
+def construct(rules: Rules, like: Checkpoint) -> Checkpoint:
+    """A new game, with the setup of `like`."""
+    return first_checkpoint(
+        rules,
+        seed=like.seed,
+        tick_rate=like.tick_rate,
+        options=like.options,
+        players=like.players,
+        host=like.host,
+    )

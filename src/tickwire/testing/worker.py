@@ -1,0 +1,32 @@
+"""What a fresh process of the check runs. Its job is a file that the check has just written."""
+
+import functools
+import importlib.util
+from pathlib import Path
+from types import ModuleType
+
+import msgspec
+
+from tickwire.model.declaration import rules_of
+from tickwire.testing.importing import import_file
+from tickwire.testing.machines import adopt
+from tickwire.testing.processes import Job
+from tickwire.testing.trials import Run
+
+
+def main(job_file: str) -> None:
+    job = msgspec.msgpack.decode(Path(job_file).read_bytes(), type=Job)
+    adopt(job.way.quirks)
+    game_class = functools.reduce(getattr, job.name.split("."), _import(job.module, Path(job.file)))
+    deviation = Run(rules_of(game_class), job.recording, job.way.trial).compare()
+    Path(job_file).with_suffix(".result").write_bytes(msgspec.msgpack.encode(deviation))
+
+
+def _import(name: str, file: Path) -> ModuleType:
+    try:
+        spec = importlib.util.find_spec(name)
+    except (ImportError, ValueError):
+        spec = None
+    if spec and spec.origin and Path(spec.origin).resolve() == file:
+        return importlib.import_module(name)
+    return import_file(file)

@@ -1,0 +1,86 @@
+"""Games and interfaces that reach into each other. Each `draw` is given the game between two ticks."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+from types import SimpleNamespace
+
+import tickwire as tw
+from tests.desync.gallery.base import Exhibit
+
+# What one machine has and the others don't.
+screen = SimpleNamespace(viewer=0, language="en", build=1)
+WORDS = {"en": "sword", "fr": "\u00e9p\u00e9e"}
+
+
+class Drawn(Exhibit):
+    def __init__(self, setup):
+        super().__init__(setup)
+        self.kills = defaultdict(int)
+
+    @cached_property
+    def army_size(self):
+        return len(self.units)
+
+    def act(self, tick):
+        self.units[0].hp -= self.rng.random()
+
+
+def draw_sorted(game):
+    game.units.sort(key=lambda unit: -unit.id)
+
+
+def draw_sparks(game):
+    return game.rng.random()
+
+
+def draw_selection(game):
+    game.units[3].selected = True
+
+
+def draw_kills(game):
+    return game.kills[1]
+
+
+def draw_army_size(game):
+    return game.army_size
+
+
+def draw_fixed(game):
+    return sorted(game.units, key=lambda unit: -unit.id), game.kills.get(1, 0), len(game.units)
+
+
+class Viewer(Exhibit):
+    def act(self, tick):
+        if tick.number == 3 and screen.viewer != 1:
+            self.units[7].hp -= 10  # guilty
+
+
+class Translated(Exhibit):
+    def act(self, tick):
+        self.value = WORDS[screen.language] if tick.number == 3 else self.value  # guilty
+
+
+class OtherBuild(Exhibit):
+    def act(self, tick):
+        self.units[7].hp -= 5 * screen.build * (tick.number == 3)  # guilty
+
+
+class ScreenFixed(Exhibit):
+    def act(self, tick):
+        self.units[7].hp -= 10 * (tick.number == 3)
+        self.value = "sword"
+
+
+@dataclass
+class March:
+    route: list[int]
+
+
+@tw.game(commands=(March,))
+class KeptCommand(Exhibit):
+    """It cannot go wrong: the sender too runs a decoded copy."""
+
+    def step(self, tick):
+        for _, march in tick.commands:
+            self.value = march.route

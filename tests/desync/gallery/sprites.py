@@ -1,0 +1,68 @@
+"""The usual traps of a pygame game."""
+
+from dataclasses import dataclass
+
+import pygame
+
+import tickwire as tw
+from tests.desync.gallery.base import Exhibit
+
+
+class Shot(pygame.sprite.Sprite):
+    everyone = pygame.sprite.Group()
+
+
+class GroupOnClass(Exhibit):
+    def act(self, tick):
+        Shot(Shot.everyone)  # guilty
+
+
+class Alien(pygame.sprite.Sprite):
+    containers = ()
+
+    def __init__(self):
+        super().__init__(*self.containers)  # guilty
+
+
+class Containers(Exhibit):
+    def __init__(self, setup):
+        super().__init__(setup)
+        self.aliens = pygame.sprite.Group()
+        Alien.containers = (self.aliens,)
+
+    def act(self, tick):
+        Alien()
+
+
+class GetTicks(Exhibit):
+    def act(self, tick):
+        self.value = pygame.time.get_ticks() < 0  # guilty
+
+
+class Keyboard(Exhibit):
+    def act(self, tick):
+        self.value += pygame.key.get_pressed()[pygame.K_LEFT]  # guilty
+
+
+class Rotate(Exhibit):
+    def act(self, tick):
+        self.value = round(pygame.Vector2(10, 0).rotate(30).x)  # guilty
+
+
+@dataclass(frozen=True)
+class Keys:
+    left: bool = False
+
+
+@tw.game(input=Keys)
+class SpritesFixed(Exhibit):
+    def __init__(self, setup):
+        super().__init__(setup)
+        self.shots = pygame.sprite.Group()
+        self.heading = pygame.Vector2(1, 0)
+
+    def act(self, tick):
+        Shot(self.shots)
+        self.value += tick.inputs[0].left
+        angle = tick.number * tick.dt
+        self.heading.update(tw.math.cos(angle), tw.math.sin(angle))
