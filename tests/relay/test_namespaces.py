@@ -1,0 +1,45 @@
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from tests.relay.namespaces import Machine, require
+from tests.relay.rig import RelayProcess
+
+PLAYER = (sys.executable, "-m", "tests.relay.player")
+
+
+@pytest.fixture
+def stack(monkeypatch):
+    require("unshare", "nsenter", "ip")
+    monkeypatch.chdir(Path(__file__).parents[2])
+    with ExitStack() as opened:
+        yield opened
+
+
+def line(process):
+    return process.stdout.readline().strip()
+
+
+def test_players_behind_two_nats_cannot_connect_directly_and_play_through_the_relay(stack):
+    require("nft")
+    internet = Machine(stack)
+    one, other = internet.add_home(1), internet.add_home(2)
+    relay = stack.enter_context(RelayProcess(bind="10.1.0.1", prefix=internet.prefix))
+    host = one.start(*PLAYER, "host", relay.name)
+    invite = line(host)
+    direct, guest = other.start(*PLAYER, "join", "10.1.0.2:7777"), other.start(*PLAYER, "join", invite)
+    assert line(direct) == "unreachable"
+    assert line(guest) == "heard [0, 1]"
+    assert line(host) == "heard [0, 1]"
+
+
+def test_a_match_is_discovered_and_joined_on_a_lan_with_no_router(stack):
+    one = Machine(stack)
+    other = Machine(stack, one)
+    one.plug("eth", "192.168.7.1", other, "eth", "192.168.7.2")
+    one.start(*PLAYER, "host")
+    seeker = other.start(*PLAYER, "discover")
+    assert line(seeker) == "Attic 192.168.7.1 7777"
+    assert line(seeker) == "heard [0, 1]"
