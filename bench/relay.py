@@ -170,8 +170,8 @@ class Traffic:
                 self.ping(self.occupants[pinged % len(self.occupants)])
                 pinged += 1
             self.read(delays, 0.002)
-        assert time.perf_counter() - started < seconds * 1.05, "this machine cannot generate the load"
         ended = time.perf_counter()
+        self.achieved_per_second = sent / (ended - started)
         while len(delays) < sent and time.perf_counter() - ended < 1:
             self.read(delays, 0.05)
         return 1 - len(delays) / sent, delays
@@ -208,7 +208,11 @@ def load(rate, size, rooms=200, seconds=60):
         loss, _ = traffic.play(seconds)
         after = scrape(port)
         traffic.close()
-    note = f"{traffic.per_second:,.0f} datagrams of {size} bytes a second for {seconds} s"
+    # If this process cannot keep up, the loss below was measured under less than the load.
+    note = f"{rooms} rooms need {traffic.per_second:,.0f}, of {size} bytes"
+    sent, needed = traffic.achieved_per_second, 0.99 * traffic.per_second
+    yield Figure("Load offered", sent, "datagrams/s", at_least=needed, note=note)
+    note = f"over {seconds} s"
     yield Figure(f"Loss with {rooms} four-player rooms", 100 * loss, "%", at_most=0.1, note=note)
     memory, cpu = "process_resident_memory_bytes", "process_cpu_seconds_total"
     if memory not in after:
