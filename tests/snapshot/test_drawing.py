@@ -181,3 +181,23 @@ def test_the_rewind_is_bounded():
     stage.client.send(Shoot(0.0))
     stage.run(0.5)
     assert lags == [pytest.approx(1.0, abs=0.01)]
+
+
+def test_shots_that_arrive_together_each_get_their_own_rewind():
+    stage = rolling(latency=0.02)
+    roll, misses = stage.game.script, []
+
+    def judge(tick):
+        seen = tick.seen_by(0)
+        misses.extend(abs(seen[99].x - shot.x) for _, shot in tick.commands)
+        roll(tick)
+
+    stage.game.script = judge
+    stage.run(0.1)
+    stage.frozen = {stage.server}
+    for _ in range(3):
+        stage.client.send(Shoot(stage.client.entities[99].x))
+        stage.run(0.05)
+    stage.frozen = set()
+    stage.run(0.5)
+    assert misses == pytest.approx([0, 0, 0], abs=0.05)

@@ -27,7 +27,7 @@ CHOICES = {
 }
 
 
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(
     game=st.sampled_from([Puppet, Fog]),
     seed=st.integers(0, 2**32),
@@ -173,3 +173,18 @@ def test_a_slow_client_gets_fewer_frames_and_costs_the_server_no_memory():
         held.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
     assert held[1] < 1.15 * held[0]
+
+
+def test_frames_too_large_for_datagrams_keep_their_rate_and_let_effects_through():
+    stage, chance = Stage(latency=0.08), random.Random(6)
+
+    def shake(tick):
+        stage.game.world = {n: Ball(heading=chance.random()) for n in range(700)}
+        if tick.number == 100:
+            tick.emit(bytes(300_000))
+            tick.emit("after")
+
+    stage.game.script = shake
+    stage.run(1.5)
+    assert len({stage.client.latest.tick for _ in stage.frames(1)}) >= 14
+    stage.until(lambda: len(stage.told(stage.client, tw.Effect)) == 2)

@@ -1,5 +1,6 @@
 """Joining and leaving, commands, input, effects and endings."""
 
+import argparse
 import subprocess
 import sys
 import time
@@ -217,3 +218,20 @@ def test_over_real_sockets():
 def test_declaring_a_game_loads_no_numpy():
     code = "import sys, tickwire as tw; tw.field(); tw.serve; print({'numpy', 'constriction'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_an_effect_that_clients_could_not_rebuild_raises_on_the_server():
+    stage = Stage()
+    stage.game.script = lambda tick: tick.emit(argparse.Namespace())
+    with pytest.raises(tw.StepError, match="Namespace"):
+        stage.run(0.2)
+
+
+def test_a_client_that_cannot_take_its_effects_is_dropped_alone():
+    stage = Stage(clients=2)
+    stage.network.isolate(stage.client)
+    stage.game.script = lambda tick: tick.emit(bytes(1_000_000), to=0)
+    for _ in range(4):
+        stage.frame(0.25)
+        assert 1 in stage.server.roster
+    assert stage.told(stage.server, tw.PlayerLeft) == [tw.PlayerLeft(0, tw.EndReason.timeout)]

@@ -7,6 +7,8 @@ from tickwire.transport import MAX_BULK_BYTES, MAX_MESSAGE_BYTES, MAX_UNRELIABLE
 
 # Commands or effects that wait for one link: sixteen of the largest commands, or minutes of busy play.
 MAX_WAITING_BYTES = 16 << 20
+# A large frame that would queue behind more than this is skipped: a newer one will be ready before it is sent.
+MAX_LATEST_BACKLOG_BYTES = 1 << 20
 # What holding a message costs beyond its bytes, so that the limit bounds small ones too.
 _OVERHEAD_BYTES = 64
 
@@ -44,7 +46,7 @@ class LaneChannel:
     def send_latest(self, message: bytes) -> None:
         if len(message) <= MAX_UNRELIABLE_BYTES:
             self.connection.send_unreliable(message)
-        else:
+        elif not self._ordered_in_bulk and self.connection.bulk_backlog_bytes < MAX_LATEST_BACKLOG_BYTES:
             self.connection.send_bulk(message)
             self._latest_in_bulk = True
 

@@ -181,13 +181,16 @@ class Server(_End, Generic[G]):
             return []
         authority = self._authority
         authority.receive()
-        self._change_clients(now)
+        self._release_closed()
+        self._admit(now)
         try:
             events = [] if authority.ended else authority.run(now)
         except Exception as error:
             # What the game raised may hold what players must not see, so they are told only that it did.
             self._end(Ended(EndReason.error, str(error)), "the server's game raised an error")
             raise
+        # The ticks may have dismissed some.
+        self._release_closed()
         if authority.ended:
             self._finished_at = now if self._finished_at is None else self._finished_at
             delivered = all(channel.delivered for channel in self._channels.values())
@@ -195,12 +198,14 @@ class Server(_End, Generic[G]):
                 self._end(authority.ended)
         return events
 
-    def _change_clients(self, now: float) -> None:
+    def _release_closed(self) -> None:
         for player, channel in list(self._channels.items()):
             if closure := channel.connection.closure:
                 del self._channels[player]
                 if seat := self._authority.seats.get(player):
                     seat.leave(closure.reason)
+
+    def _admit(self, now: float) -> None:
         for applicant in self._door.poll(now):
             if self._authority.ended:
                 applicant.refuse(EndReason.finished, "the match is over")

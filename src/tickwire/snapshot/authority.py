@@ -16,7 +16,7 @@ from tickwire.snapshot.messages import Channel, Emitted, Finished, Joined, Left,
 from tickwire.snapshot.pictures import entities_in
 from tickwire.snapshot.schema import Schema, Snapshot, entity_ids
 from tickwire.snapshot.seat import Seat
-from tickwire.state import capture
+from tickwire.state import capture, restore
 
 # After a freeze, one update runs at most this much of the lost time. The rest is never played.
 MAX_CATCH_UP_SECONDS = 1.0
@@ -92,8 +92,10 @@ class Authority:
         )
         try:
             self.game.step(tick)
-            effects = [Emitted(self.tick, capture(emission.value)).encode() for emission in outcome.emissions]
-            farewell = Finished(capture(outcome.result)).encode() if outcome.ended else b""
+            effects = [
+                Emitted(self.tick, self._capture(emission.value)).encode() for emission in outcome.emissions
+            ]
+            farewell = Finished(self._capture(outcome.result)).encode() if outcome.ended else b""
         except Exception as error:
             raise StepError(self.tick, commands) from error
         for emission, message in zip(outcome.emissions, effects, strict=True):
@@ -106,6 +108,12 @@ class Authority:
             self.ended = Ended(EndReason.finished, "", outcome.result)
             self._send_frames(now)
             self._tell_all(farewell)
+
+    def _capture(self, value: object) -> bytes:
+        """Restores it too, so that what clients could not rebuild is an error here and not a drop there."""
+        data = capture(value)
+        restore(data, self._rules.game_class)
+        return data
 
     def _change_seats(self) -> tuple[tuple[int, ...], tuple[int, ...]]:
         joined, left = [], []

@@ -33,13 +33,14 @@ class Clock:
 
     def observe(self, now: float, tick: int) -> None:
         """The newest frame of an update."""
+        gap_seconds = (tick - self._newest_tick) / self._tick_rate if self._arrivals else math.inf
         self._arrivals.append(now - tick / self._tick_rate)
         recent = list(self._arrivals)[-3:]
         if min(recent) > min(self._arrivals) + MAX_SLEWED_SECONDS:
             # The server lost time, or the route changed.
             self._arrivals = deque(recent, _SAMPLES)
             self._successions.clear()
-        elif (tick - self._newest_tick) / self._tick_rate < self._interval + MAX_JITTER_DELAY_SECONDS:
+        elif gap_seconds < self._interval + MAX_JITTER_DELAY_SECONDS:
             self._successions.append(now - self._newest_tick / self._tick_rate)
         self._newest_tick = tick
 

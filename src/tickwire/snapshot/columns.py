@@ -70,7 +70,7 @@ def swap_exact(bits: Cells) -> Cells:
     values = bits.view(np.float64)
     with np.errstate(all="ignore"):
         singles = values.astype(np.float32)
-        swapped = np.where(singles == values, singles.view(np.uint32) + np.int64(_SINGLES_START), bits)
+        swapped = np.where(singles == values, singles.view(np.uint32).astype(np.int64) + _SINGLES_START, bits)
         swapped = np.where(_is_whole(values), values.astype(np.int64), swapped)
         stood_for = bits.astype(np.uint32).view(np.float32).astype(np.float64)
         was_single = (bits >> 32 == _SINGLES_START >> 32) & ~np.isnan(stood_for) & ~_is_whole(stood_for)

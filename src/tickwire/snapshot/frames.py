@@ -110,13 +110,13 @@ class FrameSender:
 
     def ready(self, now: float) -> bool:
         """False while the client or its link cannot keep up. Skipping costs nothing: the next delta covers it."""
-        if self._channel.busy:
-            return False
         self._best_rtt = min(self._best_rtt, self._channel.rtt)
         waited = self.unacknowledged_seconds(now)
         sizes = (sent.size_bytes for sent in self._unacknowledged.values())
         queued = waited > self._best_rtt + MAX_QUEUE_SECONDS and sum(sizes) > _QUEUE_BYTES
         behind = queued or waited > MAX_UNACKNOWLEDGED_SECONDS or len(self._unacknowledged) >= MAX_FRAMES_KEPT
+        if self._channel.busy:
+            return not behind and self._baseline is not None
         return not behind or now - self._last_sent >= _PROBE_SECONDS
 
     def message(self, frame: Frame, view_key: bytes, now: float) -> bytes:

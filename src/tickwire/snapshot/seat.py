@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter, deque
+from itertools import pairwise
 from typing import Any
 
 from tickwire.errors import CommandError, EndReason, ProtocolError
@@ -28,6 +29,8 @@ MAX_REWIND_SECONDS = 1.0
 MAX_EARLY_SECONDS = 0.3
 # Changes of input that may wait so. Past it the oldest apply early.
 MAX_EARLY_INPUTS = 64
+# In a game that rewinds, a command may wait this long for a tick of its own.
+MAX_SPREAD_TICKS = 4
 # One player's share of a tick, far above any hand's. The rest wait for the next.
 MAX_COMMANDS_PER_TICK = 1024
 # A client with more than this waiting is flooding, and is dropped.
@@ -60,6 +63,7 @@ class Seat:
         self._command_bytes = 0
         self._lag_ticks = 0.0
         self._view = 0.0
+        self._rewinds = False
 
     @property
     def has_commands(self) -> bool:
@@ -109,7 +113,7 @@ class Seat:
             raise ProtocolError("the command's view is no moment")
         value = self._commands_codec.decode(note.payload)
         self._commands.append(
-            (Change(min(note.tick, tick + self._early_ticks), note.view, value), len(note.payload))
+            (Change(max(tick, min(note.tick, tick + self._early_ticks)), note.view, value), len(note.payload))
         )
         self._command_bytes += len(note.payload)
         if len(self._commands) > MAX_WAITING_COMMANDS or self._command_bytes > MAX_WAITING_COMMAND_BYTES:
@@ -117,18 +121,28 @@ class Seat:
 
     def take(self, tick: int) -> tuple[list[Any], Any]:
         """The commands and the one input of a tick. However much was sent, a tick runs once."""
-        commands: list[Change] = []
-        while self._commands and self._commands[0][0].tick <= tick and len(commands) < MAX_COMMANDS_PER_TICK:
-            command, size_bytes = self._commands.popleft()
-            self._command_bytes -= size_bytes
-            commands.append(command)
-        changes = []
+        commands, changes = self._take_commands(tick), list[Change]()
         while self._changes and self._changes[0].tick <= tick:
             changes.append(self._changes.popleft())
             self._held.push(changes[-1].value)
-        acts = commands or changes
+        # Of several changes the tick gets the first flip of a trigger, but the last aim.
+        aims = [new for old, new in pairwise(changes) if not self._held.flips_a_switch(old.value, new.value)]
+        acts = commands or aims[-1:] or changes
         self._view = acts[0].view if acts else tick - self._lag_ticks
         return [command.value for command in commands], self._held.next_tick()
+
+    def _take_commands(self, tick: int) -> list[Change]:
+        commands: list[Change] = []
+        while self._commands and len(commands) < MAX_COMMANDS_PER_TICK:
+            command, size_bytes = self._commands[0]
+            # A tick has one rewind for each player, so shots that a loss has bunched are spread out again.
+            bunched = self._rewinds and commands and command.view - commands[0].view >= 1
+            if tick < command.tick + (MAX_SPREAD_TICKS if bunched else 0):
+                break
+            self._commands.popleft()
+            self._command_bytes -= size_bytes
+            commands.append(command)
+        return commands
 
     def show(self, view: Snapshot) -> None:
         self._shown.add(view)
@@ -136,6 +150,7 @@ class Seat:
 
     def seen(self, tick: int) -> Picture | None:
         """What the player was drawing when it did what this tick carries. None if it was shown nothing lately."""
+        self._rewinds = True
         earliest = tick - self._rewind_ticks
         if not self._shown or self._shown.horizon < earliest:
             return None
