@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from tickwire.errors import ArgumentError, Error
+from tickwire.state import capture
 
 C = TypeVar("C")
 I = TypeVar("I")  # noqa: E741
@@ -32,6 +33,8 @@ class Emission(NamedTuple):
     value: Any
     to: frozenset[int] | None
     confirmed: bool
+    # The value as it was when emitted.
+    captured: bytes
 
     def reaches(self, player: int | None) -> bool:
         return self.to is None or player in self.to
@@ -71,7 +74,8 @@ class Tick(Generic[C, I]):
             raise ArgumentError(f"to= takes a player's id or several, not {to!r}")
         if len(self._outcome.emissions) >= MAX_EFFECTS_PER_TICK:
             raise Error(f"more than {MAX_EFFECTS_PER_TICK:,} effects in one tick. Emit a list as one effect.")
-        self._outcome.emissions.append(Emission(value, None if to is None else players, confirmed))
+        emission = Emission(value, None if to is None else players, confirmed, capture(value))
+        self._outcome.emissions.append(emission)
 
     def end(self, result: Any = None) -> None:
         """Ends the match after this tick, once it is confirmed. The first call's `result` counts."""

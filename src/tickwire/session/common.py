@@ -1,9 +1,10 @@
 """What sessions, servers and clients have in common: argument checks, an identity and statistics."""
 
-import math
 from dataclasses import dataclass
 
-from tickwire.errors import ArgumentError
+from tickwire.arguments import optional_text as optional_text
+from tickwire.arguments import seconds as seconds
+from tickwire.arguments import whole_number as whole_number
 from tickwire.lobby import Identity
 from tickwire.model.declaration import Rules
 from tickwire.transport import Connection, Endpoint, Entropy
@@ -47,21 +48,3 @@ def choose_seed(seed: int | None, entropy: Entropy) -> int:
     if seed is None:
         return int.from_bytes(entropy(6))
     return whole_number("seed", seed, -(2**63), 2**64 - 1)
-
-
-def whole_number(argument: str, value: object, lowest: int, highest: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, int) or not lowest <= value <= highest:
-        raise ArgumentError(f"{argument}= must be a whole number from {lowest} to {highest}, not {value!r}")
-    return int(value)
-
-
-def seconds(argument: str, value: object) -> float:
-    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 < value < math.inf:
-        raise ArgumentError(f"{argument}= must be a number of seconds above 0, not {value!r}")
-    return float(value)
-
-
-def optional_text(argument: str, value: object) -> str | None:
-    if value is not None and not isinstance(value, str):
-        raise ArgumentError(f"{argument}= must be text or None, not {type(value).__name__}")
-    return value

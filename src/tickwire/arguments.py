@@ -1,0 +1,23 @@
+"""Checks of the arguments that users pass, with messages that name the argument."""
+
+import math
+
+from tickwire.errors import ArgumentError
+
+
+def whole_number(argument: str, value: object, lowest: int, highest: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, int) or not lowest <= value <= highest:
+        raise ArgumentError(f"{argument}= must be a whole number from {lowest} to {highest}, not {value!r}")
+    return int(value)
+
+
+def seconds(argument: str, value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 < value < math.inf:
+        raise ArgumentError(f"{argument}= must be a number of seconds above 0, not {value!r}")
+    return float(value)
+
+
+def optional_text(argument: str, value: object) -> str | None:
+    if value is not None and not isinstance(value, str):
+        raise ArgumentError(f"{argument}= must be text or None, not {type(value).__name__}")
+    return value

@@ -1,0 +1,1 @@
+"""One log of sealed ticks, the same on every peer. Commands are opaque bytes here."""

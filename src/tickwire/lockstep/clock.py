@@ -1,0 +1,103 @@
+"""When a peer runs each tick. Only the router's clock counts; these follow it.
+
+A position is in ticks: at 7.25, seven ticks are due and the picture is a quarter of the way on.
+"""
+
+import math
+from collections import deque
+from itertools import islice
+
+# Absorbs rounding, so that a tick due at exactly this update is not put off to the next.
+EPSILON_TICKS = 1e-4
+# Play speeds up or slows down by at most this share, which nobody sees.
+MAX_SLEW = 0.05
+# Lateness beyond this is an outage, which no buffer should try to hide.
+OUTAGE_SECONDS = 0.3
+
+_LATENESS_SAMPLES = 300
+_LATENESS_PERCENTILE = 0.95
+_RECENT_SAMPLES = 15
+# Under rollback, a larger error is closed at once instead of slewed away.
+_JUMP_TICKS = 3.0
+_BEAT_WEIGHT = 0.1
+
+
+def _slewed(value: float, target: float, most: float) -> float:
+    return value + max(-most, min(most, target - value))
+
+
+class TrailingClock:
+    """Lockstep: trails the seals by a high percentile of their lateness, so that few ticks wait for theirs."""
+
+    def __init__(self, tick_rate: int, *, local: bool) -> None:
+        self._tick_rate = tick_rate
+        self._percentile = 0.0 if local else _LATENESS_PERCENTILE
+        self._slipped_seconds = 0.0
+        # Each is a seal's arrival on this machine's clock, less its place on the router's.
+        self._lateness: deque[float] = deque(maxlen=_LATENESS_SAMPLES)
+        self._arrived: list[float] = []
+        self._target = self._trail = 0.0
+        self._now: float | None = None
+
+    def slip(self, seconds: float) -> None:
+        self._slipped_seconds += seconds
+
+    def sealed(self, tick: int, now: float) -> None:
+        self._arrived.append(now - self._slipped_seconds - (tick + 1) / self._tick_rate)
+
+    def position(self, now: float) -> float:
+        if self._arrived:
+            self._learn()
+        if not self._lateness:
+            return math.inf
+        if self._now is None or self._target < self._trail - OUTAGE_SECONDS:
+            self._trail = self._target
+        else:
+            self._trail = _slewed(self._trail, self._target, MAX_SLEW * (now - self._now))
+        self._now = now
+        return (now - self._slipped_seconds - self._trail) * self._tick_rate + EPSILON_TICKS
+
+    def _learn(self) -> None:
+        arrived, self._arrived = self._arrived, []
+        after_outage = not self._lateness or arrived[0] > min(self._lateness) + OUTAGE_SECONDS
+        self._lateness.extend(arrived[-1:] if after_outage else arrived)
+        recent = list(islice(reversed(self._lateness), _RECENT_SAMPLES))
+        if len(recent) == _RECENT_SAMPLES and min(recent) > self._trail + OUTAGE_SECONDS:
+            # The route has changed for good, and what came before says nothing about it.
+            self._lateness = deque(reversed(recent), maxlen=_LATENESS_SAMPLES)
+            self._trail = min(recent)
+        ordered = sorted(self._lateness)
+        usual = [lateness for lateness in ordered if lateness <= ordered[0] + OUTAGE_SECONDS]
+        self._target = usual[int(self._percentile * len(usual))]
+
+
+class SharedClock:
+    """Rollback: every peer runs the same tick at the same moment, so none does all the rolling back."""
+
+    def __init__(self, tick_rate: int) -> None:
+        self._tick_rate = tick_rate
+        self._position = self._estimate = 0.0
+        self._running = False
+        self._now: float | None = None
+
+    def beat(self, position: float, running: bool, rtt: float, now: float) -> None:
+        self._advance(now)
+        sample = position + running * rtt / 2 * self._tick_rate
+        if running and self._running and abs(sample - self._estimate) < _JUMP_TICKS:
+            self._estimate += _BEAT_WEIGHT * (sample - self._estimate)
+        else:
+            self._estimate = sample
+        self._running = running
+        if not running or abs(self._estimate - self._position) > _JUMP_TICKS:
+            self._position = self._estimate
+
+    def position(self, now: float) -> float:
+        self._advance(now)
+        return self._position + EPSILON_TICKS
+
+    def _advance(self, now: float) -> None:
+        if self._running and self._now is not None:
+            ticks = (now - self._now) * self._tick_rate
+            self._estimate += ticks
+            self._position = _slewed(self._position + ticks, self._estimate, MAX_SLEW * ticks)
+        self._now = now

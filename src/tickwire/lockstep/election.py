@@ -1,0 +1,238 @@
+"""Choosing a new host.
+
+When the router falls silent, peers dial each other. Each player that has then lost the router stands, and
+gives way to any lower id that stands. A vote binds the voter until its candidate gives way, hangs up or is
+silent for the whole timeout, and the winner needs over half of the other players. So two cannot both win.
+A host that closes names an heir, who needs no votes.
+"""
+
+from dataclasses import dataclass
+
+from tickwire.errors import EndReason, ProtocolError
+from tickwire.lockstep import messages as m
+from tickwire.lockstep.follower import Follower
+from tickwire.lockstep.mesh import Contact, Mesh
+from tickwire.transport import Closure
+
+# Dialling starts after this much silence, or a third of the timeout, so that the links are up in time.
+SEARCH_AFTER_SECONDS = 2.0
+# A peer heard within this time takes part.
+FRESH_SECONDS = 1.5
+# How long a winner waits to hear from every player, any of whom may hold a longer log.
+GATHER_SECONDS = 0.7
+# With no majority in reach for this long, the peer ends.
+HOPELESS_SECONDS = 1.5
+# However it goes, an election lasts no longer than this many timeouts, each a candidate that fell silent.
+MAX_ELECTION_TIMEOUTS = 4
+
+
+@dataclass(frozen=True)
+class Won:
+    """This peer is the new host, and its follower's log is the longest that it could find."""
+
+    epoch: int
+    leavers: dict[int, EndReason]
+
+
+@dataclass(frozen=True)
+class Failed:
+    message: str
+
+
+class Election:
+    """One search for a router. It is dropped if the old one speaks again."""
+
+    def __init__(self, follower: Follower, mesh: Mesh, now: float) -> None:
+        self.lost_at: float | None = None
+        self._follower = follower
+        self._mesh = mesh
+        self._me = follower.player
+        self._leavers = {follower.welcome.host: EndReason.timeout}
+        self._handover: m.Handover | None = None
+        self._handover_rank = -1
+        self._ballot = 0
+        self._vote: tuple[int, int] | None = None
+        self._voted_on: Contact | None = None
+        self._asked: set[Contact] = set()
+        self._now = self._hopeful_at = self._handover_at = now
+
+    @staticmethod
+    def is_needed(follower: Follower, mesh: Mesh) -> bool:
+        link = follower.link
+        silent = link.silence > min(SEARCH_AFTER_SECONDS, follower.terms.timeout / 3)
+        return silent or link.closure is not None or any(_gossip(contact, follower) for contact in mesh)
+
+    @staticmethod
+    def status_at_rest(follower: Follower) -> m.Status:
+        return m.Status(follower.welcome.epoch, False, False, False, 0, 0, 0, None, None)
+
+    def poll(self, now: float, has_game: bool) -> Won | Contact | Failed | None:
+        """A `Contact` is the link to the new host."""
+        follower, self._now = self._follower, now
+        self._learn_of_closes()
+        if follower.link.closure and self.lost_at is None:
+            self.lost_at = now
+        electorate = self._electorate()
+        addresses = {p: follower.directory[p].address for p in electorate if p != self._me}
+        self._mesh.dial({p: a for p, a in addresses.items() if a}, follower.terms.timeout, now)
+        peers = self._searching_peers(electorate)
+        if self._handover or self._voted_on or len(peers) + (self._me in electorate) >= _quorum(electorate):
+            self._hopeful_at = now
+        if self.lost_at is not None:
+            if host := next((contact for contact in self._mesh.dialled.values() if contact.welcome), None):
+                return host
+            if self._me in electorate:
+                self._cast_vote(peers, has_game)
+            if self._has_won(electorate, peers) and self._adopt_longest_log(peers):
+                epochs = (contact.status.epoch for contact in peers.values() if contact.status)
+                return Won(max([follower.welcome.epoch, *epochs]) + 1, self._leavers)
+            if failure := self._failure(electorate):
+                return failure
+        log, lost = follower.log, self.lost_at is not None
+        status = (log.standing.epoch, log.end, self._ballot, self._vote, self._handover)
+        self._mesh.tell(m.Status(follower.welcome.epoch, True, lost, has_game, *status))
+        return None
+
+    def handover(self) -> m.Handover | None:
+        """Whom this peer names, if it is the heir and closes before taking over."""
+        if self._handover is None or self._handover.heir != self._me:
+            return None
+        rest = tuple(player for player in self._handover.awaited if player != self._me)
+        return m.Handover(min(rest), rest, self._handover.rank + 1) if rest else None
+
+    def _electorate(self) -> set[int]:
+        follower = self._follower
+        return (follower.directory.keys() & follower.log.standing.present().keys()) - self._leavers.keys()
+
+    def _learn_of_closes(self) -> None:
+        follower = self._follower
+        for player, link in [
+            (follower.welcome.host, follower.link),
+            *((c.player, c.link) for c in self._all()),
+        ]:
+            if player is not None and link.closure and (handover := handover_in(link.closure)):
+                self._leavers[player] = link.closure.reason
+                self._accept(handover)
+        for contact in self._mesh:
+            if handover := _gossip(contact, follower):
+                if follower.link.closure is None:
+                    self._leavers[follower.welcome.host] = EndReason.closed
+                    follower.link.close(EndReason.timeout)
+                self._accept(handover)
+        if self._handover and self._handover.heir != self._me:
+            # An heir that is silent for a whole timeout counts as a host that crashed.
+            heir = self._mesh.dialled.get(self._handover.heir)
+            if heir and heir.status and heir.link.closure is None:
+                self._handover_at = max(self._handover_at, self._now - heir.link.silence)
+            if self._now - self._handover_at > follower.terms.timeout:
+                self._leavers.setdefault(self._handover.heir, EndReason.timeout)
+                self._handover = None
+
+    def _all(self) -> list[Contact]:
+        return [*self._mesh.dialled.values(), *self._mesh.accepted]
+
+    def _accept(self, handover: m.Handover) -> None:
+        if handover.rank > self._handover_rank:
+            self._handover, self._handover_rank, self._handover_at = handover, handover.rank, self._now
+
+    def _searching_peers(self, electorate: set[int]) -> dict[int, Contact]:
+        """The players who take part, each by the link that it dialled if there is one."""
+        return {
+            contact.player: contact
+            for contact in self._mesh
+            if contact.player in electorate
+            and contact.player != self._me
+            and contact.status
+            and contact.status.searching
+            and contact.link.silence < FRESH_SECONDS
+        }
+
+    def _cast_vote(self, peers: dict[int, Contact], has_game: bool) -> None:
+        if self._handover or self._me is None:
+            return
+        bound = self._voted_on
+        if bound and bound.link.closure is None and bound.status and bound.status.vote == self._vote:
+            return
+        standing = {
+            player: contact
+            for player, contact in self._mesh.dialled.items()
+            if player in peers and contact.link.closure is None and _stands(contact)
+        }
+        lowest = min(standing, default=None)
+        if lowest is not None and (lowest < self._me or not has_game):
+            self._voted_on = standing[lowest]
+            assert self._voted_on.status
+            self._ballot, self._vote = self._ballot + 1, self._voted_on.status.vote
+        elif bound or (has_game and self._vote is None):
+            self._ballot += 1
+            self._voted_on, self._vote = None, (self._me, self._ballot) if has_game else None
+
+    def _has_won(self, electorate: set[int], peers: dict[int, Contact]) -> bool:
+        assert self.lost_at is not None
+        if self._handover:
+            missing = (electorate & set(self._handover.awaited)) - {self._me, *peers}
+            waited_out = self._now - self._handover_at > self._follower.terms.timeout
+            return self._handover.heir == self._me and (not missing or waited_out)
+        if self._vote != (self._me, self._ballot):
+            return False
+        votes = 1 + sum(bool(c.arrival and c.status and c.status.vote == self._vote) for c in peers.values())
+        heard_all = len(peers) + 1 == len(electorate)
+        return votes >= _quorum(electorate) and (heard_all or self._now - self.lost_at > GATHER_SECONDS)
+
+    def _adopt_longest_log(self, peers: dict[int, Contact]) -> bool:
+        """False while a longer log is still on its way."""
+        log = self._follower.log
+        longer = [contact for contact in peers.values() if _extent(contact) > (log.standing.epoch, log.end)]
+        for contact in sorted(longer, key=_extent, reverse=True):
+            if contact.tail is None:
+                if contact not in self._asked:
+                    self._asked.add(contact)
+                    contact.link.send(m.encode(m.WantTail(log.standing.epoch, log.end)))
+                return False
+            if contact.tail.ticks and contact.tail.start == log.end:
+                for sealed in contact.tail.ticks:
+                    log.append(sealed)
+                break
+        return True
+
+    def _failure(self, electorate: set[int]) -> Failed | None:
+        assert self.lost_at is not None
+        timeout = self._follower.terms.timeout
+        too_few = not self._handover and len(electorate) < 2
+        hopeless = self._now - self._hopeful_at > HOPELESS_SECONDS
+        if (
+            too_few
+            or hopeless
+            or self._now - self.lost_at > MAX_ELECTION_TIMEOUTS * timeout + HOPELESS_SECONDS
+        ):
+            return Failed(
+                "the host is out of reach, and so are too many of the other players to choose a new one. "
+                "Save the match, or join again with seat=."
+            )
+        return None
+
+
+def handover_in(closure: Closure) -> m.Handover | None:
+    try:
+        return m.read_handover(closure.payload) if closure.by_peer and closure.payload else None
+    except ProtocolError:
+        return None
+
+
+def _gossip(contact: Contact, follower: Follower) -> m.Handover | None:
+    """Another player's word that this peer's host has closed, in case its own farewell was lost."""
+    status = contact.status
+    trusted = status and contact.player in follower.directory and status.epoch == follower.welcome.epoch
+    return status.handover if status and trusted else None
+
+
+def _quorum(electorate: set[int]) -> int:
+    return max(2, len(electorate) // 2 + 1)
+
+
+def _stands(contact: Contact) -> bool:
+    return contact.status is not None and contact.status.vote == (contact.player, contact.status.ballot)
+
+
+def _extent(contact: Contact) -> tuple[int, int]:
+    return (contact.status.log_epoch, contact.status.log_end) if contact.status else (0, 0)

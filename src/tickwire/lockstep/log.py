@@ -1,0 +1,191 @@
+"""The sealed log, and the membership that follows from it."""
+
+from collections import deque
+from itertools import islice
+from typing import Annotated
+
+import msgspec
+
+from tickwire.errors import EndReason, ProtocolError
+from tickwire.lockstep.limits import MAX_LOG_BYTES, MAX_LOG_TICKS
+
+Count = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
+Positive = Annotated[int, msgspec.Meta(ge=1, le=2**53)]
+
+# A peer more host changes behind than this cannot be told apart from a stranger.
+_EPOCHS_KEPT = 16
+
+
+class Packed(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True):
+    """The base of all that crosses the wire: a MessagePack array without its trailing defaults."""
+
+
+class Joined(Packed, frozen=True, tag=0):
+    player: Count
+    name: str
+    key: bytes
+
+
+class Left(Packed, frozen=True, tag=1):
+    player: Count
+    reason: EndReason
+
+
+class NewHost(Packed, frozen=True, tag=2):
+    player: Count
+    epoch: Count
+
+
+class Pause(Packed, frozen=True, tag=3):
+    """No tick follows this one until one that carries `Unpause`."""
+
+    player: Count
+
+
+class Unpause(Packed, frozen=True, tag=4):
+    player: Count
+
+
+class Reload(Packed, frozen=True, tag=5):
+    """Before this tick, every peer replaces its game with a restored copy."""
+
+    repair: bool
+
+
+class CheckEvery(Packed, frozen=True, tag=6):
+    ticks: Positive
+
+
+class Agreed(Packed, frozen=True, tag=7):
+    round: Count
+    digest: int
+
+
+class Accepting(Packed, frozen=True, tag=8):
+    accepting: bool
+
+
+Notice = Joined | Left | NewHost | Pause | Unpause | Reload | CheckEvery | Agreed | Accepting
+
+
+class SealedTick(Packed, frozen=True):
+    """`commands` are (player, payload): by player, then in the order sent."""
+
+    commands: tuple[tuple[Count, bytes], ...] = ()
+    notices: tuple[Notice, ...] = ()
+
+    @property
+    def size_bytes(self) -> int:
+        return sum(len(payload) for _, payload in self.commands)
+
+
+class Seat(Packed, frozen=True):
+    """`key` is the public half of the seat's secret. A `claimable` seat is one of a save, open to its name."""
+
+    name: str
+    key: bytes
+    left: EndReason | None = None
+    left_tick: Count = 0
+    claimable: bool = False
+
+
+class Standing(msgspec.Struct, array_like=True):
+    """All that the log says, up to but not including `tick`."""
+
+    tick: Count = 0
+    host: Count = 0
+    seats: dict[Count, Seat] = {}
+    # How many commands of each player are sealed.
+    sequences: dict[Count, Count] = {}
+    # (epoch, its first tick) for the latest hosts.
+    epochs: Annotated[tuple[tuple[Count, Count], ...], msgspec.Meta(min_length=1)] = ((0, 0),)
+    paused_by: Count | None = None
+    check_every: Positive = 1
+    accepting: bool = True
+
+    @property
+    def epoch(self) -> int:
+        return self.epochs[-1][0]
+
+    def present(self) -> dict[int, Seat]:
+        return {player: seat for player, seat in self.seats.items() if seat.left is None}
+
+    def is_present(self, player: int | None) -> bool:
+        return player in self.seats and self.seats[player].left is None
+
+    def copy(self) -> "Standing":
+        return msgspec.structs.replace(self, seats=dict(self.seats), sequences=dict(self.sequences))
+
+    def continues(self, epoch: int, end: int) -> bool:
+        """Whether a log that ends at tick `end`, in `epoch`, is a prefix of this one."""
+        ends = [first for _, first in self.epochs[1:]] + [self.tick]
+        return any(known == epoch and end <= last for (known, _), last in zip(self.epochs, ends, strict=True))
+
+    def apply(self, sealed: SealedTick) -> None:
+        for player, _ in sealed.commands:
+            self.sequences[player] = self.sequences.get(player, 0) + 1
+        for notice in sealed.notices:
+            self._note(notice)
+        self.tick += 1
+
+    def _note(self, notice: Notice) -> None:
+        match notice:
+            case Joined(player, name, key):
+                self.seats[player] = Seat(name, key)
+            case Left(player, reason) if player in self.seats:
+                self.seats[player] = msgspec.structs.replace(
+                    self.seats[player], left=reason, left_tick=self.tick
+                )
+            case NewHost(player, epoch):
+                self.host = player
+                self.epochs = (*self.epochs[-_EPOCHS_KEPT:], (epoch, self.tick))
+            case Pause(player):
+                self.paused_by = player
+            case Unpause():
+                self.paused_by = None
+            case CheckEvery(ticks):
+                self.check_every = ticks
+            case Accepting(accepting):
+                self.accepting = accepting
+
+
+class Log:
+    """The sealed ticks from `start` up to `end`, and the standing after them."""
+
+    def __init__(self, standing: Standing) -> None:
+        self.standing = standing.copy()
+        self._ticks: deque[SealedTick] = deque()
+        self._size_bytes = 0
+
+    @property
+    def start(self) -> int:
+        return self.standing.tick - len(self._ticks)
+
+    @property
+    def end(self) -> int:
+        return self.standing.tick
+
+    def __getitem__(self, tick: int) -> SealedTick:
+        assert self.start <= tick < self.end
+        return self._ticks[tick - self.start]
+
+    def since(self, tick: int) -> list[SealedTick]:
+        return list(islice(self._ticks, tick - self.start, None))
+
+    def append(self, sealed: SealedTick) -> None:
+        self._size_bytes += sealed.size_bytes
+        self._ticks.append(sealed)
+        self.standing.apply(sealed)
+
+    def require_room(self) -> None:
+        if len(self._ticks) > MAX_LOG_TICKS or self._size_bytes > MAX_LOG_BYTES:
+            raise ProtocolError("more ticks arrived than this machine could run or keep")
+
+    def forget_before(self, tick: int) -> None:
+        for _ in range(min(tick, self.end) - self.start):
+            self._size_bytes -= self._ticks.popleft().size_bytes
+
+    def copy(self) -> "Log":
+        twin = Log(self.standing)
+        twin._ticks, twin._size_bytes = self._ticks.copy(), self._size_bytes
+        return twin

@@ -1,0 +1,58 @@
+"""The router's clock, and who holds it up."""
+
+from collections.abc import Iterable
+
+from tickwire.lockstep.clock import EPSILON_TICKS
+from tickwire.lockstep.limits import MAX_CATCH_UP_SECONDS
+from tickwire.lockstep.member import Member
+from tickwire.lockstep.messages import Terms
+
+
+class Pacer:
+    """`position` counts ticks. Time in which it could not advance adds up in `slipped_seconds`."""
+
+    def __init__(self, terms: Terms, tick: int, now: float) -> None:
+        self.position = float(tick)
+        self.running = False
+        self.slipped_seconds = 0.0
+        # Those whom the match waits for, and since when.
+        self.holdups: dict[Member, float] = {}
+        self._terms = terms
+        self._now = now
+
+    def advance(self, now: float, limit: float) -> None:
+        """Moves on to `now`, but not past `limit`."""
+        rate = self._terms.tick_rate
+        elapsed_ticks = (now - self._now) * rate
+        wanted = self.position + elapsed_ticks
+        most = self.position + max(MAX_CATCH_UP_SECONDS * rate, 2)
+        self.position = max(self.position, min(wanted, most, limit))
+        self.running = self.position < limit
+        self.slipped_seconds += (wanted - self.position) / rate
+        self._now = now
+
+    def rewind(self, tick: int) -> None:
+        """A pause begins at `tick`, which the clock may have passed."""
+        self.slipped_seconds += max(0.0, self.position - tick) / self._terms.tick_rate
+        self.position, self.running = float(tick), False
+
+    def is_due(self, tick: int) -> bool:
+        return self.position + EPSILON_TICKS >= tick + 1
+
+    def laggards(self, members: Iterable[Member], sealed: int) -> list[Member]:
+        """Players over `max_lag` behind. One stays listed until it has made up half, or play would flicker."""
+        terms = self._terms
+        return [
+            member
+            for member in members
+            if member.counts
+            and member.seconds_behind(sealed, terms.tick_rate)
+            > terms.max_lag / (1 + (member in self.holdups))
+        ]
+
+    def wait_for(self, members: Iterable[Member]) -> None:
+        self.holdups = {member: self.holdups.get(member, self._now) for member in members}
+
+    def seconds_left(self, member: Member) -> float:
+        """Until a holdup times out: by silence, or by talking without catching up."""
+        return max(0.0, self._terms.timeout - max(member.link.silence, self._now - self.holdups[member]))

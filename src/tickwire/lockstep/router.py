@@ -1,0 +1,216 @@
+"""The packet router: the one peer that seals ticks. It never looks at the game."""
+
+import math
+from collections import deque
+from collections.abc import Callable
+
+from tickwire.errors import EndReason, ProtocolError
+from tickwire.lockstep import messages as m
+from tickwire.lockstep.bulletin import Bulletin
+from tickwire.lockstep.limits import MAX_BEHIND_SECONDS, MAX_RESENDS
+from tickwire.lockstep.log import Accepting, Joined, Left, Log, NewHost, Notice, Pause, Unpause
+from tickwire.lockstep.member import Member
+from tickwire.lockstep.pacer import Pacer
+from tickwire.lockstep.sequencer import Sequencer
+
+# Each pause or unpause takes a tick. More waiting than this is a key held down.
+MAX_PAUSE_WISHES = 4
+
+
+class Router:
+    """`vet` raises ProtocolError for a payload that no correct player sends."""
+
+    def __init__(
+        self, terms: m.Terms, log: Log, host: int, epoch: int, vet: Callable[[bytes], None], now: float
+    ) -> None:
+        self.terms = terms
+        self.log = log
+        self.host = host
+        self.epoch = epoch
+        self.members: list[Member] = []
+        self.started = False
+        self.accepting = log.standing.accepting
+        self.sequencer = Sequencer(log, terms, self.members)
+        # Players who are gone, while the log still has them present.
+        self.departures: dict[int, EndReason] = {}
+        self._vet = vet
+        self._pacer = Pacer(terms, log.end, now)
+        self._bulletin = Bulletin(terms, self.members)
+        self._founders: list[Member] = []
+        self._notices: list[Notice] = []
+        self._pause_wishes: deque[Pause | Unpause] = deque()
+        self._pause_tick: int | None = None
+
+    def start(self, founders: list[Member], absent: EndReason) -> None:
+        """Seals from now on, once `founders` have loaded. Present players with no link leave as `absent`."""
+        self.started = True
+        self._founders = founders
+        connected = {member.player for member in self.members}
+        for player in self.log.standing.present().keys() - connected:
+            self.departures.setdefault(player, absent)
+
+    def add(self, member: Member) -> None:
+        member.link.timeout = self.terms.timeout
+        self.members.append(member)
+        if member.player is not None:
+            self.departures.pop(member.player, None)
+        self._bulletin.greet(member)
+
+    def drop(self, member: Member, reason: EndReason, message: str = "") -> None:
+        member.link.close(reason, message)
+        member.following = member.loaded = member.counts = False
+        self.members.remove(member)
+        if member.player is not None:
+            self.sequencer.land()
+            self.sequencer.restart(member.player)
+            if self.log.standing.is_present(member.player):
+                self.departures[member.player] = reason
+
+    def expel(self, member: Member, error: ProtocolError) -> None:
+        self.drop(member, EndReason.protocol, f"the host removed this player: {error}")
+
+    def announce(self, notice: Notice) -> None:
+        """Puts `notice` on the next tick that is sealed."""
+        self._notices.append(notice)
+
+    def read(self) -> None:
+        for member in self.members.copy():
+            try:
+                for data in member.link.receive():
+                    self._handle(member, m.read_to_router(data))
+            except ProtocolError as error:
+                self.expel(member, error)
+                continue
+            if closure := member.link.closure:
+                self.drop(member, closure.reason)
+        self.sequencer.land()
+
+    def seal_due(self, now: float) -> None:
+        if self.started:
+            self._review_members()
+            self._seal_due(now)
+        self._bulletin.publish(now, self.log, self._pacer, self._awaited())
+
+    def handover(self) -> m.Handover | None:
+        """Who takes over if this router closes now."""
+        near = [p for p in self.members if p.link.silence < self.terms.max_lag and p.player != self.host]
+        seated = {
+            p.player: p for p in near if p.player is not None and self.log.standing.is_present(p.player)
+        }
+        if not self.started or not seated:
+            return None
+        heir = min(seated, key=lambda player: (not seated[player].loaded, player))
+        return m.Handover(heir, tuple(seated))
+
+    def _handle(self, member: Member, message: m.ToRouter | m.BetweenPeers) -> None:
+        match message:
+            case m.Progress(tick, held, promise):
+                member.tick = max(member.tick, min(tick, self.log.end))
+                member.held = max(member.held, min(tick + held, self.log.end))
+                member.promise = max(member.promise, promise)
+            case m.Note(body):
+                member.notes.append(body)
+            case m.Submit() | m.WishPause() if member.player is None or not member.following:
+                raise ProtocolError("it tried to play without a seat in a running match")
+            case m.Submit() if member.player is not None:
+                self._vet(message.payload)
+                self.sequencer.accept(member.player, message)
+            case m.WishPause(paused) if member.player is not None:
+                self._wish(Pause(member.player) if paused else Unpause(member.player))
+            case m.Holding(parcel):
+                self.sequencer.acknowledge(member, parcel)
+            case m.Resend(tick):
+                member.resends += 1
+                if member.resends > MAX_RESENDS or not self.log.start <= tick < self.log.end:
+                    raise ProtocolError("it asked for ticks again too often, or for one that is not kept")
+                self.sequencer.resend(member, tick, tick + 1)
+
+    def _wish(self, wish: Pause | Unpause) -> None:
+        wishes = self._pause_wishes
+        will_be_paused = isinstance(wishes[-1], Pause) if wishes else self.log.standing.paused_by is not None
+        if isinstance(wish, Pause) == will_be_paused:
+            return
+        if len(wishes) < MAX_PAUSE_WISHES:
+            wishes.append(wish)
+        else:
+            wishes.pop()
+
+    def _review_members(self) -> None:
+        terms = self.terms
+        kept_seconds = max(MAX_BEHIND_SECONDS, terms.timeout, 2 * terms.max_lag)
+        for member in self.members.copy():
+            if member.loaded and not member.counts:
+                behind = member.seconds_behind(self.log.end, terms.tick_rate)
+                member.counts = member.player is not None and behind <= terms.max_lag / 2
+                if behind > kept_seconds and member.player is None:
+                    self.drop(member, EndReason.timeout, "this machine fell too far behind the match")
+            if member in self._pacer.holdups and member.connected and not self._pacer.seconds_left(member):
+                self.drop(member, EndReason.timeout, "the match waited too long for this machine")
+        self._founders = [founder for founder in self._founders if founder.connected and not founder.loaded]
+        held = min((member.held for member in self.members if member.following), default=self.log.end)
+        self.log.forget_before(max(held, self.log.end - int(kept_seconds * terms.tick_rate)))
+
+    def _seal_due(self, now: float) -> None:
+        pacer, window = self._pacer, self.terms.window
+        laggards = [] if window else pacer.laggards(self.members, self.log.end)
+        if self._founders or self._is_paused():
+            pacer.wait_for(self._founders)
+            pacer.advance(now, self.log.end)
+            return
+        pacer.advance(now, self.log.end + window + 1 if window or laggards else math.inf)
+        while not laggards and pacer.is_due(self.log.end) and not self._awaited() and not self._is_paused():
+            self._seal()
+        pacer.wait_for(laggards if not window or pacer.running else self._awaited())
+        if self._is_paused():
+            pacer.rewind(self.log.end)
+
+    def _awaited(self) -> list[Member]:
+        """Under rollback a tick is sealed once no player can still stamp a command for it."""
+        if not self.terms.window or self.log.standing.paused_by is not None:
+            return []
+        return [member for member in self.members if member.counts and member.promise <= self.log.end]
+
+    def _is_paused(self) -> bool:
+        return self.log.standing.paused_by is not None and not self._pause_wishes
+
+    def _seal(self) -> None:
+        standing = self.log.standing
+        notices = [*self._seat_changes(), *self._notices, *self._pause_change()]
+        self._notices = []
+        if (standing.host, standing.epoch) != (self.host, self.epoch):
+            notices.insert(0, NewHost(self.host, self.epoch))
+        if standing.accepting != self.accepting:
+            notices.append(Accepting(self.accepting))
+        if self._pacer.slipped_seconds and not self.terms.window:
+            self.sequencer.broadcast(m.Slip(self._pacer.slipped_seconds))
+        self._pacer.slipped_seconds = 0.0
+        self.sequencer.seal(tuple(notices))
+
+    def _seat_changes(self) -> list[Notice]:
+        standing = self.log.standing
+        if standing.tick == 0:
+            return [
+                Joined(player, seat.name, seat.key) for player, seat in sorted(standing.present().items())
+            ]
+        # A leave follows the player's last command, so that `step` never sees a command from nobody.
+        leaving = [player for player in sorted(self.departures) if not self.sequencer.has_unsealed(player)]
+        changes: list[Notice] = [Left(player, self.departures.pop(player)) for player in leaving]
+        for member in self.members:
+            if member.player is not None and member.counts:
+                seat = standing.seats.get(member.player)
+                if seat is None or seat.left is not None or seat.key != member.key or seat.claimable:
+                    changes.append(Joined(member.player, member.name, member.key))
+        return changes
+
+    def _pause_change(self) -> list[Notice]:
+        if not self._pause_wishes:
+            return []
+        if isinstance(self._pause_wishes[0], Pause) and self.terms.window:
+            # Peers may have guessed a whole window ahead. Pausing beyond that takes back none of their ticks.
+            if self._pause_tick is None:
+                self._pause_tick = self.log.end + self.terms.window - 1
+                self.sequencer.broadcast(m.Halt(self._pause_tick + 1))
+            if self.log.end < self._pause_tick:
+                return []
+            self._pause_tick = None
+        return [self._pause_wishes.popleft()]

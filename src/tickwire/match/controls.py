@@ -1,0 +1,33 @@
+"""Turns `set_input` calls, which may come every frame, into few commands that keep every tap."""
+
+from tickwire.lockstep.follower import Follower
+from tickwire.model.declaration import Rules
+from tickwire.model.inputs import InputQueue
+
+
+class Controls:
+    def __init__(self, rules: Rules) -> None:
+        self._codec = rules.input
+        self._switches = InputQueue(rules.input)
+        records = rules.input.records
+        self._default = self._codec.encode(records[0].kind()) if records else b""
+        self._wanted = self._default
+        self._sent: bytes | None = self._default
+        self._sent_stamp = -1
+
+    def set(self, value: object) -> bool:
+        """Says whether the change flips a switch, and so must be sent before another can undo it."""
+        before, self._wanted = self._wanted, self._codec.encode(value)
+        decode = self._codec.decode
+        return before != self._wanted and self._switches.flips_a_switch(decode(before), decode(self._wanted))
+
+    def forget_sent(self) -> None:
+        """The match may hold any input for this seat, or none."""
+        self._sent = None if self._default else self._default
+
+    def send(self, follower: Follower, stamp: int, *, urgent: bool) -> None:
+        """What is not urgent is sent once a tick at most."""
+        is_due = self._wanted != self._sent and (urgent or stamp != self._sent_stamp)
+        if is_due and follower.outbox.has_room(self._wanted):
+            follower.submit(self._wanted, stamp)
+            self._sent, self._sent_stamp = self._wanted, stamp

@@ -1,0 +1,131 @@
+"""All that only the host does. None of it looks at the host's own game, so the host can be repaired too."""
+
+from tickwire.errors import CommandError, EndReason, ProtocolError
+from tickwire.lobby import MatchKeys
+from tickwire.lockstep import messages as m
+from tickwire.lockstep.link import LocalLink
+from tickwire.lockstep.log import Log
+from tickwire.lockstep.member import Member
+from tickwire.lockstep.router import Router
+from tickwire.lockstep.seating import Arrival, RefusalError, Seating
+from tickwire.match import notes
+from tickwire.match.referee import Referee
+from tickwire.match.settings import read_charter
+from tickwire.match.transfers import Transfers
+from tickwire.model.declaration import Rules
+
+# Once the match is over: how long repairs may take to finish, and then the news to reach everyone.
+LAST_REPAIR_SECONDS = 3.0
+FAREWELL_SECONDS = 1.0
+
+
+class Hosting:
+    def __init__(
+        self, rules: Rules, terms: m.Terms, keys: MatchKeys, log: Log, host: int, epoch: int, now: float
+    ):
+        self.router = Router(terms, log, host, epoch, self._vet, now)
+        self.seating = Seating(self.router, keys)
+        self._rules = rules
+        self._transfers = Transfers(self.router)
+        self._referee = Referee(self.router, self._transfers, read_charter(terms.setup), rules.game_class)
+        self._over_at: float | None = None
+        self._finish_sent_at: float | None = None
+
+    def seat_host(self, key: bytes, name: str) -> tuple[LocalLink, Member]:
+        """The host's own end of its link, and itself as a member."""
+        link = LocalLink()
+        return link, self.seating.seat(Arrival(link.other, key, name, True, m.Request()), self.router.host)
+
+    def admit(self, arrival: Arrival, now: float, status: m.Status | None = None) -> None:
+        """`status` is that of a peer which followed an earlier host. Raises RefusalError."""
+        log = self.router.log
+        if self._over_at is not None and status is None:
+            raise RefusalError(EndReason.finished, "the match is over")
+        player = self.seating.choose(arrival)
+        if status and status.has_game:
+            if status.log_end >= log.start and log.standing.continues(status.log_epoch, status.log_end):
+                self.take_back(self.seating.seat(arrival, player), status.log_end)
+                return
+            if player is not None:
+                raise RefusalError(
+                    EndReason.timeout, "the match went on without this player. Join again with seat=."
+                )
+        member = self.seating.seat(arrival, player)
+        if self.router.started:
+            self._transfers.join(member, now)
+
+    def take_back(self, member: Member, log_end: int) -> None:
+        """A peer that has the game and needs only the log from `log_end`."""
+        self.router.sequencer.follow(member, log_end)
+        member.loaded, member.counts = (
+            True,
+            member.player is not None and self.router.log.standing.is_present(member.player),
+        )
+
+    def start(self, *, build: bool, now: float) -> None:
+        """With `build` everyone constructs the game. Otherwise the host has loaded a save, and sends it out."""
+        router = self.router
+        if build:
+            self.seating.seat_founders()
+        for member in router.members:
+            if build or member.player == router.host:
+                member.link.send(m.encode(m.Begin(router.log.standing, build)))
+                router.sequencer.follow(member, router.log.end)
+            else:
+                self._transfers.join(member, now)
+        router.start([member for member in router.members if member.player is not None], EndReason.timeout)
+
+    def poll(self, now: float) -> None:
+        router = self.router
+        router.read()
+        for member in [member for member in router.members if member.notes]:
+            self._hear(member, now)
+        self._referee.poll(now)
+        self._transfers.poll(now, may_start=not self._referee.is_in_doubt)
+        if self._referee.outcome:
+            self._wind_down(self._referee.outcome, now)
+        if self._finish_sent_at is None:
+            router.seal_due(now)
+
+    def close(self, reason: EndReason, message: str) -> bytes:
+        """Closes every link, naming an heir if the match goes on. Returns what the farewells carry."""
+        handover = None if self._finish_sent_at is not None else self.router.handover()
+        payload = m.encode(handover) if handover else b""
+        for member in self.router.members:
+            member.link.close(reason, message, payload)
+        return payload
+
+    def _hear(self, member: Member, now: float) -> None:
+        bodies, member.notes = member.notes, []
+        try:
+            for body in bodies:
+                if member.connected:
+                    note = notes.read_to_host(body)
+                    self._referee.hear(member, note, now)
+                    self._transfers.hear(member, note, now)
+        except ProtocolError as error:
+            self.router.expel(member, error)
+
+    def _wind_down(self, finish: notes.Finish, now: float) -> None:
+        """Tells the others, and the host itself only once they know, since it stops resending when it ends."""
+        others = [member for member in self.router.members if member.player != self.router.host]
+        if self._over_at is None:
+            self._over_at = now
+        if self._finish_sent_at is None:
+            if self._transfers.is_repairing_players and now - self._over_at < LAST_REPAIR_SECONDS:
+                return
+            self._finish_sent_at = now
+            for member in others:
+                notes.post(member.link, finish)
+        if now - self._finish_sent_at > FAREWELL_SECONDS or not any(
+            member.link.backlog_bytes for member in others
+        ):
+            for member in self.router.members:
+                if member.player == self.router.host:
+                    notes.post(member.link, finish)
+
+    def _vet(self, payload: bytes) -> None:
+        try:
+            self._rules.decode(payload)
+        except CommandError as error:
+            raise ProtocolError(f"it sent an invalid command ({error})") from None

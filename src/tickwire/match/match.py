@@ -1,0 +1,263 @@
+"""One peer from its first packet to its last: joining, hosting, and moving to a new host."""
+
+from dataclasses import dataclass
+
+from tickwire.errors import EndReason, ProtocolError
+from tickwire.lobby import Applicant, Door, Identity, Knock, MatchKeys, Target
+from tickwire.lockstep import messages as m
+from tickwire.lockstep.election import Election, Failed, Won, handover_in
+from tickwire.lockstep.follower import Follower
+from tickwire.lockstep.link import Link, LocalLink
+from tickwire.lockstep.log import Log, Standing
+from tickwire.lockstep.mesh import Contact, Mesh
+from tickwire.lockstep.seating import Arrival, RefusalError
+from tickwire.match import notes
+from tickwire.match.hosting import Hosting
+from tickwire.match.participant import Participant
+from tickwire.match.witness import Stopwatch
+from tickwire.model.declaration import Rules
+from tickwire.model.events import Ended, Event, HostChanged
+from tickwire.replay.recorder import Recorder
+from tickwire.transport import Address, Endpoint, KeyPair, fingerprint
+
+# With these, the ticks already sealed are run before the session ends.
+_ORDERLY = (EndReason.finished, EndReason.closed, EndReason.error)
+
+
+@dataclass(frozen=True)
+class Self:
+    """Who this peer is. `key` is the secret of its seat."""
+
+    identity: Identity
+    key: KeyPair
+    name: str
+
+
+class Match:
+    """Call `found` or `dial`, then `update` until `ended`. It adds to `events`."""
+
+    def __init__(
+        self, rules: Rules, endpoint: Endpoint, me: Self, recorder: Recorder | None, stopwatch: Stopwatch
+    ) -> None:
+        self.rules = rules
+        self.me = me
+        self.events: list[Event] = []
+        self.ended: Ended | None = None
+        self.participant = Participant(rules, self.events.append, recorder, stopwatch)
+        self.follower: Follower | None = None
+        self.hosting: Hosting | None = None
+        self.joining: Contact | None = None
+        self._endpoint = endpoint
+        self._door: Door | None = None
+        self._mesh = Mesh(self._dial_peer)
+        self._election: Election | None = None
+        self._players_needed = 0
+        self._host_fingerprint: bytes | None = None
+
+    def found(
+        self, terms: m.Terms, keys: MatchKeys, standing: Standing, host: int, players: int, now: float
+    ) -> None:
+        """Hosts a match that starts once `players` are in."""
+        self._players_needed = players
+        self.hosting = Hosting(self.rules, terms, keys, Log(standing), host, 0, now)
+        link, _ = self.hosting.seat_host(self.me.key.public, self.me.name)
+        self.hosting.poll(now)
+        self._follow_own_router(link, now)
+
+    def dial(self, target: Target, password: str | None, request: m.Request) -> None:
+        knock = self._knock(target, password, request)
+        self.joining = Contact(knock.connection, None, knock=knock)
+
+    def update(self, now: float) -> None:
+        """If the game raises, the caller must `end` the match."""
+        try:
+            self._answer_door(now)
+            if self.joining:
+                self._join(self.joining, now)
+            if self.follower:
+                self._play(self.follower, now)
+            if self.follower and not self.ended:
+                self._keep_a_host(self.follower, now)
+        except ProtocolError as error:
+            self.end(EndReason.protocol, f"the host broke the protocol: {error}")
+
+    def end(self, reason: EndReason, message: str, farewell: str = "") -> None:
+        """`message` is for this peer's player, and `farewell` for the others."""
+        if self.ended:
+            return
+        handover = self._election.handover() if self._election else None
+        payload = m.encode(handover) if handover else b""
+        if self.hosting:
+            payload = self.hosting.close(reason, farewell or f"the host has left ({reason})")
+        for link in self._links():
+            link.close(reason, farewell, payload)
+        self.participant.finish_recording(reason)
+        playhead = self.participant.playhead
+        finished = playhead and playhead.world and reason is EndReason.finished
+        self.ended = Ended(
+            reason, message, playhead.world.result if finished and playhead and playhead.world else None
+        )
+        self.events.append(self.ended)
+
+    def _links(self) -> list[Link]:
+        links: list[Link] = [contact.link for contact in self._mesh]
+        return links + [holder.link for holder in (self.joining, self.follower) if holder]
+
+    def _knock(self, target: Target, password: str | None, request: m.Request) -> Knock:
+        me = self.me
+        return Knock(
+            self._endpoint,
+            target,
+            me.key,
+            me.identity,
+            name=me.name,
+            password=password,
+            request=m.encode(request),
+        )
+
+    def _dial_peer(self, address: Address) -> Knock:
+        assert self.follower is not None
+        target = Target((address,), self._host_fingerprint, self.follower.welcome.token)
+        return self._knock(target, None, m.Request(spectate=self.follower.player is None, orphan=True))
+
+    def _join(self, contact: Contact, now: float) -> None:
+        contact.read(None, now)
+        if contact.welcome:
+            self.joining = None
+            self._host_fingerprint = fingerprint(contact.link.remote_key)
+            self._follow(contact.link, contact.welcome, contact.unread, now)
+        elif closure := contact.link.closure:
+            self.end(closure.reason, closure.message)
+
+    def _follow_own_router(self, link: LocalLink, now: float) -> None:
+        first, *rest = link.receive()
+        welcome = m.read_from_router(first)
+        assert isinstance(welcome, m.Welcome)
+        self._follow(link, welcome, rest, now)
+
+    def _follow(self, link: Link, welcome: m.Welcome, unread: list[bytes], now: float) -> None:
+        if self.follower is None:
+            self.follower = Follower(link, welcome)
+        else:
+            self.follower.attach(link, welcome)
+            if self.participant.started:
+                self.events.append(HostChanged(welcome.host))
+            if self.participant.playhead:
+                self.participant.playhead.meet_new_host()
+        if welcome.keys and self._door is None:
+            if len(welcome.keys.host_secret) != len(self.me.key.secret):
+                raise ProtocolError("it sent a malformed key")
+            # Every player listens, since any of them may have to succeed the host.
+            self._door = Door(self._endpoint, welcome.keys, self.me.identity, is_member=self._is_member)
+        self.participant.read(self.follower, unread, now)
+
+    def _is_member(self, key: bytes) -> bool:
+        return self._player_with(key) is not None
+
+    def _player_with(self, key: bytes) -> int | None:
+        if self.hosting:
+            return self.hosting.seating.player_with(key)
+        entries = self.follower.directory.items() if self.follower else ()
+        return next((player for player, entry in entries if entry.key == key), None)
+
+    def _answer_door(self, now: float) -> None:
+        for applicant in self._door.poll(now) if self._door else ():
+            try:
+                self._receive(applicant, now)
+            except RefusalError as refusal:
+                applicant.refuse(refusal.reason, str(refusal))
+            except ProtocolError:
+                applicant.refuse(EndReason.protocol, "the host could not read the request to join")
+
+    def _receive(self, applicant: Applicant, now: float) -> None:
+        assert self.follower is not None
+        link, request = applicant.connection, m.read_request(applicant.request)
+        arrival = Arrival(link, link.remote_key, applicant.name, applicant.vouched, request)
+        if request.orphan:
+            applicant.admit()
+            self._mesh.accept(link, arrival, self._player_with(arrival.key), self.follower.terms.timeout)
+        elif self.hosting:
+            applicant.admit()
+            self.hosting.admit(arrival, now)
+        else:
+            raise RefusalError(
+                EndReason.unreachable, "that is a player's address. Ask for the host's, or an invite."
+            )
+
+    def _play(self, follower: Follower, now: float) -> None:
+        participant, hosting = self.participant, self.hosting
+        participant.send_input(follower, urgent=False)
+        if hosting:
+            hosting.poll(now)
+            players = sum(member.player is not None for member in hosting.router.members)
+            if not hosting.router.started and players >= self._players_needed:
+                hosting.start(build=participant.saved_world is None, now=now)
+        participant.read(follower, follower.link.receive(), now)
+        participant.play(follower, now)
+        if hosting:
+            # What the host's own game just said reaches the others in this update, not the next.
+            hosting.poll(now)
+        finish = participant.finish or self._finish_by_closure(follower)
+        playhead = participant.playhead
+        if finish and (finish.reason not in _ORDERLY or playhead is None or playhead.has_run_all):
+            finished = playhead is not None and playhead.has_ended and finish.reason is not EndReason.desync
+            self.end(
+                *((EndReason.finished, "the game has ended") if finished else (finish.reason, finish.message))
+            )
+
+    def _finish_by_closure(self, follower: Follower) -> notes.Finish | None:
+        """None while the link is open, or if a new host may yet be found."""
+        closure, playhead = follower.link.closure, self.participant.playhead
+        if closure is None:
+            return None
+        host_is_gone = handover_in(closure) or (closure.reason is EndReason.timeout and not closure.by_peer)
+        if host_is_gone and playhead and not playhead.has_ended:
+            return None
+        return notes.Finish(closure.reason, closure.message)
+
+    def _keep_a_host(self, follower: Follower, now: float) -> None:
+        mesh, playhead = self._mesh, self.participant.playhead
+        mesh.read(follower.log, now)
+        if self.hosting:
+            self._take_in_orphans(self.hosting, now)
+        if self.hosting or playhead is None or not Election.is_needed(follower, mesh):
+            self._election = None
+            mesh.hang_up()
+            mesh.tell(Election.status_at_rest(follower))
+        elif not (self.participant.finish or self._finish_by_closure(follower)):
+            self._election = self._election or Election(follower, mesh, now)
+            match self._election.poll(now, has_game=playhead.world is not None):
+                case Won() as won:
+                    self._succeed(follower, won, now)
+                case Contact() as host if host.welcome:
+                    self._election = None
+                    mesh.hang_up(keep=host)
+                    self._follow(host.link, host.welcome, host.unread, now)
+                case Failed(message):
+                    self.end(EndReason.timeout, message)
+
+    def _succeed(self, follower: Follower, won: Won, now: float) -> None:
+        keys, player = follower.welcome.keys, follower.player
+        assert keys is not None
+        assert player is not None
+        self._election = None
+        self._mesh.hang_up()
+        self.hosting = hosting = Hosting(
+            self.rules, follower.terms, keys, follower.log.copy(), player, won.epoch, now
+        )
+        present = follower.log.standing.present()
+        hosting.router.departures.update({gone: why for gone, why in won.leavers.items() if gone in present})
+        link, member = hosting.seat_host(self.me.key.public, self.me.name)
+        hosting.take_back(member, follower.log.end)
+        self._take_in_orphans(hosting, now)
+        hosting.router.start([], EndReason.timeout)
+        self._follow_own_router(link, now)
+
+    def _take_in_orphans(self, hosting: Hosting, now: float) -> None:
+        for contact in self._mesh.accepted.copy():
+            if contact.arrival and contact.status and contact.status.lost and contact.link.closure is None:
+                self._mesh.accepted.remove(contact)
+                try:
+                    hosting.admit(contact.arrival, now, contact.status)
+                except RefusalError as refusal:
+                    contact.link.close(refusal.reason, str(refusal))

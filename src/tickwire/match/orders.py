@@ -1,0 +1,36 @@
+"""From the log's sealed ticks to a world's orders, and to the events that a player sees."""
+
+from tickwire.lobby import clean_name
+from tickwire.lockstep import log
+from tickwire.model import events
+from tickwire.sim.checkpoint import Orders
+from tickwire.sim.world import World
+
+
+def orders_for(sealed: log.SealedTick, world: World) -> Orders:
+    if not sealed.notices:
+        return Orders(sealed.commands)
+    joined, left, host, reload = {}, [], None, False
+    for notice in sealed.notices:
+        match notice:
+            # A player who returns before its leave was sealed never left, as far as the game can tell.
+            case log.Joined(player, name) if world.tick == 0 or player not in world.players:
+                joined[player] = clean_name(name)
+            case log.Left(player) if player in world.players:
+                left.append(player)
+            case log.NewHost(player):
+                host = player
+            case log.Reload():
+                reload = True
+    return Orders(sealed.commands, tuple(sorted(joined.items())), tuple(left), host, reload)
+
+
+def events_before(sealed: log.SealedTick, orders: Orders) -> list[events.Event]:
+    found: list[events.Event] = []
+    for notice in sealed.notices:
+        match notice:
+            case log.Unpause(player):
+                found.insert(0, events.Unpaused(player))
+            case log.Left(player, reason) if player in orders.left:
+                found.append(events.PlayerLeft(player, reason))
+    return found + [events.PlayerJoined(player, name) for player, name in orders.joined]

@@ -1,0 +1,187 @@
+"""One peer's part in a running match, whoever the host is: plays the log, and answers the host's notes."""
+
+from collections.abc import Callable, Iterable
+
+from tickwire.desync.report import Desync, decode_report
+from tickwire.errors import CommandError, EndReason, FormatError, ProtocolError, StateError
+from tickwire.lobby import clean_name
+from tickwire.lockstep import messages as m
+from tickwire.lockstep.follower import Follower
+from tickwire.lockstep.limits import MAX_UNSEALED_BYTES, MAX_UNSEALED_COMMANDS
+from tickwire.match import notes, packing
+from tickwire.match.controls import Controls
+from tickwire.match.playhead import Playhead
+from tickwire.match.settings import read_charter
+from tickwire.match.stalls import StallWatch
+from tickwire.match.witness import Stopwatch
+from tickwire.model.declaration import Rules
+from tickwire.model.events import Event, Repaired, Started
+from tickwire.replay.recorder import Recorder
+from tickwire.sim.checkpoint import Checkpoint
+from tickwire.sim.world import World, first_checkpoint
+
+# A game that has called `end` waits this long for the host's word that the others ended the same way.
+FINISH_WAIT_SECONDS = 3.0
+
+
+class Participant:
+    """`finish` is set once this peer should end, after it has run the ticks that it holds."""
+
+    def __init__(
+        self, rules: Rules, emit: Callable[[Event], None], recorder: Recorder | None, stopwatch: Stopwatch
+    ) -> None:
+        self.playhead: Playhead | None = None
+        # What stays on screen while a spectator loads the match afresh from a new host.
+        self.last_shown: Playhead | None = None
+        self.started = False
+        self.finish: notes.Finish | None = None
+        # The game of a resumed save, until the match starts.
+        self.saved_world: World | None = None
+        self.controls = Controls(rules)
+        self._rules = rules
+        self._deliver = emit
+        self._recorder = recorder
+        self._stopwatch = stopwatch
+        self._stalls = StallWatch()
+        self._busy_at = 0.0
+
+    @property
+    def has_loaded(self) -> bool:
+        return self.started or (self.playhead is not None and self.playhead.world is not None)
+
+    def can_play(self, follower: Follower) -> bool:
+        running = self.playhead is not None and self.playhead.started and not self.playhead.has_ended
+        return running and follower.player is not None and self.finish is None
+
+    def send(self, follower: Follower, payload: bytes) -> None:
+        if not follower.outbox.has_room(payload):
+            raise CommandError(
+                f"{MAX_UNSEALED_COMMANDS:,} commands or {MAX_UNSEALED_BYTES >> 20} MB are already waiting for "
+                "their tick. Call update() and send this one later."
+            )
+        follower.submit(payload, self._stamp(follower))
+
+    def send_input(self, follower: Follower, *, urgent: bool) -> None:
+        if self.can_play(follower):
+            self.controls.send(follower, self._stamp(follower), urgent=urgent)
+
+    def read(self, follower: Follower, messages: Iterable[bytes], now: float) -> None:
+        for message in follower.read(messages, now):
+            self._busy_at = now
+            if isinstance(message, m.Begin):
+                self._begin(follower, message)
+            else:
+                self._answer(follower, notes.read_from_host(message.body))
+
+    def play(self, follower: Follower, now: float) -> None:
+        playhead, terms = self.playhead, follower.terms
+        if playhead is None:
+            return
+        if terms.window and playhead.target(now) > playhead.present:
+            # The last chance for input to take effect exactly `delay` ticks on.
+            self.send_input(follower, urgent=True)
+        playhead.advance(now)
+        log = follower.log
+        if playhead.has_ended:
+            follower.report(log.end, log.end + terms.window + 1, now)
+        else:
+            follower.report(playhead.standing.tick, self._stamp(follower), now)
+        log.forget_before(min(follower.vitals.stable, playhead.oldest_tick_needed))
+        if not playhead.has_ended or playhead.awaited_tick is not None:
+            self._busy_at = now
+        if playhead.has_ended and self.finish is None and now - self._busy_at > FINISH_WAIT_SECONDS:
+            self.finish = notes.Finish(EndReason.finished, "the game has ended")
+        if self.started and (event := self._stalls.observe(follower, playhead.is_held_by_window, now)):
+            self._deliver(event)
+
+    def finish_recording(self, reason: EndReason) -> None:
+        if self._recorder:
+            if self.playhead and reason is not EndReason.desync:
+                self.playhead.record_unsettled()
+            self._recorder.finish(reason)
+            self._recorder = None
+
+    def _stamp(self, follower: Follower) -> int:
+        assert self.playhead is not None
+        return self.playhead.present + follower.terms.run_ahead
+
+    def _emit(self, event: Event) -> None:
+        if not (isinstance(event, Started) and self.started):
+            self.started = True
+            self._deliver(event)
+
+    def _begin(self, follower: Follower, begin: m.Begin) -> None:
+        if self.playhead and self.playhead.world:
+            # A spectator that saw ticks which the new host never did. Its recording cannot go on from those.
+            self.finish_recording(EndReason.timeout)
+            self.last_shown = self.playhead if self.playhead.started else self.last_shown
+        self.playhead = Playhead(follower, self._emit, self._recorder, self._stopwatch)
+        self.playhead.on_seated = self.controls.forget_sent
+        if self.saved_world:
+            self.playhead.load(self.saved_world)
+            self.saved_world = None
+        elif begin.build:
+            self.playhead.load(self._build(follower, begin))
+
+    def _build(self, follower: Follower, begin: m.Begin) -> World:
+        charter = read_charter(follower.terms.setup)
+        try:
+            self._rules.decode_options(charter.options)
+        except CommandError as error:
+            raise ProtocolError(f"it sent invalid options ({error})") from None
+        if begin.standing.tick:
+            raise ProtocolError("it began a new game in the middle")
+        checkpoint = first_checkpoint(
+            self._rules,
+            seed=charter.seed,
+            tick_rate=follower.terms.tick_rate,
+            options=charter.options,
+            players={player: clean_name(seat.name) for player, seat in begin.standing.present().items()},
+            host=begin.standing.host,
+        )
+        return World(self._rules, checkpoint)
+
+    def _answer(self, follower: Follower, note: notes.FromHost) -> None:
+        playhead = self.playhead
+        witness = playhead.witness if playhead else None
+        match note:
+            case notes.Finish():
+                self.finish = note
+            case notes.Inquiry() if witness:
+                notes.post(follower.link, witness.testify(note))
+            case notes.Examine() if witness:
+                notes.post(follower.link, witness.exhibit(note))
+            case notes.Exhibit() if witness:
+                notes.post(follower.link, witness.examine(note))
+            case notes.Verdict(report) if self.started:
+                self._deliver(self._desync(report))
+            case notes.Mended(tick, players) if self.started:
+                self._deliver(Repaired(tick, players))
+            case notes.Donate(tick) if playhead and tick == follower.ledger.cursor:
+                playhead.donation_ticks.add(tick)
+            case notes.Offer(tick) if playhead and tick == follower.ledger.cursor:
+                playhead.await_checkpoint(tick)
+                notes.post(follower.link, notes.Fetch(tick))
+            case notes.Donation() if playhead and note.tick == playhead.awaited_tick:
+                self._load(follower, playhead, note)
+
+    def _desync(self, data: bytes) -> Desync:
+        try:
+            report = decode_report(data, self._rules.game_class)
+        except FormatError as error:
+            raise ProtocolError(f"it sent an invalid report ({error})") from None
+        return Desync(report.tick, report.players, report)
+
+    def _load(self, follower: Follower, playhead: Playhead, donation: notes.Donation) -> None:
+        """The running game is touched only once the new one has been restored whole."""
+        try:
+            checkpoint = Checkpoint.decode(packing.unpack(donation.checkpoint))
+            if checkpoint.tick != donation.tick and (
+                checkpoint.result is None or checkpoint.tick > donation.tick
+            ):
+                raise FormatError("the checkpoint is of another tick")
+            world = World(self._rules, checkpoint)
+        except (FormatError, StateError) as error:
+            notes.post(follower.link, notes.LoadFailed(str(error)[:1000]))
+        else:
+            playhead.load(world)

@@ -1,0 +1,165 @@
+"""The host's part in the sync check: compares ballots, opens cases, and orders repairs."""
+
+from collections import deque
+from dataclasses import dataclass, field
+
+from tickwire.desync.report import encode_report
+from tickwire.errors import EndReason, ProtocolError
+from tickwire.lockstep.log import Agreed, CheckEvery
+from tickwire.lockstep.member import Member
+from tickwire.lockstep.router import Router
+from tickwire.match import notes
+from tickwire.match.case import Case, Ruling
+from tickwire.match.settings import Charter
+from tickwire.match.transfers import Transfers
+from tickwire.match.witness import MAX_CHECK_INTERVAL_SECONDS, MAX_OPEN_ROUNDS, ticks_per_round
+
+# A peer that is told to end has this long to do so, having read why, before its link is closed.
+DISMISSAL_SECONDS = 2.0
+# The check interval shrinks only when it can shrink by this much, so that it does not flutter.
+_SHRINK_FACTOR = 0.7
+
+
+@dataclass
+class Voter:
+    first_round: int
+    every: int
+    ballots: dict[int, notes.Ballot] = field(default_factory=dict)
+
+
+class Referee:
+    """`outcome` is set when the match is over for everyone."""
+
+    def __init__(self, router: Router, transfers: Transfers, charter: Charter, game_class: type) -> None:
+        self.outcome: notes.Finish | None = None
+        self._router = router
+        self._transfers = transfers
+        self._charter = charter
+        self._game_class = game_class
+        self._voters: dict[Member, Voter] = {}
+        self._next_round = 0
+        self._every = router.log.standing.check_every
+        self._cases: list[Case] = []
+        self._cases_opened = 0
+        self._repair_times: dict[bytes, deque[float]] = {}
+        self._dismissed: dict[Member, float] = {}
+
+    @property
+    def is_in_doubt(self) -> bool:
+        """While players' digests differ, nobody is known to hold the right state."""
+        return any(not case.is_private for case in self._cases)
+
+    def hear(self, member: Member, note: notes.ToHost, now: float) -> None:
+        voter = self._voters.get(member)
+        match note:
+            case notes.Ready(first_round, every) if member.following and member not in self._dismissed:
+                member.loaded = True
+                if member.player is not None:
+                    self._voters[member] = Voter(first_round, every)
+                    self._adapt_interval()
+            case notes.Ballot() if voter and note.round >= self._next_round:
+                voter.ballots[note.round], voter.every = note, note.every
+                if len(voter.ballots) > 2 * MAX_OPEN_ROUNDS:
+                    raise ProtocolError("it flooded the sync check")
+            case notes.Drifted(round_number) if member.player is None and member.loaded:
+                players = [voter for voter in self._voters if voter.counts]
+                if players:
+                    member.loaded = False
+                    self._open_case(round_number, [players[:1], [member]], now)
+            case notes.Testimony() | notes.Exhibit() | notes.Findings():
+                for case in self._cases:
+                    if case.number == note.case:
+                        case.hear(member, note, now)
+
+    def poll(self, now: float) -> None:
+        for case in self._cases.copy():
+            if ruling := case.poll(self._game_class, now):
+                self._cases.remove(case)
+                self._enforce(case, ruling, now)
+        while not self.outcome and not self.is_in_doubt and self._count_ballots(now):
+            pass
+        for member, deadline in list(self._dismissed.items()):
+            if now > deadline:
+                del self._dismissed[member]
+                if member in self._router.members:
+                    self._router.drop(member, EndReason.desync)
+
+    def _count_ballots(self, now: float) -> bool:
+        """Decides the next round if all who vote on it have, and says whether it did."""
+        if any(member.counts and member not in self._voters for member in self._router.members):
+            return False
+        voters = {member: voter for member, voter in self._voters.items() if member.counts}
+        if not voters:
+            return False
+        number = self._next_round = max(self._next_round, min(voter.first_round for voter in voters.values()))
+        groups: dict[object, list[Member]] = {}
+        for member, voter in voters.items():
+            if voter.first_round <= number:
+                if number not in voter.ballots:
+                    return False
+                groups.setdefault((voter.ballots[number].digest, voter.ballots[number].ending), []).append(
+                    member
+                )
+        if len(groups) > 1:
+            self._open_case(number, list(groups.values()), now)
+        else:
+            self._agree(voters[next(iter(groups.values()))[0]].ballots[number])
+        return True
+
+    def _open_case(self, round_number: int, groups: list[list[Member]], now: float) -> None:
+        self._cases_opened += 1
+        first_tick = round_number * ticks_per_round(self._router.terms.tick_rate)
+        self._cases.append(Case(self._cases_opened, round_number, first_tick, groups, self._router.host, now))
+
+    def _agree(self, ballot: notes.Ballot) -> None:
+        self._router.announce(Agreed(ballot.round, ballot.digest))
+        self._next_round = ballot.round + 1
+        self._voters = {member: voter for member, voter in self._voters.items() if member.connected}
+        for voter in self._voters.values():
+            voter.ballots.pop(ballot.round, None)
+        if ballot.ending:
+            self.outcome = notes.Finish(EndReason.finished, "the game has ended")
+        self._adapt_interval()
+
+    def _adapt_interval(self) -> None:
+        """The slowest machine sets it."""
+        wanted = max((voter.every for voter in self._voters.values()), default=self._every)
+        wanted = self._charter.every or min(wanted, MAX_CHECK_INTERVAL_SECONDS * self._router.terms.tick_rate)
+        if wanted > self._every or wanted < _SHRINK_FACTOR * self._every:
+            self._every = wanted
+            self._router.announce(CheckEvery(wanted))
+
+    def _enforce(self, case: Case, ruling: Ruling, now: float) -> None:
+        verdict = notes.Verdict(encode_report(ruling.report))
+        for member in ruling.wrong if case.is_private else self._router.members:
+            if member.following:
+                notes.post(member.link, verdict)
+        if not case.is_private:
+            if not self._charter.repair:
+                self.outcome = notes.Finish(
+                    EndReason.desync, "the machines disagree, and repair is turned off"
+                )
+                return
+            right = next((self._voters[member] for member in ruling.right if member in self._voters), None)
+            if right and case.round in right.ballots:
+                self._agree(right.ballots[case.round])
+        wrong = [member for member in ruling.wrong if member.connected]
+        for member in wrong:
+            member.loaded = member.counts = False
+            self._voters.pop(member, None)
+        self._transfers.repair([member for member in wrong if self._may_repair(member, now)], now)
+
+    def _may_repair(self, member: Member, now: float) -> bool:
+        """Dismisses the member if not."""
+        self._repair_times = {key: times for key, times in self._repair_times.items() if now - times[-1] < 60}
+        times = self._repair_times.setdefault(member.key, deque(maxlen=self._charter.max_repairs + 1))
+        times.append(now)
+        if self._charter.repair and (len(times) <= self._charter.max_repairs or now - times[0] >= 60):
+            return True
+        why = f"it needed more than {self._charter.max_repairs} repairs in a minute, so the cause outlives repair"
+        message = (
+            f"this machine disagrees with the match, and {why if self._charter.repair else 'repair is off'}"
+        )
+        notes.post(member.link, notes.Finish(EndReason.desync, message))
+        self._dismissed[member] = now + DISMISSAL_SECONDS
+        return False

@@ -1,0 +1,24 @@
+"""The folder that `report_dir=` names."""
+
+import logging
+import os
+from itertools import count
+from pathlib import Path
+
+from tickwire.desync.report import Report, encode_report
+
+_log = logging.getLogger("tickwire")
+
+
+def save_report(report: Report, folder: str | os.PathLike[str]) -> None:
+    """Never overwrites a file, and never ends a match: a failure is a warning."""
+    try:
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        for copy in count(1):
+            path = Path(folder, f"desync-tick{report.tick}{f'-{copy}' if copy > 1 else ''}.report")
+            if not path.exists():
+                with path.open("xb") as file:
+                    file.write(encode_report(report))
+                return
+    except (OSError, ValueError) as error:
+        _log.warning("the desync report could not be saved in %r: %s", os.fspath(folder), error)

@@ -1,0 +1,113 @@
+"""Rollback: a second copy of the game, which runs ahead of the confirmed one on guesses."""
+
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+
+from tickwire.errors import CommandError, StateError, StepError
+from tickwire.model.events import Effect
+from tickwire.model.tick import Emission
+from tickwire.sim.checkpoint import Orders
+from tickwire.sim.world import World
+from tickwire.state import capture
+
+
+class Prediction:
+    """The confirmed world only ever moves forwards. A rollback is a fresh copy of it, so no guess is captured.
+
+    `wants_witness(tick)` asks for a capture of the guessed game after that tick: it is the one that the
+    player's interface can reach, and so the one that it can spoil.
+    """
+
+    def __init__(self, confirmed: World, player: int | None, wants_witness: Callable[[int], bool]) -> None:
+        self.world = World(confirmed.rules, confirmed.checkpoint())
+        self.rollbacks = 0
+        self._player = player
+        self._wants_witness = wants_witness
+        self._guesses: dict[int, Orders] = {}
+        self._witnesses: dict[int, bytes] = {}
+        self._delivered: dict[int, Counter[bytes]] = {}
+        # A guess for this tick raised. It is not tried again until something changes.
+        self._failed: tuple[int, Orders] | None = None
+        self._stale = False
+        self._exposed = True
+
+    def discard(self) -> None:
+        """The confirmed world was replaced."""
+        self._stale = True
+
+    def confirm(self, tick: int, orders: Orders) -> bytes | None:
+        """Takes the true orders of `tick`. Returns the witness of that tick, if all guesses up to it held."""
+        if not self._stale and self.world.tick == tick:
+            if self.world.ended:
+                self._stale = True
+            else:
+                self._step(orders)
+        if not self._stale and self._guesses.pop(tick, None) != orders:
+            self._roll_back()
+        if self._failed and self._failed[0] <= tick:
+            self._failed = None
+        witness = self._witnesses.pop(tick, None)
+        return None if self._stale else witness
+
+    def run_to(self, target: int, confirmed: World, guess: Callable[[int], Orders]) -> list[Effect]:
+        """Brings the guessed game to `target` ticks, or as near as its end or an exception allows."""
+        guesses = [guess(tick) for tick in range(confirmed.tick, target)]
+        by_tick = dict(enumerate(guesses, confirmed.tick))
+        if not self._stale and any(by_tick.get(tick) != orders for tick, orders in self._guesses.items()):
+            self._roll_back()
+        if self._stale or (self._failed and by_tick.get(self._failed[0]) != self._failed[1]):
+            self._failed = None
+        effects = self._run(by_tick, confirmed)
+        if self._stale:
+            # A guess raised and left the game half stepped. Stop short of it.
+            effects += self._run(by_tick, confirmed)
+        self._exposed = True
+        return effects
+
+    def new_effects(self, tick: int, emissions: list[Emission], *, confirmed: bool) -> list[Effect]:
+        """Those not yet delivered, matched by tick, value and occurrence."""
+        delivered = self._delivered.pop(tick, None) or Counter()
+        seen: Counter[bytes] = Counter()
+        effects = []
+        for emission in emissions:
+            if not emission.reaches(self._player) or (emission.confirmed and not confirmed):
+                continue
+            seen[emission.captured] += not emission.confirmed
+            if emission.confirmed or seen[emission.captured] > delivered[emission.captured]:
+                effects.append(Effect(emission.value, tick))
+        if not confirmed:
+            self._delivered[tick] = delivered | seen
+        return effects
+
+    def _run(self, guesses: dict[int, Orders], confirmed: World) -> list[Effect]:
+        if self._stale:
+            self.world = World(confirmed.rules, confirmed.checkpoint())
+            self._guesses.clear()
+            self._witnesses.clear()
+            self._stale = self._exposed = False
+        effects: list[Effect] = []
+        while (tick := self.world.tick) in guesses and not self.world.ended and not self._stale:
+            if self._failed and self._failed[0] == tick:
+                break
+            if emissions := self._step(guesses[tick]):
+                effects += self.new_effects(tick, emissions, confirmed=False)
+        return effects
+
+    def _step(self, orders: Orders) -> list[Emission]:
+        tick = self.world.tick
+        try:
+            emissions = self.world.step(orders)
+        except (StepError, CommandError):
+            self._failed, self._stale = (tick, orders), True
+            return []
+        self._guesses[tick] = orders
+        if self._exposed and self._wants_witness(tick):
+            # State that cannot be captured is an error only once it is confirmed.
+            with suppress(StateError):
+                self._witnesses[tick] = capture(self.world.game)
+        return emissions
+
+    def _roll_back(self) -> None:
+        self._stale = True
+        self.rollbacks += 1
