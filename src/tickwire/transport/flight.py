@@ -4,21 +4,21 @@ from collections import deque
 
 from tickwire.errors import ProtocolError
 from tickwire.transport.frames import ACK_DELAY_UNIT_SECONDS, ACK_HEADER, ACK_MARK, MAX_ACK_DELAY_UNITS
-from tickwire.transport.pacing import Window
+from tickwire.transport.pacing import MIN_WINDOW_BYTES, Window
 from tickwire.transport.quality import Quality
 from tickwire.transport.streams import SendStream
 from tickwire.transport.timing import Clock
 
 # Several full windows. In a long outage the oldest are written off.
 MAX_TRACKED_PACKETS = 4096
-# How late an overtaken packet may be before its data is sent again. It widens when proved too short.
+# How late an overtaken packet may be before its data is sent again. It widens for a while if too short.
 MIN_REORDER_SECONDS = 0.022
 MAX_REORDER_SECONDS = 0.25
 
 # The stream, the start and end in it, and how many of those bytes count as in flight: repeats do not.
 Span = tuple[SendStream, int, int, int]
-# The sequence number, the time, the spans, the bytes then in flight, and whether it followed another at once.
-Sent = tuple[int, float, list[Span], int, bool]
+# The sequence number, the time, the spans, and the bytes then in flight.
+Sent = tuple[int, float, list[Span], int]
 
 
 class Flight:
@@ -79,9 +79,12 @@ class Flight:
         if overtaken:
             self._judge(overtaken, oldest_reported, horizon)
         if latest is not None and delay_units < MAX_ACK_DELAY_UNITS and not self._clock.thawed:
-            rtt = max(0.0, self._clock.now - horizon)
+            rtt = self._clock.now - horizon if self._clock.now > horizon else 0.0
             self.quality.time(rtt)
-            window.on_ack(latest[1], rtt, latest[3])
+            if self._reorder_seconds > MIN_REORDER_SECONDS:
+                self._reorder_seconds *= 0.99
+            # A steady queue keeps packets in order, so reordering measures jitter alone.
+            window.on_ack(latest[1], rtt, latest[3], self._reorder_seconds - MIN_REORDER_SECONDS)
 
     def _judge(self, overtaken: list[Sent], oldest_reported: int, horizon: float) -> None:
         undecided = []
@@ -98,14 +101,15 @@ class Flight:
     def _review_missing(self, newest: int, arrived: int, oldest_reported: int, horizon: float) -> None:
         missing, self._missing = self._missing, []
         for packet in missing:
-            sequence, sent_at, spans, _, in_train = packet
+            sequence, sent_at, spans, flight_bytes = packet
             if arrived >> newest - sequence & 1:
                 self._reorder_seconds = min(self._reorder_seconds * 1.25, MAX_REORDER_SECONDS)
-                for stream, start, end, _ in spans:
+                for stream, start, end, counted in spans:
+                    self.window.delivered_bytes += counted
+                    self.window.lost_bytes -= min(counted, self.window.lost_bytes)
                     stream.acknowledge(start, end)
             elif sequence < oldest_reported or sent_at < horizon - MAX_REORDER_SECONDS:
-                self._reorder_seconds = max(self._reorder_seconds * 0.99, MIN_REORDER_SECONDS)
-                self.quality.count_loss(sequence, self._clock.now, in_train=in_train)
+                self.quality.count_loss(sequence, self._clock.now, under_load=flight_bytes > MIN_WINDOW_BYTES)
             else:
                 self._missing.append(packet)
 

@@ -67,7 +67,7 @@ class Link:
             at = self.flight.read_ack(payload, self._sealer.next_sequence - 1)
         while at < size:
             start = at + frames.HEADER_BYTES
-            header = int.from_bytes(payload[at:start])
+            header = payload[at] << 8 | payload[at + 1] if start <= size else 0
             kind, length = header >> frames.LENGTH_BITS, header & frames.LENGTH_MASK
             at = start + length
             if at > size:

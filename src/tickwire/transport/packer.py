@@ -51,8 +51,7 @@ class Packer:
     def flush(self) -> list[bytes]:
         """Ends the current packet, and returns all since `begin`."""
         if self._payload:
-            sequence, in_train = self._sealer.next_sequence, bool(self._datagrams)
-            self._flight.add((sequence, self._now, self._spans, self._flight_bytes, in_train))
+            self._flight.add((self._sealer.next_sequence, self._now, self._spans, self._flight_bytes))
             self._datagrams.append(self._sealer.seal(self._payload))
             self._payload, self._spans = b"", []
         return self._datagrams

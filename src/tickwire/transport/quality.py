@@ -21,7 +21,7 @@ class Quality:
         self.loss = 0.0
         self._rtt_samples = 1
         self._packets = 16  # Not zero, so that the first loss does not read as 100%.
-        self._losses = 4
+        self._losses = 6
         self._last_lost = -2
         self._run_packets = 0
         self._loss_after_loss = 0.0
@@ -42,8 +42,8 @@ class Quality:
         if self.loss:
             self.loss *= (1 - 1 / min(packets, LOSS_MEMORY_PACKETS)) ** count
 
-    def count_loss(self, sequence: int, now: float, *, in_train: bool) -> None:
-        """`in_train` packets left back to back, so losing several says more about a queue than the path."""
+    def count_loss(self, sequence: int, now: float, *, under_load: bool) -> None:
+        """A run of losses `under_load` says more about a full queue than about the path."""
         follows = sequence == self._last_lost + 1
         self._last_lost = sequence
         self._run_packets = self._run_packets + 1 if follows else 1
@@ -51,7 +51,7 @@ class Quality:
             return
         self._packets += 1
         self.loss += (1 - self.loss) / min(self._packets, LOSS_MEMORY_PACKETS)
-        if not in_train:
+        if not under_load:
             self._losses = min(self._losses + 1, BURST_MEMORY_LOSSES)
             self._loss_after_loss += (follows - self._loss_after_loss) / self._losses
             # Were losses independent, the two shares would be equal.

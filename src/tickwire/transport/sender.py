@@ -59,10 +59,11 @@ class Sender:
     def packets(self, allowance_bytes: int = 2 * MAX_BURST_BYTES) -> list[bytes]:
         now, ordered, bulk, packer = self._clock.now, self._ordered, self._bulk, self._packer
         copies = self._copies(now) if ordered.buffer else 0
-        ordered_bytes = min(self._ordered_budget(), allowance_bytes) if ordered.buffer else 0
+        ordered_bytes = self._ordered_budget(allowance_bytes) if ordered.buffer else 0
         bulk_bytes = min(self._bulk_budget(now), allowance_bytes) if bulk.buffer else 0
-        if not (self._frames or ordered_bytes or bulk_bytes) and now < self._deadline(copies):
-            self._schedule(now, copies)
+        backlog = ordered.buffer or bulk.buffer
+        if not (self._frames or ordered_bytes or bulk_bytes) and now < (deadline := self._deadline(copies)):
+            self.due_at = now if backlog else deadline
             return []
         packer.begin(self._opener.ack(now), now, ordered.flight_bytes + bulk.flight_bytes)
         if self._frames:
@@ -81,7 +82,7 @@ class Sender:
         self.ack_owed = False
         if self.prompt_acks:
             self.prompt_acks -= 1
-        self._schedule(now, copies)
+        self.due_at = now if backlog else self._deadline(copies)
         return packer.flush()
 
     def farewell(self, close_frame: bytes, stream_end: int) -> list[bytes]:
@@ -93,7 +94,7 @@ class Sender:
     def _copies(self, now: float) -> int:
         """Also forgets the repeats that are done, and notes whether the lane is moving."""
         ordered, repeats = self._ordered, self._repeats
-        copies = 2 if self._window.congested else self._quality.copies(now)
+        copies = 2 if now < self._window.congested_until else self._quality.copies(now)
         while repeats and (
             repeats[0][1] <= self._round - copies + 1
             or (repeats[1][0] if len(repeats) > 1 else ordered.sent) <= ordered.acked
@@ -106,17 +107,12 @@ class Sender:
 
     def _deadline(self, copies: int) -> float:
         """When a packet must go even though there is nothing new for it."""
-        wait = self._ping_interval()
         if self.prompt_acks or self._doubles or (copies > 2 and self._repeats):
-            wait = COPY_SPACING_SECONDS
-        elif copies and self._repeats:
-            wait = min(wait, RIDE_SECONDS)
-        elif self.ack_owed:
-            wait = min(wait, ACK_DELAY_SECONDS)
+            return self._sent_at + COPY_SPACING_SECONDS
+        wait = self._ping_interval()
+        if wait > PROBE_SECONDS:
+            wait = RIDE_SECONDS if copies and self._repeats else ACK_DELAY_SECONDS if self.ack_owed else wait
         return min(self._sent_at + wait, self._rescue_at()) if copies else self._sent_at + wait
-
-    def _schedule(self, now: float, copies: int) -> None:
-        self.due_at = now if self._ordered.buffer or self._bulk.buffer else self._deadline(copies)
 
     def _ping_interval(self) -> float:
         heavy = self._bulk.flight_bytes or self._ordered.flight_bytes > MAX_REPEAT_BYTES
@@ -126,13 +122,15 @@ class Sender:
         patience = self._quality.rtt + 4 * self._quality.rtt_deviation + ACK_DELAY_SECONDS + self._clock.step
         return max(self._head[1] + patience, self._rescued_at + RESCUE_SECONDS)
 
-    def _ordered_budget(self) -> int:
+    def _ordered_budget(self, allowance_bytes: int) -> int:
         ordered = self._ordered
+        if not ordered.lost.edges and len(ordered.buffer) <= MAX_SPAN_BYTES <= allowance_bytes:
+            return ordered.acked + len(ordered.buffer) - ordered.sent  # Ordinary play: no limit is near.
         if not (ordered.lost.edges or ordered.unsent_bytes):
             return 0
         room = max(self._window.size_bytes, MIN_ORDERED_WINDOW_BYTES) - ordered.flight_bytes
         burst = max(MAX_SPAN_BYTES, int(MAX_BYTES_PER_SECOND * self._clock.step))
-        return max(0, min(room, burst, MAX_BURST_BYTES))
+        return max(0, min(room, burst, MAX_BURST_BYTES, allowance_bytes))
 
     def _bulk_budget(self, now: float) -> int:
         bulk, window_bytes, step = self._bulk, self._window.size_bytes, self._clock.step
@@ -148,7 +146,9 @@ class Sender:
     def _add_ordered(self, now: float, budget_bytes: int, copies: int) -> None:
         ordered, packer = self._ordered, self._packer
         new_from = ordered.sent
-        start = max(self._repeats[0][0], ordered.acked) if self._repeats else new_from
+        start = self._repeats[0][0] if self._repeats else new_from
+        if start < ordered.acked:
+            start = ordered.acked
         if ordered.lost.edges:
             budget_bytes -= self._add_repairs(ordered, budget_bytes)
         if now - self._head[1] > ACK_DELAY_SECONDS and now >= self._rescue_at():

@@ -41,7 +41,8 @@ class SendStream:
 
     def take_new(self, budget_bytes: int) -> int:
         """Moves `sent` on by what the budget and the window allow, and returns by how much."""
-        room = min(len(self.buffer), MAX_WINDOW_BYTES) + self.acked - self.sent
+        size = len(self.buffer)
+        room = (size if size < MAX_WINDOW_BYTES else MAX_WINDOW_BYTES) + self.acked - self.sent
         count = room if room < budget_bytes else budget_bytes if budget_bytes > 0 else 0
         self.sent += count
         return count
@@ -104,7 +105,8 @@ class ReceiveStream:
             del buffer[:used]
         else:
             used = _split(data, len(data), limit_bytes, inbox)
-            buffer += data[used:]
+            if used < len(data):
+                buffer += data[used:]
         self._buffer_at += used
         return used
 
