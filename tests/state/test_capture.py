@@ -8,6 +8,7 @@ import struct
 import subprocess
 import sys
 import threading
+import weakref
 from dataclasses import dataclass, field
 
 import pytest
@@ -172,6 +173,8 @@ def test_restoring_runs_none_of_the_games_hooks():
         (threading.Lock(), "tw.register"),
         (pathlib.PurePath("a"), "tw.register"),
         (object(), "tw.asset"),
+        (math.sqrt, "wrap it"),
+        (weakref.ref(Thing), "ordinary reference"),
         (sys, "tw.local"),
         (type("Failure", (Exception,), {})(), "tw.register"),
     ],
@@ -182,6 +185,10 @@ def test_what_cannot_be_captured_names_its_path_and_the_cure(value, cure):
     with pytest.raises(tw.StateError, match=cure) as caught:
         tw.capture(game)
     assert caught.value.path == "game.units[7].path[1]['k']"
+
+
+def test_the_portable_maths_functions_may_be_held():
+    assert copy(tw.math.sin) is tw.math.sin
 
 
 def test_a_lambda_factory_is_named():

@@ -53,3 +53,31 @@ def test_a_fault_in_the_space_is_found():
     actual.bodies[4].angular_velocity += 1
     [difference] = tw.diff(expected, actual)
     assert "game.bodies[4]" in difference.path
+
+
+@tw.game()
+class Physics:
+    def __init__(self, setup):
+        self.pile = Pile()
+
+    def step(self, tick):
+        self.pile.run(2)
+
+
+def test_a_match_survives_a_late_join_and_a_repair():
+    network = tw.testing.Network(latency=0.02)
+    host = tw.host(Physics, players=2, max_players=3, check=tw.SyncCheck(every=5), network=network)
+    sessions = [host, tw.join(Physics, host.address, network=network)]
+    events = []
+    for frame in range(360):
+        if frame == 70:
+            sessions.append(tw.join(Physics, host.address, network=network))
+        if frame == 160:
+            sessions[1].game.pile.bodies[3].angular_velocity += 1
+        network.advance(1 / 60)
+        events += host.update()
+        for session in sessions[1:]:
+            session.update()
+    alarms = [(type(event), event.players) for event in events if isinstance(event, tw.Desync | tw.Repaired)]
+    assert alarms == [(tw.Desync, (1,)), (tw.Repaired, (1,))]
+    assert all(session.active and session.tick > 150 for session in sessions)

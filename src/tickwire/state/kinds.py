@@ -6,8 +6,16 @@ from abc import ABC
 from dataclasses import dataclass
 from enum import Enum
 from functools import partial
-from types import MappingProxyType, MethodDescriptorType, MethodType, SimpleNamespace, WrapperDescriptorType
+from types import (
+    BuiltinFunctionType,
+    MappingProxyType,
+    MethodDescriptorType,
+    MethodType,
+    SimpleNamespace,
+    WrapperDescriptorType,
+)
 from typing import Any, Generic
+from weakref import ReferenceType
 
 from tickwire.portable import Random
 from tickwire.state import containers, names, numpy_types, pygame_types, registry, values
@@ -156,6 +164,10 @@ def _explain(cls: type) -> str:
         return f"a {what} is not state: {outside}"
     if hasattr(cls, "__next__") and package in ("builtins", "itertools"):
         return f"a {what} cannot be captured part-way: keep a list, or a number that says how far it has got"
+    if cls is BuiltinFunctionType:
+        return "a built-in function cannot be captured: wrap it in a function at the top of a module"
+    if cls is ReferenceType:
+        return "a weak reference cannot be captured: keep the object's id, or an ordinary reference"
     if package == "_cffi_backend":
         return "this is memory of a C library: teach capture the object that owns it with tw.register"
     return (

@@ -19,6 +19,7 @@ from tickwire.state.paths import RefusalError
 from tickwire.text import printable
 
 _INSTALL_FOLDERS = {"site-packages", "dist-packages"}
+_MATHS_MODULES = ("tickwire.math", "tickwire.portable")
 _SHOWN_NAME_CHARS = 200
 
 
@@ -28,6 +29,7 @@ class Scope:
         self._home = names.globals_of(game)
         self._classes = [game, *(entry for entry in declared if isinstance(entry, type))]
         self._modules = [entry.__name__ for entry in declared if isinstance(entry, ModuleType)]
+        self._modules += _MATHS_MODULES
         self._namespaces = [self._home, *(vars(entry) for entry in declared if isinstance(entry, ModuleType))]
         self._folder = _own_folder(self._home)
         self._found: dict[Name, tuple[Any, type | None]] = {}

@@ -137,11 +137,11 @@ class Writer:
                 return None
             if cls not in registry.asset_classes:
                 return self._begin_class(cls, column)
-        classes = set(map(type, column))
+        sorts: list[Any] = list(map(type, column))
+        classes = set(sorts)
         if classes <= SCALARS:
             self._put_scalars(column, float in classes and any(map(ne, column, column)))
             return None
-        sorts: list[Any] = list(map(type, column))
         if len(classes & SCALARS) > 1:
             sorts = [None if sort in SCALARS else sort for sort in sorts]
         if not classes.isdisjoint(registry.asset_classes):
