@@ -1,0 +1,86 @@
+"""Sets up a match for a window: against bots on loopback, as a host, or as a guest."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from pygame import Surface
+
+from tickwire.cli.demo.messages import LOOPBACK, Job, Plan
+from tickwire.cli.demo.player import address_of, network_for
+from tickwire.cli.demo.processes import Crew
+from tickwire.demos.catalog import DEMOS
+from tickwire.demos.link import Link
+from tickwire.demos.rounds import Options
+from tickwire.demos.window.app import Window
+from tickwire.demos.window.join_screen import JoinScreen
+from tickwire.errors import EndReason, Error
+from tickwire.net import is_loopback
+
+
+@dataclass(frozen=True)
+class Doorway:
+    """Where a host can be reached."""
+
+    bind: str | None
+    port: int
+    relay: str | None = None
+
+    @property
+    def is_private(self) -> bool:
+        return self.bind is not None and (self.bind == "localhost" or is_loopback(self.bind))
+
+
+def play_bots(screen: Surface, plan: Plan, name: str | None) -> None:
+    link = _hosting(plan, name, Doorway(LOOPBACK, 0), plan.options(DEMOS[plan.demo].tick_rate))
+    with Crew() as crew:
+        for index in range(1, plan.players):
+            crew.start(Job(plan, index, address_of(link.host)))
+        _show(screen, link, each_frame=lambda: crew.next_message(0))
+
+
+def host(screen: Surface, plan: Plan, name: str | None, doorway: Doorway) -> None:
+    link = _hosting(plan, name, doorway, Options())
+    print(f"Friends join with:\n  tickwire demo {plan.demo} --join {link.host.invite}", flush=True)
+    _show(screen, link, invites=True)
+
+
+def join(screen: Surface, plan: Plan, name: str | None, address: str | None) -> None:
+    """With no address, the player picks a match on the local network or types one."""
+    demo, network = DEMOS[plan.demo], network_for(plan, 1)
+    if address is None:
+        end = JoinScreen(screen, demo, name, network).run()
+    else:
+        end = demo.join(address, name=name, network=network)
+    if end:
+        _show(screen, Link(demo, end))
+
+
+def _hosting(plan: Plan, name: str | None, doorway: Doorway, options: Options) -> Link:
+    demo = DEMOS[plan.demo]
+    settings: dict[str, Any] = {
+        **vars(doorway),
+        "advertise": not doorway.is_private,
+        "seats": plan.players,
+        "seed": plan.seed,
+        "options": options,
+        "network": network_for(plan, 0),
+    }
+    if demo.sync:
+        return Link(demo, demo.host(name=name, **settings))
+    server = demo.serve(**settings)
+    address = server.address if doorway.bind else address_of(server)
+    return Link(demo, demo.join(address, name=name, network=network_for(plan, plan.players)), server)
+
+
+def _show(
+    screen: Surface, link: Link, *, invites: bool = False, each_frame: Callable[[], object] = lambda: None
+) -> None:
+    window = Window(screen, link, invites=invites)
+    try:
+        while window.run_frame():
+            each_frame()
+    finally:
+        link.close()
+    if window.ended and window.ended.reason not in (EndReason.finished, EndReason.closed):
+        raise Error(f"the match ended ({window.ended.reason}): {window.ended.message}")

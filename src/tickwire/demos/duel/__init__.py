@@ -1,0 +1,1 @@
+"""A fighting game, with rollback."""

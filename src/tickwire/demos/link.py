@@ -1,0 +1,88 @@
+"""One player's end of a match, which looks the same to a window or a bot in all three modes."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import tickwire as tw
+from tickwire.demos.catalog import Demo
+from tickwire.demos.meter import Meter
+from tickwire.demos.rounds import Ping, Ready, Round, Seat
+from tickwire.demos.skirmish.rules import Move
+
+COMMANDS = (Move, Ping, Ready)
+# After a hiccup a bot makes up this many missed turns. More would all be decided on the same picture.
+MAX_BOT_TURNS = 4
+
+
+class Link:
+    """`server` is given when this player also runs the snapshot server."""
+
+    def __init__(
+        self, demo: Demo, end: tw.Session[Any] | tw.Client, server: tw.Server[Any] | None = None
+    ) -> None:
+        self.demo = demo
+        self.end = end
+        self.server = server
+        self.session = end if isinstance(end, tw.Session) else None
+        self.meter = Meter()
+        self._bot_tick = 0
+
+    @property
+    def world(self) -> Any:
+        """The game, or a snapshot client's entities. None until there is something to draw."""
+        if isinstance(self.end, tw.Session):
+            return self.end.game
+        return self.end.entities or None
+
+    @property
+    def host(self) -> tw.Session[Any] | tw.Server[Any]:
+        """Of a player who opened the match."""
+        host = self.server or self.session
+        assert host is not None
+        return host
+
+    @property
+    def tick(self) -> int:
+        clock = self.end if isinstance(self.end, tw.Session) else self.end.latest
+        return clock.tick if clock else 0
+
+    def board(self) -> tuple[Round, dict[int, Seat]]:
+        if self.session:
+            return self.world.rounds.current, self.world.rounds.seats
+        entities = self.world.values()
+        current = next((entity for entity in entities if isinstance(entity, Round)), Round())
+        return current, {entity.player: entity for entity in entities if isinstance(entity, Seat)}
+
+    def update(self, now: float) -> list[tw.Event]:
+        if self.world is not None and self.meter.ping_is_due(now):
+            self.end.send(Ping(now))
+        events: list[tw.Event] = []
+        if self.server:
+            # Its own player would otherwise hear only that it is gone, and not why.
+            events += [event for event in self.server.update() if isinstance(event, tw.Ended)]
+        for event in self.end.update():
+            if isinstance(event, tw.Effect) and isinstance(event.value, Ping):
+                self.meter.note_delay(now - event.value.sent_at)
+            else:
+                events.append(event)
+        self.meter.read(now, self.end)
+        return events
+
+    def act(self, wishes: Iterable[object]) -> None:
+        for wish in wishes:
+            if isinstance(wish, COMMANDS):
+                self.end.send(wish)
+            else:
+                self.end.set_input(wish)
+
+    def let_bot_play(self, rng: tw.Random) -> None:
+        """Gives the bot a turn for each tick since its last."""
+        if self.world is not None and self.end.player is not None:
+            for _ in range(min(self.tick - self._bot_tick, MAX_BOT_TURNS)):
+                self.act(self.demo.bot(self.world, self.end.player, rng))
+            self._bot_tick = self.tick
+
+    def close(self) -> None:
+        self.end.close()
+        if self.server:
+            self.server.close()

@@ -1,0 +1,53 @@
+"""Turns a session's running totals into recent rates, for the network graph and the terminal."""
+
+from collections import deque
+from dataclasses import dataclass
+from typing import Any
+
+import tickwire as tw
+
+PING_SECONDS = 1.0
+READING_SECONDS = 0.25
+# Twenty seconds: the width of the graph.
+MAX_READINGS = 80
+
+
+@dataclass(frozen=True)
+class Reading:
+    at: float
+    delay: float  # from send() until the command has run and its effect is back
+    rtt: float
+    loss: float
+    bytes_sent: int
+    bytes_received: int
+    rollbacks: int
+
+
+class Meter:
+    def __init__(self) -> None:
+        self.readings: deque[Reading] = deque(maxlen=MAX_READINGS)
+        self._next_ping_at = 0.0
+        self._delay = 0.0
+
+    def ping_is_due(self, now: float) -> bool:
+        due = now >= self._next_ping_at
+        if due:
+            self._next_ping_at = now + PING_SECONDS
+        return due
+
+    def note_delay(self, seconds: float) -> None:
+        self._delay += (seconds - self._delay) * (0.5 if self._delay else 1.0)
+
+    def read(self, now: float, end: tw.Session[Any] | tw.Server[Any] | tw.Client) -> None:
+        if end.active and (not self.readings or now - self.readings[-1].at >= READING_SECONDS):
+            stats = end.stats
+            totals = stats.bytes_sent, stats.bytes_received, stats.rollbacks
+            self.readings.append(Reading(now, self._delay, stats.rtt, stats.loss, *totals))
+
+    def rate(self, total: str, index: int = -1, span: int = 8) -> float:
+        """How fast a total grew, each second, over the `span` readings up to `index`."""
+        if not self.readings:
+            return 0.0
+        index %= len(self.readings)
+        old, new = self.readings[max(index - span, 0)], self.readings[index]
+        return float(getattr(new, total) - getattr(old, total)) / (new.at - old.at) if new is not old else 0.0

@@ -1,0 +1,1 @@
+"""The pygame window that the three games share."""

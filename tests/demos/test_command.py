@@ -1,0 +1,154 @@
+"""`tickwire demo` with real processes, on loopback."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from tickwire.cli.main import main
+
+TIMEOUT_SECONDS = 120
+COMMAND = [sys.executable, "-P", "-m", "tickwire", "demo"]
+
+needs_proc = pytest.mark.skipif(sys.platform != "linux", reason="finds the players' processes in /proc")
+
+
+@pytest.fixture
+def run(monkeypatch, capsys):
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["tickwire", "demo", *arguments])
+        with pytest.raises(SystemExit) as leaving:
+            main()
+        return leaving.value.code, *capsys.readouterr()
+
+    return run
+
+
+def test_bots_end_in_sync_even_beside_a_users_random_py(run, demo, tmp_path, monkeypatch):
+    (tmp_path / "random.py").write_text("raise SystemExit('the wrong random')")
+    monkeypatch.chdir(tmp_path)
+    status, out, _ = run(demo.name, "--players=2", "--seconds=1", "--delay=10", "--json")
+    result = json.loads(out)
+    assert (status, result["in_sync"], result["incidents"]) == (0, True, [])
+    assert len(result["players"]) == 2
+    for player in result["players"]:
+        assert player["checksum"] == player["expected_checksum"] is not None
+        assert player["ended"] == "finished"
+        assert player["bytes_down_per_second"] > 0
+
+
+def test_a_planted_fault_is_named_and_repaired(run):
+    status, out, _ = run("--desync", "--players=3", "--seconds=4", "--delay=5", "--loss=0")
+    assert status == 0
+    for words in (
+        "rules.py:",
+        "unit.hp -= random.uniform(1, 5)",
+        "repaired player 2",
+        "in sync: every player",
+    ):
+        assert words in out
+
+
+def test_a_fault_left_alone_gives_different_checksums_and_exit_1(run):
+    status, out, _ = run("duel", "--desync", "--no-repair", "--seconds=4", "--delay=5", "--json")
+    result = json.loads(out)
+    assert (status, result["in_sync"]) == (1, False)
+    assert len({player["checksum"] for player in result["players"]}) == 2
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ("duel --players 3", "--players must be 2"),
+        ("--loss 101", "--loss must be from 0 to 40"),
+        ("--delay nan", "--delay must be from 0 to 400"),
+        ("--desync --seconds 1", "--seconds must be from 4"),
+        ("arena --desync", "only the server runs the arena"),
+        ("--play --host", "choose one of --play and --host"),
+        ("--play --json", "--json is for bots in the terminal"),
+        ("--play --port 0", "--port needs --host"),
+    ],
+)
+def test_wrong_flags_are_explained(run, arguments, words):
+    status, out, err = run(*arguments.split())
+    assert (status, out) == (2, "")
+    assert words in err
+
+
+def test_a_window_without_pygame_names_the_extra(run, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pygame", None)
+    status, _, err = run("--play")
+    assert status == 2
+    assert "tickwire[demos]" in err
+
+
+def test_the_terminal_demo_loads_no_pygame():
+    code = "import sys, tickwire.cli.demo.terminal, tickwire.cli.demo.player; print('pygame' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
+
+
+def parent_of(pid):
+    """None once the process is gone."""
+    try:
+        state, parent = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[:2]
+    except OSError:
+        return None
+    return None if state == "Z" else int(parent)
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + TIMEOUT_SECONDS
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    return found
+
+
+@contextmanager
+def running(*arguments, children):
+    def all_children():
+        found = [
+            int(name) for name in os.listdir("/proc") if name.isdigit() and parent_of(name) == parent.pid
+        ]
+        assert parent.poll() is None, parent.stderr.read()
+        return len(found) == children and found
+
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    # A shell that runs tests in the background has them ignore Ctrl-C, and children would inherit that.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with subprocess.Popen(
+        [*COMMAND, *arguments], env=os.environ | {"SDL_VIDEODRIVER": "dummy"}, **pipes
+    ) as parent:
+        signal.signal(signal.SIGINT, before)
+        try:
+            players = wait_for(all_children)
+            yield parent, players
+            wait_for(lambda: all(parent_of(pid) is None for pid in players))
+        finally:
+            parent.kill()
+
+
+@needs_proc
+@pytest.mark.parametrize(("name", "status"), [("SIGINT", 130), ("SIGKILL", -9)])
+def test_a_stopped_demo_leaves_no_process(name, status):
+    with running("duel", "--seconds=600", children=2) as (parent, _):
+        parent.send_signal(signal.Signals[name])
+        assert parent.wait(TIMEOUT_SECONDS) == status
+        assert parent.stderr.read() == ""
+
+
+@needs_proc
+@pytest.mark.parametrize(("flag", "children"), [("--seconds=600", 3), ("--play", 2)])
+def test_a_crashed_player_is_reported_and_the_rest_are_stopped(flag, children):
+    if flag == "--play":
+        pytest.importorskip("pygame")
+    with running("--players=3", flag, children=children) as (parent, players):
+        os.kill(players[-1], signal.SIGKILL)
+        assert parent.wait(TIMEOUT_SECONDS) == 2
+        assert f"process {players[-1]} of the demo died" in parent.stderr.read()
