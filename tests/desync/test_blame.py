@@ -364,6 +364,18 @@ def test_first_states_that_differ_point_into_init():
     assert not later.outside_step
 
 
+def test_states_that_differed_before_the_run_blame_no_line():
+    right, wrong = (evidence_of(FIELD, faulty=faulty, ticks=2) for faulty in (False, True))
+    for evidence, faulty in ((right, False), (wrong, True)):
+        evidence.before, evidence.orders = evidence_of(FIELD, faulty=faulty).after, evidence.orders[1:]
+    findings = {
+        "right": finding_of(FIELD, right, wrong, right=True),
+        "wrong": finding_of(FIELD, wrong, right, right=False),
+    }
+    report = build_report(tick=1, players={1: "Bea"}, basis=Basis.majority, **findings)
+    assert {difference.where for difference in report.differences} == {None}
+
+
 def test_past_the_work_bound_the_line_is_not_known():
     def late(game, tick):
         for _ in range(1000):

@@ -19,7 +19,7 @@ from tickwire.desync.report import MAX_REPORT_BYTES, Basis, build_report, decode
 from tickwire.desync.sites import Site
 from tickwire.desync.values import Value
 
-SAMPLE = Path(__file__).parent / "samples" / "version1.twreport"
+SAMPLE = Path(__file__).parent / "samples" / "version1.report"
 HOSTILE = "\x1b[2J\n\r[bold]\u202e\u00e9{0}%s" * 400
 
 
@@ -52,8 +52,8 @@ def test_the_command_shows_both_strings_on_an_ascii_console(python):
 
 
 def test_the_command_names_a_file_it_cannot_read(python):
-    shown = python("-m", "tickwire", "report", "nothing.twreport")
-    assert (shown.returncode, "nothing.twreport" in shown.stderr, "Traceback" in shown.stderr) == (
+    shown = python("-m", "tickwire", "report", "nothing.report")
+    assert (shown.returncode, "nothing.report" in shown.stderr, "Traceback" in shown.stderr) == (
         2,
         True,
         False,
@@ -76,6 +76,21 @@ def test_the_command_names_a_file_it_cannot_read(python):
 def test_a_bad_file_says_what_is_wrong(data, message):
     with pytest.raises(tw.FormatError, match=message):
         decode_report(data)
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda data: data.replace(b"\n", b"\r\n"),
+        lambda data: b"\xef\xbb\xbf" + data,
+        lambda data: data + b"\n",
+        lambda data: data.decode(errors="replace").encode(),
+    ],
+    ids=["line endings", "byte order mark", "final newline", "pasted as text"],
+)
+def test_a_report_that_was_handled_as_text_is_refused(spoil):
+    with pytest.raises(tw.FormatError):
+        decode_report(spoil(SAMPLE.read_bytes()))
 
 
 def test_every_truncation_is_called_one():

@@ -38,8 +38,12 @@ class _Holder(NamedTuple):
     def changes(self) -> Iterator[str | None]:
         if type(self.copy) is dict:
             now = _contents_of(self.target)
-            keys = {**self.copy, **now}
-            return (self.label(k) for k in keys if not _same(now.get(k, _ABSENT), self.copy.get(k, _ABSENT)))
+            pairs = (
+                (key, self.copy.get(key, _ABSENT), now.get(key, _ABSENT)) for key in {**self.copy, **now}
+            )
+            return (
+                self.label(key) for key, old, new in pairs if not (_same(old, new) or _is_loaded(old, new))
+            )
         same = len(self.target) == len(self.copy) and all(map(_same, self.target, self.copy))
         return iter(() if same else [self.label(None)])
 
@@ -69,6 +73,13 @@ class _Gauge(NamedTuple):
 
 def _same(first: object, second: object) -> bool:
     return first is second or (type(first) is type(second) and type(first) in _ATOMS and first == second)
+
+
+def _is_loaded(old: object, new: object) -> bool:
+    """Whether a module, image, sound or font has been loaded on first use."""
+    cls = type(new)
+    media = cls.__module__.startswith("pygame") and cls.__name__ in ("Surface", "Sound", "Font", "Mask")
+    return (old is _ABSENT or old is None) and (media or cls is ModuleType)
 
 
 class Variables:

@@ -89,12 +89,17 @@ def judge(
 def _partings(mismatches: list[Mismatch], right: Finding | None, wrong: Finding | None) -> dict[str, Parting]:
     found = {}
     for path in (mismatch.path for mismatch in mismatches):
-        parting = find_parting(path, right, wrong) if right and wrong else None
+        # Runs from unlike states part at the first line that copies the old difference.
+        parting = find_parting(path, right, wrong) if right and wrong and _start_alike(right, wrong) else None
         for side in filter(None, (wrong, right)):
             parting = parting or hazardous_write(path, side)
         if parting:
             found[path] = parting
     return found
+
+
+def _start_alike(right: Finding, wrong: Finding) -> bool:
+    return right.at_start or right.before == wrong.before
 
 
 def _entry(mismatch: Mismatch, site: Site | None = None) -> Entry:

@@ -1,7 +1,6 @@
 """Players for the check: the game's own bot, or one that makes commands up from their annotations."""
 
 import itertools
-import random
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
@@ -9,10 +8,11 @@ from typing import Any
 from tickwire.desync.values import contents_of, fields_of, form_of
 from tickwire.model.declaration import Rules
 from tickwire.model.shapes import Choice, Many, Maybe, Record, Row, Scalar, Shape, Table
+from tickwire.portable import Random
 from tickwire.sim.checkpoint import Orders
 from tickwire.sim.world import World
 
-Bot = Callable[[Any, int, random.Random], Any]
+Bot = Callable[[Any, int, Random], Any]
 
 COMMAND_CHANCE = 0.3
 INPUT_CHANCE = 0.15
@@ -30,7 +30,7 @@ class Players:
     def __init__(self, rules: Rules, bot: Bot, seed: int) -> None:
         self._rules = rules
         self._bot = bot
-        self._rng = random.Random(seed)
+        self._rng = Random(seed)
 
     def orders(self, world: World) -> Orders:
         inputs = [record.kind for record in self._rules.input.records]
@@ -59,7 +59,7 @@ class Improviser:
         self._turns = 0
         self._seen: dict[type, list[Any]] = {}
 
-    def __call__(self, game: Any, player: int, rng: random.Random) -> list[Any]:
+    def __call__(self, game: Any, player: int, rng: Random) -> list[Any]:
         if self._turns % SEARCH_EVERY_TICKS == 0 and self._rules.commands.records:
             found = list(dict.fromkeys(_names_in(game)))
             self._seen = {kind: [value for value in found if type(value) is kind] for kind in (int, str)}
@@ -70,7 +70,7 @@ class Improviser:
         ]
         return [record.unpack(self._packed(record, rng, 0)) for record in records]
 
-    def _packed(self, shape: Shape, rng: random.Random, depth: int) -> Any:
+    def _packed(self, shape: Shape, rng: Random, depth: int) -> Any:
         def several(items: Iterable[Shape]) -> list[Any]:
             return [self._packed(item, rng, depth + 1) for item in items]
 
@@ -89,7 +89,7 @@ class Improviser:
         assert isinstance(shape, Row | Record)
         return several(shape.items)
 
-    def _scalar(self, kind: type, rng: random.Random) -> Any:
+    def _scalar(self, kind: type, rng: Random) -> Any:
         if self._seen.get(kind) and rng.random() < 0.5:
             return rng.choice(self._seen[kind])
         if kind is bool:

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+from tickwire.arguments import whole_number
 from tickwire.errors import ArgumentError
 from tickwire.lockstep.limits import MAX_PLAYERS
 from tickwire.model.declaration import Rules
-from tickwire.session.common import whole_number
 from tickwire.sim.checkpoint import Checkpoint, Orders
 from tickwire.sim.world import World
 from tickwire.testing.generate import Bot, Improviser, Players

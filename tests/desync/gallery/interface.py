@@ -1,5 +1,6 @@
 """Games and interfaces that reach into each other. Each `draw` is given the game between two ticks."""
 
+import time
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
@@ -84,3 +85,12 @@ class KeptCommand(Exhibit):
     def step(self, tick):
         for _, march in tick.commands:
             self.value = march.route
+
+
+@tw.game(commands=(March,))
+class Marching(Exhibit):
+    """Only a route that no made-up command has will reach the fault."""
+
+    def step(self, tick):
+        if any(march.route == [40_404] for _, march in tick.commands):
+            self.value = tick.number * (time.time() > 0)  # guilty

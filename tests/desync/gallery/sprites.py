@@ -7,7 +7,16 @@ import pygame
 import tickwire as tw
 from tests.desync.gallery.base import Exhibit
 
+IMAGES = {}
 
+
+def image_of(size):
+    if size not in IMAGES:
+        IMAGES[size] = pygame.Surface((size, size))
+    return IMAGES[size]
+
+
+@tw.local("image")
 class Shot(pygame.sprite.Sprite):
     everyone = pygame.sprite.Group()
 
@@ -62,7 +71,7 @@ class SpritesFixed(Exhibit):
         self.heading = pygame.Vector2(1, 0)
 
     def act(self, tick):
-        Shot(self.shots)
+        Shot(self.shots).image = image_of(tick.number % 3)
         self.value += tick.inputs[0].left
         angle = tick.number * tick.dt
         self.heading.update(tw.math.cos(angle), tw.math.sin(angle))
