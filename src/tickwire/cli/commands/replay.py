@@ -137,9 +137,9 @@ def _verdict_lines(verdict: "Verdict", recording: "Recording", game: str | None)
     if verdict.error is not None:
         return _error_lines(verdict, recording)
     if verdict.differing_tick is None:
-        found = (
-            "Every recorded checksum matches" if recording.checked_ticks else "No checksum to compare with"
-        )
+        found = f"Every recorded checksum matches, up to tick {verdict.last_equal_tick}"
+        if verdict.last_equal_tick is None:
+            found = "The replay holds no checksum to compare with"
         return [f"{found}. The final checksum is {verdict.checksum:016x}."]
     earliest = recording.first.tick if verdict.last_equal_tick is None else verdict.last_equal_tick + 1
     lines = [f"The state first differs from the recording after tick {verdict.differing_tick}."]
