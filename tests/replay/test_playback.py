@@ -90,6 +90,15 @@ def test_a_late_joiners_replay_starts_where_it_joined(path):
         replay.seek(0)
 
 
+def test_a_join_that_starts_over_records_from_its_second_state(path):
+    table = Table(first=Table().play(50).world.checkpoint())
+    table.world = Table().play(80).world
+    table.recorder.begin(table.world.checkpoint())
+    replay = tw.Replay(table.play(20).save(path), Tally)
+    assert (replay.first_tick, replay.ticks) == (80, 100)
+    assert tw.checksum(replay.seek(100)) == table.checksums[100]
+
+
 @pytest.mark.parametrize("tick", [-1, 11, 2.0, True, None])
 def test_seeking_outside_the_match_is_refused(path, tick):
     with pytest.raises(tw.Error, match="whole number from 0 to 10"):

@@ -27,6 +27,7 @@ class Recorder:
         self._blocks = BlockWriter()
         self._output = [HEADER]
         self._stopped = False
+        self._unwritten_first: Checkpoint | None = None
         self._first_tick = self._next_tick = 0
         self._last_checked_tick = -1
         self._ticks_per_stretch = 1
@@ -34,13 +35,15 @@ class Recorder:
         self._write(Title.of(rules))
 
     def begin(self, first: Checkpoint) -> None:
+        """Until a tick is recorded another may replace it, as when the host changes during a join."""
         self._first_tick = self._next_tick = first.tick
         self._last_checked_tick = first.tick - 1
         self._ticks_per_stretch = min(max(first.tick_rate // 2, 1), MAX_STRETCH_TICKS)
-        self._write(first)
+        self._unwritten_first = first
 
     def tick(self, orders: Orders) -> None:
         """The next confirmed tick, just before it runs."""
+        self._write_first()
         if self._next_tick - self._first_tick == MAX_TICKS:
             self._end_stretch()
             self._give_up()
@@ -75,9 +78,11 @@ class Recorder:
 
     def repaired(self, checkpoint: Checkpoint) -> None:
         """A repair's winning state, before or after the tick that it belongs to."""
+        self._write_first()
         self._write(checkpoint)
 
     def finish(self, reason: EndReason) -> None:
+        self._write_first()
         self._end_stretch()
         self._write(End(str(reason)))
         self._stopped = True
@@ -86,6 +91,11 @@ class Recorder:
         """What to append to the file now."""
         output, self._output = self._output, []
         return b"".join(output)
+
+    def _write_first(self) -> None:
+        if self._unwritten_first is not None:
+            self._write(self._unwritten_first)
+            self._unwritten_first = None
 
     def _start_stretch(self) -> None:
         self._count = self._payload_bytes = 0
