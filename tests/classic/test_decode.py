@@ -103,6 +103,48 @@ def test_encodings(run, expected, encoding):
     assert commands_in(run("generals decode --json", stdin=text.encode(encoding))) == expected
 
 
+@pytest.mark.parametrize("form", ["plain", "xxd -p", "rows of 16"])
+@pytest.mark.parametrize("framed", [ethernet, ip])
+def test_a_pasted_frame_does_not_swallow_the_next(run, form, framed):
+    for size in range(9, 17):
+        sent = [datagram(g.File("a", bytes(size - 9), id=number)) for number in (2, 3, 4)]
+        shown = run("generals decode --json", "\n".join(FORMS[form](framed(data)) for data in sent).encode())
+        assert [commands[0]["id"] for commands in commands_in(shown)] == [2, 3, 4]
+
+
+def test_pasted_frames_skip_and_count_other_traffic(run, expected):
+    tcp = bytes(12) + b"\x08\x00" + bytes(dpkt.ip.IP(p=6, data=dpkt.tcp.TCP()))
+    arp = bytes(12) + b"\x08\x06" + bytes(dpkt.arp.ARP())
+    text = "\n".join(map(wireshark, [tcp, arp, ethernet(DATAGRAMS[1]) + bytes(50)]))
+    shown = run("generals decode --json", text.encode())
+    assert commands_in(shown) == expected[1:2]
+    assert shown.objects[-1]["skipped"] == {"not UDP": 2, "byte(s) past the end of a frame": 50}
+
+
+@pytest.mark.parametrize("form", ["xxd", "rows of 16"])
+def test_zeros_that_leave_the_checksum_alone_do_not_end_a_datagram(run, form):
+    data = datagram(g.File("abcdefghijklmnop", bytes(66), id=1))
+    assert g.decode_datagram(data[:32])
+    assert len(commands_in(run("generals decode --json", FORMS[form](data).encode()))) == 1
+
+
+@pytest.mark.parametrize("filler", ["\r", " ", "/* "])
+def test_long_filler_does_not_hang(run, expected, filler):
+    # Patterns that rescan the rest of a line from each character would take many minutes over this.
+    for form in ("plain", "xxd"):
+        text = f"{FORMS[form](DATAGRAMS[0])}\n{filler * 200_000}z"
+        assert commands_in(run("generals decode --json", text.encode())) == expected[:1]
+
+
+def test_a_good_checksum_ends_a_datagram_that_is_malformed(run):
+    line = g.encode_datagram(b"?" * 10).hex()
+    assert run("generals decode --json", line, line).objects[-1]["malformed"] == 2
+
+
+def test_a_file_name_cannot_add_a_line(run):
+    assert run("generals replay", "a\nb.rep").error.count("\n") == 1
+
+
 def test_a_slip_in_an_argument_is_not_a_missing_file(run):
     assert "column 19" in run("generals decode 0000d28609540df252O244").error
     assert "cannot read" in run("generals decode 202401011200.pcap").error

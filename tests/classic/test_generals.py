@@ -125,6 +125,11 @@ def test_an_excess_clears_every_remote_player_but_not_the_local_one():
     assert [gate.status(slot).seen for slot in range(3)] == [1, 0, 0]
 
 
+def test_a_forwarded_copy_executes_once():
+    sent = g.GameCommand(MOVE, frame=5, relay=0xFD, slot=1, id=9)
+    assert g.execution_order([sent, replace(sent, relay=4)]) == [sent]
+
+
 def test_timing():
     assert [g.execution_frame(3, 10, last=32), g.execution_frame(23, 10, last=32)] == [32, 33]
     metrics = [

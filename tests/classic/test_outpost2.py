@@ -167,6 +167,15 @@ def test_a_failed_list_is_answered_each_time_and_told_to_the_engine_once():
     assert (receiver.pop(), receiver.peers[0].status) == (None, 4)
 
 
+def test_a_grant_cannot_make_the_list_start_the_game_again():
+    receiver = op.Receiver(HOST, max_queued=1)
+    for _ in range(3):
+        receiver.receive(datagram(op.SetPlayersList(2, (op.Peer(),) * 6)))
+        receiver.receive(datagram(op.JoinGranted(SESSION, GUEST)))
+    assert list(iter(receiver.pop, None)) == [datagram(op.StartGame())]
+    assert (receiver.status, receiver.peers[0].net_id) == (op.Status.LIST_RECEIVED, HOST)
+
+
 def test_joining_and_starting_over_a_loopback_socket():
     receiver, turn = op.Receiver(), datagram(MESSAGES["game_turn_nop_then_chat"], HOST, GUEST)
     players = datagram(MESSAGES["players_list"])

@@ -48,7 +48,15 @@ class _Part:
 
 def execution_order(commands: Iterable[Command]) -> list[Command]:
     """By type, slot and id, without repeats. As in the retail game, id 0 runs before 65535."""
-    return sorted(dict.fromkeys(commands), key=lambda command: (command.number, command.slot, command.id))
+    distinct: dict[object, Command] = {}
+    for command in commands:
+        # The router changes `relay` as it forwards, so copies of a command need not be equal.
+        distinct.setdefault(_rank(command) if command.needs_ack else command, command)
+    return sorted(distinct.values(), key=_rank)
+
+
+def _rank(command: Command) -> tuple[int, int, int]:
+    return command.number, command.slot, command.id
 
 
 class FrameGate:

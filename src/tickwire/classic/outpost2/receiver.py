@@ -131,14 +131,14 @@ class Receiver:
             self.local_id = new_id
             self._update(slot_of(new_id), status=Status.NORMAL, net_id=new_id)
         if not self.peers[_HOST_SLOT].net_id:
-            self._update(_HOST_SLOT, status=Status.NORMAL, net_id=host_id)
+            self._update(_HOST_SLOT, status=max(Status.NORMAL, self.peers[_HOST_SLOT].status), net_id=host_id)
 
     # The host repeats both commands below. Each acts on a change of status, so the engine hears of it once,
     # and that is why their notices may pass the limit of the queue.
     def _take_list(self, command: SetPlayersList) -> None:
         if self.status == Status.NORMAL:
             self.player_count, self.peers = command.player_count, list(command.peers)
-            self._update(slot_of(self.local_id), status=Status.LIST_RECEIVED)
+            self._update(slot_of(self.local_id), status=Status.LIST_RECEIVED, net_id=self.local_id)
             self._queue.append(_control_datagram(StartGame()))
 
     def _fail_list(self) -> None:

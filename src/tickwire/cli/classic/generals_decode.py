@@ -64,7 +64,10 @@ def _belongs(udp: Udp) -> bool:
 
 def _is_intact(data: bytes) -> bool:
     try:
-        generals.decode_datagram(data)
+        payload = generals.decode_datagram(data)
+        # 32 zeros leave the checksum as it is, so it also fits a datagram that is cut inside a run of them.
+        if payload.endswith(b"\0"):
+            generals.decode_payload(payload)
     except FormatError:
         return False
     return True

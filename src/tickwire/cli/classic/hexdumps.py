@@ -10,7 +10,7 @@ from tickwire.errors import FormatError
 # An Ethernet frame. Lines are not joined past it.
 MAX_JOINED_BYTES = 1536
 
-_COMMENT = re.compile(r"/\*.*?\*/|(#|//).*")
+_COMMENT = re.compile(r"/\*.*?(\*/|$)|(#|//).*")
 _DECLARATION = re.compile(r"^[\w\s*\[\]]+=(\s*\d+;)?|\bb(?=['\"])")
 _TOKEN = re.compile(r"(?:0[xX]|\\x)?(?:(?!0[xX])[^\s,;:|\-_\\{}\[\]()<>'\"`\u2018\u2019\u201c\u201d])+")
 _HEX = re.compile(r"[0-9a-fA-F]+")
@@ -54,7 +54,7 @@ def decode_text(raw: bytes) -> str:
 
 def read_hex(text: str, is_whole: IsWhole) -> list[Pasted]:
     """Hex does not mark where a datagram ends, so `is_whole`, a test of the checksum, settles doubtful cases."""
-    lines = list(enumerate(re.split(r"\r*\n|\r", text), 1))
+    lines = list(enumerate(re.split(r"\r{0,2}\n|\r", text), 1))
     is_dump = any(_starts_dump(line) for _, line in lines)
     pasted = list(_read_dump(lines, is_whole) if is_dump else _read_plain(lines, is_whole))
     if not any(item.data for item in pasted):
@@ -81,7 +81,7 @@ def _read_dump(lines: list[tuple[int, str]], is_whole: IsWhole) -> Iterator[Past
         is_end = bool(data) and 6 <= len(bare) <= 8 and _HEX.fullmatch(bare) is not None
         if not (match or is_end):
             repeats = repeats or bare == "*"
-            plain = None if _OFFSET.search(line) or not _is_all_hex(line) else _plain_line(number, line)
+            plain = _plain_line(number, line) if _is_all_hex(bare) and not _OFFSET.search(bare) else None
             if plain or bare not in ("", "*"):
                 yield Pasted(number, plain)
             continue

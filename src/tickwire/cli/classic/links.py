@@ -13,6 +13,10 @@ _LINK_HEADER_BYTES = {0: 4, 108: 4, _ETHERNET: 14, 12: 0, 101: 0, 228: 0, 229: 0
 _ETHERTYPE_OFFSETS = {_ETHERNET: 12, 113: 14, 276: 0}
 _VLAN_ETHERTYPES = (b"\x81\x00", b"\x88\xa8", b"\x91\x00")
 _IP_ETHERTYPES = (b"\x08\x00", b"\x86\xdd")
+# An ethertype and the byte after it, for IPv4, IPv6 and ARP. A damaged datagram will hardly have one by chance.
+_ETHERNET_SIGNS = (b"\x08\x00\x45", b"\x86\xdd\x60", b"\x08\x06\x00")
+# Ethernet pads a frame to 60 bytes. A VLAN tag or a cooked header adds to that, and a check sequence may follow.
+_PADDED_BYTES, _LONGEST_PADDED_BYTES, _CHECK_SEQUENCE_BYTES = 60, 68, 4
 _UDP = 17
 _UDP_HEADER_BYTES = 8
 
@@ -25,6 +29,7 @@ class Udp:
     source: str | None = None
     destination: str | None = None
     ports: tuple[int, ...] = ()
+    spare_bytes: int = 0  # what its frame holds after the IP packet
 
 
 def udp_in(frame: bytes, link_type: int) -> Udp | str:
@@ -47,6 +52,27 @@ def udp_in_any_link(frame: bytes) -> Udp | None:
     return next((udp for udp in found if isinstance(udp, Udp)), None)
 
 
+def is_whole_frame(frame: bytes) -> bool:
+    """Whether pasted bytes are one UDP frame, no more and no less."""
+    udp = udp_in_any_link(frame)
+    padding_may_follow = _is_ethernet(frame) and len(frame) < _PADDED_BYTES and len(frame) % 8 == 0
+    return udp is not None and not padding_may_follow and not has_surplus(frame, udp)
+
+
+def has_surplus(frame: bytes, udp: Udp) -> bool:
+    """Whether more follows the datagram than a link would add."""
+    return udp.spare_bytes > _CHECK_SEQUENCE_BYTES and len(frame) > _LONGEST_PADDED_BYTES
+
+
+def is_other_protocol(frame: bytes) -> bool:
+    """Whether pasted bytes are an Ethernet frame that carries something else than UDP."""
+    return _is_ethernet(frame) and udp_in(frame, _ETHERNET) == NOT_UDP
+
+
+def _is_ethernet(frame: bytes) -> bool:
+    return frame.startswith(_ETHERNET_SIGNS, _ETHERTYPE_OFFSETS[_ETHERNET])
+
+
 def _udp_in_ip(packet: bytes) -> Udp | str:
     if len(packet) < 20:
         return NOT_UDP
@@ -65,7 +91,8 @@ def _udp_in_ip(packet: bytes) -> Udp | str:
     if not _UDP_HEADER_BYTES <= udp_bytes <= ip_payload_bytes:
         return NOT_UDP
     source, destination = map(_endpoint, hosts, ports)
-    return Udp(packet[at + _UDP_HEADER_BYTES : at + udp_bytes], source, destination, tuple(ports))
+    data = packet[at + _UDP_HEADER_BYTES : at + udp_bytes]
+    return Udp(data, source, destination, tuple(ports), len(packet) - at - ip_payload_bytes)
 
 
 def _endpoint(host: bytes, port: int) -> str:

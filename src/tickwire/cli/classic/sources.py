@@ -11,8 +11,17 @@ from typing import BinaryIO
 
 from tickwire.cli.classic.captures import SNIFF_BYTES, CutOffError, is_capture, read_frames
 from tickwire.cli.classic.hexdumps import IsWhole, decode_text, read_hex
-from tickwire.cli.classic.links import Udp, udp_in, udp_in_any_link
+from tickwire.cli.classic.links import (
+    NOT_UDP,
+    Udp,
+    has_surplus,
+    is_other_protocol,
+    is_whole_frame,
+    udp_in,
+    udp_in_any_link,
+)
 from tickwire.errors import ArgumentError, FormatError
+from tickwire.text import printable
 
 # Hex is read whole. This holds the dump of an hour's match, and anything longer is better as a capture.
 MAX_HEX_BYTES = 64 << 20
@@ -39,11 +48,11 @@ def opened(name: str) -> Iterator[BinaryIO]:
     try:
         file = sys.stdin.buffer if name == "-" else open(name, "rb")  # noqa: SIM115 (closed below)
     except OSError as error:
-        raise ArgumentError(f"cannot read {name}: {error.strerror}") from None
+        raise ArgumentError(f"cannot read {printable(name)}: {error.strerror}") from None
     try:
         yield file
     except FormatError as error:
-        raise FormatError(f"{'standard input' if name == '-' else name}: {error}") from None
+        raise FormatError(f"{'standard input' if name == '-' else printable(name)}: {error}") from None
     finally:
         if name != "-":
             file.close()
@@ -106,16 +115,24 @@ class Traffic:
         for pasted in read_hex(text, self._is_whole):
             if pasted.data is None:
                 self.skipped["line(s) of text"] += 1
-                continue
-            udp = None if self._is_intact(pasted.data) else udp_in_any_link(pasted.data)
-            if udp is None or self._wanted(udp):
-                yield Datagram("line", pasted.line, None, udp or Udp(pasted.data))
+            elif udp := self._unframed(pasted.data):
+                yield Datagram("line", pasted.line, None, udp)
+
+    def _unframed(self, data: bytes) -> Udp | None:
+        """None for other traffic. Bytes that are no frame are a bare datagram, damaged or not."""
+        if self._is_intact(data):
+            return Udp(data)
+        if udp := udp_in_any_link(data):
+            if has_surplus(data, udp):
+                self.skipped["byte(s) past the end of a frame"] += udp.spare_bytes
+            return udp if self._wanted(udp) else None
+        if is_other_protocol(data):
+            self.skipped[NOT_UDP] += 1
+            return None
+        return Udp(data)
 
     def _is_whole(self, data: bytes) -> bool:
-        # Ethernet pads a frame to 60 bytes, so a shorter one may not be over yet.
-        return self._is_intact(data) or (
-            (len(data) % 8 != 0 or len(data) >= 60) and bool(udp_in_any_link(data))
-        )
+        return self._is_intact(data) or is_whole_frame(data)
 
     def _wanted(self, udp: Udp) -> bool:
         if not (wanted := self._belongs(udp)):
