@@ -31,8 +31,8 @@ from tests.relay.rig import Occupant, RelayProcess, Talker, Tally, all_heard, fr
 from tickwire.net import RealMedium
 from tickwire.relay import packets
 from tickwire.relay.forwarder import Forwarder
-from tickwire.relay.rooms import Limits
 from tickwire.relay.server import RelayServer
+from tickwire.relay.settings import Limits
 
 MEDIUM = RealMedium()
 NUISANCE_PER_SECOND = 20_000

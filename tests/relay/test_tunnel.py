@@ -7,7 +7,7 @@ from tests.relay.rig import virtual_relay
 from tickwire.errors import ArgumentError
 from tickwire.lobby import Door, Invite, Knock, Target
 from tickwire.net.virtual import Network
-from tickwire.relay.rooms import Limits
+from tickwire.relay.settings import Limits
 from tickwire.transport import KeyPair
 
 SECRET = b"attack at dawn, by the north road"

@@ -15,8 +15,9 @@ from typing import Any
 from tickwire.errors import Error
 from tickwire.net import format_address, parse_address
 from tickwire.net.addresses import parse_ip
-from tickwire.relay.packets import DEFAULT_PORT, MAX_REFERRALS, room_label
+from tickwire.relay.packets import MAX_REFERRALS, room_label
 from tickwire.relay.rooms import log
+from tickwire.relay.settings import DEFAULT_PORT
 from tickwire.text import printable
 from tickwire.transport import Address
 

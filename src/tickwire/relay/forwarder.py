@@ -19,7 +19,8 @@ from tickwire.relay.packets import (
     Refusal,
     Welcome,
 )
-from tickwire.relay.rooms import Directory, Limits, Member, Rooms, origin_of
+from tickwire.relay.rooms import Directory, Member, Rooms, origin_of
+from tickwire.relay.settings import Limits
 from tickwire.transport import Address, Cookies, Entropy
 
 Datagram = tuple[bytes, Address]

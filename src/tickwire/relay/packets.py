@@ -13,7 +13,6 @@ from typing import Annotated
 
 import msgspec
 
-DEFAULT_PORT = 7778
 VERSION = 1
 
 FIRST_BYTE = 0x80

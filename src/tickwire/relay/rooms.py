@@ -9,6 +9,7 @@ from typing import Protocol
 
 from tickwire.net import format_address
 from tickwire.relay.packets import DATA, Reason, room_label
+from tickwire.relay.settings import Limits
 from tickwire.transport import Address, TokenBucket
 
 log = logging.getLogger("tickwire.relay")
@@ -18,21 +19,6 @@ _MEMBER_SHARE = 0.75
 # Datagrams are paid for in small lots, which keeps the clock and the buckets off the forwarding path.
 _LOT = 8
 _BURST_SECONDS = 0.5
-
-
-@dataclass(frozen=True)
-class Limits:
-    """The defaults suit a public relay on one core. `rate` is datagrams a second in one room."""
-
-    rooms: int = 4096
-    peers: int = 16384
-    room_peers: int = 512
-    # A campus or a mobile carrier puts many players behind one address.
-    address_rooms: int = 256
-    address_peers: int = 1024
-    # Twice what 32 players send at 60 updates a second.
-    rate: int = 8000
-    idle_seconds: int = 60
 
 
 class Directory(Protocol):

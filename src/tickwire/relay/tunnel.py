@@ -10,6 +10,7 @@ from tickwire.lobby.invite import MAX_INVITE_ADDRESSES
 from tickwire.net import Medium, Socket, parse_address
 from tickwire.relay import packets
 from tickwire.relay.member import RoomMember
+from tickwire.relay.settings import DEFAULT_PORT
 from tickwire.transport import Address
 
 # No real machine has such a name. It follows from the member's key, so it is the same on every relay.
@@ -40,7 +41,7 @@ def parse_relays(relay: object) -> list[tuple[Address, str]]:
             f'relay= takes "host:port", "token@host:port", or a list of 1 to {MAX_INVITE_ADDRESSES} of those'
         )
     parts = [entry.strip().rpartition("@") for entry in entries]
-    return [(parse_address(place, packets.DEFAULT_PORT), token) for token, _, place in parts]
+    return [(parse_address(place, DEFAULT_PORT), token) for token, _, place in parts]
 
 
 def new_room(relays: Iterable[tuple[Address, str]], medium: Medium) -> Meeting:

@@ -8,11 +8,7 @@ from typing import Annotated
 import typer
 
 from tickwire.errors import Error
-from tickwire.net import RealMedium, format_address, parse_address
-from tickwire.relay.forwarder import Forwarder
-from tickwire.relay.packets import DEFAULT_PORT
-from tickwire.relay.rooms import Limits, log
-from tickwire.transport import Address
+from tickwire.relay.settings import DEFAULT_PORT, Limits
 
 _DEFAULTS = Limits()
 
@@ -55,8 +51,11 @@ def relay(
     verbose: Annotated[bool, typer.Option("--verbose", help="Log each room as it opens and closes.")] = False,
 ) -> None:
     """Forward encrypted traffic between players who cannot reach each other."""
+    from tickwire.net import RealMedium, format_address
     from tickwire.relay.fleet import RedisDirectory
+    from tickwire.relay.forwarder import Forwarder
     from tickwire.relay.metrics import serve_metrics
+    from tickwire.relay.rooms import log
     from tickwire.relay.server import RelayServer
 
     if token is not None and not token.strip():
@@ -76,7 +75,7 @@ def relay(
         cleanup.callback(socket.close)
         directory = None
         if redis is not None:
-            directory = RedisDirectory(redis, _public_address(medium, public, socket.addresses[0]))
+            directory = RedisDirectory(redis, _public_address(public, socket.addresses[0]))
             cleanup.callback(directory.close)
         forwarder = Forwarder(medium.entropy, limits, token and token.strip(), directory)
         if metrics_port:
@@ -88,10 +87,12 @@ def relay(
         server.close()
 
 
-def _public_address(medium: RealMedium, public: str | None, own: Address) -> Address:
+def _public_address(public: str | None, own: tuple[str, int]) -> tuple[str, int]:
+    from tickwire.net import RealMedium, parse_address
+
     if public is None:
         return own
-    resolved = medium.resolve(*parse_address(public, own[1]))
+    resolved = RealMedium().resolve(*parse_address(public, own[1]))
     if not resolved:
         raise Error(f"--public {public!r}: the name is unknown. Give the address that players use.")
     # More players have IPv4.
