@@ -1,31 +1,84 @@
-"""Multiplayer netcode for Python games."""
+"""Multiplayer netcode for Python games.
 
-from importlib import import_module
-from typing import Any
+What is public: the names in `__all__`, `tickwire.math`, `tickwire.testing`, `tickwire.classic` and the command.
+"""
 
-_HOMES = {
-    "errors": "CommandError EndReason Error FormatError StateError StepError",
-    "portable": "OrderedSet Random",
-    "state": "Difference asset capture checksum diff local register restore",
-    "model.declaration": "game",
-    "model.tick": "Player Setup Tick",
-    "model.events": "Effect Ended Event HostChanged Paused PlayerJoined PlayerLeft Repaired Resumed "
-    "Stalled Started Unpaused",
-    "desync.report": "Desync",
-    "replay.playback": "Replay",
-    "snapshot.fields": "field",
-    "match.settings": "Lockstep Rollback SyncCheck",
-    "session.peer": "Session",
-    "session.start": "host join",
-    "session.snapshots": "Client Server connect serve",
-    "session.discovery": "discover",
-}
+from tickwire import math, testing
+from tickwire.desync.report import Desync
+from tickwire.errors import CommandError, EndReason, Error, FormatError, StateError, StepError
+from tickwire.match.settings import Lockstep, Rollback, SyncCheck
+from tickwire.model.declaration import game
+from tickwire.model.events import (
+    Effect,
+    Ended,
+    Event,
+    HostChanged,
+    Paused,
+    PlayerJoined,
+    PlayerLeft,
+    Repaired,
+    Resumed,
+    Stalled,
+    Started,
+    Unpaused,
+)
+from tickwire.model.tick import Player, Setup, Tick
+from tickwire.portable import OrderedSet, Random
+from tickwire.replay.playback import Replay
+from tickwire.session.discovery import discover
+from tickwire.session.peer import Session
+from tickwire.session.snapshots import Client, Server, connect, serve
+from tickwire.session.start import host, join
+from tickwire.snapshot.fields import field
+from tickwire.state import Difference, asset, capture, checksum, diff, local, register, restore
 
-
-def __getattr__(name: str) -> Any:
-    if name in ("math", "testing"):
-        return import_module(f"tickwire.{name}")
-    for home, names in _HOMES.items():
-        if name in names.split():
-            return getattr(import_module(f"tickwire.{home}"), name)
-    raise AttributeError(name)
+__all__ = [
+    "Client",
+    "CommandError",
+    "Desync",
+    "Difference",
+    "Effect",
+    "EndReason",
+    "Ended",
+    "Error",
+    "Event",
+    "FormatError",
+    "HostChanged",
+    "Lockstep",
+    "OrderedSet",
+    "Paused",
+    "Player",
+    "PlayerJoined",
+    "PlayerLeft",
+    "Random",
+    "Repaired",
+    "Replay",
+    "Resumed",
+    "Rollback",
+    "Server",
+    "Session",
+    "Setup",
+    "Stalled",
+    "Started",
+    "StateError",
+    "StepError",
+    "SyncCheck",
+    "Tick",
+    "Unpaused",
+    "asset",
+    "capture",
+    "checksum",
+    "connect",
+    "diff",
+    "discover",
+    "field",
+    "game",
+    "host",
+    "join",
+    "local",
+    "math",
+    "register",
+    "restore",
+    "serve",
+    "testing",
+]

@@ -16,6 +16,7 @@ OUTAGE_SECONDS = 0.3
 
 _LATENESS_SAMPLES = 300
 _LATENESS_PERCENTILE = 0.95
+_TOLERATED_WAIT_SHARE = 0.015
 _RECENT_SAMPLES = 15
 # Under rollback, a larger error is closed at once instead of slewed away.
 _JUMP_TICKS = 3.0
@@ -68,7 +69,17 @@ class TrailingClock:
             self._trail = min(recent)
         ordered = sorted(self._lateness)
         usual = [lateness for lateness in ordered if lateness <= ordered[0] + OUTAGE_SECONDS]
-        self._target = usual[int(self._percentile * len(usual))]
+        index = int(self._percentile * len(usual))
+        # Loss in bursts gives a rare but long lateness, which a percentile does not see.
+        tolerated_seconds = _TOLERATED_WAIT_SHARE * _LATENESS_SAMPLES / self._tick_rate
+        while self._percentile and _waiting_seconds(usual, index) > tolerated_seconds:
+            index += 1
+        self._target = usual[index]
+
+
+def _waiting_seconds(ordered: list[float], index: int) -> float:
+    """How long the later seals would be waited for in all, beyond one drawn frame, with `index` as the trail."""
+    return sum(max(0.0, lateness - ordered[index] - 1 / 60) for lateness in ordered[index + 1 :])
 
 
 class SharedClock:

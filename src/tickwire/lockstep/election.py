@@ -168,16 +168,20 @@ class Election:
             self._voted_on, self._vote = None, (self._me, self._ballot) if has_game else None
 
     def _has_won(self, electorate: set[int], peers: dict[int, Contact]) -> bool:
+        """A winner also waits for those who are about to follow it, or it would seal their leave."""
         assert self.lost_at is not None
+        ready = {player: c.status for player, c in peers.items() if c.arrival and c.status and c.status.lost}
+        timeout = self._follower.terms.timeout
         if self._handover:
-            missing = (electorate & set(self._handover.awaited)) - {self._me, *peers}
-            waited_out = self._now - self._handover_at > self._follower.terms.timeout
-            return self._handover.heir == self._me and (not missing or waited_out)
-        if self._vote != (self._me, self._ballot):
+            missing = (electorate & set(self._handover.awaited)) - {self._me, *ready}
+            return self._handover.heir == self._me and (
+                not missing or self._now - self._handover_at > timeout
+            )
+        votes = 1 + sum(status.vote == self._vote for status in ready.values())
+        if self._vote != (self._me, self._ballot) or votes < _quorum(electorate):
             return False
-        votes = 1 + sum(bool(c.arrival and c.status and c.status.vote == self._vote) for c in peers.values())
-        heard_all = len(peers) + 1 == len(electorate)
-        return votes >= _quorum(electorate) and (heard_all or self._now - self.lost_at > GATHER_SECONDS)
+        patience = timeout if len(ready) < len(peers) else GATHER_SECONDS
+        return len(ready) + 1 == len(electorate) or self._now - self.lost_at > patience
 
     def _adopt_longest_log(self, peers: dict[int, Contact]) -> bool:
         """False while a longer log is still on its way."""

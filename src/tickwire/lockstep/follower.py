@@ -23,7 +23,6 @@ class Follower:
 
     def __init__(self, link: Link, welcome: m.Welcome) -> None:
         self.ledger = Ledger(Standing())
-        self.begun = False
         self.outbox = Outbox(welcome.next_sequence)
         self.directory: dict[int, m.Entry] = {}
         self.vitals = m.Vitals(0, {})
@@ -42,6 +41,8 @@ class Follower:
         self._reported = m.Progress(0), -math.inf
         link.timeout = self.terms.timeout
         self.ledger.forget_unsealed()
+        if not welcome.resumes:
+            self.outbox = Outbox(welcome.next_sequence)
         for submit in self.outbox:
             self._transmit(submit)
 
@@ -68,8 +69,7 @@ class Follower:
         for data in messages:
             message = m.read_from_router(data)
             if isinstance(message, m.Begin):
-                self.ledger, self.begun = Ledger(message.standing), True
-                self.outbox = Outbox(self.welcome.next_sequence)
+                self.ledger = Ledger(message.standing)
                 yield message
             elif isinstance(message, m.Note):
                 yield message

@@ -87,7 +87,10 @@ class Parcel(Packed, frozen=True, tag=4):
 
 
 class Welcome(Packed, frozen=True, tag=5):
-    """The first message. Only players get `keys`, with which they can succeed the host."""
+    """The first message. Only players get `keys`, with which they can succeed the host.
+
+    A peer that `resumes` keeps its game and log from an earlier host. Any other waits for `Begin`.
+    """
 
     player: Count | None
     host: Count
@@ -96,6 +99,7 @@ class Welcome(Packed, frozen=True, tag=5):
     token: bytes
     keys: MatchKeys | None
     next_sequence: Count
+    resumes: bool
 
 
 class Begin(Packed, frozen=True, tag=6):

@@ -154,8 +154,8 @@ class Router:
         pacer, window = self._pacer, self.terms.window
         laggards = [] if window else pacer.laggards(self.members, self.log.end)
         if self._founders or self._is_paused():
-            pacer.wait_for(self._founders)
             pacer.advance(now, self.log.end)
+            pacer.wait_for(self._founders)
             return
         pacer.advance(now, self.log.end + window + 1 if window or laggards else math.inf)
         while not laggards and pacer.is_due(self.log.end) and not self._awaited() and not self._is_paused():

@@ -67,7 +67,7 @@ class Seating:
             self._require_room()
         return player
 
-    def seat(self, arrival: Arrival, player: int | None) -> Member:
+    def seat(self, arrival: Arrival, player: int | None, *, resumes: bool = False) -> Member:
         """Welcomes the arrival as `player`, in place of any older connection of that player."""
         router, name, next_sequence = self._router, arrival.name, 0
         if player is not None:
@@ -80,7 +80,7 @@ class Seating:
             self._promised[arrival.key] = player
         keys = None if player is None else self._keys
         welcome = m.Welcome(
-            player, router.host, router.epoch, router.terms, self._keys.token, keys, next_sequence
+            player, router.host, router.epoch, router.terms, self._keys.token, keys, next_sequence, resumes
         )
         arrival.link.send(m.encode(welcome))
         member = Member(arrival.link, player, name, arrival.key)

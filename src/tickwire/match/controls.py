@@ -30,4 +30,5 @@ class Controls:
         is_due = self._wanted != self._sent and (urgent or stamp != self._sent_stamp)
         if is_due and follower.outbox.has_room(self._wanted):
             follower.submit(self._wanted, stamp)
-            self._sent, self._sent_stamp = self._wanted, stamp
+            self._sent = self._wanted
+            self._sent_stamp = self._sent_stamp if urgent else stamp

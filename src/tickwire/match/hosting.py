@@ -31,10 +31,12 @@ class Hosting:
         self._over_at: float | None = None
         self._finish_sent_at: float | None = None
 
-    def seat_host(self, key: bytes, name: str) -> tuple[LocalLink, Member]:
+    def seat_host(self, key: bytes, name: str, *, resumes: bool) -> tuple[LocalLink, Member]:
         """The host's own end of its link, and itself as a member."""
         link = LocalLink()
-        return link, self.seating.seat(Arrival(link.other, key, name, True, m.Request()), self.router.host)
+        return link, self.seating.seat(
+            Arrival(link.other, key, name, True, m.Request()), self.router.host, resumes=resumes
+        )
 
     def admit(self, arrival: Arrival, now: float, status: m.Status | None = None) -> None:
         """`status` is that of a peer which followed an earlier host. Raises RefusalError."""
@@ -44,9 +46,9 @@ class Hosting:
         player = self.seating.choose(arrival)
         if status and status.has_game:
             if status.log_end >= log.start and log.standing.continues(status.log_epoch, status.log_end):
-                self.take_back(self.seating.seat(arrival, player), status.log_end)
+                self.take_back(self.seating.seat(arrival, player, resumes=True), status.log_end)
                 return
-            if player is not None:
+            if player in log.standing.seats:
                 raise RefusalError(
                     EndReason.timeout, "the match went on without this player. Join again with seat=."
                 )

@@ -16,7 +16,7 @@ from tickwire.match.hosting import Hosting
 from tickwire.match.participant import Participant
 from tickwire.match.witness import Stopwatch
 from tickwire.model.declaration import Rules
-from tickwire.model.events import Ended, Event, HostChanged
+from tickwire.model.events import Ended, Event
 from tickwire.replay.recorder import Recorder
 from tickwire.transport import Address, Endpoint, KeyPair, fingerprint
 
@@ -60,7 +60,7 @@ class Match:
         """Hosts a match that starts once `players` are in."""
         self._players_needed = players
         self.hosting = Hosting(self.rules, terms, keys, Log(standing), host, 0, now)
-        link, _ = self.hosting.seat_host(self.me.key.public, self.me.name)
+        link, _ = self.hosting.seat_host(self.me.key.public, self.me.name, resumes=False)
         self.hosting.poll(now)
         self._follow_own_router(link, now)
 
@@ -140,10 +140,7 @@ class Match:
             self.follower = Follower(link, welcome)
         else:
             self.follower.attach(link, welcome)
-            if self.participant.started:
-                self.events.append(HostChanged(welcome.host))
-            if self.participant.playhead:
-                self.participant.playhead.meet_new_host()
+            self.participant.meet_new_host(welcome)
         if welcome.keys and self._door is None:
             if len(welcome.keys.host_secret) != len(self.me.key.secret):
                 raise ProtocolError("it sent a malformed key")
@@ -247,7 +244,7 @@ class Match:
         )
         present = follower.log.standing.present()
         hosting.router.departures.update({gone: why for gone, why in won.leavers.items() if gone in present})
-        link, member = hosting.seat_host(self.me.key.public, self.me.name)
+        link, member = hosting.seat_host(self.me.key.public, self.me.name, resumes=True)
         hosting.take_back(member, follower.log.end)
         self._take_in_orphans(hosting, now)
         hosting.router.start([], EndReason.timeout)

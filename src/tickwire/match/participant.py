@@ -15,7 +15,7 @@ from tickwire.match.settings import read_charter
 from tickwire.match.stalls import StallWatch
 from tickwire.match.witness import Stopwatch
 from tickwire.model.declaration import Rules
-from tickwire.model.events import Event, Repaired, Started
+from tickwire.model.events import Event, HostChanged, Repaired, Started
 from tickwire.replay.recorder import Recorder
 from tickwire.sim.checkpoint import Checkpoint
 from tickwire.sim.world import World, first_checkpoint
@@ -94,6 +94,18 @@ class Participant:
         if self.started and (event := self._stalls.observe(follower, playhead.is_held_by_window, now)):
             self._deliver(event)
 
+    def meet_new_host(self, welcome: m.Welcome) -> None:
+        if self.started:
+            self._deliver(HostChanged(welcome.host))
+        if self.playhead and welcome.resumes:
+            self.playhead.meet_new_host()
+        elif self.playhead:
+            if self.playhead.world:
+                # It ran ticks that the new host never saw, and its recording cannot go on from those.
+                self.finish_recording(EndReason.timeout)
+            self.last_shown = self.playhead if self.playhead.started else self.last_shown
+            self.playhead = None
+
     def finish_recording(self, reason: EndReason) -> None:
         if self._recorder:
             if self.playhead and reason is not EndReason.desync:
@@ -111,10 +123,8 @@ class Participant:
             self._deliver(event)
 
     def _begin(self, follower: Follower, begin: m.Begin) -> None:
-        if self.playhead and self.playhead.world:
-            # A spectator that saw ticks which the new host never did. Its recording cannot go on from those.
-            self.finish_recording(EndReason.timeout)
-            self.last_shown = self.playhead if self.playhead.started else self.last_shown
+        if self.playhead:
+            raise ProtocolError("it began the match twice")
         self.playhead = Playhead(follower, self._emit, self._recorder, self._stopwatch)
         self.playhead.on_seated = self.controls.forget_sent
         if self.saved_world:

@@ -99,7 +99,8 @@ class Prediction:
         try:
             emissions = self.world.step(orders)
         except (StepError, CommandError):
-            self._failed, self._stale = (tick, orders), True
+            self._failed = tick, orders
+            self._roll_back()
             return []
         self._guesses[tick] = orders
         if self._exposed and self._wants_witness(tick):

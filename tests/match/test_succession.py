@@ -1,0 +1,204 @@
+"""A new host, when the old one closes, crashes or is cut off."""
+
+import random
+from itertools import combinations
+
+import pytest
+
+import tickwire as tw
+from tests.match.games import Diary, Say
+from tests.match.table import Table
+
+TIMEOUT = 2
+
+
+class Chatter:
+    """Has every session send numbered commands, and checks later that each ran once and in order."""
+
+    def __init__(self, sessions):
+        self.sent = {session: [] for session in sessions}
+        self._rng = random.Random(0)
+
+    def __call__(self):
+        for session, texts in self.sent.items():
+            if self._rng.random() < 0.2 and session.send(Say(f"#{len(texts)}")):
+                texts.append(f"#{len(texts)}")
+
+    def check(self, game, survivors):
+        for session in survivors:
+            assert [text for text in game.texts(session.player) if text[0] == "#"] == self.sent[session]
+
+
+def recorded_match(table, players, folder, **arguments):
+    host = table.host(players=players, timeout=TIMEOUT, **arguments)
+    guests = {table.join(record=folder / f"{number}"): folder / f"{number}" for number in range(1, players)}
+    table.until(lambda: all(session.confirmed_tick for session in guests))
+    return host, dict(sorted(guests.items(), key=lambda item: item[0].player))
+
+
+def check_replays(recordings, live):
+    for session, path in recordings.items():
+        session.close()
+        replay = tw.Replay(path, Diary)
+        replay.seek(replay.ticks)
+        assert replay.complete
+        assert tw.checksum(replay.game) == live
+
+
+@pytest.mark.parametrize("how", ["close", "crash"])
+def test_the_hosts_last_commands_survive_though_only_one_peer_had_them(table, sync, how):
+    host, heir, informed = table.start(3, sync=sync, timeout=TIMEOUT)
+    table.net.link(heir, loss=1.0)
+    host.send(Say("last words"))
+    table.until(lambda: informed.game.said)
+    if isinstance(sync, tw.Lockstep):
+        assert not heir.game.said
+    host.close() if how == "close" else table.crash(host)
+    table.run(0.05)
+    table.net.link(heir, loss=0.0)
+    table.run(TIMEOUT + 1)
+    game = table.settle(heir, informed)
+    if isinstance(sync, tw.Lockstep):
+        assert game.texts(0) == ["last words"]
+    assert (game.host, game.seats[-1][1:]) == (1, ("left", 0))
+    reason = tw.EndReason.closed if how == "close" else tw.EndReason.timeout
+    for session in (heir, informed):
+        assert table.events(session, tw.HostChanged | tw.PlayerLeft) == [
+            tw.HostChanged(1),
+            tw.PlayerLeft(0, reason),
+        ]
+
+
+@pytest.mark.parametrize("how", ["close", "crash"])
+@pytest.mark.parametrize(
+    "phase", ["sealing", "inquiry", "repair", "join", "paused", "big command", "election"]
+)
+def test_survivors_agree_whenever_the_host_goes(lossy, sync, tmp_path, phase, how):
+    host, recordings = recorded_match(lossy, 5, tmp_path, max_players=6, sync=sync)
+    survivors = list(recordings)
+    chatter = Chatter(survivors)
+    host.send(Say("keep", random.Random(0).randbytes(60_000)))
+    lossy.run(1, chatter)
+    if phase in ("inquiry", "repair"):
+        lossy.faults = {survivors[0]: {"skips hits"}}
+        survivors[1].send(Say("hit"))
+        lossy.run(0.75, chatter) if phase == "inquiry" else lossy.until(lambda: lossy.events(host, tw.Desync))
+    elif phase == "join":
+        late = lossy.join()
+        lossy.until(lambda: late.player is not None)
+        lossy.run(0.1, chatter)
+        assert late.game is None
+    elif phase == "paused":
+        lossy.settle(host, *survivors)
+    elif phase == "big command":
+        survivors[2].send(Say("big", bytes(500_000)))
+        lossy.run(0.5, chatter)
+    host.close() if how == "close" else lossy.crash(host)
+    if phase == "election":
+        lossy.run(TIMEOUT + 0.06 if how == "crash" else 0.2, chatter)
+        lossy.crash(survivors[0])
+        del recordings[survivors.pop(0)]
+        lossy.run(2 * TIMEOUT, chatter)
+    lossy.run(TIMEOUT + 3, chatter)
+    survivors[-1].unpause()
+    game = lossy.settle(*survivors, *([late] if phase == "join" else []))
+    chatter.check(game, survivors)
+    assert game.hp == (93 if phase in ("inquiry", "repair") else 100)
+    assert [said[2] for said in game.said].count("big") == (phase == "big command")
+    assert len({lossy.events(session, tw.HostChanged)[-1] for session in survivors}) == 1
+    check_replays(recordings, tw.checksum(game))
+
+
+SPLITS = [side for size in (1, 2, 3, 4) for side in combinations(range(1, 5), size)]
+
+
+@pytest.mark.parametrize("host_lives", [True, False], ids=["host alive", "host dead"])
+@pytest.mark.parametrize("side", SPLITS, ids=lambda side: "".join(map(str, side)))
+def test_however_the_peers_split_only_a_majority_gets_a_successor(side, host_lives):
+    table = Table(seed=len(side))
+    sessions = table.start(5, timeout=TIMEOUT)
+    apart = [sessions[player] for player in side]
+    rest = [session for session in sessions if session not in apart]
+    chatter = Chatter(sessions)
+    table.run(0.3, chatter)
+    table.net.partition(apart, rest)
+    if not host_lives:
+        table.crash(rest.pop(0))
+    table.run(TIMEOUT + 2, chatter)
+    table.net.heal()
+    table.run(0.5, chatter)
+    for group in filter(None, (apart, rest)):
+        successors = {event for session in group for event in table.events(session, tw.HostChanged)}
+        if sessions[0] in group or len(group) >= 3:
+            game = table.settle(*group)
+            chatter.check(game, group)
+            assert list(group[0].roster) == [session.player for session in group]
+            assert successors == (set() if sessions[0] in group else {tw.HostChanged(game.host)})
+        else:
+            assert not successors
+            assert {table.ending(session).reason for session in group} == {tw.EndReason.timeout}
+
+
+def test_the_last_player_inherits_from_a_host_that_closes_but_not_from_one_that_crashes(table, sync):
+    host, guest = table.start(2, sync=sync, timeout=TIMEOUT)
+    host.close()
+    table.run(1)
+    assert table.settle(guest).host == 1
+    guest.unpause()
+    late = table.join(guest.invite)
+    table.until(lambda: late.game)
+    table.crash(guest)
+    assert table.ending(late).reason is tw.EndReason.timeout
+    assert late.save()
+
+
+def test_hosts_can_go_one_after_another_and_spectators_follow(lossy, sync):
+    sessions = lossy.start(5, sync=sync, timeout=TIMEOUT, spectators=2, password=None)
+    watchers = [lossy.join(spectate=True), lossy.join(spectate=True)]
+    lossy.run(2)
+    sessions[0].close()
+    lossy.run(2)
+    lossy.crash(sessions[1])
+    lossy.run(TIMEOUT + 2)
+    game = lossy.settle(*sessions[2:], *watchers)
+    assert [event.player for event in lossy.events(watchers[0], tw.HostChanged)] == [1, game.host]
+
+
+def test_a_spectator_that_saw_more_than_the_players_starts_afresh(table):
+    host, *guests = table.start(3, timeout=TIMEOUT, spectators=1)
+    watcher = table.join(spectate=True)
+    table.until(lambda: watcher.game)
+    table.net.partition([host, watcher], guests)
+    host.send(Say("lost"))
+    table.run(0.3)
+    table.frozen.add(host)
+    table.net.heal()
+    table.net.isolate(host)
+    assert watcher.game.said
+    table.run(TIMEOUT + 2)
+    assert not table.settle(*guests, watcher).said
+    assert len(table.events(watcher, tw.Started)) == 1
+
+
+def test_the_old_host_returns_to_its_seat_under_the_new_one(table, sync):
+    host = table.host(players=3, sync=sync, timeout=TIMEOUT, password="open")
+    guests = [table.join(password="open"), table.join(host.invite)]
+    table.run(1)
+    table.crash(host)
+    table.run(TIMEOUT + 1)
+    back = table.join(guests[1].address, seat=host.seat)
+    table.until(lambda: back.game)
+    assert back.player == 0
+    assert table.ending(table.join(guests[1].address)).reason is tw.EndReason.password
+    table.settle(back, *guests)
+
+
+def test_an_heir_that_closes_too_passes_the_match_on(table):
+    host, heir, second, third = table.start(4, timeout=10)
+    table.frozen.add(third)
+    host.close()
+    table.run(0.6)
+    heir.close()
+    table.frozen.clear()
+    table.run(1)
+    assert table.settle(second, third).host == 2
