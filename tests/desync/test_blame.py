@@ -8,6 +8,7 @@ from collections import deque
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pygame
 import pytest
 
 import tickwire as tw
@@ -449,3 +450,43 @@ def test_reproduces():
     right, wrong = (evidence_of(FIELD, faulty=faulty) for faulty in (False, True))
     assert reproduces(rules_of(FIELD), right.before, right.orders, digest(right.after.game))
     assert not reproduces(rules_of(FIELD), wrong.before, wrong.orders, digest(wrong.after.game))
+
+
+class Ship(pygame.sprite.Sprite):
+    def __init__(self, number):
+        super().__init__()
+        self.rect = pygame.Rect(1000 + number, 0, 5, 5)
+        self.speed = pygame.Vector2(1, 0)
+
+    def update(self):
+        self.rect.move_ip(self.speed)
+
+
+@tw.game()
+class Fleet:
+    def __init__(self, setup):
+        self.ships = pygame.sprite.Group(Ship(number) for number in range(10))
+
+    def step(self, tick):
+        self.ships.sprites()[0].kill()
+        self.act(self.ships.sprites()[5])
+        self.ships.update()
+
+    def steer(self, ship):
+        ship.speed.x += machine.faulty  # guilty
+
+    def push(self, ship):
+        ship.rect.x += machine.faulty  # guilty
+
+    def sink(self, ship):
+        if machine.faulty:
+            ship.kill()  # guilty
+
+
+@pytest.mark.parametrize(
+    ("act", "part"), [(Fleet.steer, ".speed.x"), (Fleet.push, ".rect.x"), (Fleet.sink, "")]
+)
+def test_sprites_in_groups(act, part, monkeypatch):
+    monkeypatch.setattr(Fleet, "act", act, raising=False)
+    first = report_of(Fleet).differences[0]
+    assert (first.path, first.where) == (f"game.ships.sprites()[5]{part}", marked(act))

@@ -52,7 +52,7 @@ class Aim:
     def __init__(self, expected: Any, actual: Any, *, right: bool) -> None:
         self._games = expected, actual
         self._right = right
-        self._places: dict[int, dict[int | None, int | None]] = {}
+        self._places: dict[str, dict[int | None, int | None]] = {}
 
     def target(self, path: str, difference: Difference) -> Target:
         steps = self._steps(difference)
@@ -72,16 +72,16 @@ class Aim:
                     # The next item takes the place of one that is gone, so it is the list that tells.
                     break
                 # A path counts items as the wrong side has them.
-                own = self._place_in_expected(expected, actual, key)
+                own = self._place_in_expected(spell(steps), expected, actual, key)
             expected, actual = follow(expected, [(move, own)]), follow(actual, [(move, key)])
             steps.append((move, own if self._right else key))
         return steps
 
-    def _place_in_expected(self, expected: Any, actual: Any, index: int) -> int | None:
-        if id(actual) not in self._places:
+    def _place_in_expected(self, path: str, expected: Any, actual: Any, index: int) -> int | None:
+        if path not in self._places:
             pairs = align(list(contents_of(expected)), list(contents_of(actual)))
-            self._places[id(actual)] = {theirs: ours for ours, theirs in pairs}
-        return self._places[id(actual)].get(index, index)
+            self._places[path] = {theirs: ours for ours, theirs in pairs}
+        return self._places[path].get(index, index)
 
 
 def pin(targets: list[Target], game: Any, play: Callable[[], object]) -> list[Target]:

@@ -68,7 +68,9 @@ class TrailKeeper:
         with self._tracer.tracing():
             yield
         # Whatever was written once the budget was spent.
-        self._look(None, None)
+        for watch in self._active:
+            self._update(watch, None)
+        self._gather()
 
     def sites(self) -> list[Site]:
         return [Site.of(*place) for place in self._sites]
@@ -81,10 +83,9 @@ class TrailKeeper:
             trails.append(Trail(path, watch.writes, watch.cut, start, moves[-1] if moves else None))
         return trails
 
-    def _look(self, place: Place | None, frame: FrameType | None) -> None:
+    def _look(self, place: Place | None, frame: FrameType) -> None:
         for nursery in self._nurseries:
-            if frame:
-                nursery.look(place, frame)
+            nursery.look(place, frame)
         try:
             if not any(map(is_not, map(call, self._readers), self._readings)):
                 return
