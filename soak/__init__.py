@@ -1,0 +1,1 @@
+"""Seeded matches under chaos, on the virtual network. See docs/soak.md."""

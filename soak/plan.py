@@ -1,0 +1,79 @@
+"""What a seed decides before the match begins."""
+
+from dataclasses import dataclass
+
+import tickwire as tw
+
+MODES = ("lockstep", "rollback", "snapshot")
+# Snapshots have no repair and no succession, so they get the fewest seeds.
+_ROTATION = ("lockstep", "rollback", "snapshot", "lockstep", "rollback")
+MAX_PLAYERS = 8
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A `gentle` plan has only faults that a match must survive whole, so in it nobody may time out."""
+
+    mode: str
+    gentle: bool
+    players: int
+    founders: int
+    spectators: int
+    sync: tw.Lockstep | tw.Rollback | None
+    tick_rate: int
+    frame_rate: int
+    check_every: int
+    ballast_bytes: int
+    timeout_seconds: float
+    latency_seconds: float
+    chaos_seconds: float
+    faults_per_second: float
+
+    @classmethod
+    def draw(cls, seed, chance):
+        mode, gentle = _ROTATION[seed % len(_ROTATION)], chance.random() < 0.35
+        players = chance.choice((2, 2, 3, 3, 3, 3, 4, 4, 4, 5, 5, 6, 7, MAX_PLAYERS))
+        syncs = {
+            "lockstep": tw.Lockstep(chance.choice((None, None, 0, 4))),
+            "rollback": tw.Rollback(chance.choice((2, 8, 12)), chance.choice((0, 2, 3))),
+        }
+        return cls(
+            mode=mode,
+            gentle=gentle,
+            players=players,
+            founders=chance.choice((players, players, chance.randint(1, players))),
+            spectators=0 if mode == "snapshot" else chance.choice((0, 0, 1, 2)),
+            sync=syncs.get(mode),
+            tick_rate=chance.choice((10, 10, 15, 20, 30)),
+            frame_rate=chance.choice((20, 20, 30, 30, 60)),
+            check_every=chance.choice((1, 4, 7, 20)),
+            ballast_bytes=chance.choice((0, 0, 3000, 20_000)),
+            timeout_seconds=3.0 if gentle else chance.choice((1.5, 2.0, 3.0)),
+            latency_seconds=chance.choice((0.0, 0.01, 0.03, 0.06)),
+            chaos_seconds=chance.choice((4.0, 6.0, 9.0)),
+            faults_per_second=chance.choice((1.0, 2.0, 3.0)),
+        )
+
+
+def draw_weather(chance, *, gentle):
+    """Conditions for one machine's link."""
+    return {
+        "latency": chance.choice((0.0, 0.02, 0.05, 0.08 if gentle else 0.2)),
+        "jitter": chance.choice((0.0, 0.01, 0.04)),
+        "loss": chance.choice((0.0, 0.02, 0.05, 0.15 if gentle else 0.3)),
+        "burst": chance.choice((0.0, 0.0, 0.1, 0.1 if gentle else 0.3)),
+        "duplicate": chance.choice((0.0, 0.0, 0.1)),
+        "corrupt": chance.choice((0.0, 0.0, 0.03)),
+        "bandwidth": chance.choice((None, None, 200_000, 200_000 if gentle else 15_000)),
+    }
+
+
+FAIR_WEATHER = {
+    "latency": 0.02,
+    "jitter": 0.0,
+    "loss": 0.0,
+    "burst": 0.0,
+    "duplicate": 0.0,
+    "corrupt": 0.0,
+    "bandwidth": None,
+}

@@ -1,0 +1,73 @@
+"""Finds a session's queues by walking its objects, and holds each to its limit.
+
+This is the one place that knows private names. A test fails if any of them is no longer found.
+"""
+
+from collections import deque
+from typing import NamedTuple
+
+from soak.checker import require
+from tickwire.lockstep import limits, mesh, router
+from tickwire.match import witness
+from tickwire.snapshot import frames, seat
+from tickwire.transport import connection, flight, unreliable
+
+
+class Bound(NamedTuple):
+    """`at_rest` is for a match that has settled. It is far lower, so it finds leaks that a short run hides."""
+
+    always: int
+    at_rest: int
+
+
+BOUNDS = {
+    "Outbox._unsealed": Bound(limits.MAX_UNSEALED_COMMANDS, 0),
+    "Intake.waiting": Bound(limits.MAX_UNSEALED_COMMANDS, 0),
+    "Log._ticks": Bound(limits.MAX_LOG_TICKS, 120),
+    "Ledger._seals": Bound(limits.MAX_LOG_TICKS, 0),
+    "Ledger._commands": Bound(limits.MAX_LOG_TICKS, 0),
+    "Router._pause_wishes": Bound(router.MAX_PAUSE_WISHES, 0),
+    "Mesh.accepted": Bound(mesh.MAX_CALLERS, mesh.MAX_CALLERS),
+    "Witness._ballots": Bound(witness.MAX_OPEN_ROUNDS, 4),
+    "Voter.ballots": Bound(2 * witness.MAX_OPEN_ROUNDS, 2 * witness.MAX_OPEN_ROUNDS),
+    "FrameSender._unacknowledged": Bound(frames.MAX_FRAMES_KEPT, 8),
+    "FrameReceiver._baselines": Bound(frames.MAX_FRAMES_KEPT + 2, 8),
+    "FrameReceiver._models": Bound(frames.MAX_MODELS_KEPT, frames.MAX_MODELS_KEPT),
+    "Seat._commands": Bound(seat.MAX_WAITING_COMMANDS, 0),
+    "Seat._changes": Bound(seat.MAX_EARLY_INPUTS, 0),
+    "Flight._packets": Bound(flight.MAX_TRACKED_PACKETS, flight.MAX_TRACKED_PACKETS),
+    "Reassembler._unfinished": Bound(unreliable.MAX_UNFINISHED_MESSAGES, unreliable.MAX_UNFINISHED_MESSAGES),
+    "SendStream.buffer": Bound(connection.MAX_BULK_BACKLOG_BYTES, connection.MAX_BULK_BACKLOG_BYTES),
+}
+# The network leads to every other session, so it is not among these.
+_LAYERS = tuple(f"tickwire.{layer}." for layer in ("session", "match", "lockstep", "snapshot", "transport"))
+
+
+def measure(session):
+    """The longest of each kind of queue."""
+    lengths, seen, waiting = {}, set(), [session]
+    while waiting:
+        each = waiting.pop()
+        if id(each) in seen:
+            continue
+        seen.add(id(each))
+        if isinstance(each, dict | list | deque):
+            waiting += each.values() if isinstance(each, dict) else each
+        elif type(each).__module__.startswith(_LAYERS) and hasattr(each, "__dict__"):
+            for attribute, value in vars(each).items():
+                name = f"{type(each).__name__}.{attribute}"
+                if name in BOUNDS:
+                    lengths[name] = max(lengths.get(name, 0), len(value))
+                waiting.append(value)
+    return lengths
+
+
+def check_limits(peer):
+    lengths = measure(peer.session)
+    for name, length in lengths.items():
+        require(length <= BOUNDS[name].always, "queue", f"{name} of {peer} holds {length}")
+    return lengths
+
+
+def undrained(peer):
+    return {name: length for name, length in measure(peer.session).items() if length > BOUNDS[name].at_rest}

@@ -1,0 +1,92 @@
+"""What must come true once the network has healed."""
+
+import tickwire as tw
+from soak import queues
+from soak.checker import ViolationError, require
+
+# An election may take four timeouts, after the one in which the host was missed.
+_TIMEOUTS_TO_SETTLE = 5
+_SECONDS_TO_SETTLE = 10.0
+_LOOK_SECONDS = 0.5
+
+
+def recover(stage):
+    """Whoever is left settles into matches. Then each takes one more player, runs commands, and is won."""
+    _run_until(stage, "progress", _unsettled)
+    stage.checker.is_calm = True
+    stage.note("settled")
+    for host in stage.hosts[:1]:
+        absentees = stage.absentees()
+        stage.rejoin(host, absentees[0]) if absentees else stage.join(host)
+    for peer in stage.alive:
+        if peer.is_playing:
+            peer.send()
+    _run_until(stage, "progress", _unsettled)
+    _run_until(stage, "queue", _undrained)
+    matches = _matches(stage)
+    for match in matches:
+        stage.chance.choice([peer for peer in match if peer.is_playing]).send(ends=True)
+    _run_until(stage, "finish", lambda _: (f"{peer} has not ended" for peer in stage.alive))
+    for match in matches:
+        endings = {(peer.ended.reason, peer.ended.result, peer.entry.gold) for peer in match}
+        require(len(endings) == 1 and match[0].ended.reason is tw.EndReason.finished, "finish", endings)
+
+
+def _run_until(stage, rule, complaints):
+    deadline = stage.now + _TIMEOUTS_TO_SETTLE * stage.plan.timeout_seconds + _SECONDS_TO_SETTLE
+    while complaint := next(complaints(stage), None):
+        if stage.now > deadline:
+            raise ViolationError(rule, complaint)
+        _prompt(stage)
+        for _ in range(round(_LOOK_SECONDS * stage.plan.frame_rate)):
+            stage.frame()
+
+
+def _prompt(stage):
+    """Does what only people can: ends pauses, and makes up the numbers of a match that has not begun."""
+    for peer in stage.alive if stage.plan.mode != "snapshot" else ():
+        if peer.is_playing:
+            peer.session.unpause()
+        elif peer.role == "host":
+            players = [other for other in stage.alive if other.role != "spectator"]
+            if len(players) < stage.plan.founders:
+                stage.join(peer)
+
+
+def _matches(stage):
+    """A host that was cut off plays on, so there may be several."""
+    by_term = {}
+    for peer in stage.alive:
+        by_term.setdefault(peer.entry.term, []).append(peer)
+    return list(by_term.values())
+
+
+def _unsettled(stage):
+    for peer in stage.alive:
+        if peer.entry_at < max(stage.healed_at + _LOOK_SECONDS, stage.now - _LOOK_SECONDS / 2):
+            yield f"{peer} is stuck after tick {peer.entry and peer.entry.tick}"
+    for match in _matches(stage):
+        hindmost = min(match, key=lambda peer: peer.entry.tick)
+        if not any(peer.is_host for peer in match):
+            yield f"{hindmost} has no host"
+        players = sorted(peer.player for peer in match if peer.player is not None)
+        for peer in match:
+            yield from _unsettled_in(peer, players, hindmost.entry)
+
+
+def _unsettled_in(peer, players, common):
+    entry = peer.entry
+    if sorted(entry.keys) != players:
+        yield f"{peer} plays with {sorted(entry.keys)}, but {players} are there"
+    if peer.golds.get(common.link) != common.gold:
+        yield f"{peer} disagrees with its match on tick {common.tick}"
+    if entry.orders_run.get(peer.number, 0) != peer.orders_sent:
+        yield f"{peer} sent {peer.orders_sent} commands, and {entry.orders_run.get(peer.number, 0)} ran"
+    if peer.player is not None and entry.keys[peer.player] != (peer.keys.fire, peer.keys.aim):
+        yield f"{peer} holds {peer.keys}, but the game sees {entry.keys[peer.player]}"
+    if peer.role == "player" and entry.host is None and peer.session.latest.tick < entry.tick - 10:
+        yield f"the frames of {peer} stopped at tick {peer.session.latest.tick}"
+
+
+def _undrained(stage):
+    return (f"{peer} still holds {held}" for peer in stage.alive if (held := queues.undrained(peer)))

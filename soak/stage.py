@@ -1,0 +1,120 @@
+"""The network, the sessions on it, and the loop that updates them."""
+
+import zlib
+from collections import Counter
+from unittest import mock
+
+import tickwire as tw
+from soak import queues
+from soak.checker import Checker
+from soak.game import Chronicle, Machine, Options
+from soak.peer import Peer
+
+# More than a run brings, so that nobody is refused as `full`, even with seats held for those who crashed.
+SEATS = 64
+
+
+class Stage:
+    """`tally` counts faults and events by name, and `traffic` is a checksum of every datagram so far."""
+
+    def __init__(self, seed, plan, chance):
+        self.plan = plan
+        self.chance = chance
+        self.net = tw.testing.Network(seed=seed, latency=plan.latency_seconds)
+        self.peers = []
+        self.checker = Checker(plan, self.peers)
+        self.trace = []
+        self.tally = Counter()
+        self.queues_seen = set()
+        self.traffic = 0
+        self.healed_at = None
+        self._frames = 0
+        self.net.tap(self._overhear)
+
+    @property
+    def now(self):
+        return self.net.now
+
+    @property
+    def alive(self):
+        return [peer for peer in self.peers if peer.is_alive]
+
+    @property
+    def hosts(self):
+        return [peer for peer in self.alive if peer.is_host]
+
+    def note(self, what, detail=""):
+        self.tally[what] += 1
+        self.trace.append(f"{self.now:7.3f}  {what} {detail}".rstrip())
+
+    def open(self):
+        plan = self.plan
+        shared = {
+            "max_players": SEATS,
+            "options": Options(plan.ballast_bytes),
+            "tick_rate": plan.tick_rate,
+            "timeout": plan.timeout_seconds,
+        }
+        if plan.mode == "snapshot":
+            return self._add("server", tw.serve, send_rate=10, **shared)
+        check = tw.SyncCheck(every=plan.check_every, max_repairs=20)
+        return self._add(
+            "host", tw.host, players=plan.founders, spectators=SEATS, sync=plan.sync, check=check, **shared
+        )
+
+    def join(self, host, *, spectate=False):
+        if self.plan.mode == "snapshot":
+            return self._add("player", tw.connect, host.session.address)
+        return self._add(
+            "spectator" if spectate else "player", tw.join, host.session.address, spectate=spectate
+        )
+
+    def rejoin(self, host, gone):
+        gone.replaced = True
+        return self._add("returner", tw.join, host.session.address, seat=gone.session.seat)
+
+    def absentees(self):
+        """Players who are gone and have a seat to return to."""
+        gone = [p for p in self.peers if not (p.is_alive or p.replaced) and p.player is not None]
+        return [] if self.plan.mode == "snapshot" else gone
+
+    def frame(self):
+        self.net.advance(1 / self.plan.frame_rate)
+        for peer in self.peers:
+            if not (peer.crashed or peer.ended) and self.now >= peer.frozen_until:
+                self._update(peer)
+        self._frames += 1
+        if self._frames % self.plan.frame_rate == 0:
+            self.queues_seen.update(queues.check_limits(self.chance.choice(self.peers)))
+
+    def _update(self, peer):
+        Machine.current = peer.machine
+        for event in peer.session.update():
+            if not isinstance(event, tw.Effect):
+                self.note(
+                    type(event).__name__, f"at {peer}, tick {peer.entry and peer.entry.tick}: {_gist(event)}"
+                )
+            self.checker.observe(peer, event, self.now)
+        if self.plan.mode == "snapshot" and peer.is_alive:
+            self.checker.observe_frames(peer)
+
+    def _add(self, role, start, *arguments, **options):
+        drift = self.chance.uniform(-1, 1) * self.chance.choice(
+            (0, 0.001, 0.005 if self.plan.gentle else 0.02)
+        )
+        # A session times its captures, to decide how much evidence to keep. A stopped watch decides alike.
+        with mock.patch("time.perf_counter", float):
+            session = start(Chronicle, *arguments, network=self.net.drifting(1 + drift), **options)
+        peer = Peer(len(self.peers), role, session, Machine(self.checker.golds))
+        self.peers.append(peer)
+        self.note(
+            role, f"{peer} opens, with its clock off by {drift:+.2%}{''.join(f', to {a}' for a in arguments)}"
+        )
+        return peer
+
+    def _overhear(self, data, source, destination):
+        self.traffic = zlib.crc32(data, self.traffic)
+
+
+def _gist(event):
+    return " ".join(f"{name}={value}" for name, value in vars(event).items() if name != "report")
