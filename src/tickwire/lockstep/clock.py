@@ -16,7 +16,9 @@ OUTAGE_SECONDS = 0.3
 
 _LATENESS_SAMPLES = 300
 _LATENESS_PERCENTILE = 0.95
-_TOLERATED_WAIT_SHARE = 0.015
+# Loss in bursts gives a thin but long tail. Up to this percentile, a seal may be late by one drawn frame at most.
+_TAIL_PERCENTILE = 0.97
+_UNNOTICED_SECONDS = 1 / 60
 _RECENT_SAMPLES = 15
 # Under rollback, a larger error is closed at once instead of slewed away.
 _JUMP_TICKS = 3.0
@@ -32,7 +34,7 @@ class TrailingClock:
 
     def __init__(self, tick_rate: int, *, local: bool) -> None:
         self._tick_rate = tick_rate
-        self._percentile = 0.0 if local else _LATENESS_PERCENTILE
+        self._local = local
         self._slipped_seconds = 0.0
         # Each is a seal's arrival on this machine's clock, less its place on the router's.
         self._lateness: deque[float] = deque(maxlen=_LATENESS_SAMPLES)
@@ -69,17 +71,11 @@ class TrailingClock:
             self._trail = min(recent)
         ordered = sorted(self._lateness)
         usual = [lateness for lateness in ordered if lateness <= ordered[0] + OUTAGE_SECONDS]
-        index = int(self._percentile * len(usual))
-        # Loss in bursts gives a rare but long lateness, which a percentile does not see.
-        tolerated_seconds = _TOLERATED_WAIT_SHARE * _LATENESS_SAMPLES / self._tick_rate
-        while self._percentile and _waiting_seconds(usual, index) > tolerated_seconds:
-            index += 1
-        self._target = usual[index]
-
-
-def _waiting_seconds(ordered: list[float], index: int) -> float:
-    """How long the later seals would be waited for in all, beyond one drawn frame, with `index` as the trail."""
-    return sum(max(0.0, lateness - ordered[index] - 1 / 60) for lateness in ordered[index + 1 :])
+        if self._local:
+            self._target = usual[0]
+        else:
+            tail = usual[int(_TAIL_PERCENTILE * len(usual))] - _UNNOTICED_SECONDS
+            self._target = max(usual[int(_LATENESS_PERCENTILE * len(usual))], tail)
 
 
 class SharedClock:

@@ -74,7 +74,12 @@ class Election:
             self.lost_at = now
         electorate = self._electorate()
         addresses = {p: follower.directory[p].address for p in electorate if p != self._me}
-        self._mesh.dial({p: a for p, a in addresses.items() if a}, follower.terms.timeout, now)
+        self._mesh.dial(
+            {p: a for p, a in addresses.items() if a},
+            self._status(has_game, vote=None),
+            follower.terms.timeout,
+            now,
+        )
         peers = self._searching_peers(electorate)
         if self._handover or self._voted_on or len(peers) + (self._me in electorate) >= _quorum(electorate):
             self._hopeful_at = now
@@ -88,10 +93,22 @@ class Election:
                 return Won(max([follower.welcome.epoch, *epochs]) + 1, self._leavers)
             if failure := self._failure(electorate):
                 return failure
-        log, lost = follower.log, self.lost_at is not None
-        status = (log.standing.epoch, log.end, self._ballot, self._vote, self._handover)
-        self._mesh.tell(m.Status(follower.welcome.epoch, True, lost, has_game, *status))
+        self._mesh.tell(self._status(has_game, self._vote))
         return None
+
+    def _status(self, has_game: bool, vote: tuple[int, int] | None) -> m.Status:
+        log = self._follower.log
+        return m.Status(
+            epoch=self._follower.welcome.epoch,
+            searching=True,
+            lost=self.lost_at is not None,
+            has_game=has_game,
+            log_epoch=log.standing.epoch,
+            log_end=log.end,
+            ballot=self._ballot,
+            vote=vote,
+            handover=self._handover,
+        )
 
     def handover(self) -> m.Handover | None:
         """Whom this peer names, if it is the heir and closes before taking over."""

@@ -11,7 +11,7 @@ from tickwire.lockstep.log import Log
 from tickwire.lockstep.seating import Arrival
 from tickwire.transport import Connection
 
-Dial = Callable[[tuple[str, int]], Knock]
+Dial = Callable[[tuple[str, int], m.Status], Knock]
 
 # A peer that refused or hung up is not tried again sooner.
 REDIAL_SECONDS = 0.5
@@ -84,13 +84,15 @@ class Mesh:
                 older.link.close(EndReason.closed)
         if player is None and len(self.accepted) >= MAX_CALLERS:
             link.close(EndReason.full, "too many peers are looking for a new host")
-        self.accepted.append(Contact(link, player, arrival=arrival))
+        self.accepted.append(Contact(link, player, arrival=arrival, status=arrival.request.orphan))
 
-    def dial(self, addresses: dict[int, tuple[str, int]], timeout: float, now: float) -> None:
+    def dial(
+        self, addresses: dict[int, tuple[str, int]], status: m.Status, timeout: float, now: float
+    ) -> None:
         for player, address in addresses.items():
             old = self.dialled.get(player)
             if old is None or (old.link.closure and now - old.dialled_at >= REDIAL_SECONDS):
-                knock = self._dial(address)
+                knock = self._dial(address, status)
                 knock.connection.timeout = timeout
                 self.dialled[player] = Contact(knock.connection, player, knock=knock, dialled_at=now)
 

@@ -29,14 +29,6 @@ class Terms(Packed, frozen=True):
     setup: bytes
 
 
-class Request(Packed, frozen=True):
-    """Rides on the lobby's hello. An `orphan` was in the match and has lost, or is losing, its router."""
-
-    spectate: bool = False
-    returning: bool = False
-    orphan: bool = False
-
-
 class Handover(Packed, frozen=True):
     """Rides on a host's close. The heir waits for the `awaited`. `rank` grows if the heir closes too."""
 
@@ -204,6 +196,14 @@ class Status(Packed, frozen=True, tag=18):
     ballot: Count
     vote: tuple[Count, Count] | None
     handover: Handover | None
+
+
+class Request(Packed, frozen=True):
+    """Rides on the lobby's hello. An `orphan` was in the match and is losing its router: this is its status."""
+
+    spectate: bool = False
+    returning: bool = False
+    orphan: Status | None = None
 
 
 class WantTail(Packed, frozen=True, tag=19):

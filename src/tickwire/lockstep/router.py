@@ -41,13 +41,13 @@ class Router:
         self._pause_wishes: deque[Pause | Unpause] = deque()
         self._pause_tick: int | None = None
 
-    def start(self, founders: list[Member], absent: EndReason) -> None:
-        """Seals from now on, once `founders` have loaded. Present players with no link leave as `absent`."""
+    def start(self, founders: list[Member]) -> None:
+        """Seals from now on, once `founders` have loaded. Present players with no link have timed out."""
         self.started = True
         self._founders = founders
         connected = {member.player for member in self.members}
         for player in self.log.standing.present().keys() - connected:
-            self.departures.setdefault(player, absent)
+            self.departures.setdefault(player, EndReason.timeout)
 
     def add(self, member: Member) -> None:
         member.link.timeout = self.terms.timeout

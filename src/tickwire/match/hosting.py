@@ -75,7 +75,7 @@ class Hosting:
                 router.sequencer.follow(member, router.log.end)
             else:
                 self._transfers.join(member, now)
-        router.start([member for member in router.members if member.player is not None], EndReason.timeout)
+        router.start([member for member in router.members if member.player is not None])
 
     def poll(self, now: float) -> None:
         router = self.router

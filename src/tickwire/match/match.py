@@ -115,10 +115,10 @@ class Match:
             request=m.encode(request),
         )
 
-    def _dial_peer(self, address: Address) -> Knock:
+    def _dial_peer(self, address: Address, status: m.Status) -> Knock:
         assert self.follower is not None
         target = Target((address,), self._host_fingerprint, self.follower.welcome.token)
-        return self._knock(target, None, m.Request(spectate=self.follower.player is None, orphan=True))
+        return self._knock(target, None, m.Request(spectate=self.follower.player is None, orphan=status))
 
     def _join(self, contact: Contact, now: float) -> None:
         contact.read(None, now)
@@ -246,8 +246,8 @@ class Match:
         hosting.router.departures.update({gone: why for gone, why in won.leavers.items() if gone in present})
         link, member = hosting.seat_host(self.me.key.public, self.me.name, resumes=True)
         hosting.take_back(member, follower.log.end)
+        hosting.router.start([])
         self._take_in_orphans(hosting, now)
-        hosting.router.start([], EndReason.timeout)
         self._follow_own_router(link, now)
 
     def _take_in_orphans(self, hosting: Hosting, now: float) -> None:

@@ -1,0 +1,156 @@
+"""A peer that breaks the protocol is removed, and the rest play on."""
+
+import os
+import random
+
+import msgspec
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import tickwire as tw
+from tests.match.games import Diary, Say
+from tests.match.table import Table
+from tickwire.lobby import Door, Knock, MatchKeys
+from tickwire.lockstep import messages as m
+from tickwire.lockstep.log import Seat, Standing
+from tickwire.match.settings import Charter
+from tickwire.model.declaration import rules_of
+from tickwire.session.common import identity_of
+from tickwire.session.wire import Wire
+from tickwire.transport import KeyPair
+
+IDENTITY = identity_of(rules_of(Diary), "match")
+VALID = rules_of(Diary).commands.encode(Say("x"))
+
+
+class Puppet:
+    """Passes the lobby, and then says whatever the test tells it to."""
+
+    def __init__(self, table, host, **request):
+        self.table = table
+        self.wire, target = Wire.dialling(self, table.net, host.address)
+        key, hello = KeyPair(bytes(range(32))), m.encode(m.Request(**request))
+        self.knock = Knock(self.wire.endpoint, target, key, IDENTITY, name="x", password=None, request=hello)
+        self.link = self.knock.connection
+        self.run(0.5)
+
+    def run(self, seconds):
+        def update():
+            if self.knock.poll(self.wire.read()):
+                self.link.receive()
+            self.wire.write()
+
+        self.table.run(seconds, update)
+
+
+@pytest.mark.parametrize(
+    "messages",
+    [
+        [b"\xc1 garbage"],
+        [m.encode(m.Seal())],
+        [m.encode(m.Submit(0, 0, b"\x92\x01\x05"))],
+        [m.encode(m.Note(b"garbage"))],
+        [m.encode(m.Resend(10**6))],
+        [m.encode(m.Submit(sequence, 0, VALID)) for sequence in range(1, 9000)],
+    ],
+    ids=["garbage", "a seal", "an ill-typed command", "a bad note", "a tick to come", "a flood"],
+)
+def test_a_player_that_breaks_the_protocol_leaves_with_that_reason(table, messages):
+    host, guest = table.host(players=3), table.join()
+    table.run(0.5)
+    puppet = Puppet(table, host)
+    for message in messages:
+        puppet.link.send(message)
+    puppet.run(2)
+    assert puppet.link.closure.reason is tw.EndReason.protocol
+    assert table.events(guest, tw.PlayerLeft) == [tw.PlayerLeft(2, tw.EndReason.protocol)]
+    assert table.settle(host, guest).said == []
+
+
+@pytest.mark.parametrize("message", [m.Submit(0, 0, VALID), m.WishPause(True)])
+def test_a_spectator_that_tries_to_play_is_removed(table, message):
+    (host,) = table.start(1, spectators=1)
+    puppet = Puppet(table, host, spectate=True)
+    puppet.link.send(m.encode(message))
+    puppet.run(0.5)
+    assert puppet.link.closure.reason is tw.EndReason.protocol
+    assert not host.game.said
+    assert not table.is_paused(host)
+
+
+def test_a_player_that_talks_but_never_plays_times_out(table, sync):
+    host, guest = table.host(players=3, timeout=2, sync=sync), table.join()
+    table.run(0.5)
+    Puppet(table, host).run(3)
+    assert table.events(guest, tw.Stalled)[0].players == (2,)
+    assert table.events(guest, tw.PlayerLeft) == [tw.PlayerLeft(2, tw.EndReason.timeout)]
+
+
+def test_forged_and_replayed_datagrams_are_counted_drops(table):
+    host, guest = table.start(2)
+    seen = []
+    table.net.tap(lambda data, source, destination: seen.append((data, source, destination)))
+    guest.send(Say("once"))
+    table.run(0.5)
+    rng, before = random.Random(0), sum(host.stats.drops.values())
+    to_host = [datagram for datagram in seen if datagram[2] == host.address]
+    for data, source, destination in to_host:
+        for spoiled in (data, data[:-1], data[:-1] + bytes([data[-1] ^ 1]), rng.randbytes(len(data))):
+            table.net.inject(spoiled, source, destination)
+    assert table.settle(host, guest).texts(1) == ["once"]
+    assert sum(host.stats.drops.values()) - before == 4 * len(to_host) > 0
+
+
+VALUES = st.recursive(
+    st.one_of(
+        st.integers(0, 40), st.sampled_from([None, True, 2**53, 1e9, "closed", b"", VALID, {}, {0: 1}])
+    ),
+    lambda values: st.lists(values, max_size=3),
+    max_leaves=4,
+)
+SHAPED = st.builds(
+    lambda tag, rest: msgspec.msgpack.encode([tag, *rest]), st.integers(0, 20), st.lists(VALUES, max_size=4)
+)
+NOTES = st.builds(
+    lambda tag, rest: m.encode(m.Note(msgspec.msgpack.encode([tag, *rest]))),
+    st.integers(0, 15),
+    st.lists(st.integers(0, 40), min_size=1, max_size=3) | st.lists(VALUES, max_size=4),
+)
+
+
+@settings(max_examples=40)
+@given(st.lists(SHAPED | NOTES, max_size=4), st.booleans())
+def test_nothing_that_a_joiner_says_stops_the_host(messages, spectate):
+    table = Table(latency=0)
+    (host,) = table.start(1, max_players=2, spectators=1, timeout=0.5)
+    puppet = Puppet(table, host, spectate=spectate)
+    for message in messages:
+        puppet.link.send(message)
+    puppet.run(0.2)
+    assert host.active
+
+
+@settings(max_examples=100)
+@given(st.lists(SHAPED | NOTES, max_size=4), st.sampled_from([0, 8]))
+def test_nothing_that_a_host_says_makes_a_joiner_raise(messages, window):
+    table = Table(latency=0)
+    wire = Wire.listening(table, table.net, bind=None, port=7777)
+    keys = MatchKeys.generate(os.urandom, None)
+    door, guest = Door(wire.endpoint, keys, IDENTITY), table.join(wire.address)
+    terms = m.Terms(30, 0, window, 5.0, 1.0, 2, 0, m.encode(Charter(1, b"", 1, True, 5)))
+    standing = Standing(seats={player: Seat("x", bytes(32)) for player in (0, 1)})
+    script = [
+        m.encode(m.Welcome(1, 0, 0, terms, keys.token, keys, 0, False)),
+        m.encode(m.Begin(standing, True)),
+    ]
+
+    def update():
+        for applicant in door.poll(wire.read()):
+            applicant.admit()
+            for message in [*script, *messages, m.encode(m.Seal())]:
+                applicant.connection.send(message)
+        wire.write()
+
+    table.run(0.3, update)
+    assert guest.game is not None or table.ending(guest).reason is tw.EndReason.protocol
