@@ -148,12 +148,31 @@ def test_a_new_address_draws_no_bulk_until_it_answers_the_challenge():
     assert sum(map(len, peer.frames(wire.BULK))) > 5000
 
 
+def test_moving_with_every_packet_does_not_multiply_what_is_sent():
+    peer = Peer()
+    sent, received = peer.endpoint.bytes_sent, peer.endpoint.bytes_received
+    for index in range(200):
+        peer.connection.send(bytes(100))
+        peer.send(frame(wire.PING), source=("203.0.113.5", 1 + index))
+        peer.read()
+    assert peer.endpoint.bytes_sent - sent < 3.2 * (peer.endpoint.bytes_received - received)
+
+
+def test_an_admitted_peer_has_the_whole_window_and_no_more():
+    peer = Peer()
+    peer.connection.receive_limit_bytes = 2**26
+    peer.send(stream(wire.BULK, 2**20 - 1, b"x"))
+    assert peer.connection.closure is None
+    peer.send(stream(wire.BULK, 2**20, b"x"))
+    assert peer.connection.closure.reason == EndReason.protocol
+
+
 @pytest.mark.parametrize(
     "payloads",
     [
         [stream(wire.ORDERED, 0, b"\x81\x20")],
         [stream(wire.BULK, 0, b"\xff" * 5)],
-        [stream(wire.BULK, 2**20, b"x")],
+        [stream(wire.BULK, 2**16, b"x")],
         [frame(wire.FRAGMENT, b"\0\0\0\5")],
         [frame(9)],
         [frame(wire.UNRELIABLE, b"cut")[:-1]],

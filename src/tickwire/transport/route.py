@@ -21,7 +21,8 @@ class Route:
         if newest and source != self.address:
             self.address = source
             self.challenge = b"" if source == self._proven else self._entropy(CHALLENGE_BYTES)
-            self.allowance_bytes = 0
+            # A debt stays, or a peer could cancel it by moving with every packet.
+            self.allowance_bytes = min(self.allowance_bytes, 0)
         if source == self.address:
             self.allowance_bytes += MAX_AMPLIFICATION * size
 
@@ -32,3 +33,4 @@ class Route:
         if response == self.challenge:
             self.challenge = b""
             self._proven = self.address
+            self.allowance_bytes = 0

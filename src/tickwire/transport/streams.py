@@ -9,6 +9,9 @@ from tickwire.transport.ranges import Ranges
 
 # How far a sender may run ahead of the first missing byte: about 3 MB/s on a lossy 100 ms path.
 MAX_WINDOW_BYTES = 1 << 20
+# A hole takes memory that its sender never paid for, so a peer that may send only short messages, as a
+# stranger may, gets a window of this many.
+MAX_WINDOW_MESSAGES = 16
 # A full window of small packets with every other one lost has fewer holes than this.
 MAX_HOLES = 8192
 # Seven bits each, which covers the longest message.
@@ -91,7 +94,7 @@ class ReceiveStream:
         if not data:
             return 0
         if ahead or self._beyond.edges:
-            self._patch(complete + ahead, data)
+            self._patch(complete + ahead, data, min(MAX_WINDOW_BYTES, MAX_WINDOW_MESSAGES * limit_bytes))
             if ahead:
                 return 0
             data = b""
@@ -110,9 +113,9 @@ class ReceiveStream:
         self._buffer_at += used
         return used
 
-    def _patch(self, start: int, data: bytes) -> None:
+    def _patch(self, start: int, data: bytes, window_bytes: int) -> None:
         end = start + len(data)
-        if end - self.complete > MAX_WINDOW_BYTES or len(self._beyond.edges) > 2 * MAX_HOLES:
+        if end - self.complete > window_bytes or len(self._beyond.edges) > 2 * MAX_HOLES:
             raise ProtocolError("it sent too far ahead of what has arrived")
         self._buffer += bytes(max(0, end - self._buffer_at - len(self._buffer)))
         self._buffer[start - self._buffer_at : end - self._buffer_at] = data
