@@ -296,3 +296,37 @@ def test_a_registered_object_that_is_saved_as_itself_is_refused():
 def test_wrong_arguments(call):
     with pytest.raises(tw.Error):
         call()
+
+
+def test_a_frozen_key_may_hash_an_object_that_is_still_being_restored():
+    @dataclass(frozen=True)
+    class Grudge:
+        unit: Thing
+
+        def __hash__(self):
+            return self.unit.id
+
+    unit = Thing(grudges={}, id=3)
+    unit.grudges[Grudge(unit)] = 1
+    restored = tw.restore(tw.capture(unit), type("Game", (), {"__tickwire_types__": (Grudge, Thing)}))
+    assert restored.grudges[Grudge(restored)] == 1
+
+
+def test_a_dict_that_is_its_own_attributes_is_refused():
+    class Stats(dict):
+        pass
+
+    stats = Stats(hp=1)
+    stats.__dict__ = stats
+    with pytest.raises(tw.StateError, match=r"game\[1\].*__getattr__"):
+        tw.capture([Stats(), stats])
+
+
+def test_the_parts_of_an_asset_are_assets_only_if_they_could_not_be_state():
+    lock = threading.Lock
+    sheet = {"walk": [lock(), lock()], Colour.red: (lock(),), "speeds": [1, 2]}
+    sheet["itself"] = tw.asset("sheet", sheet)
+    tw.asset("sheet", sheet)
+    parts = [sheet["walk"], sheet["walk"][1], sheet[Colour.red][0], sheet["speeds"]]
+    assert [new is old for new, old in zip(copy(parts), parts, strict=True)] == [True, True, True, False]
+    assert tw.checksum(sheet["walk"][0]) != tw.checksum(sheet["walk"][1])

@@ -121,3 +121,9 @@ def test_a_class_that_has_changed_is_named(project):
     new = load(project("duel.py", text.format("crossbowman")).__file__, "duel")
     with pytest.raises(tw.StateError, match=r"archer.*same version"):
         tw.restore(data, type("Game", (), {"__tickwire_types__": (new.Kind,)}))
+
+
+def test_a_function_under_a_decorator_from_another_module(project):
+    project("tools.py", "import functools\ndef timed(f): return functools.wraps(f)(lambda: f())")
+    game = project("duel.py", "import tools\nclass Game: pass\n@tools.timed\ndef chase(): pass")
+    assert tw.restore(tw.capture(game.chase), game.Game) is game.chase

@@ -1,6 +1,8 @@
 """Restoring data that no capture wrote."""
 
+import collections
 import contextlib
+import functools
 import struct
 import tracemalloc
 
@@ -8,7 +10,7 @@ import msgspec
 import pytest
 
 import tickwire as tw
-from tests.state.things import Thing, one_of_everything
+from tests.state.things import Colour, Status, Thing, one_of_everything
 from tickwire.state import MAX_STATE_BYTES, digest, require_restorable
 
 DATA = tw.capture(one_of_everything())
@@ -57,11 +59,10 @@ def test_any_flipped_bit_is_noticed():
 
 def test_forged_tokens_give_only_the_documented_errors():
     rng = tw.Random(1)
-    end = 8 + struct.unpack_from("<I", DATA, 4)[0]
     junk = [-5, -4, -3, -2, -1, 0, 1, 2, 7, 2**40, 0.5, None, "x", "__class__", b"", [], [0], [2**40]]
     refused = 0
     for _ in range(800):
-        names, tokens = msgspec.msgpack.decode(DATA[8:end]), msgspec.msgpack.decode(DATA[end:-4])
+        names, tokens = split(DATA)
         target = rng.choice(
             [tokens, rng.choice(names), *rng.sample([t for t in tokens if type(t) is list], 3)]
         )
@@ -121,3 +122,59 @@ def test_names_from_outside_the_game_are_refused(name, tokens):
     with pytest.raises(tw.StateError, match="types=") as caught:
         tw.restore(forge([name, ["."]], tokens), Thing)
     assert "\x1b" not in str(caught.value)
+
+
+CALLS = []
+
+
+def note_the_call():
+    CALLS.append(1)
+    return 1
+
+
+def split(data):
+    end = 8 + struct.unpack_from("<I", data, 4)[0]
+    return msgspec.msgpack.decode(data[8:end]), msgspec.msgpack.decode(data[end:-4])
+
+
+def traps():
+    """Values that call a function when they are indexed or printed."""
+    indexed, printed = collections.defaultdict(note_the_call), collections.Counter("a")
+    printed.most_common = note_the_call
+    return indexed, printed, (note_the_call, (), (indexed,))
+
+
+@pytest.mark.parametrize(
+    "value", [1j, Colour.red, Status(1), Thing().describe, functools.partial(note_the_call)], ids=type
+)
+def test_forged_parts_of_a_built_in_type_run_nothing(value):
+    for trap in traps():
+        names, tokens = split(tw.capture(trap))
+        forged = forge([*names, split(tw.capture(value))[0][0]], [len(names), *tokens])
+        with pytest.raises(tw.FormatError):
+            tw.restore(forged, Thing)
+    assert not CALLS
+
+
+def test_the_path_of_an_error_prints_no_forged_key():
+    names, tokens = split(tw.capture(traps()[1]))
+    names += DICT, ["a", "'never declared'"]
+    forged = forge(names, [len(names) - 2, [0], [1], *tokens, -3, [len(names) - 1]])
+    with pytest.raises(tw.StateError, match="never declared"):
+        tw.restore(forged, Thing)
+    assert not CALLS
+
+
+def test_nested_arrays_cannot_each_claim_the_whole_allowance():
+    pytest.importorskip("numpy")
+    cells = 10_000
+    # Two arrays, of which the first holds the next two, and the second waits with its room made.
+    layouts = [1, [2, 2], -1, [0, 1, 0, 1], ["|O", "|O"], 1, [1, 1], [1, cells]]
+    level = [2, [0], [2], 0, [0, 0], *layouts, [0, 0], b""]
+    data = forge([["c", "numpy", "ndarray"], TUPLE, LIST], level * 500)
+    tracemalloc.start()
+    with pytest.raises(tw.FormatError, match="too many"):
+        tw.restore(data, Thing)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 100 * len(data)

@@ -1,3 +1,5 @@
+from fractions import Fraction
+
 import numpy as np
 import pytest
 
@@ -35,6 +37,8 @@ def test_arrays_come_back_writable(array):
 def test_scalars_keep_their_types():
     scalars = [np.float64(1), np.float32(0.1), np.int8(-1), np.bool_(True), np.str_("a"), {np.int64(1), 2}]
     assert repr(copy(scalars)) == repr(scalars)
+    assert [type(each) for each in copy([np.longlong(1), np.intc(1)])] == [np.longlong, np.intc]
+    assert copy(Fraction(np.int64(1), 2)) == 0.5
 
 
 def test_layout_in_memory_is_not_state():

@@ -6,7 +6,7 @@ The order in which an instance got its attributes is state, because `vars(obj)` 
 import dataclasses
 from collections.abc import Callable, Collection
 from itertools import repeat
-from operator import attrgetter
+from operator import attrgetter, is_
 from types import MemberDescriptorType, WrapperDescriptorType
 from typing import TYPE_CHECKING, Any
 
@@ -86,6 +86,8 @@ class Attributes:
         return self.dict_of(obj).get(name, ABSENT)
 
     def write(self, writer: "Writer", column: Column) -> Writing:
+        if self.dict_of and issubclass(self.cls, dict):
+            self._require_own_dicts(column)
         if (uniform := self.uniform_columns(column)) is not None:
             writer.put([0] * len(column))
             yield from self._write_columns(writer, uniform)
@@ -97,6 +99,15 @@ class Attributes:
             writer.labels.append(("among", marks, mark))
             yield from self._write_columns(writer, _transpose(list(names), alike))
             writer.labels.pop()
+
+    def _require_own_dicts(self, column: Column) -> None:
+        aliased = list(map(is_, map(self.dict_of, column), column))
+        if any(aliased):
+            raise RefusalError(
+                "its items and attributes would part after a restore: in place of `self.__dict__ = self`, "
+                "define __getattr__ and __setattr__, or use a types.SimpleNamespace",
+                aliased.index(True),
+            )
 
     def uniform_columns(self, column: Column) -> dict[str, Column] | None:
         """The fast way, for objects that all have the same attributes in the same order."""

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from itertools import repeat
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
+from tickwire.state.envelope import SCALARS
 from tickwire.state.paths import Label
 
 if TYPE_CHECKING:
@@ -77,6 +78,19 @@ def flatten(parts: Iterable[Iterable[Any]]) -> Column:
     flat: Column = []
     run(map(flat.extend, parts))
     return flat
+
+
+def is_plain(column: Column) -> bool:
+    """Whether it holds only scalars, bytes and tuples of those.
+
+    Nothing else from a capture may be indexed, iterated or printed: to index a forged `defaultdict` is to
+    call a function of the sender's choice.
+    """
+    while not (classes := set(map(type, column))) <= SCALARS:
+        if not classes <= SCALARS | {bytes, tuple}:
+            return False
+        column = flatten(value for value in column if type(value) is tuple)
+    return True
 
 
 def group(keys: list[Any], column: Column) -> tuple[list[int], dict[Any, Column]]:

@@ -8,6 +8,7 @@ from enum import Enum
 from functools import partial
 from types import (
     BuiltinFunctionType,
+    FunctionType,
     MappingProxyType,
     MethodDescriptorType,
     MethodType,
@@ -97,6 +98,16 @@ def kind_of(cls: type) -> Kind:
     if kind is None:
         kind = registry.kinds[cls] = _classify(cls)
     return kind
+
+
+def can_capture(cls: type) -> bool:
+    """It remembers nothing, since it is asked while the game's modules are still loading."""
+    if cls is not FunctionType and not issubclass(cls, type):
+        try:
+            _classify(cls)
+        except RefusalError:
+            return False
+    return True
 
 
 def is_built_in(cls: type) -> bool:

@@ -33,12 +33,22 @@ def class_name(cls: type) -> Name:
 
 
 def function_name(function: FunctionType) -> Name:
-    if look_up(function.__globals__, function.__qualname__) is not function:
+    home = home_of(function)
+    if look_up(home, function.__qualname__) is not function:
         raise RefusalError(
             f"the function {function.__qualname__} cannot be found again by name: in place of a lambda or a "
             "nested function, use one defined at the top of a module, a method, or a functools.partial"
         )
-    return FUNCTION, module_name(function.__globals__), function.__qualname__
+    return FUNCTION, module_name(home), function.__qualname__
+
+
+def home_of(function: FunctionType) -> Mapping[str, Any]:
+    """The namespace that defined a function. A decorator's wrapper has the globals of the decorator."""
+    while type(inner := vars(function).get("__wrapped__")) is FunctionType:
+        if inner.__qualname__ != function.__qualname__:
+            break
+        function = inner
+    return function.__globals__
 
 
 def look_up(namespace: Mapping[str, Any], qualname: str) -> Any:

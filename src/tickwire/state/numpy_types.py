@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from tickwire.state.core import Column, Core, Reading, Writing
 from tickwire.state.paths import SAME, RefusalError
-from tickwire.state.values import Converted, exactly
+from tickwire.state.values import Converted, exactly, plain
 
 if TYPE_CHECKING:
     from tickwire.state.reader import Reader
@@ -76,8 +76,11 @@ def _save_scalar(scalar: Any) -> tuple[Any, bytes]:
     return _describe(array.dtype), canonical(array).tobytes()
 
 
-def _load_scalar(_: type, saved: tuple[Any, bytes]) -> Any:
-    return sys.modules["numpy"].frombuffer(exactly(bytes, saved[1]), _build(saved[0])).copy().reshape(())[()]
+def _load_scalar(cls: Any, saved: tuple[Any, bytes]) -> Any:
+    numpy = sys.modules["numpy"]
+    scalar = numpy.frombuffer(exactly(bytes, saved[1]), _build(saved[0])).copy().reshape(())[()]
+    # Two classes of integer may share a dtype, as `longlong` and `int64` do.
+    return cls(scalar) if scalar.dtype.kind in "iu" and issubclass(cls, numpy.integer) else scalar
 
 
 class _Array(Core):
@@ -106,14 +109,12 @@ class _Array(Core):
 
     def create(self, reader: "Reader", cls: type, count: int) -> Reading[Column]:
         numpy = sys.modules["numpy"]
-        layouts = yield count, SAME
+        layouts = plain((yield count, SAME))
         column = []
-        cells = 0
         for (description, shape), data in zip(layouts, reader.take_blobs(count), strict=True):
             dtype, shape = _build(description), exactly(tuple, shape)
             if dtype.hasobject:
-                cells += abs(math.prod(map(int.__index__, shape)))
-                reader.require_room(cells)
+                reader.reserve(abs(math.prod(map(int.__index__, shape))))
                 column.append(numpy.empty(shape, dtype))
             else:
                 column.append(numpy.frombuffer(data, dtype).reshape(shape).copy())
@@ -156,9 +157,9 @@ class _Generator(Core):
     def create(self, reader: "Reader", cls: Any, count: int) -> Reading[Column]:
         column = []
         for state in (yield count, SAME):
-            if state["bit_generator"] not in _BIT_GENERATORS:
+            if exactly(str, exactly(dict, state)["bit_generator"]) not in _BIT_GENERATORS:
                 raise ValueError("a NumPy generator is of no known sort")
-            parts = [*state.values(), *state["state"].values()]
+            parts = [*state.values(), *exactly(dict, state["state"]).values()]
             if not {int, float, str, dict, sys.modules["numpy"].ndarray}.issuperset(map(type, parts)):
                 raise ValueError("a NumPy generator has a part of the wrong type")
             # NumPy does not check these positions, and would read outside its buffers.

@@ -1,7 +1,7 @@
 """Where a value is within a state: as data, and as text that reads like Python."""
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from enum import Enum
 from itertools import accumulate
 from typing import Any
@@ -84,7 +84,7 @@ def _reads_as_key(key: Any) -> bool:
     return cls.__repr__ is not object.__repr__
 
 
-def trace(labels: Sequence[Label], index: int) -> str:
+def trace(labels: Sequence[Label], index: int, may_print: Callable[[Any], bool] = _reads_as_key) -> str:
     """The path of the value at `index` of the column that `labels` lead to."""
     steps: list[Step] = []
     for move, *about in reversed(labels):
@@ -97,7 +97,7 @@ def trace(labels: Sequence[Label], index: int) -> str:
         elif move != "same":
             starts = [0, *accumulate(about[0])]
             owner = bisect_right(starts, index) - 1
-            if move == "value" and _reads_as_key(about[1][index]):
+            if move == "value" and may_print(about[1][index]):
                 steps.append(("item", about[1][index]))
             else:
                 steps.append((move, index - starts[owner]))

@@ -155,7 +155,7 @@ class _Group(_Renamed):
             reader.require_shallow(sprites)
             held["spritedict"] = dict.fromkeys(sprites, getattr(self.cls, "_init_rect", None))
             if "_spritelayers" in held:
-                held["_spritelayers"] = dict(zip(sprites, held["_spritelayers"], strict=True))
+                held["_spritelayers"] = dict(zip(sprites, exactly(tuple, held["_spritelayers"]), strict=True))
             if "_spritelayers" in held or self.keeps_list:
                 held["_spritelist"] = sprites
 

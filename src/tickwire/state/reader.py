@@ -3,12 +3,13 @@
 import sys
 from collections import Counter
 from collections.abc import Iterator
+from enum import Enum
 from typing import Any
 
 from tickwire.errors import ArgumentError, FormatError, StateError
 from tickwire.state import envelope, keys
 from tickwire.state.containers import cut
-from tickwire.state.core import Column, Reading, collector_paused, run
+from tickwire.state.core import Column, Reading, collector_paused, is_plain, run
 from tickwire.state.envelope import SCALARS
 from tickwire.state.kinds import Kind, kind_of
 from tickwire.state.limits import MAX_KEY_DEPTH, MAX_OBJECTS, MAX_VALUES
@@ -26,7 +27,8 @@ def restore(data: bytes, Game: type) -> Any:  # noqa: N803
         with collector_paused():
             return reader.walk()
     except RefusalError as refusal:
-        raise StateError(trace(reader.labels, refusal.index), refusal.problem) from None
+        path = trace(reader.labels, refusal.index, lambda key: isinstance(key, Enum) or is_plain([key]))
+        raise StateError(path, refusal.problem) from None
     except Exception as error:
         # Forged data can make any built-in, and any `__hash__` or `load` of the game's, raise anything.
         reason = printable(str(error) or type(error).__name__, _SHOWN_CHARS)
@@ -66,7 +68,7 @@ class Reader:
         self._scope = scope
         self._kinds: dict[int, Kind] = {}
         self._mentions: Column = [None]
-        self._values_left = min(MAX_VALUES, len(data))
+        self._values_left = self._unreserved = min(MAX_VALUES, len(data))
         self._objects_left = MAX_OBJECTS
         self._deepest = 0
         self._has_own_hashes = False
@@ -122,8 +124,10 @@ class Reader:
         _require(sort == envelope.FIELDS, "a list of attributes is missing")
         return map(sys.intern, layout)
 
-    def require_room(self, count: int) -> None:
-        _require(count <= self._values_left, "it claims too many values")
+    def reserve(self, count: int) -> None:
+        """Counts room that is made before its values are read, so that nested claims add up."""
+        self._unreserved -= count
+        _require(self._unreserved >= 0, "it claims too many values")
 
     def require_shallow(self, column: Column) -> None:
         if self._deepest > MAX_KEY_DEPTH:
@@ -173,7 +177,7 @@ class Reader:
         _require(self._names[index][0] == envelope.CLASS, "a class is missing")
         cls = self._scope.resolve(self._names[index])
         kind = self._kinds[index] = kind_of(cls)
-        if kind.shared and cls.__hash__ not in (None, object.__hash__):
+        if (kind.shared or kind.attributes) and cls.__hash__ not in (None, object.__hash__, tuple.__hash__):
             self._has_own_hashes = True
         return kind
 

@@ -1,6 +1,5 @@
 """What a game declares about its state: assets, local attributes and foreign types."""
 
-import weakref
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -19,33 +18,6 @@ asset_classes: set[type] = set()
 converters: dict[type, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {}
 # How each class is captured. A declaration can change that, so it empties this cache.
 kinds: dict[type, "Kind"] = {}
-
-_kept_alive: list[Any] = []
-
-
-def asset(key: str | int | tuple[Any, ...], obj: T) -> T:
-    """Lets state point to `obj`, such as an image or a sound, and returns it. It is captured as its key.
-
-    Declare assets when the program starts: a player who joins late never runs the game's `__init__`.
-    When a key is declared again, both objects are captured as that key, and a restore gives the newer.
-    """
-    if not _is_key(key):
-        raise ArgumentError(f"an asset's key is a str, an int or a tuple of those, not {key!r}")
-    name = ascii(key)
-    assets[name] = obj
-    # A scalar has no identity to go by, and is captured as itself.
-    if type(obj) not in SCALARS and id(obj) not in asset_keys:
-        asset_keys[id(obj)] = name
-        asset_classes.add(type(obj))
-        try:
-            weakref.finalize(obj, asset_keys.pop, id(obj), None)
-        except TypeError:
-            _kept_alive.append(obj)  # so that its id passes to nothing else
-    return obj
-
-
-def _is_key(key: object) -> bool:
-    return all(map(_is_key, key)) if type(key) is tuple else isinstance(key, str | int)
 
 
 def local(*names: str) -> Callable[[C], C]:

@@ -81,7 +81,7 @@ class Scope:
         modules = [vars(module) for module in list(sys.modules.values()) if type(module) is ModuleType]
         for namespace in (*self._namespaces, *modules):
             function = names.look_up(namespace, name[2])
-            if type(function) is FunctionType and function.__globals__ is namespace:
+            if type(function) is FunctionType and names.home_of(function) is namespace:
                 if names.module_name(namespace) == name[1] and self._allows_module(namespace):
                     return function
                 exists = exists or names.module_name(namespace) == name[1]

@@ -11,7 +11,7 @@ from operator import attrgetter
 from types import FunctionType, MappingProxyType, MethodType
 from typing import TYPE_CHECKING, Any
 
-from tickwire.state.core import Column, Core, Form, Reading, Writing, run
+from tickwire.state.core import Column, Core, Form, Reading, Writing, is_plain, run
 from tickwire.state.paths import SAME, RefusalError
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ class Record(Core):
     def fill(self, reader: "Reader", column: Column) -> Reading[None]:
         parts = []
         for name in self.getters:
-            parts.append((yield len(column), ("attr", name)))
+            parts.append(plain((yield len(column), ("attr", name))))
         run(map(self.update, column, *parts))
 
 
@@ -58,13 +58,16 @@ class Converted(Core):
         yield list(map(self.save, column)), SAME
 
     def create(self, reader: "Reader", cls: type, count: int) -> Reading[Column]:
-        return list(map(self.load, repeat(cls), (yield count, SAME)))
+        return list(map(self.load, repeat(cls), plain((yield count, SAME))))
 
 
 class Wrapper(Converted):
-    """An immutable value that points to others, which may be mutable."""
+    """An immutable value that points to others, which may be mutable. Its `load` checks what it reads."""
 
     form = "saved"
+
+    def create(self, reader: "Reader", cls: type, count: int) -> Reading[Column]:
+        return list(map(self.load, repeat(cls), (yield count, SAME)))
 
 
 class Registered(Core):
@@ -110,7 +113,7 @@ class Enumeration(Converted):
         self.save = attrgetter("_value_" if issubclass(cls, Flag) else "_name_")
 
     def create(self, reader: "Reader", cls: Any, count: int) -> Reading[Column]:
-        saved = yield count, SAME
+        saved = plain((yield count, SAME))
         try:
             return list(map(cls if issubclass(cls, Flag) else dict(cls.__members__).__getitem__, saved))
         except KeyError as error:
@@ -137,11 +140,17 @@ class Twister(Core):
         return column
 
 
-def scalar_subclass(base: Any, plain: Callable[[Any], Any]) -> Converted:
+def scalar_subclass(base: Any, save: Callable[[Any], Any]) -> Converted:
     def load(cls: type, saved: Any) -> Any:
         return base.__new__(cls, exactly(base, saved))
 
-    return Converted(plain, load)
+    return Converted(save, load)
+
+
+def plain(column: Column) -> Column:
+    if not is_plain(column):
+        raise TypeError("expected plain values")
+    return column
 
 
 def exactly(cls: type, saved: Any) -> Any:
@@ -170,11 +179,15 @@ def _find_function(owner: Any, name: str) -> Any:
 
 
 def _load_method(_: type, saved: tuple[Any, str]) -> Any:
-    return MethodType(exactly(FunctionType, _find_function(saved[0], saved[1])), saved[0])
+    owner, name = exactly(tuple, saved)
+    return MethodType(exactly(FunctionType, _find_function(owner, exactly(str, name))), owner)
 
 
-def _pair(saved: Any) -> tuple[Any, Any]:
-    return exactly(str, saved[0]), saved[1]
+def _load_partial(_: type, saved: tuple[Any, Any, Any]) -> Any:
+    function, arguments, keywords = exactly(tuple, saved)
+    pairs = [exactly(tuple, pair) for pair in exactly(tuple, keywords)]
+    named = {exactly(str, name): value for name, value in pairs}
+    return partial(function, *exactly(tuple, arguments), **named)
 
 
 def _load_fraction(cls: Any, saved: tuple[int, int]) -> Any:
@@ -185,15 +198,10 @@ COMPLEX = Converted(
     lambda value: (value.real, value.imag), lambda cls, saved: complex.__new__(cls, saved[0], saved[1])
 )
 RANGE = Converted(attrgetter("start", "stop", "step"), lambda _, saved: range(*exactly(tuple, saved)))
-FRACTION = Converted(attrgetter("numerator", "denominator"), _load_fraction)
+FRACTION = Converted(lambda value: (int(value.numerator), int(value.denominator)), _load_fraction)
 # The case of the exponent's letter follows the thread's decimal context.
 DECIMAL = Converted(lambda value: str(value).upper(), lambda cls, saved: cls(exactly(str, saved)))
 METHOD = Wrapper(_save_method, _load_method)
 # A proxy is a live view, and only the collector can say of what.
 PROXY = Wrapper(lambda proxy: gc.get_referents(proxy)[0], lambda _, saved: MappingProxyType(saved))
-PARTIAL = Wrapper(
-    lambda call: (call.func, call.args, tuple(call.keywords.items())),
-    lambda _, saved: partial(
-        saved[0], *exactly(tuple, saved[1]), **dict(map(_pair, exactly(tuple, saved[2])))
-    ),
-)
+PARTIAL = Wrapper(lambda call: (call.func, call.args, tuple(call.keywords.items())), _load_partial)
