@@ -30,10 +30,11 @@ def run(monkeypatch, capsys):
     return run
 
 
-def test_bots_end_in_sync_even_beside_a_users_random_py(run, demo, tmp_path, monkeypatch):
+@pytest.mark.parametrize("game", ["duel", "arena"])
+def test_bots_end_in_sync_even_beside_a_users_random_py(run, game, tmp_path, monkeypatch):
     (tmp_path / "random.py").write_text("raise SystemExit('the wrong random')")
     monkeypatch.chdir(tmp_path)
-    status, out, _ = run(demo.name, "--players=2", "--seconds=1", "--delay=10", "--json")
+    status, out, _ = run(game, "--players=2", "--seconds=1", "--delay=10", "--json")
     result = json.loads(out)
     assert (status, result["in_sync"], result["incidents"]) == (0, True, [])
     assert len(result["players"]) == 2
@@ -144,11 +145,11 @@ def test_a_stopped_demo_leaves_no_process(name, status):
 
 
 @needs_proc
-@pytest.mark.parametrize(("flag", "children"), [("--seconds=600", 3), ("--play", 2)])
+@pytest.mark.parametrize(("flag", "children"), [("--seconds=600", 2), ("--play", 1)])
 def test_a_crashed_player_is_reported_and_the_rest_are_stopped(flag, children):
     if flag == "--play":
         pytest.importorskip("pygame")
-    with running("--players=3", flag, children=children) as (parent, players):
+    with running("--players=2", flag, children=children) as (parent, players):
         os.kill(players[-1], signal.SIGKILL)
         assert parent.wait(TIMEOUT_SECONDS) == 2
         assert f"process {players[-1]} of the demo died" in parent.stderr.read()

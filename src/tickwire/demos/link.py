@@ -62,7 +62,7 @@ class Link:
             events += [event for event in self.server.update() if isinstance(event, tw.Ended)]
         for event in self.end.update():
             if isinstance(event, tw.Effect) and isinstance(event.value, Ping):
-                self.meter.note_delay(now - event.value.sent_at)
+                self.meter.delay = now - event.value.sent_at
             else:
                 events.append(event)
         self.meter.read(now, self.end)

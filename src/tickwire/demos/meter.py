@@ -15,7 +15,7 @@ MAX_READINGS = 80
 @dataclass(frozen=True)
 class Reading:
     at: float
-    delay: float  # from send() until the command has run and its effect is back
+    delay: float | None  # from send() until the command has run and its effect is back
     rtt: float
     loss: float
     bytes_sent: int
@@ -27,7 +27,7 @@ class Meter:
     def __init__(self) -> None:
         self.readings: deque[Reading] = deque(maxlen=MAX_READINGS)
         self._next_ping_at = 0.0
-        self._delay = 0.0
+        self.delay: float | None = None
 
     def ping_is_due(self, now: float) -> bool:
         due = now >= self._next_ping_at
@@ -35,14 +35,11 @@ class Meter:
             self._next_ping_at = now + PING_SECONDS
         return due
 
-    def note_delay(self, seconds: float) -> None:
-        self._delay += (seconds - self._delay) * (0.5 if self._delay else 1.0)
-
     def read(self, now: float, end: tw.Session[Any] | tw.Server[Any] | tw.Client) -> None:
         if end.active and (not self.readings or now - self.readings[-1].at >= READING_SECONDS):
             stats = end.stats
             totals = stats.bytes_sent, stats.bytes_received, stats.rollbacks
-            self.readings.append(Reading(now, self._delay, stats.rtt, stats.loss, *totals))
+            self.readings.append(Reading(now, self.delay, stats.rtt, stats.loss, *totals))
 
     def rate(self, total: str, index: int = -1, span: int = 8) -> float:
         """How fast a total grew, each second, over the `span` readings up to `index`."""

@@ -36,7 +36,7 @@ class Listening(msgspec.Struct, tag=True):
 
 
 class Status(msgspec.Struct, tag=True):
-    """`player` is None for the snapshot server. Rates are the recent ones, or at the end the match's."""
+    """`player` is None for the snapshot server. The median delay and the rates cover the last 20 s."""
 
     player: int | None
     colour: int | None

@@ -5,7 +5,7 @@ import signal
 import sys
 import threading
 import time
-from statistics import fmean
+from statistics import median
 from typing import Any
 
 import msgspec
@@ -39,9 +39,9 @@ def status_of(meter: Meter, player: int | None, colour: int | None, tick: int) -
     if not meter.readings:
         return Status(player, colour, tick, None, 0, 0, 0, 0, 0)
     last, span = meter.readings[-1], len(meter.readings)
-    delays = [reading.delay for reading in meter.readings if reading.delay]
+    delays = [reading.delay for reading in meter.readings if reading.delay is not None]
     up, down = meter.rate("bytes_sent", span=span), meter.rate("bytes_received", span=span)
-    delay = fmean(delays) if delays else None
+    delay = median(delays) if delays else None
     return Status(player, colour, tick, delay, last.rtt, last.loss, up, down, last.rollbacks)
 
 
@@ -53,11 +53,12 @@ class Bot:
         self.rng = tw.Random(plan.seed + job.index)
         self.fault_is_pending = plan.desync
         if job.address:
-            name = f"Bot {job.index}" if plan.seconds is None else None
+            name = f"Bot {job.index}" if plan.seconds is None else "Bot"
             self.link = Link(demo, demo.join(job.address, name=name, network=network))
             return
         session = demo.host(
             seats=plan.players,
+            name="Bot",
             founders=plan.players,
             bind=LOOPBACK,
             port=0,
@@ -156,6 +157,7 @@ class Referee:
 
 
 def address_of(host: tw.Session[Any] | tw.Server[Any]) -> str:
+    assert host.address is not None
     return f"{LOOPBACK}:{host.address[1]}"
 
 

@@ -62,10 +62,10 @@ def describe(incident: Incident, seconds: float) -> Text:
     if isinstance(incident, Planted):
         return Text("\n") + stamped(f"planted a fault in player {incident.player}'s process", "yellow")
     if isinstance(incident, Desynced):
-        headline, *lines = map(printable, incident.report.split("\n"))
-        return Text("\n").join(
-            [stamped(headline, "bold red"), *(Text(f"        {line}".rstrip()) for line in lines)]
-        )
+        report = Text("\n".join(map(printable, incident.report.split("\n"))))
+        report.highlight_regex(r"\A.+(\n.+)*", "bold")  # the headline
+        report.highlight_regex(r"(?m)^ +\d+ \| .*", "bold red")  # the quoted line of the game
+        return Text.assemble(stamped("every player is told:", "red"), "\n\n", report, "\n")
     players = ", ".join(f"player {player}" for player in incident.players)
     return stamped(f"repaired {players} on tick {incident.tick}; the match goes on", "bold green")
 
@@ -96,9 +96,9 @@ def table(match: Match, *, final: bool) -> Table:
     for heading in headings if final else [*headings, "round trip", "loss"]:
         grid.add_column(heading, justify="right")
     if final:
-        grid.add_column("checksum", overflow="fold")
+        grid.add_column("checksum", justify="right", overflow="fold")
     if final and match.has_server:
-        grid.add_column("the server had", overflow="fold")
+        grid.add_column("the server had", justify="right", overflow="fold")
     for index, status in match.rows():
         cells: list[str | Text] = [
             Text(

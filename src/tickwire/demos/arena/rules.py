@@ -135,7 +135,7 @@ class Arena:
         }
 
     def visible(self, player: int) -> Iterator[int]:
-        """A ship behind a wall is never sent, so no altered client can show it."""
+        """A ship behind a wall is never sent, so only its shots give it away, even to an altered client."""
         yield ROUND_ID
         yield from map(seat_id, self.rounds.seats)
         if viewer := self.ships.get(player):

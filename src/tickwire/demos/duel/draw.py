@@ -96,7 +96,7 @@ def paint_stage() -> Surface:
     stage = Surface((WIDTH, HEIGHT))
     for y in range(GROUND):
         pygame.draw.line(stage, mix(NIGHT, "#5b2a63", y / GROUND), (0, y), (WIDTH, y))
-    paint.disc(stage, "#b5587a", (WIDTH / 2, 310), 150)
+    paint.disc(stage, "#7f4591", (WIDTH / 2, 310), 150)
     for ink, top, swell, pace in (("#33204d", 350, 45, 90), ("#1f1a3a", 410, 25, 55)):
         ridge = [(x, top + swell * math.sin(x / pace) * math.cos(x / 170)) for x in range(0, WIDTH + 1, 40)]
         paint.polygon(stage, ink, [*ridge, (WIDTH, GROUND), (0, GROUND)])

@@ -45,7 +45,7 @@ class SkirmishView(View):
                 self.sparks.burst("#ffe8a3", effect.target, 10, 130)
 
     def draw(self, field: Surface, world: Skirmish, me: int, alpha: float) -> None:
-        paint.grid(field)
+        field.blit(paint.grid(field.get_size()))
         for beacon in world.beacons:
             draw_beacon(field, beacon, world.bases.get(beacon.owner) if beacon.owner is not None else None)
         for base in world.bases.values():
@@ -58,6 +58,7 @@ class SkirmishView(View):
             dart = [
                 place + Vector2(p).rotate(self.headings[key]) for p in ((10, 0), (-7, 7), (-3, 0), (-7, -7))
             ]
+            paint.polygon(field, NIGHT, [corner + Vector2(1, 3) for corner in dart])
             paint.polygon(field, colour_of(unit.colour), dart)
             if unit.hp < rules.UNIT_HP:
                 paint.bar(field, WHITE, Rect(place.x - 8, place.y - 15, 16, 2), unit.hp / rules.UNIT_HP)

@@ -13,8 +13,8 @@ BEACON_SITES = ((300, 300), (480, 300), (660, 300))
 BASE_HP, UNIT_HP = 600.0, 40.0
 SPEED = 90.0  # pixels a second
 RANGE, BEACON_RANGE, SPACING = 85, 45, 22
-RELOAD_TICKS, TRAINING_TICKS = 18, 90
-FIRST_ARMY, FULL_ARMY = 6, 20
+RELOAD_TICKS, TRAINING_TICKS = 18, 60
+FIRST_ARMY, FULL_ARMY = 10, 24
 
 
 @dataclass(frozen=True)
@@ -103,8 +103,8 @@ class Skirmish:
                 self.train(base)
 
     def train(self, base: Base) -> None:
-        x = base.x + (WIDTH / 2 - base.x) / 4 + self.rng.uniform(-35, 35)
-        y = base.y + (HEIGHT / 2 - base.y) / 4 + self.rng.uniform(-35, 35)
+        x = base.x + (WIDTH / 2 - base.x) / 4 + self.rng.uniform(-45, 45)
+        y = base.y + (HEIGHT / 2 - base.y) / 4 + self.rng.uniform(-45, 45)
         unit = self.units[self.next_id] = Unit(base.owner, base.colour, x, y, UNIT_HP, goal=(x, y))
         if self.rounds.fighting:
             unit.x, unit.y = base.x, base.y

@@ -36,6 +36,7 @@ class Window:
         self.notice, self.notice_ink, self.notice_seconds = "", WHITE, 0.0
         self.report, self.report_seconds = "", 0.0
         self.ended: tw.Ended | None = None
+        self.known_names: dict[int, str] = {}  # as of the last frame, so a player who just left is in it
         self.now = 0.0
 
     def run_frame(self) -> bool:
@@ -69,6 +70,8 @@ class Window:
         elif key == pygame.K_c and self.invites:
             pygame.scrap.put_text(self.link.host.invite or "")
             self.say("The invite is on the clipboard", GREY)
+        elif key == pygame.K_x and self.report_seconds > 0:
+            self.report_seconds = self.notice_seconds = 0.0
         elif key == pygame.K_x and self.link.session:
             if current.phase is Phase.FIGHT:
                 fault.plant(self.link.tick)
@@ -79,10 +82,10 @@ class Window:
         match event:
             case tw.Effect(value):
                 self.view.show(value)
-            case tw.PlayerJoined(player, name) if player != self.link.end.player:
+            case tw.PlayerJoined(player, name) if player > (self.link.end.player or 0):
                 self.say(f"{name} joined", GREY)
             case tw.PlayerLeft(player, reason):
-                self.say(f"Player {player} left ({reason})", GREY)
+                self.say(f"{self.names((player,))} left ({reason})", GREY)
             case tw.Stalled(players, seconds_left):
                 self.say(f"Waiting for {self.names(players) or 'the host'}", BAD, seconds_left)
             case tw.Resumed():
@@ -90,15 +93,16 @@ class Window:
             case tw.Desync(report=report):
                 self.report, self.report_seconds = str(report), REPORT_SECONDS
             case tw.Repaired(tick, players):
-                self.say(f"Repaired {self.names(players)} on tick {tick}", GOOD, REPORT_SECONDS)
+                self.say(
+                    f"Repaired {self.names(players)} on tick {tick}. X closes this.", GOOD, REPORT_SECONDS
+                )
             case tw.HostChanged(player):
                 self.say(f"{self.names((player,))} is now the host", GREY)
             case tw.Ended():
                 self.ended = self.ended or event
 
     def names(self, players: tuple[int, ...]) -> str:
-        seats = {} if self.link.world is None else self.link.board()[1]
-        return ", ".join(seats[player].name if player in seats else f"player {player}" for player in players)
+        return ", ".join(self.known_names.get(player, f"player {player}") for player in players)
 
     def say(self, words: str, ink: str, seconds: float = NOTICE_SECONDS) -> None:
         self.notice, self.notice_ink, self.notice_seconds = words, ink, seconds
@@ -110,6 +114,7 @@ class Window:
             self.view.draw(self.field, link.world, me, link.session.alpha if link.session else 1.0)
             self.view.sparks.draw(self.field, seconds)
             current, seats = link.board()
+            self.known_names = {player: seat.name for player, seat in seats.items()}
             hud.draw_bar(self.bar, current, seats, me)
             if current.waiting and not self.ended:
                 hud.draw_lobby(self.field, link.demo.name.title(), current, seats, me, self.hints)
@@ -124,5 +129,5 @@ class Window:
         if self.report_seconds > 0:
             hud.draw_notice(self.field, self.report, BAD, bottom=bottom, mono=True)
         if self.ended:
-            words = f"The match is over ({self.ended.reason}). {self.ended.message}\nPress Esc to quit."
+            words = f"The match ended: {self.ended.message or self.ended.reason}\nPress Esc to quit."
             hud.draw_notice(self.field, words, BAD, bottom=HEIGHT // 2)

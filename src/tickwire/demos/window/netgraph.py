@@ -9,7 +9,7 @@ from tickwire.demos.rounds import WIDTH
 from tickwire.demos.window import paint
 from tickwire.demos.window.paint import BAD, GREY, RULE, WHITE
 
-PLOT_WIDTH, PLOT_HEIGHT, ROW_HEIGHT = 230, 46, 18
+PLOT_WIDTH, PLOT_HEIGHT, ROW_HEIGHT = 240, 46, 18
 # A player whose computer is this far behind is the one that the others will soon wait for.
 LAGGING_SECONDS = 0.25
 
@@ -19,7 +19,7 @@ def draw(field: Surface, link: Link) -> None:
     if not readings:
         return
     plots = [
-        ("command delay", "ms", 100, [reading.delay * 1000 for reading in readings]),
+        ("command delay", "ms", 100, [(reading.delay or 0) * 1000 for reading in readings]),
         ("round trip", "ms", 100, [reading.rtt * 1000 for reading in readings]),
         ("loss", "%", 10, [reading.loss * 100 for reading in readings]),
     ]
@@ -31,9 +31,9 @@ def draw(field: Surface, link: Link) -> None:
     # A snapshot client knows only its own link.
     if knower := link.session or link.server:
         for entry in knower.roster.values():
-            lag = f"{entry.rtt * 1000:.0f} ms, {entry.behind * 1000:.0f} behind"
+            lag = f"{entry.rtt * 1000:.0f} ms, {entry.behind * 1000:.0f} ms behind"
             rows.append((entry.name[:12], lag, BAD if entry.behind > LAGGING_SECONDS else WHITE))
-    area = pygame.Rect(0, 10, PLOT_WIDTH + 24, 20 + PLOT_HEIGHT * len(plots) + ROW_HEIGHT * len(rows))
+    area = pygame.Rect(0, 56, PLOT_WIDTH + 24, 20 + PLOT_HEIGHT * len(plots) + ROW_HEIGHT * len(rows))
     area.right = WIDTH - 10
     paint.panel(field, area)
     left, right, y = area.left + 12, area.right - 12, area.top + 12

@@ -33,8 +33,10 @@ def disc(surface: Surface, ink: Ink, centre: Place, radius: float, width: int = 
 
 
 def polygon(surface: Surface, ink: Ink, points: Sequence[Place]) -> None:
-    pygame.draw.polygon(surface, ink, points)
-    pygame.draw.aalines(surface, ink, True, points)
+    # The fill takes whole pixels only, and the smooth edge must lie on the same ones.
+    corners = [(round(x), round(y)) for x, y in points]
+    pygame.draw.polygon(surface, ink, corners)
+    pygame.draw.aalines(surface, ink, True, corners)
 
 
 def stroke(surface: Surface, ink: Ink, start: Place, end: Place, radius: float) -> None:
@@ -60,14 +62,17 @@ def panel(surface: Surface, area: pygame.Rect, edge: Ink = RULE) -> None:
     pygame.draw.rect(surface, edge, area, 1, border_radius=10)
 
 
-def grid(surface: Surface) -> None:
+@cache
+def grid(size: tuple[int, int]) -> Surface:
+    surface = Surface(size)
     surface.fill(FLOOR)
-    width, height = surface.get_size()
+    width, height = size
     ink = mix(FLOOR, RULE, 0.4)
     for x in range(0, width, 40):
         pygame.draw.line(surface, ink, (x, 0), (x, height))
     for y in range(20, height, 40):
         pygame.draw.line(surface, ink, (0, y), (width, y))
+    return surface
 
 
 @cache
@@ -79,7 +84,11 @@ def font(size: int, mono: bool = False) -> pygame.Font:
 
 @lru_cache(maxsize=256)
 def lettering(words: str, size: int, rgb: tuple[int, ...], mono: bool = False, wrap: int = 0) -> Surface:
-    return font(size, mono).render(words, True, rgb, wraplength=wrap)
+    if mono:
+        return font(size, mono).render(words, True, rgb, wraplength=wrap)
+    # pygame's own font is unevenly spaced at small sizes, so it is drawn large and shrunk.
+    large = font(size * 4).render(words, True, rgb, wraplength=wrap * 4)
+    return pygame.transform.smoothscale_by(large, 1 / 4)
 
 
 def text(surface: Surface, words: str, size: int, ink: Ink = WHITE, **anchor: Place) -> pygame.Rect:
@@ -124,7 +133,7 @@ class Sparks:
         for spark in self._sparks:
             spent = spark.age / spark.lifetime
             radius = max(spark.radius * (1 - spent), 1)
-            stroke(surface, mix(spark.ink, FLOOR, spent * spent), spark.tail, spark.head, radius)
+            stroke(surface, mix(spark.ink, FLOOR, 0.6 * spent * spent), spark.tail, spark.head, radius)
             spark.head += spark.velocity * seconds
             spark.tail += spark.velocity * seconds
             spark.age += seconds
