@@ -33,24 +33,24 @@ MAX_JOINS_PER_ADDRESS_PER_SECOND = 200
 MAX_CHALLENGES_PER_SECOND = 20_000
 MAX_CHALLENGES_PER_ADDRESS_PER_SECOND = 1000
 
+_WINDOWS_PER_SECOND = 20
 _SWEEP_SECONDS = 1.0
 
 
 class _Quota:
-    """So many for each origin and so many in all, until it is renewed."""
+    """So many a second for each origin, and so many in all. Short windows spread the work out."""
 
     def __init__(self, each: int, total: int) -> None:
-        self._each, self._total = each, total
-        self._left = total
+        self._each, self._total = each // _WINDOWS_PER_SECOND, total // _WINDOWS_PER_SECOND
+        self._left = self._total
         self._used: Counter[str] = Counter()
 
-    def take(self, address: Address) -> bool:
-        origin = origin_of(address)
-        if not self._left or self._used[origin] >= self._each:
-            return False
+    def allows(self, origin: str) -> bool:
+        return self._left > 0 and self._used[origin] < self._each
+
+    def spend(self, origin: str) -> None:
         self._left -= 1
         self._used[origin] += 1
-        return True
 
     def renew(self) -> None:
         self._left = self._total
@@ -77,10 +77,12 @@ class Forwarder:
         self._cookies = Cookies(entropy)
         self._joins = _Quota(MAX_JOINS_PER_ADDRESS_PER_SECOND, MAX_JOINS_PER_SECOND)
         self._challenges = _Quota(MAX_CHALLENGES_PER_ADDRESS_PER_SECOND, MAX_CHALLENGES_PER_SECOND)
-        self._sweep_at = 0.0
+        self._renew_at = self._sweep_at = 0.0
 
     def handle(self, arrived: Iterable[Datagram], now: float) -> list[Datagram]:
         """Call it at least once a second, even with nothing."""
+        if now >= self._renew_at:
+            self._tidy(now)
         answers: list[Datagram] = []
         out: list[Datagram] = []
         member_at, size = self.rooms.by_address.get, 0
@@ -97,8 +99,6 @@ class Forwarder:
                 answers.append((packets.encode(answer), source))
         self.forwarded += len(out)
         self.forwarded_bytes += size
-        if now >= self._sweep_at:
-            self._sweep(now)
         return out + answers if answers else out
 
     def farewells(self) -> list[Datagram]:
@@ -132,20 +132,25 @@ class Forwarder:
         return None
 
     def _challenge(self, nonce: bytes, version: int, source: Address, now: float) -> packets.Control | None:
-        if not self._challenges.take(source):
+        origin = origin_of(source)
+        if not self._challenges.allows(origin):
             self.drops["challenge_rate"] += 1
             return None
+        self._challenges.spend(origin)
         if version != packets.VERSION:
             return self._refuse(nonce, Reason.version)
         return Challenge(nonce, self._cookies.issue(source, now))
 
     def _join(self, join: Join, source: Address, now: float) -> packets.Control | None:
+        origin = origin_of(source)
+        if not self._joins.allows(origin):
+            self.drops["join_rate"] += 1
+            return None
         if not self._cookies.verify(join.cookie, source, now):
             self.drops["cookie"] += 1
             return self._challenge(join.nonce, packets.VERSION, source, now)
-        if not self._joins.take(source):
-            self.drops["join_rate"] += 1
-            return None
+        # Only now, so that a forged source cannot use up the quota of the real one.
+        self._joins.spend(origin)
         if self._token and not hmac.compare_digest(join.grant, packets.grant_for(self._token, join.room)):
             return self._refuse(join.nonce, Reason.token)
         try:
@@ -169,8 +174,10 @@ class Forwarder:
         self.refusals[reason.name] += 1
         return Refusal(nonce, reason)
 
-    def _sweep(self, now: float) -> None:
-        self._sweep_at = now + _SWEEP_SECONDS
+    def _tidy(self, now: float) -> None:
+        self._renew_at = now + 1 / _WINDOWS_PER_SECOND
         self._joins.renew()
         self._challenges.renew()
-        self.rooms.expire(now)
+        if now >= self._sweep_at:
+            self._sweep_at = now + _SWEEP_SECONDS
+            self.rooms.expire(now)
