@@ -10,7 +10,8 @@ from soak.run import run
 
 def replay(seed):
     outcome = run(seed)
-    print(outcome.plan, *outcome.trace, f"seed {seed}: {outcome.failure or 'passed'}", sep="\n")
+    print(outcome.plan, *outcome.trace, f"checksum of all datagrams: {outcome.traffic:08x}", sep="\n")
+    print(f"seed {seed}: {outcome.failure or 'passed'}")
     return outcome.failure is None
 
 

@@ -1,10 +1,14 @@
 """The faults, and the players' ordinary doings between them."""
 
+import heapq
+
 from soak.game import Keys
 from soak.plan import FAIR_WEATHER, MAX_PLAYERS, draw_weather
 
 ORDERS_PER_SECOND = 3
 PRESSES_PER_SECOND = 2
+# How often a join, a repair or an election is hit by a second fault, timed to land in the middle of it.
+AFTERSHOCK_SHARE = 0.6
 
 
 class Chaos:
@@ -14,6 +18,7 @@ class Chaos:
         self._stage = stage
         self._plan, self._chance = stage.plan, stage.chance
         self._cuts = []
+        self._aftershocks = []
         # Gentle plans let the match recover from one outage or departure before the next.
         self._recovered_at = 1.0
         weights = {self.weather: 3, self.partition: 3, self.freeze: 3, self.rebind: 1, self.big_command: 3}
@@ -34,6 +39,10 @@ class Chaos:
         self._weights = {
             fault: weight * self._chance.choice((0.01, 1, 1, 3)) for fault, weight in weights.items()
         }
+
+    @property
+    def is_over(self):
+        return self._stage.now >= self._plan.chaos_seconds and not self._aftershocks
 
     def begin(self):
         stage = self._stage
@@ -60,6 +69,12 @@ class Chaos:
         if awake and stage.now > 0.3 and self._happens(self._plan.faults_per_second):
             (fault,) = chance.choices(list(self._weights), list(self._weights.values()))
             fault(chance.choice(awake))
+        if self._aftershocks and self._aftershocks[0] <= stage.now:
+            heapq.heappop(self._aftershocks)
+            blows = [self.partition, self.freeze, self.crash, self.close]
+            blows += [self.crash_host, self.close_host, self.pause] if self._plan.mode != "snapshot" else []
+            if awake := [peer for peer in awake if peer.is_alive]:
+                chance.choice(blows)(chance.choice(awake))
 
     def heal(self):
         self._keep_cuts([])
@@ -108,16 +123,16 @@ class Chaos:
 
     def join(self, _):
         if host := self._host_with_room():
-            self._maybe_weather(self._stage.join(host))
+            self._arrive(self._stage.join(host))
 
     def spectate(self, _):
         if host := self._host_with_room():
-            self._maybe_weather(self._stage.join(host, spectate=True))
+            self._arrive(self._stage.join(host, spectate=True))
 
     def rejoin(self, _):
         absentees = self._stage.absentees()
         if absentees and (host := self._host_with_room()):
-            self._maybe_weather(self._stage.rejoin(host, self._chance.choice(absentees)))
+            self._arrive(self._stage.rejoin(host, self._chance.choice(absentees)))
 
     def crash(self, peer):
         if not peer.is_host and self._may_disrupt(self._plan.timeout_seconds + 1):
@@ -134,11 +149,13 @@ class Chaos:
         if (is_survivable or not self._plan.gentle) and (host := self._host_to_lose()):
             host.crashed = True
             self._stage.note("host crash", host)
+            self._plan_aftershock(self._plan.timeout_seconds - 0.3, self._plan.timeout_seconds + 0.8)
 
     def close_host(self, _):
         if host := self._host_to_lose():
             self._stage.checker.has_closed_host = True
             self._close(host, "host close")
+            self._plan_aftershock(0.0, 0.6)
 
     def kick(self, peer):
         for host in self._stage.hosts[:1]:
@@ -165,6 +182,7 @@ class Chaos:
             machine.bad_tick = peer.session.tick + self._chance.randint(0, 5)
             machine.bonus, machine.is_flaky = self._chance.randint(1, 2**30), self._chance.random() < 0.5
             self._stage.checker.has_planted_desync = True
+            self._plan_aftershock(0.3, 1.5)
             self._stage.note(
                 "planted desync", f"at {peer}, tick {machine.bad_tick}, flaky={machine.is_flaky}"
             )
@@ -190,7 +208,13 @@ class Chaos:
         hosts = self._stage.hosts
         return self._chance.choice(hosts) if hosts and len(self._stage.alive) < MAX_PLAYERS else None
 
-    def _maybe_weather(self, peer):
+    def _plan_aftershock(self, earliest_seconds, latest_seconds):
+        now, chance = self._stage.now, self._chance
+        if now < self._plan.chaos_seconds and chance.random() < AFTERSHOCK_SHARE:
+            heapq.heappush(self._aftershocks, now + chance.uniform(earliest_seconds, latest_seconds))
+
+    def _arrive(self, peer):
+        self._plan_aftershock(0.1, 1.0)
         if self._chance.random() < 0.5:
             self.weather(peer)
 

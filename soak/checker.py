@@ -4,7 +4,14 @@ import tickwire as tw
 from soak.game import Entry
 
 # A correct peer never causes these. Damaged datagrams are stopped below, by the transport.
-_FORBIDDEN_DROPS = ("bad_frame", "bad_model", "bad_userframe", "bad_message", "unknown_model")
+_FORBIDDEN_DROPS = (
+    "bad_frame",
+    "bad_model",
+    "bad_userframe",
+    "bad_message",
+    "unknown_baseline",
+    "unknown_model",
+)
 # These are how a session that has lost its match ends.
 _LOST = (tw.EndReason.timeout, tw.EndReason.unreachable, tw.EndReason.closed)
 

@@ -31,7 +31,7 @@ class Plan:
 
     @classmethod
     def draw(cls, seed, chance):
-        mode, gentle = _ROTATION[seed % len(_ROTATION)], chance.random() < 0.35
+        mode, gentle = _ROTATION[seed % len(_ROTATION)], chance.random() < 0.25
         players = chance.choice((2, 2, 3, 3, 3, 3, 4, 4, 4, 5, 5, 6, 7, MAX_PLAYERS))
         syncs = {
             "lockstep": tw.Lockstep(chance.choice((None, None, 0, 4))),
@@ -51,7 +51,7 @@ class Plan:
             timeout_seconds=3.0 if gentle else chance.choice((1.5, 2.0, 3.0)),
             latency_seconds=chance.choice((0.0, 0.01, 0.03, 0.06)),
             chaos_seconds=chance.choice((4.0, 6.0, 9.0)),
-            faults_per_second=chance.choice((1.0, 2.0, 3.0)),
+            faults_per_second=chance.choice((1.5, 2.5, 4.0)),
         )
 
 

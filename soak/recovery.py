@@ -3,11 +3,17 @@
 import tickwire as tw
 from soak import queues
 from soak.checker import ViolationError, require
+from soak.game import Chronicle, Machine
+from tickwire.model.declaration import rules_of
+from tickwire.replay.reader import Recording
+from tickwire.replay.verification import verify
 
 # An election may take four timeouts, after the one in which the host was missed.
 _TIMEOUTS_TO_SETTLE = 5
-_SECONDS_TO_SETTLE = 10.0
+# A joiner that has not been told the timeout of the match may wait for the default one.
+_SECONDS_TO_SETTLE = 30.0
 _LOOK_SECONDS = 0.5
+_REPLAYS_VERIFIED = 3
 
 
 def recover(stage):
@@ -30,6 +36,16 @@ def recover(stage):
     for match in matches:
         endings = {(peer.ended.reason, peer.ended.result, peer.entry.gold) for peer in match}
         require(len(endings) == 1 and match[0].ended.reason is tw.EndReason.finished, "finish", endings)
+
+
+def verify_replays(stage):
+    """A machine without a planted fault records what any other can reproduce, whatever it was handed."""
+    sound = [peer for peer in stage.peers if peer.entry and peer.ended and not peer.machine.bonus]
+    stage.chance.shuffle(sound)
+    Machine.current = Machine({})
+    for peer in sound[:_REPLAYS_VERIFIED] if stage.plan.mode != "snapshot" else ():
+        verdict = verify(Recording.read(stage.replay_of(peer.number)), rules_of(Chronicle))
+        require(verdict.checksum is not None, "replay", f"that of {peer} gives {verdict}")
 
 
 def _run_until(stage, rule, complaints):

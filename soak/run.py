@@ -1,14 +1,17 @@
 """One seed, from its plan to its outcome."""
 
 import random
+import tempfile
 import traceback
 from collections import Counter
+from contextlib import closing
 from dataclasses import dataclass
+from pathlib import Path
 
 from soak.chaos import Chaos
 from soak.checker import ViolationError
 from soak.plan import Plan
-from soak.recovery import recover
+from soak.recovery import recover, verify_replays
 from soak.stage import Stage
 
 
@@ -29,19 +32,24 @@ class Outcome:
 def run(seed):
     chance = random.Random(f"soak {seed}")
     plan = Plan.draw(seed, chance)
-    stage = Stage(seed, plan, chance)
-    rule = failure = None
+    with tempfile.TemporaryDirectory() as folder, closing(Stage(seed, plan, chance, Path(folder))) as stage:
+        rule, failure = _play(stage)
+    return Outcome(seed, plan, rule, failure, stage.trace, stage.tally, stage.queues_seen, stage.traffic)
+
+
+def _play(stage):
     try:
         chaos = Chaos(stage)
         chaos.begin()
-        while stage.now < plan.chaos_seconds:
+        while not chaos.is_over:
             chaos.frame()
             stage.frame()
         chaos.heal()
         recover(stage)
+        verify_replays(stage)
     except ViolationError as violation:
-        rule, failure = violation.rule, str(violation)
+        return violation.rule, str(violation)
     except Exception as error:
-        rule, failure = "exception", f"exception: {error!r}"
         stage.trace.append(traceback.format_exc())
-    return Outcome(seed, plan, rule, failure, stage.trace, stage.tally, stage.queues_seen, stage.traffic)
+        return "exception", f"exception: {error!r}"
+    return None, None

@@ -17,7 +17,7 @@ SEATS = 64
 class Stage:
     """`tally` counts faults and events by name, and `traffic` is a checksum of every datagram so far."""
 
-    def __init__(self, seed, plan, chance):
+    def __init__(self, seed, plan, chance, folder):
         self.plan = plan
         self.chance = chance
         self.net = tw.testing.Network(seed=seed, latency=plan.latency_seconds)
@@ -28,6 +28,7 @@ class Stage:
         self.queues_seen = set()
         self.traffic = 0
         self.healed_at = None
+        self._folder = folder
         self._frames = 0
         self.net.tap(self._overhear)
 
@@ -87,6 +88,14 @@ class Stage:
         if self._frames % self.plan.frame_rate == 0:
             self.queues_seen.update(queues.check_limits(self.chance.choice(self.peers)))
 
+    def replay_of(self, number):
+        return self._folder / f"{number}.replay"
+
+    def close(self):
+        """Lets go of the replay files, those of crashed sessions too."""
+        for peer in self.peers:
+            peer.session.close()
+
     def _update(self, peer):
         Machine.current = peer.machine
         for event in peer.session.update():
@@ -102,6 +111,8 @@ class Stage:
         drift = self.chance.uniform(-1, 1) * self.chance.choice(
             (0, 0.001, 0.005 if self.plan.gentle else 0.02)
         )
+        if self.plan.mode != "snapshot":
+            options["record"] = self.replay_of(len(self.peers))
         # A session times its captures, to decide how much evidence to keep. A stopped watch decides alike.
         with mock.patch("time.perf_counter", float):
             session = start(Chronicle, *arguments, network=self.net.drifting(1 + drift), **options)
