@@ -135,6 +135,38 @@ def test_on_a_steady_link_the_avatar_is_never_corrected():
     assert -0.1 * STEP < min(steps) <= max(steps) < 1.2 * STEP
 
 
+def test_an_avatar_that_is_removed_is_not_drawn_back_where_it_was():
+    stage = Stage(Runners, latency=0.05)
+    stage.client.set_input(Controls(right=True))
+    stage.run(1)
+    stage.game.script = lambda tick: stage.game.world.pop(0)
+    drawn = [stage.client.entities.get(0) for _ in stage.frames(0.5)]
+    xs = [ball.x for ball in drawn if ball]
+    assert len(xs) > 1
+    assert xs == sorted(xs)
+    assert drawn[-1] is None
+    stage.game.script = lambda tick: None
+    stage.until(lambda: 0 in stage.client.entities, seconds=0.3)
+
+
+def test_a_player_who_has_just_joined_has_seen_nothing():
+    class Strict(Runners):
+        def avatar(self, player):
+            return self.avatars[player]
+
+    stage, seen = Stage(Strict, 0), []
+    stage.game.avatars = {}
+
+    def judge_then_spawn(tick):
+        for player in tick.joined:
+            seen.append(tick.seen_by(player))
+            stage.game.avatars[player] = player
+
+    stage.game.script = judge_then_spawn
+    stage.join()
+    assert seen == [{}]
+
+
 def test_a_push_that_was_not_predicted_is_smoothed():
     stage = rolling(Runners, latency=0.05)
     stage.game.world[0].x += 20

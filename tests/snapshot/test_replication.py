@@ -4,6 +4,7 @@ import gc
 import math
 import random
 import tracemalloc
+from collections import defaultdict
 from dataclasses import replace
 
 import pytest
@@ -12,6 +13,8 @@ from hypothesis import strategies as st
 
 import tickwire as tw
 from tests.snapshot.games import Ball, Controls, Everything, Fog, Puppet, Runners, Stage, Team, bits
+from tickwire.snapshot.messages import MODEL
+from tickwire.transport import Connection
 
 CHOICES = {
     "flag": [False, True],
@@ -101,15 +104,33 @@ def test_acknowledgements_outlive_their_sixteen_bits():
     assert stage.client.stats.bytes_received - before < 200
 
 
-def test_a_hidden_entity_costs_its_viewer_no_bytes():
-    stage, chance = Stage(Fog, 2), random.Random(4)
-    blind, sighted = stage.clients
-    stage.game.sees = lambda player, entity: player == sighted.player
-    stage.game.script = lambda tick: stage.game.world.update({1: Everything(data=chance.randbytes(900))})
-    for _ in stage.frames(2):
-        assert blind.entities == blind.latest.entities == {}
-    assert 1 in sighted.entities
-    assert blind.stats.bytes_received < sighted.stats.bytes_received / 4
+def test_nothing_that_a_client_is_sent_depends_on_hidden_entities(monkeypatch):
+    """The models count too: statistics of an opponent's hand would give the hand away."""
+
+    def heard_by_each(secrets):
+        heard, receive = defaultdict(list), Connection.receive
+
+        def overhear(connection):
+            heard[connection] += (messages := receive(connection))
+            return messages
+
+        stage = Stage(Fog, 2)
+        stage.game.sees = lambda player, entity: player == 1 or entity == 0
+
+        def deal(tick):
+            stage.game.world = {0: Ball(hp=tick.number)}
+            stage.game.world[1] = Everything(text=secrets[tick.number // 2 % 2] * 50)
+
+        stage.game.script = deal
+        with monkeypatch.context() as patch:
+            patch.setattr(Connection, "receive", overhear)
+            stage.run(2)
+        assert [set(client.entities) for client in stage.clients] == [{0}, {0, 1}]
+        return [messages for messages in heard.values() if any(each[0] == MODEL for each in messages)]
+
+    (blind, sighted), (blind_again, sighted_again) = heard_by_each("AK"), heard_by_each("27")
+    assert blind == blind_again
+    assert sighted != sighted_again
 
 
 @pytest.mark.parametrize("clock_runs", [True, False])

@@ -75,6 +75,20 @@ def test_commands_and_effects_of_any_size_arrive_once_and_in_order():
     assert stage.told(other, tw.Effect) == []
 
 
+def test_an_effect_arrives_as_it_was_when_emitted():
+    stage, hits = Stage(), [3, 4]
+
+    def report(tick):
+        if hits:
+            tick.emit(hits)
+            hits.clear()
+
+    stage.game.script = report
+    stage.run(0.2)
+    for end in (stage.server, stage.client):
+        assert [effect.value for effect in stage.told(end, tw.Effect)] == [[3, 4]]
+
+
 def test_a_command_sent_just_before_closing_still_runs():
     stage = Stage(Runners, latency=0.05)
     stage.client.send(Say(1))
@@ -136,7 +150,8 @@ def test_the_end_brings_the_last_frame_and_the_result():
 
     stage.game.script = finish
     stage.until(lambda: not (stage.client.active or stage.server.active))
-    ending = [tw.Effect("boom", stage.server.tick - 1), tw.Ended(tw.EndReason.finished, "", {"winner": 0})]
+    ended = tw.Ended(tw.EndReason.finished, "the game has ended", {"winner": 0})
+    ending = [tw.Effect("boom", stage.server.tick - 1), ended]
     assert stage.events[stage.client][-2:] == stage.events[stage.server][-2:] == ending
     assert (stage.client.latest.tick, stage.client.entities) == (stage.server.tick, {1: Ball(hp=0)})
     assert stage.client.update() == stage.server.update() == []

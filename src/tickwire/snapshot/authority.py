@@ -12,7 +12,7 @@ from tickwire.model.events import Effect, Ended, Event, PlayerJoined, PlayerLeft
 from tickwire.model.tick import Outcome, Player, Setup, Tick
 from tickwire.snapshot.delta import DeltaCodec
 from tickwire.snapshot.frames import Frame, SharedEncoder
-from tickwire.snapshot.messages import Channel, Emitted, Finished, Joined, Left, Welcome
+from tickwire.snapshot.messages import GAME_OVER, Channel, Emitted, Finished, Joined, Left, Welcome
 from tickwire.snapshot.pictures import entities_in
 from tickwire.snapshot.schema import Schema, Snapshot, entity_ids
 from tickwire.snapshot.seat import Seat
@@ -41,7 +41,8 @@ class Authority:
         self._send_rate = min(send_rate, setup.tick_rate)
         self._timeout = timeout
         self._drops = drops
-        self._encoder = SharedEncoder(DeltaCodec(schema))
+        self._codec = DeltaCodec(schema)
+        self._encoder = SharedEncoder(self._codec)
         self._playing: dict[int, Player] = {}
         self._next_player = 0
         self._epoch = 0.0
@@ -52,7 +53,9 @@ class Authority:
         """The player joins on the next tick. Ids are never used twice."""
         player, self._next_player = self._next_player, self._next_player + 1
         tick_rate = self._setup.tick_rate
-        seat = Seat(name or f"Player {player}", channel, self._rules, self._schema, self._encoder, tick_rate)
+        # A model learnt from other players' frames would tell this one about what it may not see.
+        encoder = SharedEncoder(self._codec) if self._schema.hides else self._encoder
+        seat = Seat(name or f"Player {player}", channel, self._rules, self._schema, encoder, tick_rate)
         others = {other: known.name for other, known in self._playing.items()}
         seat.tell(Welcome(player, tick_rate, self._send_rate, self._timeout, others).encode())
         self.seats[player] = seat
@@ -92,28 +95,23 @@ class Authority:
         )
         try:
             self.game.step(tick)
-            effects = [
-                Emitted(self.tick, self._capture(emission.value)).encode() for emission in outcome.emissions
-            ]
-            farewell = Finished(self._capture(outcome.result)).encode() if outcome.ended else b""
+            # What clients could not rebuild is an error here, and not a drop there.
+            values = [restore(emission.captured, self._rules.game_class) for emission in outcome.emissions]
+            if outcome.ended:
+                restore(result := capture(outcome.result), self._rules.game_class)
         except Exception as error:
             raise StepError(self.tick, commands) from error
-        for emission, message in zip(outcome.emissions, effects, strict=True):
+        for emission, value in zip(outcome.emissions, values, strict=True):
             if emission.reaches(None):
-                self._events.append(Effect(emission.value, self.tick))
+                self._events.append(Effect(value, self.tick))
+            message = Emitted(self.tick, emission.captured).encode()
             for player in filter(emission.reaches, self._playing):
                 self.seats[player].tell(message)
         self.tick += 1
         if outcome.ended:
-            self.ended = Ended(EndReason.finished, "", outcome.result)
+            self.ended = Ended(EndReason.finished, GAME_OVER, outcome.result)
             self._send_frames(now)
-            self._tell_all(farewell)
-
-    def _capture(self, value: object) -> bytes:
-        """Restores it too, so that what clients could not rebuild is an error here and not a drop there."""
-        data = capture(value)
-        restore(data, self._rules.game_class)
-        return data
+            self._tell_all(Finished(result).encode())
 
     def _change_seats(self) -> tuple[tuple[int, ...], tuple[int, ...]]:
         joined, left = [], []
@@ -137,30 +135,25 @@ class Authority:
     def _send_frames(self, now: float) -> None:
         """The last frame of a match is reliable, as no other follows to make up for its loss."""
         world = self._schema.snapshot(self.tick, self.game.entities())
-        views: dict[bytes, Snapshot] = {}
         for player in self._playing:
             seat = self.seats[player]
             if seat.leaving or not (self.ended or seat.frames.ready(now)):
                 continue
-            view, key = self._view(world, player, views)
+            view = self._view(world, player)
             seat.show(view)
-            message = seat.frames.message(Frame(view, seat.input.held, self._avatar(player)), key, now)
+            message = seat.frames.message(Frame(view, seat.input.held, self._avatar(player)), now)
             if self.ended:
                 seat.tell(message)
             else:
                 seat.channel.send_latest(message)
                 seat.frames.offer_model()
-        self._encoder.finish_send()
+        for encoder in {seat.frames.encoder for seat in self.seats.values()}:
+            encoder.finish_send()
 
-    def _view(self, world: Snapshot, player: int, views: dict[bytes, Snapshot]) -> tuple[Snapshot, bytes]:
-        """What the player may see, and a key that is equal for players who see the same."""
+    def _view(self, world: Snapshot, player: int) -> Snapshot:
         if not self._schema.hides:
-            return world, b""
-        ids = np.sort(entity_ids(self.game.visible(player), f"visible({player})"))
-        key = ids.tobytes()
-        if key not in views:
-            views[key] = world.showing(ids)
-        return views[key], key
+            return world
+        return world.showing(np.sort(entity_ids(self.game.visible(player), f"visible({player})")))
 
     def _avatar(self, player: int) -> int | None:
         avatar = self.game.avatar(player) if self._schema.predicts else None
@@ -170,7 +163,9 @@ class Authority:
         if player not in self._playing:
             raise ArgumentError(f"seen_by takes the id of a player in tick.players, not {player!r}")
         picture = self.seats[player].seen(self.tick)
-        seen = {} if picture is None else entities_in(self._schema, picture)
+        if picture is None:
+            return {}
+        seen = entities_in(self._schema, picture)
         # A player draws its own avatar in the present.
         if (avatar := self._avatar(player)) in seen and avatar in (present := self.game.entities()):
             seen[avatar] = copy.copy(present[avatar])

@@ -46,12 +46,12 @@ class _Sent(NamedTuple):
 
 
 class SharedEncoder:
-    """Encodes once for all the clients that share a view, a baseline and a model, and learns as it goes."""
+    """For clients that see the same: encodes once for each baseline and model, and learns as it goes."""
 
     def __init__(self, codec: DeltaCodec) -> None:
         self._codec = codec
         self._learner = Learner()
-        self._encodings: dict[tuple[bytes, bytes, int], Encoded] = {}
+        self._encodings: dict[tuple[bytes, int], Encoded] = {}
         self._model_messages: dict[int, bytes] = {}
         self._sends = 0
 
@@ -59,9 +59,9 @@ class SharedEncoder:
     def model(self) -> Model:
         return self._learner.model
 
-    def encode(self, view: Snapshot, view_key: bytes, baseline: Baseline | None, model: Model) -> Encoded:
+    def encode(self, view: Snapshot, baseline: Baseline | None, model: Model) -> Encoded:
         baseline = baseline or self._codec.empty
-        key = view_key, baseline.digest, model.number
+        key = baseline.digest, model.number
         if key not in self._encodings:
             self._encodings[key] = self._codec.encode(view, baseline, model)
         return self._encodings[key]
@@ -85,8 +85,8 @@ class FrameSender:
     """The server's record of what one client holds."""
 
     def __init__(self, channel: Channel, encoder: SharedEncoder) -> None:
+        self.encoder = encoder
         self._channel = channel
-        self._encoder = encoder
         self._baseline: Baseline | None = None
         self._unacknowledged: dict[int, _Sent] = {}
         self._model = self._offered_model = Model()
@@ -119,9 +119,9 @@ class FrameSender:
             return not behind and self._baseline is not None
         return not behind or now - self._last_sent >= _PROBE_SECONDS
 
-    def message(self, frame: Frame, view_key: bytes, now: float) -> bytes:
+    def message(self, frame: Frame, now: float) -> bytes:
         tick = frame.snapshot.tick
-        encoded = self._encoder.encode(frame.snapshot, view_key, self._baseline, self._model)
+        encoded = self.encoder.encode(frame.snapshot, self._baseline, self._model)
         if len(self._unacknowledged) >= MAX_FRAMES_KEPT:
             del self._unacknowledged[next(iter(self._unacknowledged))]
         self._unacknowledged[tick] = _Sent(encoded.result, now, len(encoded.data))
@@ -133,9 +133,9 @@ class FrameSender:
 
     def offer_model(self) -> None:
         """Sends the newest model, once the one before it is acknowledged."""
-        if self._offered_model is self._model and self._encoder.model.number > self._model.number:
-            self._channel.send_aside(self._encoder.model_message(self._model))
-            self._offered_model = self._encoder.model
+        if self._offered_model is self._model and self.encoder.model.number > self._model.number:
+            self._channel.send_aside(self.encoder.model_message(self._model))
+            self._offered_model = self.encoder.model
 
 
 class UselessFrameError(ProtocolError):

@@ -11,6 +11,9 @@ from tickwire.errors import EndReason, ProtocolError
 
 FRAME, MODEL, USERFRAME, USERFRAME_WITHOUT_BASELINE = range(1, 5)
 
+# The message of `Ended`, at both ends, after `tick.end`.
+GAME_OVER = "the game has ended"
+
 _Rate = Annotated[int, msgspec.Meta(ge=1, le=0xFFFF)]
 
 

@@ -16,6 +16,7 @@ from tickwire.snapshot.history import History
 from tickwire.snapshot.messages import (
     FRAME,
     FROM_SERVER,
+    GAME_OVER,
     MODEL,
     Channel,
     Command,
@@ -71,6 +72,8 @@ class _Scene:
             self._predictor.change_input(held_input, 0, 0)
         self._newest: Frame | None = None
         self._news = False
+        # An avatar that was removed, and the tick of the first frame without it.
+        self._fallen: tuple[int, int] | None = None
 
     @property
     def tick_for_input(self) -> int:
@@ -88,6 +91,9 @@ class _Scene:
         self._history.forget_before(
             max(self.clock.view, frame.snapshot.tick - MAX_HISTORY_SECONDS * self.tick_rate)
         )
+        avatar = self._newest.avatar if self._newest else None
+        if avatar is not None and not frame.snapshot.holds(avatar):
+            self._fallen = avatar, frame.snapshot.tick
         self._newest, self._news = frame, True
 
     def advance(self, now: float, rtt: float) -> None:
@@ -103,6 +109,9 @@ class _Scene:
 
     def entities(self) -> dict[int, Any]:
         entities = entities_in(self._schema, self._history.picture(self.clock.view))
+        if self._fallen and self.clock.view < self._fallen[1]:
+            # It was drawn in the future, so its past would be a leap backwards.
+            entities.pop(self._fallen[0], None)
         return entities | self._predictor.avatar(self.clock.lead) if self._predictor else entities
 
 
@@ -220,4 +229,4 @@ class Replica:
             case Emitted(tick, capture):
                 self._events.append(Effect(restore(capture, self._rules.game_class), tick))
             case Finished(capture):
-                self.ended = Ended(EndReason.finished, "", restore(capture, self._rules.game_class))
+                self.ended = Ended(EndReason.finished, GAME_OVER, restore(capture, self._rules.game_class))

@@ -41,6 +41,9 @@ class Snapshot(NamedTuple):
         """Only the entities in `ids`, which is sorted."""
         return Snapshot(self.tick, tuple(table.take(among(table.ids, ids)) for table in self.tables))
 
+    def holds(self, entity: int) -> bool:
+        return any(entity in table.ids for table in self.tables)
+
 
 def locate(wanted: Cells, ids: Cells) -> tuple[Cells, Flags]:
     """For each of `wanted`, its row in the sorted `ids`, and whether it is there at all."""
