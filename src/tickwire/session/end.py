@@ -1,0 +1,49 @@
+"""What the two ends of the snapshot mode have in common."""
+
+from types import TracebackType
+from typing import Self
+
+from tickwire.model.events import Ended, Event
+from tickwire.session.wire import Wire
+
+MODE = "snapshot"
+
+
+class End:
+    """A wire, an ending, and `with`."""
+
+    _wire: Wire
+    _ending: Ended | None = None
+    _ending_told = False
+
+    @property
+    def active(self) -> bool:
+        return self._ending is None
+
+    def update(self) -> list[Event]:
+        """Reads, does what is due and writes. It never blocks. `Ended` is the last event."""
+        events = self._update(self._wire.read()) if self.active else []
+        if self._ending is None:
+            self._wire.write()
+        elif not self._ending_told:
+            self._ending_told = True
+            events.append(self._ending)
+        return events
+
+    def close(self) -> None:
+        raise NotImplementedError
+
+    def _update(self, now: float) -> list[Event]:
+        raise NotImplementedError
+
+    def _end(self, ending: Ended) -> None:
+        self._ending = self._ending or ending
+        self._wire.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        self.close()
