@@ -15,7 +15,9 @@ frame, headers, encryption and models included, over a round trip of 100 ms.
 Serving. The CPU time of `server.update()`, called 60 times a second, less the game's `step`, for each send. It
 includes reading the clients' packets, encryption and the virtual network. On equal links all 64 clients share a
 baseline. Mixed links have round trips from 20 to 150 ms and 2% loss, so that theirs differ. After each send the
-same dict is pickled twice, and the second, warm, time counts.
+same dict is pickled twice, and the second, warm, time counts. A server may skip frames for a client that lags, so
+the two sizes of world are compared by the time for each frame that a client saw. In a game with `visible` no
+encoding is shared: there each client sees 300 of the entities.
 
 USERFRAME. The mean length of the message, without the transport's header, at 100 ms and 10% loss, for a player
 who changes one of five keys three times a second, and for one who also moves a float on every drawn picture.
@@ -106,6 +108,11 @@ class Crowd:
         return self.bodies
 
 
+class FoggyCrowd(Crowd):
+    def visible(self, player):
+        return range(player * 10, player * 10 + 300)
+
+
 @tw.game(commands=(Shot,), input=Controls, replicated=(Body,))
 class Range:
     """Entity 0 is the player's, and entity 1 a target in uniform motion."""
@@ -176,9 +183,9 @@ def crowd_bytes(scattered, sends=300):
     return (match.clients[0].stats.bytes_received - before) / sends
 
 
-def serving_seconds(entities, links, sends):
-    """For each send: the server's time, and one pickle's. The note shows that no time was saved by skipping."""
-    match = Match(Crowd, links, Size(entities))
+def serving_seconds(game_class, entities, links, sends):
+    """For each send: the server's time, one pickle's, and the share of the clients that saw its frame."""
+    match = Match(game_class, links, Size(entities))
     match.run(120)
     game = match.server.game
     match.server_seconds = game.step_seconds = pickle_seconds = 0.0
@@ -192,17 +199,25 @@ def serving_seconds(entities, links, sends):
         pickle.dumps(game.bodies)
         pickle_seconds += time.process_time() - started
     served = (match.server_seconds - game.step_seconds) / sends
-    note = f"{served * 1000:.1f} ms a send; clients saw {(len(frames) / len(links) - 1) / sends:.0%} of the frames"
-    return served, pickle_seconds / sends, note
+    return served, pickle_seconds / sends, (len(frames) / len(links) - 1) / sends
+
+
+def serving_note(served, seen):
+    return f"{served * 1000:.1f} ms a send; clients saw {seen:.0%} of the frames"
 
 
 def serving_figures():
+    title, unit = "Serving 1,000 entities to 64 clients", "x pickle.dumps"
     for name, links in (("equal", EQUAL_LINKS), ("mixed", MIXED_LINKS)):
-        served, pickled, note = serving_seconds(1000, links, 90)
-        title = f"Serving 1,000 entities to 64 clients, {name} links"
-        yield Figure(title, served / pickled, "x pickle.dumps", at_most=10, note=note)
-    large, _, note = serving_seconds(10_000, MIXED_LINKS, 30)
-    yield Figure("Serving 10,000 entities, beside 1,000", large / served, "x", at_most=10, note=note)
+        served, pickled, seen = serving_seconds(Crowd, 1000, links, 90)
+        yield Figure(
+            f"{title}, {name} links", served / pickled, unit, at_most=10, note=serving_note(served, seen)
+        )
+    large, _, large_seen = serving_seconds(Crowd, 10_000, MIXED_LINKS, 30)
+    growth, note = (large / large_seen) / (served / seen), serving_note(large, large_seen)
+    yield Figure("Serving 10,000 entities, beside 1,000", growth, "x", at_most=10, note=note)
+    served, pickled, seen = serving_seconds(FoggyCrowd, 1000, MIXED_LINKS, 30)
+    yield Figure(f"{title}, each with its own view", served / pickled, unit, note=serving_note(served, seen))
 
 
 def userframe_bytes(mouse):
