@@ -1,6 +1,7 @@
 import io
 import os
 import random
+import tracemalloc
 from contextlib import suppress
 from pathlib import Path
 
@@ -19,7 +20,7 @@ from tickwire.replay.recorder import Recorder
 from tickwire.replay.records import Check, End, Stretch
 from tickwire.replay.verification import verify
 from tickwire.session.recording import RecordingFile
-from tickwire.sim.checkpoint import Orders
+from tickwire.sim.checkpoint import Checkpoint, Orders
 
 SAMPLE = Path(__file__).parent / "samples" / "tally-1.replay"
 WHOLE = SAMPLE.read_bytes()
@@ -112,6 +113,18 @@ def test_a_small_file_that_unpacks_to_a_huge_record_is_refused():
     assert len(bomb) < 400_000
     with pytest.raises(tw.FormatError, match="too large: a record"):
         read(bomb)
+
+
+def test_a_reader_holds_little_more_than_the_records_that_its_limit_counts():
+    held_inputs = {0: [b"ab"] * 5000}
+    repairs = [records.encode(Checkpoint(0, 30, b"", tick, {}, 0, held_inputs, b"")) for tick in range(1, 30)]
+    data = packed([*RECORDS[:-1], *repairs])
+    tracemalloc.start()
+    recording = read(data)
+    held_bytes, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert len(recording.repairs) == 30
+    assert held_bytes < 2 * sum(map(len, repairs))
 
 
 @pytest.mark.parametrize(

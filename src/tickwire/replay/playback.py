@@ -31,7 +31,7 @@ class Replay(Generic[G]):
         self.tick_rate = self._recording.first.tick_rate
         self.complete = self._recording.reason is not None
         self._keyframes: Keyframes | None = Keyframes()
-        self._start_at(self._recording.origin(self.first_tick))
+        self._start_at(self._recording.checkpoint(self.first_tick))
 
     @property
     def game(self) -> G:
@@ -51,15 +51,15 @@ class Replay(Generic[G]):
                 f"seek takes a whole number from {self.first_tick} to {self.ticks} in this replay, not {tick!r}"
             )
         origin = self._recording.origin(tick)
-        on_the_way = self._resumable and origin.tick <= self._run.start.tick and self.tick <= tick
-        worth_a_jump = self.tick + LEAST_SPACING_TICKS if on_the_way else origin.tick
+        on_the_way = self._resumable and origin <= self._run.start.tick and self.tick <= tick
+        worth_a_jump = self.tick + LEAST_SPACING_TICKS if on_the_way else origin
         keyframe = self._keyframes and self._keyframes.latest(after=worth_a_jump, up_to=tick)
         if keyframe or not on_the_way:
-            self._start_at(keyframe or origin)
+            self._start_at(keyframe or self._recording.checkpoint(origin))
         # The match never restored the game at a keyframe, and a restored set or physics space may behave
         # unlike its original. So what comes of a keyframe counts only if a recorded checksum bears it out.
-        if self._run.start is not origin and not self._reach_and_confirm(tick):
-            self._start_at(origin)
+        if self._run.start.tick != origin and not self._reach_and_confirm(tick):
+            self._start_at(self._recording.checkpoint(origin))
         self._play_to(tick)
         return self.game
 
@@ -81,7 +81,7 @@ class Replay(Generic[G]):
         if recorded is None:
             return False
         checked_tick, digest = recorded
-        if self._recording.origin(checked_tick).tick > tick:
+        if self._recording.origin(checked_tick) > tick:
             return False
         try:
             self._play_to(tick)

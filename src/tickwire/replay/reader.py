@@ -29,18 +29,15 @@ class Recording:
         self.title, self.first = _read_opening(remaining)
         self.ticks = self.first.tick
         self.reason: str | None = None
-        self.repairs: dict[int, Checkpoint] = {}
         self.checked_ticks = array("q")
         self.short_digests = array("H")
-        # Stretches stay encoded, at a twentieth of the memory, and are decoded one at a time.
+        # Stretches and repairs stay encoded, at as little as a twentieth of the memory, until they are needed.
+        self._repairs: dict[int, bytes] = {}
         self._stretches: list[bytes] = []
         self._stretch_starts = array("q")
         for data in remaining:
             self._add(data)
-        self.repairs = {
-            tick: self.repairs[tick] for tick in sorted(self.repairs) if self.first.tick <= tick <= self.ticks
-        }
-        self._origins = [self.first, *self.repairs.values()]
+        self.repairs = sorted(tick for tick in self._repairs if self.first.tick <= tick <= self.ticks)
 
     @classmethod
     def read(cls, path: str | os.PathLike[str]) -> "Recording":
@@ -85,9 +82,15 @@ class Recording:
         for index in range(len(self._stretches)):
             yield from self._stretch(index).checks
 
-    def origin(self, tick: int) -> Checkpoint:
-        """The last checkpoint, at or before `tick`, from which the match itself played on."""
-        return self._origins[bisect_right(self._origins, tick, key=lambda origin: origin.tick) - 1]
+    def origin(self, tick: int) -> int:
+        """The tick of the last checkpoint, at or before `tick`, from which the match itself played on."""
+        index = bisect_right(self.repairs, tick)
+        return self.repairs[index - 1] if index else self.first.tick
+
+    def checkpoint(self, origin: int) -> Checkpoint:
+        checkpoint = records.decode(self._repairs[origin]) if origin in self._repairs else self.first
+        assert isinstance(checkpoint, Checkpoint)
+        return checkpoint
 
     def next_digest(self, tick: int) -> tuple[int, int] | None:
         """The first checked tick from `tick` on, and the short digest of the state after it."""
@@ -112,7 +115,7 @@ class Recording:
                 for check in checks:
                     self._add_check(check)
             case Checkpoint() as repair:
-                self.repairs[repair.tick] = repair
+                self._repairs[repair.tick] = data
             case End(reason):
                 self.reason = reason
             case _:

@@ -13,14 +13,14 @@ class Run:
     def __init__(self, recording: Recording, rules: Rules, start: Checkpoint) -> None:
         self.start = start
         self.world = World(rules, start)
-        self._repairs = recording.repairs
+        self._recording = recording
         self._orders = recording.orders(start.tick)
 
     def step(self) -> None:
         """Runs one tick. A repair is adopted just before, so the tick ahead of it shows its own result."""
-        repair = self._repairs.get(self.world.tick)
-        if repair is not None and repair is not self.start:
-            self.world = World(self.world.rules, repair)
+        tick = self.world.tick
+        if self.start.tick < tick == self._recording.origin(tick):
+            self.world = World(self.world.rules, self._recording.checkpoint(tick))
         try:
             self.world.step(next(self._orders))
         except CommandError as error:

@@ -27,7 +27,7 @@ class Verdict:
 
 def verify(recording: Recording, rules: Rules, on_tick: Callable[[], object] = lambda: None) -> Verdict:
     recording.require_game(rules)
-    run, verdict = Run(recording, rules, recording.first), Verdict()
+    run, verdict = Run(recording, rules, recording.checkpoint(recording.first.tick)), Verdict()
 
     def play_to(tick: int) -> int:
         while run.world.tick < tick:
