@@ -1,8 +1,9 @@
 """Checks of the arguments that users pass, with messages that name the argument."""
 
-import math
-
 from tickwire.errors import ArgumentError
+
+# Thirty years, for those who mean "never".
+MAX_DURATION_SECONDS = 1e9
 
 
 def whole_number(argument: str, value: object, lowest: int, highest: int) -> int:
@@ -12,8 +13,8 @@ def whole_number(argument: str, value: object, lowest: int, highest: int) -> int
 
 
 def seconds(argument: str, value: object) -> float:
-    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 < value < math.inf:
-        raise ArgumentError(f"{argument}= must be a number of seconds above 0, not {value!r}")
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 < value <= MAX_DURATION_SECONDS:
+        raise ArgumentError(f"{argument}= must be a number of seconds above 0 and up to 1e9, not {value!r}")
     return float(value)
 
 

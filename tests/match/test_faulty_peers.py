@@ -14,6 +14,7 @@ from tests.match.table import Table
 from tickwire.lobby import Door, Knock, MatchKeys
 from tickwire.lockstep import messages as m
 from tickwire.lockstep.log import Seat, Standing
+from tickwire.match import notes
 from tickwire.match.settings import Charter
 from tickwire.model.declaration import rules_of
 from tickwire.session.common import identity_of
@@ -38,7 +39,9 @@ class Puppet:
     def run(self, seconds):
         def update():
             if self.knock.poll(self.wire.read()):
-                self.link.receive()
+                for message in map(m.read_from_router, self.link.receive()):
+                    if isinstance(message, m.Begin):
+                        self.offered_tick = message.standing.tick
             self.wire.write()
 
         self.table.run(seconds, update)
@@ -66,6 +69,31 @@ def test_a_player_that_breaks_the_protocol_leaves_with_that_reason(table, messag
     assert puppet.link.closure.reason is tw.EndReason.protocol
     assert table.events(guest, tw.PlayerLeft) == [tw.PlayerLeft(2, tw.EndReason.protocol)]
     assert table.settle(host, guest).said == []
+
+
+def note(value):
+    return m.encode(m.Note(m.encode(value)))
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        (notes.Ready(0, 1), notes.Drifted(2**53)),
+        (notes.Ready(0, 1), notes.Drifted(0)),
+        (notes.Ready(0, 1), notes.Ready(0, 99)),
+    ],
+)
+def test_a_spectator_cannot_make_work_for_the_players_by_repeating_itself(table, pair):
+    (host,) = table.start(1, spectators=1)
+    puppet = Puppet(table, host, spectate=True)
+    puppet.link.send(note(notes.Fetch(puppet.offered_tick)))
+    puppet.run(0.2)
+    before = host.stats.bytes_sent
+    for message in pair * 1000:
+        puppet.link.send(note(message))
+    puppet.run(1)
+    assert host.active
+    assert host.stats.bytes_sent - before < 5000
 
 
 @pytest.mark.parametrize("message", [m.Submit(0, 0, VALID), m.WishPause(True)])
@@ -114,7 +142,7 @@ SHAPED = st.builds(
 )
 NOTES = st.builds(
     lambda tag, rest: m.encode(m.Note(msgspec.msgpack.encode([tag, *rest]))),
-    st.integers(0, 15),
+    st.integers(0, 16),
     st.lists(st.integers(0, 40), min_size=1, max_size=3) | st.lists(VALUES, max_size=4),
 )
 

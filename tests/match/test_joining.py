@@ -209,3 +209,20 @@ def test_names_stay_text(table):
 def test_a_wrong_argument_is_named(table, arguments):
     with pytest.raises(tw.Error, match=list(arguments)[-1]):
         table.host(**arguments)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_big_command_may_overtake_a_joiners_first_messages(seed):
+    table = Table(seed=seed, latency=0.05, jitter=0.02, loss=0.1)
+    (host,) = table.start(1, max_players=2)
+    late = table.join()
+    table.run(2, lambda: host.send(Say("big", bytes(1010))))
+    table.until(lambda: late.game and len(late.game.said) == 120)
+
+
+def test_a_spectator_gets_the_big_command_before_the_end(table):
+    (host,) = table.start(1, spectators=1)
+    watcher = playing(table, table.join(spectate=True))
+    table.net.link(watcher, bandwidth=100_000)
+    host.send(Say("end late", bytes(300_000)))
+    assert table.ending(watcher).result == "late"

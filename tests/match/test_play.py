@@ -208,3 +208,53 @@ def test_a_session_is_a_context_manager_and_close_is_final(table):
     assert [event.reason for event in session.update()] == [tw.EndReason.closed]
     assert session.update() == []
     assert session.game.hp == 100
+
+
+def test_an_outage_across_the_last_tick_heals(table, sync):
+    host, guest = table.start(2, sync=sync)
+    host.send(Say("end draw"))
+    table.net.isolate(guest)
+    table.run(5)
+    table.net.heal()
+    assert [table.ending(session).result for session in (host, guest)] == ["draw", "draw"]
+
+
+def test_players_can_pause_to_wait_for_one_who_is_cut_off(table, sync):
+    host, guest, absent = table.start(3, sync=sync)
+    table.net.isolate(absent)
+    table.run(2)
+    table.settle(guest, host)
+    table.net.heal()
+    table.settle(guest, host, absent)
+
+
+@tw.game()
+class Counts:
+    def __init__(self, setup):
+        self.position = [0]
+
+    def step(self, tick):
+        self.position[0] = tick.number
+        tick.emit(self.position)
+        if tick.number == 9:
+            raise KeyboardInterrupt
+
+
+def test_an_effect_is_a_copy_of_the_value_as_it_was_emitted(table, sync):
+    session = tw.host(Counts, sync=sync, network=table.net)
+    session.update()
+    session.update()
+    table.net.advance(0.1)
+    effects = [event.value for event in session.update() if isinstance(event, tw.Effect)]
+    assert effects == [[0], [1], [2]]
+    assert effects[-1] is not session.game.position
+
+
+def test_a_step_that_is_interrupted_cannot_be_saved():
+    table = Table(Counts)
+    session = table.host()
+    with pytest.raises(KeyboardInterrupt):
+        table.run(1)
+    assert not session.active
+    with pytest.raises(tw.Error, match="cannot be saved"):
+        session.save()

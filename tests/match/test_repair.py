@@ -8,7 +8,7 @@ import pytest
 import tickwire as tw
 from tests.match import games
 from tests.match.games import Diary, Say
-from tickwire.match import packing
+from tickwire.match import notes, packing
 
 EVERY_TICK = tw.SyncCheck(every=1)
 HIT_LINE = next(n for n, line in enumerate(inspect.getsourcelines(games)[0], 1) if "# the hit" in line)
@@ -200,3 +200,50 @@ def test_a_report_that_cannot_be_saved_does_not_end_the_match(table, tmp_path, c
     skip_one_hit(table, sessions[2], by=sessions[0])
     assert "could not be saved" in caplog.text
     table.settle(*sessions)
+
+
+@pytest.mark.parametrize("frames", range(0, 30, 5))
+def test_a_joiner_that_copied_the_wrong_state_neither_spreads_it_nor_is_blamed(table, frames):
+    host, guest = table.start(2, max_players=3, check=EVERY_TICK)
+    table.run(frames / 60)
+    late = table.join()
+    table.run(0.1)
+    host.game.hp = 1
+    table.run(3)
+    assert table.settle(host, guest, late).hp == 100
+    assert [event.players for event in table.events(guest, tw.Desync)] == [(0,)]
+
+
+def test_the_wrong_state_stands_if_the_only_right_player_leaves_first(table):
+    host, guest = table.start(2, check=EVERY_TICK, timeout=2)
+    host.game.hp = 1
+    table.until(lambda: table.events(host, tw.Desync))
+    guest.close()
+    table.run(3)
+    assert table.settle(host).hp == 1
+
+
+def test_a_spectator_whose_game_ends_by_mistake_is_repaired(table):
+    (host,) = table.start(1, spectators=1)
+    watcher = table.join(spectate=True)
+    table.run(2)
+    table.faults = {watcher: {"ends early"}}
+    host.send(Say("end?"))
+    table.run(5)
+    assert table.events(watcher, tw.Repaired)
+    table.settle(host, watcher)
+
+
+def test_a_player_that_never_votes_cannot_switch_the_check_off(table, monkeypatch):
+    sessions = table.start(3, timeout=2)
+    post = notes.post
+
+    def withhold_ballots(link, note):
+        if not (isinstance(note, notes.Ballot) and games.Machine.faults):
+            post(link, note)
+
+    monkeypatch.setattr(notes, "post", withhold_ballots)
+    table.faults = {sessions[2]: {"never votes"}}
+    assert table.ending(sessions[2]).reason is tw.EndReason.protocol
+    sessions[1].game.hp = 1
+    table.until(lambda: table.events(sessions[0], tw.Desync))

@@ -1,3 +1,4 @@
+import random
 from pathlib import Path
 
 import pytest
@@ -126,3 +127,14 @@ def test_damage_under_the_checksum_raises_only_the_documented_errors(place, junk
     except (tw.FormatError, tw.StateError):
         return
     assert host.update()[0] == tw.Started()
+
+
+def test_a_returning_players_download_may_take_longer_than_the_timeout(table):
+    host, guest = table.start(2)
+    host.send(Say("keep", random.Random(0).randbytes(300_000)))
+    table.until(lambda: guest.game.ballast)
+    later = Table()
+    resumed, back = later.host(resume=host.save(), players=2, timeout=2), later.join(seat=guest.seat)
+    later.net.link(back, bandwidth=60_000)
+    assert later.until(lambda: back.game) > 4
+    later.settle(resumed, back)

@@ -36,6 +36,15 @@ def recorded_match(table, players, folder, **arguments):
     return host, dict(sorted(guests.items(), key=lambda item: item[0].player))
 
 
+def deafen(table, session):
+    """Loses what is sent to the session, while it is still heard."""
+    sources = set()
+    table.net.tap(lambda data, source, destination: sources.add(source))
+    session.send(Say("here"))
+    table.update(session)
+    table.net.tap(lambda data, source, destination: destination not in sources)
+
+
 def check_replays(recordings, live):
     for session, path in recordings.items():
         session.close()
@@ -48,18 +57,18 @@ def check_replays(recordings, live):
 @pytest.mark.parametrize("how", ["close", "crash"])
 def test_the_hosts_last_commands_survive_though_only_one_peer_had_them(table, sync, how):
     host, heir, informed = table.start(3, sync=sync, timeout=TIMEOUT)
-    table.net.link(heir, loss=1.0)
+    table.run(1)
+    deafen(table, heir)
     host.send(Say("last words"))
-    table.until(lambda: informed.game.said)
-    if isinstance(sync, tw.Lockstep):
-        assert not heir.game.said
+    table.run(0.25)
+    assert informed.confirmed_tick > max(tick for tick, *_ in informed.game.said)
+    assert (informed.game.texts(0), heir.game.texts(0)) == (["last words"], [])
     host.close() if how == "close" else table.crash(host)
     table.run(0.05)
-    table.net.link(heir, loss=0.0)
+    table.net.tap(None)
     table.run(TIMEOUT + 1)
     game = table.settle(heir, informed)
-    if isinstance(sync, tw.Lockstep):
-        assert game.texts(0) == ["last words"]
+    assert game.texts(0) == ["last words"]
     assert (game.host, game.seats[-1][1:]) == (1, ("left", 0))
     reason = tw.EndReason.closed if how == "close" else tw.EndReason.timeout
     for session in (heir, informed):
@@ -202,3 +211,66 @@ def test_an_heir_that_closes_too_passes_the_match_on(table):
     table.frozen.clear()
     table.run(1)
     assert table.settle(second, third).host == 2
+
+
+def test_a_hosts_last_command_runs_though_it_closes_at_once(table, sync):
+    host, guest = table.start(2, sync=sync)
+    host.send(Say("resign"))
+    host.close()
+    assert table.settle(guest).texts(0) == ["resign"]
+
+
+def test_a_player_who_quits_with_the_host_does_not_hold_up_the_heir(table):
+    host, heir, other = table.start(3)
+    host.close()
+    other.close()
+    assert table.until(lambda: len(table.events(heir, tw.PlayerLeft)) == 2) < 3
+
+
+def test_an_heir_that_is_cut_off_does_not_become_a_second_successor(table):
+    host, heir, *rest = table.start(4, timeout=TIMEOUT)
+    host.close()
+    table.run(0.05)
+    table.net.isolate(heir)
+    assert table.ending(heir).reason is tw.EndReason.timeout
+    assert not table.events(heir, tw.HostChanged)
+    assert table.settle(*rest).host == 2
+
+
+def test_a_spectator_that_misses_the_election_finds_the_new_host(table):
+    host, *guests = table.start(3, timeout=6, spectators=1)
+    watcher = table.join(spectate=True)
+    table.until(lambda: watcher.game)
+    table.crash(host)
+    table.frozen.add(watcher)
+    table.run(3)
+    table.frozen.remove(watcher)
+    table.run(7)
+    table.settle(*guests, watcher)
+
+
+def test_a_pause_asked_for_between_hosts_takes_effect(table):
+    host, *guests = table.start(3, timeout=TIMEOUT)
+    table.crash(host)
+    guests[1].pause()
+    table.until(lambda: table.events(guests[0], tw.Paused) == [tw.Paused(2)])
+
+
+def test_what_a_host_decides_during_a_pause_outlives_it(table):
+    host, heir, kicked = table.start(3, max_players=5)
+    table.settle(host, heir, kicked)
+    passer_by = table.join()
+    table.run(1)
+    passer_by.close()
+    late = table.join()
+    table.run(1)
+    host.kick(2)
+    host.accepting = False
+    host.close()
+    table.run(1)
+    assert (late.player, heir.accepting) == (4, False)
+    assert table.ending(table.join(heir.address, seat=kicked.seat)).reason is tw.EndReason.kicked
+    heir.unpause()
+    table.until(lambda: not table.is_paused(late))
+    table.settle(heir, late)
+    assert tw.PlayerLeft(2, tw.EndReason.kicked) in table.events(heir)

@@ -124,3 +124,12 @@ def test_a_peer_whose_address_changes_keeps_its_seat(table, sync):
     table.run(3)
     guest.set_input(Keys(True))
     assert table.settle(host, guest).held == {1: (True, 0.0)}
+
+
+def test_the_hosts_own_freeze_does_not_count_against_a_lagging_player(table):
+    host, guest = table.start(2, timeout=5)
+    table.frozen.add(guest)
+    table.run(2)
+    table.net.advance(60)
+    table.frozen.clear()
+    table.settle(host, guest)

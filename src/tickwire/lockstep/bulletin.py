@@ -15,23 +15,24 @@ class Bulletin:
     def __init__(self, terms: m.Terms, members: list[Member]) -> None:
         self._terms = terms
         self._members = members
-        self._listed: list[tuple[Member, object]] = []
-        self._directory = m.encode(m.Directory({}))
+        self._directory = m.Directory()
         self._waiting = m.Waiting((), 0.0)
         self._vitals_at = self._beat_at = -math.inf
         self._was_running = False
         self._sealed = -1
 
     def greet(self, member: Member) -> None:
-        """A player's own arrival changes the directory, which then goes to all."""
-        if member.player is None:
-            member.link.send(self._directory)
+        member.link.send(m.encode(self._directory))
         if self._waiting.players:
             member.link.send(m.encode(self._waiting))
 
+    def publish_directory(self, directory: m.Directory) -> None:
+        if directory != self._directory:
+            self._directory = directory
+            self._send(directory)
+
     def publish(self, now: float, log: Log, pacer: Pacer, awaited: list[Member]) -> None:
-        self._publish_directory()
-        self._publish_waiting(now, pacer)
+        self._publish_waiting(pacer)
         if self._terms.window and (
             now - self._beat_at >= BEAT_INTERVAL_SECONDS or pacer.running != self._was_running
         ):
@@ -44,26 +45,8 @@ class Bulletin:
             self._send(self._vitals(log), reliable=False)
         self._sealed = log.end
 
-    def _publish_directory(self) -> None:
-        listed: list[tuple[Member, object]] = [
-            (p, p.link.address) for p in self._members if p.player is not None
-        ]
-        if listed != self._listed:
-            self._listed = listed
-            players = {
-                p.player: m.Entry(p.name, p.key, p.link.address)
-                for p in self._members
-                if p.player is not None
-            }
-            self._directory = self._send(m.Directory(dict(sorted(players.items()))))
-
-    def _publish_waiting(self, now: float, pacer: Pacer) -> None:
-        # A player who is still loading at the start, or briefly late under rollback, is no news yet.
-        holdups = [
-            member
-            for member, since in pacer.holdups.items()
-            if (member.counts and not self._terms.window) or now - since > self._terms.max_lag
-        ]
+    def _publish_waiting(self, pacer: Pacer) -> None:
+        holdups = pacer.long_holdups()
         if _ids(holdups) != self._waiting.players:
             self._waiting = m.Waiting(_ids(holdups), min(map(pacer.seconds_left, holdups), default=0.0))
             self._send(self._waiting)
@@ -76,11 +59,10 @@ class Bulletin:
                 lags[member.player] = round(1000 * member.link.rtt), round(1000 * behind)
         return m.Vitals(log.start, lags)
 
-    def _send(self, message: m.FromRouter, *, reliable: bool = True) -> bytes:
+    def _send(self, message: m.FromRouter, *, reliable: bool = True) -> None:
         data = m.encode(message)
         for member in self._members:
             (member.link.send if reliable else member.link.send_unreliable)(data)
-        return data
 
 
 def _ids(members: list[Member]) -> tuple[int, ...]:

@@ -3,7 +3,7 @@
 When the router falls silent, peers dial each other. Each player that has then lost the router stands, and
 gives way to any lower id that stands. A vote binds the voter until its candidate gives way, hangs up or is
 silent for the whole timeout, and the winner needs over half of the other players. So two cannot both win.
-A host that closes names an heir, who needs no votes.
+A host that closes names an heir, who needs no votes, only that those out of its reach are too few to elect another.
 """
 
 from dataclasses import dataclass
@@ -20,6 +20,8 @@ SEARCH_AFTER_SECONDS = 2.0
 FRESH_SECONDS = 1.5
 # How long a winner waits to hear from every player, any of whom may hold a longer log.
 GATHER_SECONDS = 0.7
+# The same for an heir, whose peers have had no time to dial.
+HEIR_WAIT_SECONDS = 2.0
 # With no majority in reach for this long, the peer ends.
 HOPELESS_SECONDS = 1.5
 # However it goes, an election lasts no longer than this many timeouts, each a candidate that fell silent.
@@ -73,7 +75,7 @@ class Election:
         if follower.link.closure and self.lost_at is None:
             self.lost_at = now
         electorate = self._electorate()
-        addresses = {p: follower.directory[p].address for p in electorate if p != self._me}
+        addresses = {p: follower.directory.players[p].address for p in electorate if p != self._me}
         self._mesh.dial(
             {p: a for p, a in addresses.items() if a},
             self._status(has_game, vote=None),
@@ -81,7 +83,7 @@ class Election:
             now,
         )
         peers = self._searching_peers(electorate)
-        if self._handover or self._voted_on or len(peers) + (self._me in electorate) >= _quorum(electorate):
+        if self._is_hopeful(electorate, peers):
             self._hopeful_at = now
         if self.lost_at is not None:
             if host := next((contact for contact in self._mesh.dialled.values() if contact.welcome), None):
@@ -119,7 +121,9 @@ class Election:
 
     def _electorate(self) -> set[int]:
         follower = self._follower
-        return (follower.directory.keys() & follower.log.standing.present().keys()) - self._leavers.keys()
+        return (
+            follower.directory.players.keys() & follower.log.standing.present().keys()
+        ) - self._leavers.keys()
 
     def _learn_of_closes(self) -> None:
         follower = self._follower
@@ -164,6 +168,19 @@ class Election:
             and contact.link.silence < FRESH_SECONDS
         }
 
+    def _is_hopeful(self, electorate: set[int], peers: dict[int, Contact]) -> bool:
+        follower = self._follower
+        if self._handover:
+            return self._handover.heir != self._me or self._now - self._handover_at < follower.terms.timeout
+        has_new_host = any(
+            c.status and c.status.epoch > follower.welcome.epoch for c in self._mesh if not c.arrival
+        )
+        return (
+            has_new_host
+            or bool(self._voted_on)
+            or len(peers) + (self._me in electorate) >= _quorum(electorate)
+        )
+
     def _cast_vote(self, peers: dict[int, Contact], has_game: bool) -> None:
         if self._handover or self._me is None:
             return
@@ -190,10 +207,13 @@ class Election:
         ready = {player: c.status for player, c in peers.items() if c.arrival and c.status and c.status.lost}
         timeout = self._follower.terms.timeout
         if self._handover:
-            missing = (electorate & set(self._handover.awaited)) - {self._me, *ready}
-            return self._handover.heir == self._me and (
-                not missing or self._now - self._handover_at > timeout
+            missing = electorate - {self._me, *ready}
+            gathered = (
+                missing.isdisjoint(self._handover.awaited)
+                or self._now - self._handover_at > HEIR_WAIT_SECONDS
             )
+            could_elect_another = len(missing) >= _quorum(electorate - {self._handover.heir})
+            return self._handover.heir == self._me and gathered and not could_elect_another
         votes = 1 + sum(status.vote == self._vote for status in ready.values())
         if self._vote != (self._me, self._ballot) or votes < _quorum(electorate):
             return False
@@ -219,7 +239,7 @@ class Election:
     def _failure(self, electorate: set[int]) -> Failed | None:
         assert self.lost_at is not None
         timeout = self._follower.terms.timeout
-        too_few = not self._handover and len(electorate) < 2
+        too_few = not self._handover and len(electorate) < 2 and self._hopeful_at < self._now
         hopeless = self._now - self._hopeful_at > HOPELESS_SECONDS
         if (
             too_few
@@ -243,7 +263,9 @@ def handover_in(closure: Closure) -> m.Handover | None:
 def _gossip(contact: Contact, follower: Follower) -> m.Handover | None:
     """Another player's word that this peer's host has closed, in case its own farewell was lost."""
     status = contact.status
-    trusted = status and contact.player in follower.directory and status.epoch == follower.welcome.epoch
+    trusted = (
+        status and contact.player in follower.directory.players and status.epoch == follower.welcome.epoch
+    )
     return status.handover if status and trusted else None
 
 

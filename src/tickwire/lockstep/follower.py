@@ -24,7 +24,8 @@ class Follower:
     def __init__(self, link: Link, welcome: m.Welcome) -> None:
         self.ledger = Ledger(Standing())
         self.outbox = Outbox(welcome.next_sequence)
-        self.directory: dict[int, m.Entry] = {}
+        self.directory = m.Directory()
+        self._pause_wish: bool | None = None
         self.vitals = m.Vitals(0, {})
         self.attach(link, welcome)
 
@@ -45,6 +46,8 @@ class Follower:
             self.outbox = Outbox(welcome.next_sequence)
         for submit in self.outbox:
             self._transmit(submit)
+        if self._pause_wish is not None and welcome.resumes:
+            self.wish_pause(self._pause_wish)
 
     @property
     def log(self) -> Log:
@@ -69,7 +72,7 @@ class Follower:
         for data in messages:
             message = m.read_from_router(data)
             if isinstance(message, m.Begin):
-                self.ledger = Ledger(message.standing)
+                self.ledger.begin(message.standing)
                 yield message
             elif isinstance(message, m.Note):
                 yield message
@@ -78,6 +81,14 @@ class Follower:
 
     def submit(self, payload: bytes, stamp: int) -> None:
         self._transmit(self.outbox.add(payload, stamp))
+
+    def wish_pause(self, paused: bool) -> None:
+        """The wish is kept for a new router until the next pause or unpause is sealed."""
+        self.link.send(m.encode(m.WishPause(paused)))
+        self._pause_wish = None if paused == self._is_paused() else paused
+
+    def _is_paused(self) -> bool:
+        return self.log.standing.paused_by is not None
 
     def guess(self, tick: int) -> tuple[tuple[int, bytes], ...]:
         """The likely commands of an unsealed tick: those announced so far, and this player's own."""
@@ -128,6 +139,8 @@ class Follower:
         while (gate := self.ledger.try_next()) is Gate.READY:
             if not self.terms.window:
                 self._trailing.sealed(self.log.end - 1, now)
+            if self._pause_wish == self._is_paused():
+                self._pause_wish = None
             if self.log.end > self.halt_tick:
                 self.halt_tick = math.inf
         if gate is Gate.RESEND:
@@ -144,8 +157,8 @@ class Follower:
                 self._trailing.slip(seconds)
             case m.Halt(tick):
                 self.halt_tick = tick
-            case m.Directory(players):
-                self.directory = players
+            case m.Directory():
+                self.directory = message
             case m.Vitals():
                 self.vitals = message
             case m.Waiting():

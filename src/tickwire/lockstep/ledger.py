@@ -30,6 +30,10 @@ class Ledger:
         self._parcels: dict[bytes, bytes] = {}
         self._filed_bytes = 0
 
+    def begin(self, standing: Standing) -> None:
+        """Starts the log afresh. Parcels stay, since the bulk lane may have brought some already."""
+        self.log, self.cursor = Log(standing), standing.tick
+
     def file(self, command: Command) -> None:
         self._commands.setdefault(self.cursor + command.offset, []).append(command)
         self._filed_bytes += _cost(command)

@@ -61,11 +61,7 @@ class Agreed(Packed, frozen=True, tag=7):
     digest: int
 
 
-class Accepting(Packed, frozen=True, tag=8):
-    accepting: bool
-
-
-Notice = Joined | Left | NewHost | Pause | Unpause | Reload | CheckEvery | Agreed | Accepting
+Notice = Joined | Left | NewHost | Pause | Unpause | Reload | CheckEvery | Agreed
 
 
 class SealedTick(Packed, frozen=True):
@@ -101,7 +97,6 @@ class Standing(msgspec.Struct, array_like=True):
     epochs: Annotated[tuple[tuple[Count, Count], ...], msgspec.Meta(min_length=1)] = ((0, 0),)
     paused_by: Count | None = None
     check_every: Positive = 1
-    accepting: bool = True
 
     @property
     def epoch(self) -> int:
@@ -145,8 +140,6 @@ class Standing(msgspec.Struct, array_like=True):
                 self.paused_by = None
             case CheckEvery(ticks):
                 self.check_every = ticks
-            case Accepting(accepting):
-                self.accepting = accepting
 
 
 class Log:

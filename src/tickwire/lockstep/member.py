@@ -20,6 +20,9 @@ class Member:
     following: bool = False
     loaded: bool = False
     counts: bool = False
+    # It has had a game at some time, and a checkpoint is on its way to it.
+    has_game: bool = False
+    downloading: bool = False
     # Ticks it has run, ticks it holds, and the tick before which it will stamp no more commands.
     tick: int = 0
     held: int = 0

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Generic, TypeVar
 
 import msgspec
 
-from tickwire.errors import ProtocolError
+from tickwire.errors import EndReason, ProtocolError
 from tickwire.lobby import MatchKeys
 from tickwire.lockstep.limits import MAX_LEAD_TICKS, MAX_PLAYERS, MAX_SPECTATORS
 from tickwire.lockstep.log import Count, Notice, Packed, SealedTick, Standing
@@ -108,9 +108,16 @@ class Entry(Packed, frozen=True):
 
 
 class Directory(Packed, frozen=True, tag=7):
-    """The replicated list of connected players, at the addresses that the router sees."""
+    """The replicated list of connected players, at the addresses that the router sees.
 
-    players: dict[Count, Entry]
+    The rest is what a successor must know and the log may not say yet, since nothing is sealed during a pause.
+    """
+
+    players: dict[Count, Entry] = {}  # noqa: RUF012
+    accepting: bool = True
+    next_id: Count = 0
+    kicked: frozenset[Count] = frozenset()
+    departures: dict[Count, EndReason] = {}  # noqa: RUF012
 
 
 class Vitals(Packed, frozen=True, tag=8):

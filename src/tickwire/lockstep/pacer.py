@@ -15,7 +15,7 @@ class Pacer:
         self.position = float(tick)
         self.running = False
         self.slipped_seconds = 0.0
-        # Those whom the match waits for, and since when.
+        # Those whom the match waits for, and for how many seconds of this machine's own running time.
         self.holdups: dict[Member, float] = {}
         self._terms = terms
         self._now = now
@@ -29,6 +29,8 @@ class Pacer:
         self.position = max(self.position, min(wanted, most, limit))
         self.running = self.position < limit
         self.slipped_seconds += (wanted - self.position) / rate
+        for member in self.holdups:
+            self.holdups[member] += min(now - self._now, MAX_CATCH_UP_SECONDS)
         self._now = now
 
     def rewind(self, tick: int) -> None:
@@ -45,14 +47,21 @@ class Pacer:
         return [
             member
             for member in members
-            if member.counts
-            and member.seconds_behind(sealed, terms.tick_rate)
-            > terms.max_lag / (1 + (member in self.holdups))
+            if member.seconds_behind(sealed, terms.tick_rate) > terms.max_lag / (1 + (member in self.holdups))
         ]
 
     def wait_for(self, members: Iterable[Member]) -> None:
-        self.holdups = {member: self.holdups.get(member, self._now) for member in members}
+        self.holdups = {member: self.holdups.get(member, 0.0) for member in members}
+
+    def long_holdups(self) -> list[Member]:
+        """A player who is still loading at the start, or briefly late under rollback, is no news yet."""
+        terms = self._terms
+        return [
+            p
+            for p, waited in self.holdups.items()
+            if (p.counts and not terms.window) or waited > terms.max_lag
+        ]
 
     def seconds_left(self, member: Member) -> float:
         """Until a holdup times out: by silence, or by talking without catching up."""
-        return max(0.0, self._terms.timeout - max(member.link.silence, self._now - self.holdups[member]))
+        return max(0.0, self._terms.timeout - max(member.link.silence, self.holdups[member]))

@@ -8,7 +8,7 @@ from tickwire.errors import EndReason, ProtocolError
 from tickwire.lockstep import messages as m
 from tickwire.lockstep.bulletin import Bulletin
 from tickwire.lockstep.limits import MAX_BEHIND_SECONDS, MAX_RESENDS
-from tickwire.lockstep.log import Accepting, Joined, Left, Log, NewHost, Notice, Pause, Unpause
+from tickwire.lockstep.log import Joined, Left, Log, NewHost, Notice, Pause, Unpause
 from tickwire.lockstep.member import Member
 from tickwire.lockstep.pacer import Pacer
 from tickwire.lockstep.sequencer import Sequencer
@@ -29,7 +29,9 @@ class Router:
         self.epoch = epoch
         self.members: list[Member] = []
         self.started = False
-        self.accepting = log.standing.accepting
+        self.accepting = True
+        self.next_id = max(log.standing.seats, default=-1) + 1
+        self.kicked = {player for player, seat in log.standing.seats.items() if seat.left is EndReason.kicked}
         self.sequencer = Sequencer(log, terms, self.members)
         # Players who are gone, while the log still has them present.
         self.departures: dict[int, EndReason] = {}
@@ -40,6 +42,7 @@ class Router:
         self._notices: list[Notice] = []
         self._pause_wishes: deque[Pause | Unpause] = deque()
         self._pause_tick: int | None = None
+        self._overruled: set[Member] = set()
 
     def start(self, founders: list[Member]) -> None:
         """Seals from now on, once `founders` have loaded. Present players with no link have timed out."""
@@ -54,6 +57,7 @@ class Router:
         self.members.append(member)
         if member.player is not None:
             self.departures.pop(member.player, None)
+            self.next_id = max(self.next_id, member.player + 1)
         self._bulletin.greet(member)
 
     def drop(self, member: Member, reason: EndReason, message: str = "") -> None:
@@ -89,7 +93,15 @@ class Router:
         if self.started:
             self._review_members()
             self._seal_due(now)
+        self._bulletin.publish_directory(self._directory())
         self._bulletin.publish(now, self.log, self._pacer, self._awaited())
+
+    def seal_last_commands(self) -> None:
+        """A host that closes seals its own last commands early, as they would otherwise go with it."""
+        self.read()
+        while self.log.end and self.sequencer.has_unsealed(self.host) and not self._is_paused():
+            self._seal()
+        self._bulletin.publish_directory(self._directory())
 
     def handover(self) -> m.Handover | None:
         """Who takes over if this router closes now."""
@@ -97,10 +109,16 @@ class Router:
         seated = {
             p.player: p for p in near if p.player is not None and self.log.standing.is_present(p.player)
         }
-        if not self.started or not seated:
-            return None
-        heir = min(seated, key=lambda player: (not seated[player].loaded, player))
-        return m.Handover(heir, tuple(seated))
+        heirs = [(not member.loaded, player) for player, member in seated.items() if member.has_game]
+        return m.Handover(min(heirs)[1], tuple(seated)) if heirs else None
+
+    def _directory(self) -> m.Directory:
+        players = {
+            p.player: m.Entry(p.name, p.key, p.link.address) for p in self.members if p.player is not None
+        }
+        return m.Directory(
+            players, self.accepting, self.next_id, frozenset(self.kicked), dict(self.departures)
+        )
 
     def _handle(self, member: Member, message: m.ToRouter | m.BetweenPeers) -> None:
         match message:
@@ -144,7 +162,9 @@ class Router:
                 member.counts = member.player is not None and behind <= terms.max_lag / 2
                 if behind > kept_seconds and member.player is None:
                     self.drop(member, EndReason.timeout, "this machine fell too far behind the match")
-            if member in self._pacer.holdups and member.connected and not self._pacer.seconds_left(member):
+            # A download has its own timeout, which progress renews.
+            excused = member in self._founders and (member.downloading or member.loaded)
+            if member in self._pacer.holdups and not excused and not self._pacer.seconds_left(member):
                 self.drop(member, EndReason.timeout, "the match waited too long for this machine")
         self._founders = [founder for founder in self._founders if founder.connected and not founder.loaded]
         held = min((member.held for member in self.members if member.following), default=self.log.end)
@@ -152,7 +172,11 @@ class Router:
 
     def _seal_due(self, now: float) -> None:
         pacer, window = self._pacer, self.terms.window
-        laggards = [] if window else pacer.laggards(self.members, self.log.end)
+        if not self._pause_wishes:
+            self._overruled.clear()
+        elif isinstance(self._pause_wishes[0], Pause):
+            self._overruled.update(pacer.long_holdups())
+        laggards = [] if window else pacer.laggards(self._voices(), self.log.end)
         if self._founders or self._is_paused():
             pacer.advance(now, self.log.end)
             pacer.wait_for(self._founders)
@@ -168,7 +192,11 @@ class Router:
         """Under rollback a tick is sealed once no player can still stamp a command for it."""
         if not self.terms.window or self.log.standing.paused_by is not None:
             return []
-        return [member for member in self.members if member.counts and member.promise <= self.log.end]
+        return [member for member in self._voices() if member.promise <= self.log.end]
+
+    def _voices(self) -> list[Member]:
+        """Those whom a seal waits for. Players may pause to wait for a friend, so a pause waits for no laggard."""
+        return [member for member in self.members if member.counts and member not in self._overruled]
 
     def _is_paused(self) -> bool:
         return self.log.standing.paused_by is not None and not self._pause_wishes
@@ -179,8 +207,6 @@ class Router:
         self._notices = []
         if (standing.host, standing.epoch) != (self.host, self.epoch):
             notices.insert(0, NewHost(self.host, self.epoch))
-        if standing.accepting != self.accepting:
-            notices.append(Accepting(self.accepting))
         if self._pacer.slipped_seconds and not self.terms.window:
             self.sequencer.broadcast(m.Slip(self._pacer.slipped_seconds))
         self._pacer.slipped_seconds = 0.0

@@ -35,7 +35,16 @@ class Seating:
         self._keys = keys
         # Ids handed out by this router, which the log may not know yet.
         self._promised: dict[bytes, int] = {}
-        self._kicked: set[int] = set()
+
+    def inherit(self, directory: m.Directory, leavers: dict[int, EndReason]) -> None:
+        """Takes over what the last router had decided, and those who left during the search for this one."""
+        router = self._router
+        router.accepting, router.next_id = directory.accepting, max(router.next_id, directory.next_id)
+        router.kicked |= directory.kicked
+        self._promised = {entry.key: player for player, entry in directory.players.items()}
+        for player, reason in (directory.departures | leavers).items():
+            if router.log.standing.is_present(player):
+                router.departures[player] = reason
 
     def player_with(self, key: bytes) -> int | None:
         seated = (player for player, seat in self._router.log.standing.seats.items() if seat.key == key)
@@ -58,8 +67,7 @@ class Seating:
             player = self._claim(arrival.name)
         if player is None:
             return self._new_seat()
-        seat = router.log.standing.seats.get(player)
-        if player in self._kicked or (seat and seat.left is EndReason.kicked):
+        if player in router.kicked:
             raise RefusalError(EndReason.kicked, "the host removed this player from the match")
         if player == router.host:
             raise RefusalError(EndReason.full, "that seat is the host's, who is still playing")
@@ -96,9 +104,9 @@ class Seating:
             router.drop(member, EndReason.kicked, "the host removed this player from the match")
         if router.log.standing.is_present(player):
             router.departures[player] = EndReason.kicked
-        elif player not in self._kicked:
+        elif player not in router.kicked:
             router.announce(Left(player, EndReason.kicked))
-        self._kicked.add(player)
+        router.kicked.add(player)
         return True
 
     def seat_founders(self) -> None:
@@ -117,7 +125,7 @@ class Seating:
         if not self._router.accepting:
             raise RefusalError(EndReason.full, "the host is not accepting new players")
         self._require_room()
-        player = max([*self._router.log.standing.seats, *self._promised.values()], default=-1) + 1
+        player = self._router.next_id
         if player >= MAX_SEATS:
             raise RefusalError(EndReason.full, f"the match has used all its {MAX_SEATS} ids. Host a new one.")
         return player
@@ -137,6 +145,6 @@ class Seating:
                 held = router.departures.get(player, EndReason.timeout) is EndReason.timeout
             else:
                 held = seat.left is EndReason.timeout and seat.left_tick >= held_since
-            if held and player not in self._kicked:
+            if held and player not in router.kicked:
                 taken.add(player)
         return taken

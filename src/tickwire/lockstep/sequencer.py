@@ -160,7 +160,10 @@ class Sequencer:
             for member in self._members:
                 if member.following and member.player != player:
                     member.link.send_bulk(data)
-        return all(member in intake.shipment.holders for member in self._members if member.counts)
+        missing = (
+            member for member in self._members if member.counts and member not in intake.shipment.holders
+        )
+        return not any(member.link.bulk_backlog_bytes for member in missing)
 
 
 def _command(player: int, offset: int, payload: bytes, parcel: bytes | None) -> m.Command:

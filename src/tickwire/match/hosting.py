@@ -1,5 +1,7 @@
 """All that only the host does. None of it looks at the host's own game, so the host can be repaired too."""
 
+import math
+
 from tickwire.errors import CommandError, EndReason, ProtocolError
 from tickwire.lobby import MatchKeys
 from tickwire.lockstep import messages as m
@@ -14,7 +16,7 @@ from tickwire.match.settings import read_charter
 from tickwire.match.transfers import Transfers
 from tickwire.model.declaration import Rules
 
-# Once the match is over: how long repairs may take to finish, and then the news to reach everyone.
+# Once the match is over: how long repairs may take to finish, and then the news without getting further.
 LAST_REPAIR_SECONDS = 3.0
 FAREWELL_SECONDS = 1.0
 
@@ -30,6 +32,7 @@ class Hosting:
         self._referee = Referee(self.router, self._transfers, read_charter(terms.setup), rules.game_class)
         self._over_at: float | None = None
         self._finish_sent_at: float | None = None
+        self._backlog_bytes = math.inf
 
     def seat_host(self, key: bytes, name: str, *, resumes: bool) -> tuple[LocalLink, Member]:
         """The host's own end of its link, and itself as a member."""
@@ -38,7 +41,7 @@ class Hosting:
             Arrival(link.other, key, name, True, m.Request()), self.router.host, resumes=resumes
         )
 
-    def admit(self, arrival: Arrival, now: float, status: m.Status | None = None) -> None:
+    def admit(self, arrival: Arrival, awake: float, status: m.Status | None = None) -> None:
         """`status` is that of a peer which followed an earlier host. Raises RefusalError."""
         log = self.router.log
         if self._over_at is not None and status is None:
@@ -54,17 +57,18 @@ class Hosting:
                 )
         member = self.seating.seat(arrival, player)
         if self.router.started:
-            self._transfers.join(member, now)
+            self._transfers.join(member, awake)
 
     def take_back(self, member: Member, log_end: int) -> None:
         """A peer that has the game and needs only the log from `log_end`."""
         self.router.sequencer.follow(member, log_end)
+        member.has_game = True
         member.loaded, member.counts = (
             True,
             member.player is not None and self.router.log.standing.is_present(member.player),
         )
 
-    def start(self, *, build: bool, now: float) -> None:
+    def start(self, *, build: bool, awake: float) -> None:
         """With `build` everyone constructs the game. Otherwise the host has loaded a save, and sends it out."""
         router = self.router
         if build:
@@ -74,54 +78,57 @@ class Hosting:
                 member.link.send(m.encode(m.Begin(router.log.standing, build)))
                 router.sequencer.follow(member, router.log.end)
             else:
-                self._transfers.join(member, now)
+                self._transfers.join(member, awake)
         router.start([member for member in router.members if member.player is not None])
 
-    def poll(self, now: float) -> None:
+    def poll(self, now: float, awake: float) -> None:
         router = self.router
         router.read()
         for member in [member for member in router.members if member.notes]:
-            self._hear(member, now)
-        self._referee.poll(now)
-        self._transfers.poll(now, may_start=not self._referee.is_in_doubt)
+            self._hear(member, awake)
+        self._referee.poll(awake)
+        self._transfers.poll(awake, may_start=not self._referee.is_in_doubt)
         if self._referee.outcome:
-            self._wind_down(self._referee.outcome, now)
+            self._wind_down(self._referee.outcome, awake)
         if self._finish_sent_at is None:
             router.seal_due(now)
 
     def close(self, reason: EndReason, message: str) -> bytes:
         """Closes every link, naming an heir if the match goes on. Returns what the farewells carry."""
+        if reason is EndReason.closed and self._finish_sent_at is None:
+            self.router.seal_last_commands()
         handover = None if self._finish_sent_at is not None else self.router.handover()
         payload = m.encode(handover) if handover else b""
         for member in self.router.members:
             member.link.close(reason, message, payload)
         return payload
 
-    def _hear(self, member: Member, now: float) -> None:
+    def _hear(self, member: Member, awake: float) -> None:
         bodies, member.notes = member.notes, []
         try:
             for body in bodies:
                 if member.connected:
                     note = notes.read_to_host(body)
-                    self._referee.hear(member, note, now)
-                    self._transfers.hear(member, note, now)
+                    self._referee.hear(member, note, awake)
+                    self._transfers.hear(member, note, awake)
         except ProtocolError as error:
             self.router.expel(member, error)
 
-    def _wind_down(self, finish: notes.Finish, now: float) -> None:
+    def _wind_down(self, finish: notes.Finish, awake: float) -> None:
         """Tells the others, and the host itself only once they know, since it stops resending when it ends."""
         others = [member for member in self.router.members if member.player != self.router.host]
         if self._over_at is None:
-            self._over_at = now
+            self._over_at = awake
         if self._finish_sent_at is None:
-            if self._transfers.is_repairing_players and now - self._over_at < LAST_REPAIR_SECONDS:
+            if self._transfers.is_repairing_players and awake - self._over_at < LAST_REPAIR_SECONDS:
                 return
-            self._finish_sent_at = now
+            self._finish_sent_at = awake
             for member in others:
                 notes.post(member.link, finish)
-        if now - self._finish_sent_at > FAREWELL_SECONDS or not any(
-            member.link.backlog_bytes for member in others
-        ):
+        backlog_bytes = sum(member.link.backlog_bytes for member in others)
+        if backlog_bytes < self._backlog_bytes and awake - self._over_at < self.router.terms.timeout:
+            self._backlog_bytes, self._finish_sent_at = backlog_bytes, awake
+        if awake - self._finish_sent_at > FAREWELL_SECONDS or not backlog_bytes:
             for member in self.router.members:
                 if member.player == self.router.host:
                     notes.post(member.link, finish)

@@ -61,7 +61,7 @@ class Match:
         self._players_needed = players
         self.hosting = Hosting(self.rules, terms, keys, Log(standing), host, 0, now)
         link, _ = self.hosting.seat_host(self.me.key.public, self.me.name, resumes=False)
-        self.hosting.poll(now)
+        self.hosting.poll(now, self._awake)
         self._follow_own_router(link, now)
 
     def dial(self, target: Target, password: str | None, request: m.Request) -> None:
@@ -98,6 +98,11 @@ class Match:
             reason, message, playhead.world.result if finished and playhead and playhead.world else None
         )
         self.events.append(self.ended)
+
+    @property
+    def _awake(self) -> float:
+        """The clock for patience with others. It stands still while this machine's own loop does."""
+        return self._endpoint.awake
 
     def _links(self) -> list[Link]:
         links: list[Link] = [contact.link for contact in self._mesh]
@@ -154,19 +159,19 @@ class Match:
     def _player_with(self, key: bytes) -> int | None:
         if self.hosting:
             return self.hosting.seating.player_with(key)
-        entries = self.follower.directory.items() if self.follower else ()
+        entries = self.follower.directory.players.items() if self.follower else ()
         return next((player for player, entry in entries if entry.key == key), None)
 
     def _answer_door(self, now: float) -> None:
         for applicant in self._door.poll(now) if self._door else ():
             try:
-                self._receive(applicant, now)
+                self._receive(applicant)
             except RefusalError as refusal:
                 applicant.refuse(refusal.reason, str(refusal))
             except ProtocolError:
                 applicant.refuse(EndReason.protocol, "the host could not read the request to join")
 
-    def _receive(self, applicant: Applicant, now: float) -> None:
+    def _receive(self, applicant: Applicant) -> None:
         assert self.follower is not None
         link, request = applicant.connection, m.read_request(applicant.request)
         arrival = Arrival(link, link.remote_key, applicant.name, applicant.vouched, request)
@@ -175,7 +180,7 @@ class Match:
             self._mesh.accept(link, arrival, self._player_with(arrival.key), self.follower.terms.timeout)
         elif self.hosting:
             applicant.admit()
-            self.hosting.admit(arrival, now)
+            self.hosting.admit(arrival, self._awake)
         else:
             raise RefusalError(
                 EndReason.unreachable, "that is a player's address. Ask for the host's, or an invite."
@@ -185,15 +190,15 @@ class Match:
         participant, hosting = self.participant, self.hosting
         participant.send_input(follower, urgent=False)
         if hosting:
-            hosting.poll(now)
+            hosting.poll(now, self._awake)
             players = sum(member.player is not None for member in hosting.router.members)
             if not hosting.router.started and players >= self._players_needed:
-                hosting.start(build=participant.saved_world is None, now=now)
+                hosting.start(build=participant.saved_world is None, awake=self._awake)
         participant.read(follower, follower.link.receive(), now)
-        participant.play(follower, now)
+        participant.play(follower, now, self._awake)
         if hosting:
             # What the host's own game just said reaches the others in this update, not the next.
-            hosting.poll(now)
+            hosting.poll(now, self._awake)
         finish = participant.finish or self._finish_by_closure(follower)
         playhead = participant.playhead
         if finish and (finish.reason not in _ORDERLY or playhead is None or playhead.has_run_all):
@@ -216,14 +221,14 @@ class Match:
         mesh, playhead = self._mesh, self.participant.playhead
         mesh.read(follower.log, now)
         if self.hosting:
-            self._take_in_orphans(self.hosting, now)
+            self._take_in_orphans(self.hosting)
         if self.hosting or playhead is None or not Election.is_needed(follower, mesh):
             self._election = None
             mesh.hang_up()
             mesh.tell(Election.status_at_rest(follower))
         elif not (self.participant.finish or self._finish_by_closure(follower)):
-            self._election = self._election or Election(follower, mesh, now)
-            match self._election.poll(now, has_game=playhead.world is not None):
+            self._election = self._election or Election(follower, mesh, self._awake)
+            match self._election.poll(self._awake, has_game=playhead.world is not None):
                 case Won() as won:
                     self._succeed(follower, won, now)
                 case Contact() as host if host.welcome:
@@ -242,19 +247,18 @@ class Match:
         self.hosting = hosting = Hosting(
             self.rules, follower.terms, keys, follower.log.copy(), player, won.epoch, now
         )
-        present = follower.log.standing.present()
-        hosting.router.departures.update({gone: why for gone, why in won.leavers.items() if gone in present})
+        hosting.seating.inherit(follower.directory, won.leavers)
         link, member = hosting.seat_host(self.me.key.public, self.me.name, resumes=True)
         hosting.take_back(member, follower.log.end)
         hosting.router.start([])
-        self._take_in_orphans(hosting, now)
+        self._take_in_orphans(hosting)
         self._follow_own_router(link, now)
 
-    def _take_in_orphans(self, hosting: Hosting, now: float) -> None:
+    def _take_in_orphans(self, hosting: Hosting) -> None:
         for contact in self._mesh.accepted.copy():
             if contact.arrival and contact.status and contact.status.lost and contact.link.closure is None:
                 self._mesh.accepted.remove(contact)
                 try:
-                    hosting.admit(contact.arrival, now, contact.status)
+                    hosting.admit(contact.arrival, self._awake, contact.status)
                 except RefusalError as refusal:
                     contact.link.close(refusal.reason, str(refusal))

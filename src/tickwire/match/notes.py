@@ -116,8 +116,12 @@ class Finish(Packed, frozen=True, tag=15):
     message: str
 
 
+class Reprieve(Packed, frozen=True, tag=16):
+    """Those who held the right state have left, so this peer's stands."""
+
+
 ToHost = Ballot | Ready | Drifted | Testimony | Findings | Fetch | LoadFailed | Exhibit | Donation
-FromHost = Inquiry | Examine | Verdict | Donate | Offer | Mended | Finish | Exhibit | Donation
+FromHost = Inquiry | Examine | Verdict | Donate | Offer | Mended | Finish | Reprieve | Exhibit | Donation
 
 read_to_host = messages.Reader[ToHost](ToHost)
 read_from_host = messages.Reader[FromHost](FromHost)

@@ -44,6 +44,7 @@ class Participant:
         self._stopwatch = stopwatch
         self._stalls = StallWatch()
         self._busy_at = 0.0
+        self._has_news = False
 
     @property
     def has_loaded(self) -> bool:
@@ -67,13 +68,13 @@ class Participant:
 
     def read(self, follower: Follower, messages: Iterable[bytes], now: float) -> None:
         for message in follower.read(messages, now):
-            self._busy_at = now
+            self._has_news = True
             if isinstance(message, m.Begin):
                 self._begin(follower, message)
             else:
                 self._answer(follower, notes.read_from_host(message.body))
 
-    def play(self, follower: Follower, now: float) -> None:
+    def play(self, follower: Follower, now: float, awake: float) -> None:
         playhead, terms = self.playhead, follower.terms
         if playhead is None:
             return
@@ -87,9 +88,10 @@ class Participant:
         else:
             follower.report(playhead.standing.tick, self._stamp(follower), now)
         log.forget_before(min(follower.vitals.stable, playhead.oldest_tick_needed))
-        if not playhead.has_ended or playhead.awaited_tick is not None:
-            self._busy_at = now
-        if playhead.has_ended and self.finish is None and now - self._busy_at > FINISH_WAIT_SECONDS:
+        # The host stays until every player has the last tick or has timed out.
+        if not playhead.has_ended or playhead.awaited_tick is not None or self._has_news or follower.is_host:
+            self._busy_at, self._has_news = awake, False
+        if self.finish is None and awake - self._busy_at > FINISH_WAIT_SECONDS:
             self.finish = notes.Finish(EndReason.finished, "the game has ended")
         if self.started and (event := self._stalls.observe(follower, playhead.is_held_by_window, now)):
             self._deliver(event)
@@ -98,7 +100,7 @@ class Participant:
         if self.started:
             self._deliver(HostChanged(welcome.host))
         if self.playhead and welcome.resumes:
-            self.playhead.meet_new_host()
+            self.playhead.keep_own_game()
         elif self.playhead:
             if self.playhead.world:
                 # It ran ticks that the new host never saw, and its recording cannot go on from those.
@@ -172,6 +174,8 @@ class Participant:
             case notes.Offer(tick) if playhead and tick == follower.ledger.cursor:
                 playhead.await_checkpoint(tick)
                 notes.post(follower.link, notes.Fetch(tick))
+            case notes.Reprieve() if playhead and playhead.world:
+                playhead.keep_own_game()
             case notes.Donation() if playhead and note.tick == playhead.awaited_tick:
                 self._load(follower, playhead, note)
 

@@ -59,7 +59,15 @@ class Playhead:
 
     @property
     def has_run_all(self) -> bool:
-        return self.world is None or self.has_ended or self.standing.tick >= self._follower.log.end
+        """A sealed tick may still wait at the gate for a big command."""
+        follower = self._follower
+        end = follower.log.end if follower.link.closure else follower.ledger.cursor
+        return self.world is None or self.has_ended or self.standing.tick >= end
+
+    @property
+    def is_between_ticks(self) -> bool:
+        """False inside `step`, and for good if `step` was cut short."""
+        return self.world is not None and (self.world.ended or self.world.tick == self.standing.tick)
 
     @property
     def oldest_tick_needed(self) -> int:
@@ -95,6 +103,8 @@ class Playhead:
                 self.witness.look_for_tampering()
             self._run_confirmed(world)
             self._donate(world)
+        if world.ended and follower.player is None:
+            self._doubt_ending()
         limit, due = self._guess_limit(), follower.due(now)
         if self.present >= min(due, limit) or world.ended:
             self._caught_up(world)
@@ -104,8 +114,8 @@ class Playhead:
             )
             self._predict(world, min(self.present, limit))
 
-    def meet_new_host(self) -> None:
-        """Whatever the old host had begun is void. The new one finds any desync again."""
+    def keep_own_game(self) -> None:
+        """No checkpoint is coming: the host has changed, or nobody is left to give one."""
         self.awaited_tick = self._incoming = None
         self.donation_ticks.clear()
         self._introduce()
@@ -140,7 +150,7 @@ class Playhead:
 
     def _caught_up(self, world: World) -> None:
         follower = self._follower
-        if self.witness is None:
+        if self.witness is None and self.awaited_tick is None:
             terms = follower.terms
             kept_rounds = ROUNDS_KEPT_FOR_SPECTATORS if terms.spectators else 0
             self.witness = Witness(
@@ -176,7 +186,7 @@ class Playhead:
         if ballot and player is not None:
             self._post(ballot)
         if self.started:
-            for effect in self._effects(tick, emissions):
+            for effect in self._effects(world, tick, emissions):
                 self._emit(effect)
             if self.standing.paused_by is not None:
                 self._emit(Paused(self.standing.paused_by))
@@ -195,20 +205,32 @@ class Playhead:
                 checksums = self.witness.settle(round_number, digest)
                 if checksums and self._recorder:
                     self._recorder.checked(checksums, digest)
-                if checksums is None and not self._has_drifted:
-                    self._has_drifted = True
-                    if self._follower.player is None:
-                        self._post(notes.Drifted(round_number))
+                if checksums is None:
+                    self._drifted(round_number)
+
+    def _doubt_ending(self) -> None:
+        """A spectator has no vote, so it learns that its game ended by mistake from the rounds that follow."""
+        last_round = self.witness.last_round if self.witness else None
+        for sealed in self._follower.log.since(self.standing.tick):
+            for notice in sealed.notices:
+                if isinstance(notice, log.Agreed) and last_round is not None and notice.round > last_round:
+                    self._drifted(last_round)
+
+    def _drifted(self, round_number: int) -> None:
+        if self._follower.player is None and not self._has_drifted:
+            self._post(notes.Drifted(round_number))
+        self._has_drifted = True
 
     def record_unsettled(self) -> None:
         """At the end, the last checksums go into the replay though nobody has confirmed them."""
         if self._recorder and self.witness and not self._has_drifted and self.awaited_tick is None:
             self._recorder.checked(self.witness.unsettled(), None)
 
-    def _effects(self, tick: int, emissions: list[Emission]) -> list[Effect]:
+    def _effects(self, world: World, tick: int, emissions: list[Emission]) -> list[Effect]:
         if self.prediction:
             return self.prediction.new_effects(tick, emissions, confirmed=True)
-        return [Effect(each.value, tick) for each in emissions if each.reaches(self._follower.player)]
+        reaching = (each for each in emissions if each.reaches(self._follower.player))
+        return [Effect(each.copy_of_value(world.rules.game_class), tick) for each in reaching]
 
     def _predict(self, world: World, target: int) -> None:
         if self.prediction is None:

@@ -37,6 +37,9 @@ class Referee:
         self._charter = charter
         self._game_class = game_class
         self._voters: dict[Member, Voter] = {}
+        self._ready: set[Member] = set()
+        self._overdue: dict[Member, float] = {}
+        self._round_ticks = ticks_per_round(router.terms.tick_rate)
         self._next_round = 0
         self._every = router.log.standing.check_every
         self._cases: list[Case] = []
@@ -52,16 +55,14 @@ class Referee:
     def hear(self, member: Member, note: notes.ToHost, now: float) -> None:
         voter = self._voters.get(member)
         match note:
-            case notes.Ready(first_round, every) if member.following and member not in self._dismissed:
-                member.loaded = True
-                if member.player is not None:
-                    self._voters[member] = Voter(first_round, every)
-                    self._adapt_interval()
+            case notes.Ready() if self._may_be_ready(member):
+                self._welcome(member, note)
             case notes.Ballot() if voter and note.round >= self._next_round:
                 voter.ballots[note.round], voter.every = note, note.every
                 if len(voter.ballots) > 2 * MAX_OPEN_ROUNDS:
                     raise ProtocolError("it flooded the sync check")
             case notes.Drifted(round_number) if member.player is None and member.loaded:
+                self._require_begun(round_number)
                 players = [voter for voter in self._voters if voter.counts]
                 if players:
                     member.loaded = False
@@ -84,10 +85,39 @@ class Referee:
                 if member in self._router.members:
                     self._router.drop(member, EndReason.desync)
 
+    def _may_be_ready(self, member: Member) -> bool:
+        """Once for each state that it is given, so that repeating it buys nothing."""
+        expected = member.following and member not in self._ready and member not in self._dismissed
+        return expected and not self._transfers.is_awaited_by(member)
+
+    def _welcome(self, member: Member, ready: notes.Ready) -> None:
+        self._require_begun(ready.first_round - 1)
+        self._ready = {each for each in self._ready if each.connected} | {member}
+        member.loaded = member.has_game = True
+        if member.player is not None:
+            # A copy must not second its donor on the round in which it was taken.
+            source = self._transfers.sources.get(member)
+            earliest = source.tick // self._round_ticks + 1 if source else 0
+            self._voters[member] = Voter(max(ready.first_round, earliest), ready.every)
+            self._adapt_interval()
+
+    def _require_begun(self, round_number: int) -> None:
+        if round_number * self._round_ticks > self._router.log.end:
+            raise ProtocolError("it spoke of ticks that are still to come")
+
+    def _wait_for_ballot(self, member: Member, round_number: int, now: float) -> None:
+        """A player that runs on and never votes would switch the check off for all."""
+        if member.tick < (round_number + 2) * self._round_ticks:
+            self._overdue.pop(member, None)
+        elif now - self._overdue.setdefault(member, now) > self._router.terms.timeout:
+            self._router.expel(member, ProtocolError("it takes no part in the sync check"))
+
     def _count_ballots(self, now: float) -> bool:
         """Decides the next round if all who vote on it have, and says whether it did."""
-        if any(member.counts and member not in self._voters for member in self._router.members):
-            return False
+        for member in self._router.members:
+            if member.counts and member not in self._voters:
+                self._wait_for_ballot(member, self._next_round, now)
+                return False
         voters = {member: voter for member, voter in self._voters.items() if member.counts}
         if not voters:
             return False
@@ -96,6 +126,7 @@ class Referee:
         for member, voter in voters.items():
             if voter.first_round <= number:
                 if number not in voter.ballots:
+                    self._wait_for_ballot(member, number, now)
                     return False
                 groups.setdefault((voter.ballots[number].digest, voter.ballots[number].ending), []).append(
                     member
@@ -108,15 +139,17 @@ class Referee:
 
     def _open_case(self, round_number: int, groups: list[list[Member]], now: float) -> None:
         self._cases_opened += 1
-        first_tick = round_number * ticks_per_round(self._router.terms.tick_rate)
+        first_tick = round_number * self._round_ticks
         self._cases.append(Case(self._cases_opened, round_number, first_tick, groups, self._router.host, now))
 
     def _agree(self, ballot: notes.Ballot) -> None:
         self._router.announce(Agreed(ballot.round, ballot.digest))
         self._next_round = ballot.round + 1
         self._voters = {member: voter for member, voter in self._voters.items() if member.connected}
-        for voter in self._voters.values():
-            voter.ballots.pop(ballot.round, None)
+        self._overdue.clear()
+        for member, voter in self._voters.items():
+            if voter.ballots.pop(ballot.round, None) and voter.first_round <= ballot.round:
+                self._transfers.sources.pop(member, None)
         if ballot.ending:
             self.outcome = notes.Finish(EndReason.finished, "the game has ended")
         self._adapt_interval()
@@ -144,9 +177,17 @@ class Referee:
             if right and case.round in right.ballots:
                 self._agree(right.ballots[case.round])
         wrong = [member for member in ruling.wrong if member.connected]
-        for member in wrong:
+        copies = [
+            each
+            for each in self._transfers.copies_from(ruling.wrong, ruling.report.tick)
+            if each not in wrong
+        ]
+        for member in [*wrong, *copies]:
             member.loaded = member.counts = False
             self._voters.pop(member, None)
+            self._ready.discard(member)
+        for member in copies:
+            self._transfers.reload(member, now)
         self._transfers.repair([member for member in wrong if self._may_repair(member, now)], now)
 
     def _may_repair(self, member: Member, now: float) -> bool:

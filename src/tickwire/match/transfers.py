@@ -6,6 +6,7 @@ host passes that on to those who need it. Nobody waits for them while they load.
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from tickwire.errors import EndReason
 from tickwire.lockstep import messages
@@ -19,6 +20,11 @@ from tickwire.text import printable
 RELOAD_INTERVAL_SECONDS = 0.25
 MAX_LOAD_ATTEMPTS = 3
 MAX_PROBLEM_CHARS = 300
+
+
+class Source(NamedTuple):
+    donor: Member
+    tick: int
 
 
 @dataclass(eq=False)
@@ -38,6 +44,7 @@ class Load:
     repair: bool
     shipment: Shipment | None = None
     asked: bool = False
+    sent: bool = False
     attempts: int = 0
     backlog_bytes: int = 0
     least_behind_ticks: float = math.inf
@@ -52,6 +59,8 @@ class Repair:
 class Transfers:
     def __init__(self, router: Router) -> None:
         self._router = router
+        # Where each member last got its state. A player is taken off once it has voted with the others.
+        self.sources: dict[Member, Source] = {}
         self._loads: dict[Member, Load] = {}
         self._repairs: list[Repair] = []
         self._reloaded_at = -math.inf
@@ -61,11 +70,33 @@ class Transfers:
         return any(member.player is not None for repair in self._repairs for member in repair.members)
 
     def join(self, member: Member, now: float) -> None:
-        self._loads[member] = Load(now, repair=False)
+        self._await(member, now, repair=False)
+
+    def is_awaited_by(self, member: Member) -> bool:
+        """While its checkpoint has not even been sent, a member cannot be ready."""
+        load = self._loads.get(member)
+        return load is not None and not (load.shipment and load.sent)
+
+    def copies_from(self, donors: list[Member], tick: int) -> list[Member]:
+        """Those who took their state from one of `donors` at `tick` or later, and so took its fault too."""
+        return [
+            member
+            for member in self._router.members
+            if (source := self.sources.get(member)) and source.donor in donors and source.tick >= tick
+        ]
+
+    def reload(self, member: Member, now: float) -> None:
+        """A repair that nobody is told of, since the fault was not this member's."""
+        self._await(member, now, repair=member.has_game)
+
+    def _await(self, member: Member, now: float, *, repair: bool) -> None:
+        member.loaded, member.counts, member.downloading = False, False, True
+        self._loads[member] = Load(now, repair)
 
     def repair(self, members: list[Member], now: float) -> None:
         if members:
-            self._loads.update({member: Load(now, repair=True) for member in members})
+            for member in members:
+                self._await(member, now, repair=True)
             self._repairs.append(Repair(members))
 
     def hear(self, member: Member, note: notes.ToHost, now: float) -> None:
@@ -76,7 +107,7 @@ class Transfers:
                     if each.shipment and (each.shipment.donor, each.shipment.tick) == (member, note.tick):
                         each.shipment.donation = note
             case notes.Fetch(tick) if load and load.shipment and load.shipment.tick == tick:
-                load.asked, load.news_at = load.backlog_bytes == 0, now
+                load.asked = True
             case notes.LoadFailed(problem) if load and load.attempts < MAX_LOAD_ATTEMPTS:
                 load.shipment, load.news_at = None, now
             case notes.LoadFailed(problem) if load:
@@ -88,6 +119,7 @@ class Transfers:
             return
         for member, load in list(self._loads.items()):
             if member.loaded or not member.connected:
+                member.downloading = False
                 del self._loads[member]
             else:
                 self._serve(member, load, now)
@@ -99,12 +131,17 @@ class Transfers:
         router = self._router
         needy = {member: load for member, load in self._loads.items() if load.shipment is None}
         donors = [member for member in router.members if member.loaded and member.player is not None]
-        if not needy or not donors:
+        if not needy:
+            return
+        if not donors:
+            self._reprieve()
             return
         self._reloaded_at = now
-        shipment = Shipment(
-            router.log.end, min(donors, key=lambda member: member.link.rtt + member.link.silence), now
+        self.sources = {member: source for member, source in self.sources.items() if member.connected}
+        donor = min(
+            donors, key=lambda member: (member in self.sources, member.link.rtt + member.link.silence)
         )
+        shipment = Shipment(router.log.end, donor, now)
         router.announce(
             Reload(any(load.repair and member.player is not None for member, load in needy.items()))
         )
@@ -114,10 +151,19 @@ class Transfers:
                 member.link.send(messages.encode(messages.Begin(router.log.standing, build=False)))
                 router.sequencer.follow(member, shipment.tick)
             notes.post(member.link, notes.Offer(shipment.tick))
+            self.sources[member] = Source(donor, shipment.tick)
             self._loads[member] = Load(now, load.repair, shipment, attempts=load.attempts + 1)
         for repair in self._repairs:
             if needy.keys() & set(repair.members):
                 repair.tick = shipment.tick
+
+    def _reprieve(self) -> None:
+        """With nobody left in good standing, the first player who has a game at all keeps it."""
+        holders = [member for member in self._router.members if member.has_game and member.player is not None]
+        if holders and all(member in self._loads and not self._loads[member].sent for member in holders):
+            holders[0].downloading = False
+            del self._loads[holders[0]]
+            notes.post(holders[0].link, notes.Reprieve())
 
     def _serve(self, member: Member, load: Load, now: float) -> None:
         shipment, timeout = load.shipment, self._router.terms.timeout
@@ -128,9 +174,9 @@ class Transfers:
             load.news_at = now
             if not donor.loaded or now - shipment.news_at > timeout:
                 load.shipment = None
-        elif shipment and shipment.donation and load.asked:
+        elif shipment and shipment.donation and load.asked and not load.sent:
             notes.post(member.link, shipment.donation)
-            load.asked, load.backlog_bytes = False, len(shipment.donation.checkpoint)
+            load.sent, load.news_at, load.backlog_bytes = True, now, len(shipment.donation.checkpoint)
             load.least_behind_ticks = math.inf
         self._note_progress(member, load, now)
         if now - load.news_at > timeout:

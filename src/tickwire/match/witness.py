@@ -79,6 +79,10 @@ class Witness:
             self._close_round(self._world.tick - 1)
         return [notes.Ready(self._first_open_round, self._wanted_every()), *self._ballots.values()]
 
+    @property
+    def last_round(self) -> int | None:
+        return max(self._ballots, default=None)
+
     def is_checked(self, tick: int, every: int) -> bool:
         return tick % every == 0 and tick >= self._first_round * self._round_ticks
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from tickwire.errors import ArgumentError, Error
-from tickwire.state import capture
+from tickwire.errors import ArgumentError, Error, StateError
+from tickwire.state import capture, restore
 
 C = TypeVar("C")
 I = TypeVar("I")  # noqa: E741
@@ -38,6 +38,15 @@ class Emission(NamedTuple):
 
     def reaches(self, player: int | None) -> bool:
         return self.to is None or player in self.to
+
+    def copy_of_value(self, game_class: type) -> Any:
+        """Later ticks cannot change a copy, and the interface cannot reach the state through it."""
+        if type(self.value) in (str, int, float, bool, bytes):
+            return self.value
+        try:
+            return restore(self.captured, game_class)
+        except StateError:  # of a class that only this machine needs to know
+            return self.value
 
 
 @dataclass

@@ -7,7 +7,6 @@ from typing import Any, Generic, Self, TypeVar
 from tickwire.desync.report import Desync
 from tickwire.errors import ArgumentError, EndReason, Error
 from tickwire.lobby import Listing, clean_name, seat_text
-from tickwire.lockstep import messages
 from tickwire.match.hosting import Hosting
 from tickwire.match.match import Match
 from tickwire.match.playhead import Playhead
@@ -32,7 +31,7 @@ class Session(Generic[G]):
     _recording: tuple[Recorder, RecordingFile] | None = None
     _report_dir: str | os.PathLike[str] | None = None
     _now = 0.0
-    _is_updating = _is_spoiled = False
+    _is_updating = False
 
     def update(self) -> list[Event]:
         """Exchanges packets and runs the ticks that are due. It never blocks."""
@@ -48,8 +47,10 @@ class Session(Generic[G]):
                 if self._wire.failure:
                     self._match.end(EndReason.unreachable, self._wire.failure)
             except Exception as error:
-                self._is_spoiled = True
                 self._match.end(EndReason.error, str(error), "the game raised an error on the other machine")
+                raise
+            except BaseException:
+                self._match.end(EndReason.closed, "the program was interrupted during update()")
                 raise
             finally:
                 self._is_updating = False
@@ -96,7 +97,7 @@ class Session(Generic[G]):
         match, follower, playhead = self._match, self._match.follower, self._playhead
         if not (follower and playhead and playhead.world):
             raise Error("there is nothing to save before the match has started. Wait for Started.")
-        if self._is_spoiled or self._is_updating:
+        if not playhead.is_between_ticks:
             raise Error("the game is in the middle of a step, or raised in one, so it cannot be saved")
         keys, player = follower.welcome.keys, follower.player
         owner = (player, match.me.key.secret, keys) if keys and player is not None else None
@@ -175,7 +176,7 @@ class Session(Generic[G]):
         match = self._match
         if match.hosting:
             return match.hosting.router.accepting
-        return match.follower is not None and match.follower.log.standing.accepting
+        return match.follower is not None and match.follower.directory.accepting
 
     @accepting.setter
     def accepting(self, accepting: bool) -> None:
@@ -186,10 +187,10 @@ class Session(Generic[G]):
         """The players who are connected, with their lag as the host measured it in the last second."""
         follower = self._match.follower
         roster = {}
-        for player, entry in follower.directory.items() if follower else ():
+        for player, entry in follower.directory.players.items() if follower else ():
             rtt_ms, behind_ms = follower.vitals.lags.get(player, (0, 0)) if follower else (0, 0)
             roster[player] = RosterEntry(clean_name(entry.name), rtt_ms / 1000, behind_ms / 1000)
-        return roster
+        return dict(sorted(roster.items()))
 
     @property
     def stats(self) -> Stats:
@@ -221,7 +222,7 @@ class Session(Generic[G]):
     def _wish_pause(self, paused: bool) -> None:
         follower = self._match.follower
         if self.active and follower and self._match.participant.can_play(follower):
-            follower.link.send(messages.encode(messages.WishPause(paused)))
+            follower.wish_pause(paused)
 
     def _listing(self) -> Listing:
         match = self._match

@@ -75,7 +75,7 @@ class Prediction:
                 continue
             seen[emission.captured] += not emission.confirmed
             if emission.confirmed or seen[emission.captured] > delivered[emission.captured]:
-                effects.append(Effect(emission.value, tick))
+                effects.append(Effect(emission.copy_of_value(self.world.rules.game_class), tick))
         if not confirmed:
             self._delivered[tick] = delivered | seen
         return effects

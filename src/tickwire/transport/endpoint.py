@@ -47,6 +47,11 @@ class Endpoint:
         self._accepted: list[Connection] = []
         self._replies: Outbox = []
 
+    @property
+    def awake(self) -> float:
+        """Seconds on a clock that all but stands still between two distant calls of `advance`."""
+        return self._clock.awake
+
     def listen(self, key: KeyPair) -> None:
         if self._listener is None:
             self._listener = Listener(self._clock, self._entropy, self._new_id, key)
