@@ -1,8 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
+SEEDS ?= 10000
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench soak fuzz
 
 demo: $(VENV)/.has-demos
 	$(BIN)/tickwire demo
@@ -18,6 +19,12 @@ lint: $(VENV)/.has-dev
 
 bench: $(VENV)/.has-dev $(VENV)/.has-bench
 	$(BIN)/python -m bench $(TOPICS)
+
+soak: $(VENV)/.has-dev
+	$(BIN)/python -m soak --seeds $(SEEDS)
+
+fuzz: $(VENV)/.has-dev $(VENV)/.has-fuzz
+	$(BIN)/python -m fuzz
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
