@@ -109,7 +109,7 @@ class Chaos:
             self._stage.note("rebind", peer)
 
     def big_command(self, peer):
-        if peer.is_playing:
+        if peer.is_playing and self._stage.now >= peer.frozen_until:
             size_bytes = self._chance.choice((1000, 5000, 40_000))
             peer.send(size_bytes)
             self._stage.note("big command", f"of {size_bytes} bytes from {peer}")
@@ -214,7 +214,10 @@ class Chaos:
             heapq.heappush(self._aftershocks, now + chance.uniform(earliest_seconds, latest_seconds))
 
     def _arrive(self, peer):
+        """A big command that is on its way as a peer joins must reach that peer too."""
         self._plan_aftershock(0.1, 1.0)
+        if self._chance.random() < 0.5:
+            self.big_command(self._chance.choice(self._stage.alive))
         if self._chance.random() < 0.5:
             self.weather(peer)
 

@@ -54,8 +54,8 @@ class Checker:
                 self._confirm(peer, Entry(*value), now)
             case tw.HostChanged(player):
                 peer.is_host = player == peer.player
-                # A spectator may have seen ticks that the new host never did, and then loads afresh.
-                peer.may_skip_ticks |= peer.role == "spectator"
+                # One without a seat may have seen ticks that the new host never did, and then loads afresh.
+                peer.may_skip_ticks |= peer.entry is None or peer.player not in peer.entry.keys
             case tw.Desync(tick):
                 self._check_desync(peer, tick)
             case tw.Ended():

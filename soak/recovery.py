@@ -10,8 +10,9 @@ from tickwire.replay.verification import verify
 
 # An election may take four timeouts, after the one in which the host was missed.
 _TIMEOUTS_TO_SETTLE = 5
+_SECONDS_TO_SETTLE = 10.0
 # A joiner that has not been told the timeout of the match may wait for the default one.
-_SECONDS_TO_SETTLE = 30.0
+_SECONDS_TO_BE_WELCOMED = 30.0
 _LOOK_SECONDS = 0.5
 _REPLAYS_VERIFIED = 3
 
@@ -51,7 +52,8 @@ def verify_replays(stage):
 def _run_until(stage, rule, complaints):
     deadline = stage.now + _TIMEOUTS_TO_SETTLE * stage.plan.timeout_seconds + _SECONDS_TO_SETTLE
     while complaint := next(complaints(stage), None):
-        if stage.now > deadline:
+        has_joiners = not all(peer.started for peer in stage.alive)
+        if stage.now > deadline + has_joiners * _SECONDS_TO_BE_WELCOMED:
             raise ViolationError(rule, complaint)
         _prompt(stage)
         for _ in range(round(_LOOK_SECONDS * stage.plan.frame_rate)):

@@ -1,0 +1,46 @@
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from soak.__main__ import main
+from soak.queues import BOUNDS
+from tests.soak.outcomes import outcome_of
+
+SEEDS = range(25)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_match_survives_chaos(seed):
+    outcome = outcome_of(seed)
+    assert outcome.failure is None, f"replay it with: python -m soak --seed {seed}"
+
+
+def test_every_queue_that_has_a_bound_is_found():
+    assert set().union(*(outcome_of(seed).queues_seen for seed in SEEDS[:5])) == BOUNDS.keys()
+
+
+def test_the_seeds_bring_each_kind_of_trouble():
+    tally = sum((outcome_of(seed).tally for seed in SEEDS), Counter())
+    faults = ["weather", "partition", "freeze", "rebind", "big command", "crash", "host crash", "host close"]
+    effects = ["spectator", "returner", "Paused", "Stalled", "HostChanged", "Desync", "Repaired"]
+    assert [what for what in faults + effects if not tally[what]] == []
+
+
+@pytest.mark.parametrize("mode", ["lockstep", "rollback", "snapshot"])
+def test_a_seed_replays_byte_for_byte_in_another_process(mode, monkeypatch):
+    outcomes = [outcome_of(seed) for seed in SEEDS[:10]]
+    outcome = max((o for o in outcomes if o.plan.mode == mode), key=lambda o: o.tally["Desync"])
+    monkeypatch.setenv("PYTHONHASHSEED", "12345")
+    command = [sys.executable, "-m", "soak", "--seed", str(outcome.seed)]
+    printed = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True).stdout
+    assert "\n".join(outcome.trace) in printed
+    assert f"{outcome.traffic:08x}" in printed
+
+
+def test_a_failure_prints_its_seed(monkeypatch, capsys):
+    monkeypatch.setattr("tickwire.session.peer.Session.update", lambda _: 1 / 0)
+    assert main(["--first", "40", "--seeds", "1"]) == 1
+    assert "seed 40 (lockstep): exception: ZeroDivisionError" in capsys.readouterr().out
