@@ -274,3 +274,31 @@ def test_what_a_host_decides_during_a_pause_outlives_it(table):
     table.until(lambda: not table.is_paused(late))
     table.settle(heir, late)
     assert tw.PlayerLeft(2, tw.EndReason.kicked) in table.events(heir)
+
+
+def test_a_player_who_rejoined_is_still_heard_by_the_next_host(table, sync):
+    host, heir, guest = table.start(3, sync=sync)
+    table.settle(host, heir, guest)
+    guest.send(Say("never sealed"))
+    table.run(0.2)
+    table.crash(guest)
+    back = table.join(seat=guest.seat)
+    table.until(lambda: back.game)
+    back.send(Say("heard"))
+    host.close()
+    heir.unpause()
+    table.until(lambda: not table.is_paused(back))
+    assert table.settle(heir, back).texts(2) == ["heard"]
+
+
+def test_a_player_who_finds_the_new_host_late_comes_back_with_its_commands(table, sync):
+    host, heir, slow = table.start(3, sync=sync)
+    table.frozen.add(slow)
+    table.run(0.2)
+    slow.send(Say("kept"))
+    host.close()
+    table.run(4)
+    table.frozen.clear()
+    table.run(2)
+    game = table.settle(heir, slow)
+    assert (game.texts(2), game.seats[-1][1:]) == (["kept"], ("joined", 2))

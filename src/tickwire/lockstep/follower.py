@@ -42,11 +42,14 @@ class Follower:
         self._reported = m.Progress(0), -math.inf
         link.timeout = self.terms.timeout
         self.ledger.forget_unsealed()
-        if not welcome.resumes:
-            self.outbox = Outbox(welcome.next_sequence)
+        self.outbox.renumber(welcome.next_sequence, any_sealed=welcome.resumes)
+        if welcome.resumes:
+            self._resubmit()
+
+    def _resubmit(self) -> None:
         for submit in self.outbox:
             self._transmit(submit)
-        if self._pause_wish is not None and welcome.resumes:
+        if self._pause_wish is not None:
             self.wish_pause(self._pause_wish)
 
     @property
@@ -73,6 +76,7 @@ class Follower:
             message = m.read_from_router(data)
             if isinstance(message, m.Begin):
                 self.ledger.begin(message.standing)
+                self._resubmit()
                 yield message
             elif isinstance(message, m.Note):
                 yield message

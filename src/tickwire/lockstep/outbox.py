@@ -35,6 +35,19 @@ class Outbox:
         self._size_bytes += len(payload)
         return submit
 
+    def renumber(self, next_sequence: int, *, any_sealed: bool) -> None:
+        """Closes up to the sequence that a new router expects.
+
+        That is lower than this outbox's if an earlier connection of the player left commands that were never
+        sealed. It is higher only if the router has sealed some of these, which `retire` will learn.
+        """
+        first = self._unsealed[0].sequence if self._unsealed else self._next_sequence
+        shift = min(0, next_sequence - first) if any_sealed else next_sequence - first
+        self._unsealed = deque(
+            Submit(each.sequence + shift, each.stamp, each.payload) for each in self._unsealed
+        )
+        self._next_sequence += shift
+
     def retire(self, sealed_count: int) -> None:
         while self._unsealed and self._unsealed[0].sequence < sealed_count:
             self._size_bytes -= len(self._unsealed.popleft().payload)

@@ -36,6 +36,8 @@ class Router:
         # Players who are gone, while the log still has them present.
         self.departures: dict[int, EndReason] = {}
         self._vet = vet
+        # A successor keeps the log that it inherits for a while, for peers that find it late.
+        self._keep_all_until = log.end + terms.timeout * terms.tick_rate if epoch else 0
         self._pacer = Pacer(terms, log.end, now)
         self._bulletin = Bulletin(terms, self.members)
         self._founders: list[Member] = []
@@ -168,6 +170,8 @@ class Router:
                 self.drop(member, EndReason.timeout, "the match waited too long for this machine")
         self._founders = [founder for founder in self._founders if founder.connected and not founder.loaded]
         held = min((member.held for member in self.members if member.following), default=self.log.end)
+        if self.log.end < self._keep_all_until:
+            held = self.log.start
         self.log.forget_before(max(held, self.log.end - int(kept_seconds * terms.tick_rate)))
 
     def _seal_due(self, now: float) -> None:

@@ -98,7 +98,7 @@ class Client(End):
 
 
 def connect(
-    game_class: type,
+    Game: type,  # noqa: N803
     address: str | Address | None,
     *,
     name: str | None = None,
@@ -106,4 +106,4 @@ def connect(
     network: Medium | None = None,
 ) -> Client:
     """Joins the server at "host:port", a tuple or an invite. A failure arrives from `update()` as `Ended`."""
-    return Client(game_class, address, name, password, network)
+    return Client(Game, address, name, password, network)

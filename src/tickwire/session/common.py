@@ -2,9 +2,6 @@
 
 from dataclasses import dataclass
 
-from tickwire.arguments import optional_text as optional_text
-from tickwire.arguments import seconds as seconds
-from tickwire.arguments import whole_number as whole_number
 from tickwire.lobby import Identity
 from tickwire.model.declaration import Rules
 from tickwire.transport import Connection, Endpoint, Entropy

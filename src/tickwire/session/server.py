@@ -169,7 +169,7 @@ class Server(End, Generic[G]):
 
 
 def serve(
-    game_class: type[G],
+    Game: type[G],  # noqa: N803
     *,
     port: int = DEFAULT_PORT,
     bind: str | None = None,
@@ -186,7 +186,7 @@ def serve(
 ) -> Server[G]:
     """Runs the game here alone, from the first `update()`, and sends its entities `send_rate` times a second."""
     return Server(
-        game_class,
+        Game,
         port=port,
         bind=bind,
         max_players=max_players,
