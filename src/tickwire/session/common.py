@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from tickwire.arguments import whole_number
 from tickwire.lobby import Identity
 from tickwire.model.declaration import Rules
 from tickwire.transport import Connection, Endpoint, Entropy
