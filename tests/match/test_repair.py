@@ -8,7 +8,7 @@ import pytest
 import tickwire as tw
 from tests.match import games
 from tests.match.games import Diary, Say
-from tickwire.match import notes, packing
+from tickwire.match import notes, packing, witness
 
 EVERY_TICK = tw.SyncCheck(every=1)
 HIT_LINE = next(n for n, line in enumerate(inspect.getsourcelines(games)[0], 1) if "# the hit" in line)
@@ -247,3 +247,14 @@ def test_a_player_that_never_votes_cannot_switch_the_check_off(table, monkeypatc
     assert table.ending(sessions[2]).reason is tw.EndReason.protocol
     sessions[1].game.hp = 1
     table.until(lambda: table.events(sessions[0], tw.Desync))
+
+
+def test_a_desync_is_still_repaired_when_the_evidence_is_too_big_to_keep(table, monkeypatch):
+    monkeypatch.setattr(witness, "MAX_EVIDENCE_BYTES", 1)
+    sessions = table.start(3, check=EVERY_TICK)
+    table.run(0.25)
+    skip_one_hit(table, sessions[2], by=sessions[1])
+    (desync,) = table.events(sessions[1], tw.Desync)
+    assert (desync.tick, desync.report.differences) == (sessions[1].game.said[0][0], [])
+    assert "not known" in str(desync.report)
+    assert table.settle(*sessions).hp == 93

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pytest
 
 import tickwire as tw
-from tests.match.games import Keys, Say
+from tests.match.games import Keys, Machine, Say
 from tests.match.table import Table
 
 
@@ -162,3 +162,23 @@ def test_wrong_guesses_raise_no_false_alarm_and_the_history_is_that_of_an_offlin
     replay = tw.Replay(tmp_path / "r", Fight)
     replay.seek(replay.ticks)
     assert tw.checksum(replay.game) == live
+
+
+class Flaky(Fight):
+    """Tick 30 goes wrong on one machine, on one of its two runs there."""
+
+    def step(self, tick):
+        super().step(tick)
+        if tick.number == 30 and Machine.faults and Machine.faults.pop(0):
+            self.rng.random()
+
+
+@pytest.mark.parametrize("runs", [[True, False], [False, True]], ids=["guessed", "confirmed"])
+def test_a_fault_in_either_copy_of_the_game_is_found_and_repaired(runs):
+    table = Table(Flaky, latency=0.08)
+    sessions = table.start(3, sync=tw.Rollback(delay=0), check=tw.SyncCheck(every=1))
+    table.faults = {sessions[2]: list(runs)}
+    table.until(lambda: table.events(sessions[0], tw.Repaired))
+    (desync,) = table.events(sessions[0], tw.Desync)
+    assert (desync.tick, desync.players, desync.report.differences[0].path) == (30, (2,), "game.rng")
+    table.settle(*sessions)

@@ -45,6 +45,9 @@ class _Check:
     state: Checkpoint | None
     between: bytes | None = None
     untouched: bool = False
+    # Under rollback, the guessed game where it should have equalled `state` and did not.
+    guessed: bytes | None = None
+    is_split: bool = False
 
 
 class Witness:
@@ -64,7 +67,7 @@ class Witness:
         origin = self._timed_checkpoint()
         # By tick. The first entry is the state before the first tick watched.
         self._checks = {world.tick - 1: _Check(digest(origin.game), origin)}
-        self._held_bytes = len(origin.game)
+        self._largest_bytes = len(origin.game)
         self._orders: dict[int, Orders] = {}
         self._between: bytes | None = None
         self._untouched = False
@@ -102,15 +105,16 @@ class Witness:
             self._between = None if self._untouched else found
 
     def after_step(self, orders: Orders, every: int, guessed: bytes | None = None) -> notes.Ballot | None:
-        """`guessed` is the game that the player saw after this tick. If it differs, it is the one that counts."""
+        """`guessed` is the game that the player saw after this tick. If it differs, one of the two is wrong."""
         world, tick = self._world, self._world.tick - 1
         self._orders[tick] = orders
         if self.is_checked(tick, every) or world.ended:
             state = self._timed_checkpoint()
             require_restorable(state.game, world.rules.game_class)
-            if guessed is not None and guessed != state.game:
-                state, self._untouched = msgspec.structs.replace(state, game=guessed), False
-            self._keep(tick, _Check(digest(state.game), state, self._between, self._untouched))
+            if guessed is None or guessed == state.game:
+                self._keep(tick, _Check(digest(state.game), state, self._between, self._untouched))
+            else:
+                self._keep(tick, _Check(digest(state.game + guessed), state, guessed=guessed, is_split=True))
             self._untouched = True
         self._between = None
         ends_round = (tick + 1) % self._round_ticks == 0 and tick >= self._first_round * self._round_ticks
@@ -119,14 +123,19 @@ class Witness:
     def settle(self, round_number: int, agreed: int) -> list[tuple[int, int]] | None:
         """Takes the players' digest of a round. Returns this peer's checksums in it, or None if they differ."""
         ballot, checksums = self._ballots.get(round_number), self._checksums(round_number)
+        recordable = self._recordable(checksums) if ballot else []
         self._forget_through(round_number)
-        if ballot is None:
-            return []
-        return checksums if ballot.digest == agreed else None
+        return None if ballot and ballot.digest != agreed else recordable
 
     def unsettled(self) -> list[tuple[int, int]]:
         first_tick = self._first_open_round * self._round_ticks
-        return [(tick, check.checksum) for tick, check in self._checks.items() if tick >= first_tick]
+        return self._recordable(
+            [(tick, check.checksum) for tick, check in self._checks.items() if tick >= first_tick]
+        )
+
+    def _recordable(self, checksums: list[tuple[int, int]]) -> list[tuple[int, int]]:
+        """A replay has no guessed game, so it could not reproduce a checksum of both."""
+        return [] if any(self._checks[tick].is_split for tick, _ in checksums) else checksums
 
     def testify(self, inquiry: notes.Inquiry) -> notes.Testimony:
         checksums = self._checksums(inquiry.round)
@@ -138,12 +147,12 @@ class Witness:
         return notes.Testimony(inquiry.case, dict(checksums), ballot.ending if ballot else None, repeatable)
 
     def exhibit(self, request: notes.Examine) -> notes.Exhibit:
-        check = self._checks.get(request.tick)
+        check = self._suspect(request.tick)
         game = packing.pack(check.state.game) if check and check.state else b""
         return notes.Exhibit(request.case, request.tick, request.right, game)
 
     def examine(self, other: notes.Exhibit) -> notes.Findings:
-        check = self._checks.get(other.tick)
+        check = self._suspect(other.tick)
         try:
             other_game = packing.unpack(other.game)
         except FormatError:
@@ -156,6 +165,18 @@ class Witness:
         return notes.Findings(
             other.case, examine(self._world.rules, evidence, other_game, right=not other.right)
         )
+
+    def _suspect(self, tick: int) -> _Check | None:
+        """Where the confirmed and the guessed game differ, a third run shows which is the odd one."""
+        check = self._checks.get(tick)
+        if check and check.state and check.guessed:
+            before, orders = self._lead_up(tick, tick)
+            if before and reproduces(self._world.rules, before, orders, digest(check.state.game)):
+                check.state = msgspec.structs.replace(check.state, game=check.guessed)
+            else:
+                check.untouched = True
+            check.guessed = None
+        return check
 
     def _lead_up(self, first_tick: int, last_tick: int) -> tuple[Checkpoint | None, list[Orders]]:
         """The last state kept from before `first_tick`, and the orders from there through `last_tick`."""
@@ -182,17 +203,16 @@ class Witness:
 
     def _keep(self, tick: int, check: _Check) -> None:
         self._checks[tick] = check
-        self._held_bytes += _size(check)
-        if self._held_bytes <= MAX_EVIDENCE_BYTES:
+        self._largest_bytes = max(self._largest_bytes, _size(check))
+        if self._largest_bytes * len(self._checks) <= MAX_EVIDENCE_BYTES:
             return
         first_open_tick = self._first_open_round * self._round_ticks
         agreed = [kept for number, kept in self._checks.items() if number < first_open_tick]
         # The last agreed state is where a re-run starts.
-        for spare in [*agreed[:-1], check]:
-            kept_count = sum(kept.state is not None for kept in self._checks.values())
-            if self._held_bytes > MAX_EVIDENCE_BYTES and kept_count > MIN_STATES_KEPT:
-                self._held_bytes -= _size(spare)
-                spare.state = spare.between = None
+        for spare in [*(each for each in agreed[:-1] if each.state), check]:
+            sizes = [_size(kept) for kept in self._checks.values() if kept.state]
+            if sum(sizes) > MAX_EVIDENCE_BYTES and len(sizes) > MIN_STATES_KEPT:
+                spare.state = spare.between = spare.guessed = None
 
     def _forget_through(self, round_number: int) -> None:
         self._first_open_round = max(self._first_open_round, round_number + 1)
@@ -200,7 +220,7 @@ class Witness:
         boundary = (round_number + 1 - self._kept_rounds) * self._round_ticks
         older = [tick for tick in self._checks if tick < boundary]
         for tick in older[:-1]:
-            self._held_bytes -= _size(self._checks.pop(tick))
+            del self._checks[tick]
         if older:
             self._orders = {tick: orders for tick, orders in self._orders.items() if tick > older[-1]}
 
@@ -223,4 +243,6 @@ class Witness:
 
 
 def _size(check: _Check) -> int:
-    return (len(check.state.game) if check.state else 0) + len(check.between or b"")
+    return (
+        (len(check.state.game) if check.state else 0) + len(check.between or b"") + len(check.guessed or b"")
+    )
