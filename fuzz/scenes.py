@@ -1,0 +1,125 @@
+"""Short matches between a host and a guest, in memory. Either side can be played alone against a script."""
+
+import random
+from dataclasses import dataclass
+from functools import cache
+
+import tickwire as tw
+from fuzz.game import RULES, Finish, Hit, Keys, Order
+from tickwire.lobby import MatchKeys
+from tickwire.lockstep import messages
+from tickwire.lockstep.link import LocalLink
+from tickwire.lockstep.log import Standing
+from tickwire.lockstep.mesh import Contact
+from tickwire.lockstep.seating import Arrival
+from tickwire.match.match import Match, Self
+from tickwire.match.settings import Charter
+from tickwire.replay.recorder import Recorder
+from tickwire.session.common import identity_of
+from tickwire.transport import Endpoint, KeyPair
+
+FRAMES = 40
+FRAME_SECONDS = 0.05
+TICK_RATE = 20
+KEYS = {"host": KeyPair(b"h" * 32), "guest": KeyPair(b"g" * 32)}
+
+
+@dataclass(frozen=True)
+class Scene:
+    """`strays` is the side whose game is changed between two ticks, so that it must be repaired."""
+
+    strays: str
+    window: int = 0
+    joins_on_frame: int = 0
+    spectates: bool = False
+
+
+SCENES = [
+    Scene("guest"),
+    Scene("host"),
+    Scene("guest", window=4, joins_on_frame=2),
+    Scene("guest", joins_on_frame=2, spectates=True),
+]
+
+
+class Tap(LocalLink):
+    """A link whose far end is in the caller's hands."""
+
+    remote_key = KEYS["host"].public
+
+
+class Side:
+    """`far` is the other side's end of the link: it gives what this side said, and takes what it is to hear."""
+
+    def __init__(self, name, scene):
+        self.name, self.scene = name, scene
+        self.recorder = Recorder(RULES)
+        self._entropy = random.Random(0).randbytes
+        self._endpoint = Endpoint(self._entropy, 0.0)
+        me = Self(identity_of(RULES, "match"), KEYS[name], name)
+        self.match = Match(RULES, self._endpoint, me, self.recorder, lambda: 0.0)
+        self._link = Tap()
+        self.far = self._link.other
+        if name == "host":
+            self._found()
+        else:
+            self.match.joining = Contact(self._link, None)
+
+    def update(self, frame, heard):
+        """Returns what this side says."""
+        match, now = self.match, frame * FRAME_SECONDS
+        for message in heard:
+            self.far.send(message)
+        if not match.ended:
+            self._endpoint.advance(now)
+            if self.name == "host" and frame == self.scene.joins_on_frame:
+                request = messages.Request(spectate=self.scene.spectates)
+                arrival = Arrival(self._link, KEYS["guest"].public, "guest", True, request)
+                match.hosting.admit(arrival, self._endpoint.awake)
+            self._act(frame)
+            match.update(now)
+        return self.far.receive()
+
+    def events(self, kind):
+        return [event for event in self.match.events if isinstance(event, kind)]
+
+    def _found(self):
+        charter = messages.encode(Charter(1, RULES.encode_options(None), 1, True, 5))
+        terms = messages.Terms(TICK_RATE, 1, self.scene.window, 1.0, 1.0, 2, 1, charter)
+        keys = MatchKeys.generate(self._entropy, None)
+        self.match.found(terms, keys, Standing(), 0, 1 if self.scene.joins_on_frame else 2, 0.0)
+
+    def _act(self, frame):
+        participant, follower = self.match.participant, self.match.follower
+        playhead = participant.playhead
+        if frame == 8 and self.name == self.scene.strays and playhead and playhead.world:
+            (playhead.prediction or playhead).world.game.hp = 1
+        if not (follower and participant.can_play(follower)):
+            return
+        participant.controls.set(Keys(right=frame > 5))
+        command = {6: Hit(), 7: Order(), FRAMES - 8: Finish()}.get(frame)
+        if command:
+            participant.send(follower, RULES.commands.encode(command))
+        if self.name == "guest" and frame in (FRAMES - 12, FRAMES - 10):
+            follower.wish_pause(frame == FRAMES - 12)
+
+
+@dataclass(frozen=True)
+class Take:
+    """A scene as it really went. `heard` has, for each side, its messages of each frame."""
+
+    heard: dict
+    replay: bytes
+    reports: list
+
+
+@cache
+def take(scene):
+    host, guest = Side("host", scene), Side("guest", scene)
+    heard, from_guest = {"host": [], "guest": []}, []
+    for frame in range(FRAMES):
+        heard["host"].append(from_guest)
+        heard["guest"].append(host.update(frame, from_guest))
+        from_guest = guest.update(frame, heard["guest"][-1])
+    guest.match.end(tw.EndReason.closed, "")
+    return Take(heard, guest.recorder.take(), [desync.report for desync in guest.events(tw.Desync)])

@@ -1,0 +1,44 @@
+"""Every target by name.
+
+A target is a function of bytes. It returns whether the product accepted them, and whatever it raises is a finding.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+from fuzz.targets import classic, files, lobby, match, relay, snapshot, transport, values
+
+
+class Target(NamedTuple):
+    run: Callable[[bytes], bool]
+    seeds: Callable[[], list[bytes]]
+
+
+def _for_side(side, run, seeds):
+    return Target(partial(run, side), partial(seeds, side))
+
+
+TARGETS = {
+    "datagram": Target(transport.datagram, transport.datagram_seeds),
+    "decrypted": Target(transport.decrypted, transport.decrypted_seeds),
+    "hello": Target(lobby.hello, lobby.hello_seeds),
+    "invite": Target(lobby.invite, lobby.invite_seeds),
+    "beacon": Target(lobby.beacon, lobby.beacon_seeds),
+    "command": Target(values.command, values.command_seeds),
+    "state": Target(values.state, values.state_seeds),
+    "lockstep-to-host": _for_side("host", match.lockstep, match.lockstep_seeds),
+    "lockstep-to-joiner": _for_side("guest", match.lockstep, match.lockstep_seeds),
+    "notes-to-host": _for_side("host", match.notes, match.notes_seeds),
+    "notes-to-joiner": _for_side("guest", match.notes, match.notes_seeds),
+    "frame": Target(snapshot.frame, snapshot.frame_seeds),
+    "userframe": Target(snapshot.userframe, snapshot.userframe_seeds),
+    "replay": Target(files.replay, files.replay_seeds),
+    "save": Target(files.save, files.save_seeds),
+    "report": Target(files.report, files.report_seeds),
+    "relay": Target(relay.forwarder, relay.forwarder_seeds),
+    "relay-member": Target(relay.member, relay.member_seeds),
+    "generals": Target(classic.generals_datagram, classic.generals_datagram_seeds),
+    "generals-replay": Target(classic.generals_replay, classic.generals_replay_seeds),
+    "outpost2": Target(classic.outpost2_packet, classic.outpost2_seeds),
+}

@@ -1,0 +1,100 @@
+"""What a snapshot server and its client say to each other. One message arrives in each update."""
+
+from collections import Counter
+from functools import cache
+
+import tickwire as tw
+from fuzz.game import RULES, Finish, Hit, Keys, Order
+from fuzz.inputs import join, reseal_captures, split
+from tickwire.snapshot.authority import Authority
+from tickwire.snapshot.replica import Replica
+from tickwire.snapshot.schema import Schema
+
+SCHEMA = Schema(RULES)
+TICK_RATE = 30
+# Each message costs an update, so this keeps one input from taking long.
+MAX_MESSAGES = 40
+
+
+class Pipe:
+    """A channel whose far end is in the caller's hands."""
+
+    rtt, busy = 0.0, False
+
+    def __init__(self):
+        self.inbox, self.sent = [], []
+
+    def send(self, message):
+        self.sent.append(message)
+        return True
+
+    send_aside = send_latest = send
+
+    def receive(self):
+        messages, self.inbox = self.inbox, []
+        return messages
+
+    def close(self, reason, message):
+        pass
+
+
+def frame(data):
+    """FRAMEs, models and notes, to a client that draws after each."""
+    pipe, drops = Pipe(), Counter()
+    client = Replica(RULES, SCHEMA, pipe, drops)
+    for step, message in enumerate(split(data)[:MAX_MESSAGES]):
+        pipe.inbox.append(reseal_captures(message))
+        client.set_input(Keys(right=step % 2 == 0))
+        client.update(step / TICK_RATE)
+        assert isinstance(client.entities, dict)
+        assert client.latest is None or isinstance(client.latest.entities, dict)
+    return client.latest is not None and not drops
+
+
+def frame_seeds():
+    from_server = _conversation()[0]
+    return [join(from_server), join(from_server[:4])]
+
+
+def userframe(data):
+    """USERFRAMEs, commands and notes, to a server that runs a tick after each."""
+    pipe, drops = Pipe(), Counter()
+    server = _server(pipe, drops)
+    for step, message in enumerate(split(data)[:MAX_MESSAGES], 1):
+        pipe.inbox.append(message)
+        server.receive()
+        if any(isinstance(event, tw.Ended) for event in server.run(step / TICK_RATE)):
+            break
+    return not drops
+
+
+def userframe_seeds():
+    from_client = _conversation()[1]
+    return [join(from_client), join(from_client[:2])]
+
+
+def _server(pipe, drops):
+    setup = tw.Setup(0, TICK_RATE, RULES.decode_options(RULES.encode_options(None)), {})
+    server = Authority(RULES, SCHEMA, setup, TICK_RATE, 30.0, drops)
+    server.admit(pipe, "Zoë")
+    server.run(0.0)
+    return server
+
+
+@cache
+def _conversation():
+    down, up = Pipe(), Pipe()
+    server, client = _server(down, Counter()), Replica(RULES, SCHEMA, up, Counter())
+    from_server, from_client = [], []
+    for tick in range(1, 9):
+        client.set_input(Keys(right=tick % 2 == 0, aim=tick / 7))
+        if command := {2: Hit(), 3: Order(), 5: Finish()}.get(tick):
+            client.send(command, True)
+        up.inbox, down.sent = down.sent, []
+        from_server += up.inbox
+        client.update(tick / TICK_RATE)
+        down.inbox, up.sent = up.sent, []
+        from_client += down.inbox
+        server.receive()
+        server.run(tick / TICK_RATE)
+    return from_server, from_client

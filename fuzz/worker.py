@@ -1,0 +1,45 @@
+"""One fuzzer: `python -m fuzz.worker TARGET FOLDER SECONDS MEGABYTES`. It ends at its first finding."""
+
+import resource
+import sys
+from pathlib import Path
+
+import atheris
+
+# An input of a few kilobytes that takes this long is a hang, even instrumented on a busy machine.
+MAX_INPUT_SECONDS = 30
+# Several datagrams, and about three times the longest seed.
+MAX_INPUT_BYTES = 8192
+
+
+def main(name, folder, seconds, megabytes):
+    # libFuzzer looks at the resident size only once a second. This limit stops the allocation itself.
+    resource.setrlimit(resource.RLIMIT_AS, (int(megabytes) << 20,) * 2)
+    with atheris.instrument_imports(include=["tickwire"]):
+        from fuzz.targets import TARGETS
+
+        # In here, because making them imports the modules that tickwire loads only on demand.
+        target = TARGETS[name]
+        seeds = target.seeds()
+    corpus = Path(folder, "corpus")
+    corpus.mkdir(exist_ok=True)
+    for number, seed in enumerate(seeds):
+        (corpus / f"seed-{number}").write_bytes(seed)
+    flags = {
+        "max_total_time": seconds,
+        "timeout": MAX_INPUT_SECONDS,
+        "max_len": MAX_INPUT_BYTES,
+        "rss_limit_mb": megabytes,
+        "artifact_prefix": f"{folder}/",
+        "print_final_stats": 1,
+    }
+
+    def run(data):
+        target.run(data)
+
+    atheris.Setup([name, str(corpus), *(f"-{flag}={value}" for flag, value in flags.items())], run)
+    atheris.Fuzz()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
