@@ -310,3 +310,21 @@ def test_a_game_that_cannot_be_loaded_is_explained(target, message, tmp_path, mo
     monkeypatch.syspath_prepend(tmp_path)
     with pytest.raises(tw.Error, match=message):
         load_game(target)
+
+
+@pytest.mark.parametrize(
+    ("init", "step", "code", "said"),
+    [
+        ("pass", "sys.exit()", 1, "Call tick.end()"),
+        ("{}[3]", "pass", 2, "KeyError"),
+        ("sys.exit()", "pass", 2, "SystemExit"),
+    ],
+)
+def test_a_game_that_exits_or_cannot_be_built_does_not_pass(command, tmp_path, init, step, code, said):
+    (tmp_path / "stops.py").write_text(
+        "import sys, tickwire as tw\n@tw.game()\nclass Game:\n"
+        f"    def __init__(self, setup): {init}\n    def step(self, tick): {step}\n"
+    )
+    done = command("stops.py", "--ticks", 3)
+    assert done.returncode == code
+    assert said in done.stdout + done.stderr

@@ -14,7 +14,7 @@ from tickwire.desync.values import Value
 MAX_PATHS = 8
 # With the rest of a finding, they fit in 100 kB.
 MAX_WRITES = 2400
-MAX_SITES = 40
+MAX_SITES = 64
 MAX_PATH_CHARS = 200
 
 

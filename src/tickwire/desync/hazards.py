@@ -63,6 +63,11 @@ class Hazard(msgspec.Struct, frozen=True):
         return self.kind not in (Kind.identity, Kind.listing)
 
     @property
+    def is_fleeting(self) -> bool:
+        """It may give another answer when the same machine runs the tick again."""
+        return self.kind in (Kind.randomness, Kind.clock, Kind.interface, Kind.variable)
+
+    @property
     def advice(self) -> str:
         return _ADVICE[self.kind].format(plain(self.name, 60))
 

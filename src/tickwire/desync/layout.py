@@ -52,7 +52,9 @@ def _in_full(entry: Entry) -> list[str]:
 def _quote(site: Site | None) -> list[str]:
     if site is None:
         return []
-    place = f"  {plain(f'{site}, in {site.function}' if site.function else str(site), WIDTH - 2)}"
+    function = f", in {site.function}" if site.function else ""
+    callers = f", called from {', from '.join(site.callers)}" if site.callers else ""
+    place = f"  {plain(f'{site}{function}{callers}', WIDTH - 2)}"
     return [place, f"    {plain(f'{site.line} | {site.source}', WIDTH - 4)}"] if site.source else [place]
 
 

@@ -3,7 +3,7 @@
 from types import FrameType
 from typing import Any
 
-from tickwire.desync.tracing import Place
+from tickwire.desync.sites import Place
 from tickwire.state import ABSENT, follow
 
 

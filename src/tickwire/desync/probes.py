@@ -17,6 +17,7 @@ Reader = Callable[[], object]
 # What a look costs, in traced lines: at a value that must be read out whole, and for each item of a collection.
 _READ_OUT_COST = 4
 _ITEMS_PER_LINE = 300
+_COLLECTIONS = ("sequence", "members", "mapping", "set")
 
 
 class Probe:
@@ -29,6 +30,10 @@ class Probe:
         self._leaf: object = ABSENT
         self._leaf_outline = ""
         self.settle()
+
+    @property
+    def holds_collection(self) -> bool:
+        return form_of(self._leaf) in _COLLECTIONS
 
     def is_stale(self) -> bool:
         try:
@@ -70,7 +75,7 @@ class Probe:
     def _outline(self, value: Any) -> str:
         """For a collection, which items it holds and in what order. What is inside them has its own path."""
         form = form_of(value)
-        if form not in ("sequence", "members", "mapping", "set"):
+        if form not in _COLLECTIONS:
             return describe(value)
         items = [self._name(item) for item in contents_of(value)]
         self.size = len(items)

@@ -71,7 +71,10 @@ def build_report(
 ) -> Report:
     """`players` names the wrong ones. With `game_class`, members of its enums are real values too."""
     players = {player: plain(name, 24) for player, name in sorted(players.items())}
-    names = [f"{name} (player {player})" for player, name in players.items()]
+    names = [
+        name if name == f"Player {player}" else f"{name} (player {player})"
+        for player, name in players.items()
+    ]
     if len(names) > MAX_NAMES_SHOWN:
         names[MAX_NAMES_SHOWN - 1 :] = [f"{len(names) - MAX_NAMES_SHOWN + 1} more"]
     who = (
@@ -128,6 +131,7 @@ def report_as_json(report: Report) -> dict[str, Any]:
                 "actual": entry.actual.text,
                 "where": entry.site and str(entry.site),
                 "source": entry.site and entry.site.source,
+                "callers": list(entry.site.callers) if entry.site else [],
             }
             for entry in account.entries
         ],

@@ -4,6 +4,7 @@ import linecache
 import sys
 from pathlib import PureWindowsPath
 from types import CodeType, FrameType, ModuleType
+from typing import Annotated
 
 import msgspec
 
@@ -11,6 +12,11 @@ from tickwire.text import printable
 
 # A line of a report, less its indent and line number.
 MAX_QUOTE_CHARS = 88
+# Enough to tell who used a helper such as `damage()`, and as many as fit beside its name.
+MAX_CALLERS = 2
+
+# A line as it runs, and the line that called its function.
+Place = tuple[CodeType, int, "Place | None"]
 
 
 def plain(text: str, max_chars: int = MAX_QUOTE_CHARS) -> str:
@@ -29,19 +35,37 @@ class Site(msgspec.Struct, frozen=True):
     line: int
     function: str = ""
     source: str = ""
+    # As "units.py:42", nearest first.
+    callers: Annotated[tuple[str, ...], msgspec.Meta(max_length=MAX_CALLERS)] = ()
 
     def __str__(self) -> str:
         return f"{plain(self.file, 60)}:{self.line}"
 
     def tamed(self) -> "Site":
-        return Site(plain(self.file, 60), self.line, plain(self.function, 40), plain(self.source))
+        callers = tuple(plain(caller, 40) for caller in self.callers)
+        return Site(plain(self.file, 60), self.line, plain(self.function, 40), plain(self.source), callers)
 
     @classmethod
-    def of(cls, code: CodeType, line: int) -> "Site":
-        # The Windows flavour splits on both kinds of slash.
-        file = PureWindowsPath(code.co_filename).name
+    def of(cls, code: CodeType, line: int, caller: Place | None = None) -> "Site":
         source = linecache.getline(code.co_filename, line).strip()
-        return cls(file, line, code.co_qualname.rpartition("<locals>.")[2], source).tamed()
+        function = code.co_qualname.rpartition("<locals>.")[2]
+        return cls(_file_of(code), line, function, source, _callers(code, caller)).tamed()
+
+
+def _file_of(code: CodeType) -> str:
+    # The Windows flavour splits on both kinds of slash.
+    return PureWindowsPath(code.co_filename).name
+
+
+def _callers(callee: CodeType, place: Place | None) -> tuple[str, ...]:
+    lines: list[str] = []
+    while place and len(lines) < MAX_CALLERS:
+        code, line, place = place
+        # A comprehension is a call only before Python 3.12, and machines must agree.
+        if callee.co_name not in ("<listcomp>", "<dictcomp>", "<setcomp>"):
+            lines.append(f"{_file_of(code)}:{line}")
+        callee = code
+    return tuple(lines)
 
 
 class OwnCode:

@@ -46,6 +46,13 @@ def _is_ordered(value: object) -> bool:
     return form_of(value) in ("sequence", "members")
 
 
+def _keys_part(expected: object, actual: object) -> bool:
+    """Whether each of two dicts has a key that the other lacks."""
+    if not (isinstance(expected, dict) and isinstance(actual, dict)):
+        return False
+    return not (expected.keys() <= actual.keys() or actual.keys() <= expected.keys())
+
+
 class Aim:
     """Turns a difference into what to watch on one side."""
 
@@ -73,6 +80,9 @@ class Aim:
                     break
                 # A path counts items as the wrong side has them.
                 own = self._place_in_expected(spell(steps), expected, actual, key)
+            elif lacking and number == len(difference.steps) and _keys_part(expected, actual):
+                # Run again, a counter or a generator gives a third key, so it is the dict that tells.
+                break
             expected, actual = follow(expected, [(move, own)]), follow(actual, [(move, key)])
             steps.append((move, own if self._right else key))
         return steps

@@ -3,12 +3,10 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from types import CodeType, FrameType
+from types import FrameType
 from typing import Any
 
-from tickwire.desync.sites import OwnCode
-
-Place = tuple[CodeType, int]
+from tickwire.desync.sites import OwnCode, Place
 
 
 class LineTracer:
@@ -47,7 +45,7 @@ class LineTracer:
     def _on_line(self, frame: FrameType, event: str, argument: object) -> Any:
         self._look(self._place, frame)
         if event == "line":
-            self._place = frame.f_code, frame.f_lineno
+            self._place = frame.f_code, frame.f_lineno, self._callers[-1] if self._callers else None
             self.moment += 1
         elif event == "return" and self._callers:
             self._place = self._callers.pop()

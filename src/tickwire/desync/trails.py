@@ -13,8 +13,8 @@ from xxhash import xxh32_intdigest
 from tickwire.desync.finding import MAX_SITES, MAX_WRITES, Trail, Write
 from tickwire.desync.nursery import Nursery
 from tickwire.desync.probes import Probe
-from tickwire.desync.sites import OwnCode, Site
-from tickwire.desync.tracing import LineTracer, Place
+from tickwire.desync.sites import OwnCode, Place, Site
+from tickwire.desync.tracing import LineTracer
 from tickwire.state import ABSENT, Step, follow
 from tickwire.state.paths import spell
 
@@ -44,7 +44,8 @@ class TrailKeeper:
         self._targets = targets
         self._tracer = LineTracer(own, self._look, max_lines)
         self._tick = 0
-        self._sites: dict[Place, int] = {}
+        self._sites: dict[Site, int] = {}
+        self._indexes: dict[Place, int | None] = {}
         self._writes_left = MAX_WRITES
         self._values: dict[str, _Watch] = {}
         self._lists: dict[str, _Watch] = {}
@@ -73,7 +74,7 @@ class TrailKeeper:
         self._gather()
 
     def sites(self) -> list[Site]:
-        return [Site.of(*place) for place in self._sites]
+        return list(self._sites)
 
     def trails(self) -> list[Trail]:
         trails = []
@@ -109,11 +110,21 @@ class TrailKeeper:
             return
         if watch.nursery and not watch.writes:
             place = watch.nursery.setter_of(watch.owner()) or place
-        if place and len(self._sites) < MAX_SITES:
-            self._sites.setdefault(place, len(self._sites))
+        elif watch.probe.holds_collection and not watch.nursery:
+            # A sprite joins its groups in its constructor, but the line that made it is the one to look at.
+            while place and place[0].co_name == "__init__" and place[2]:
+                place = place[2]
         self._writes_left -= 1
-        site = self._sites.get(place) if place else None
+        site = self._index_of(place) if place else None
         watch.writes.append(Write(self._tick, self._tracer.moment, site, watch.probe.digest))
+
+    def _index_of(self, place: Place) -> int | None:
+        if place not in self._indexes:
+            site = Site.of(*place)
+            if len(self._sites) < MAX_SITES:
+                self._sites.setdefault(site, len(self._sites))
+            self._indexes[place] = self._sites.get(site)
+        return self._indexes[place]
 
     def _gather(self) -> None:
         probes = [watch.probe for watch in self._active]

@@ -252,6 +252,8 @@ def _reader(value: object) -> Callable[[Any], Any] | None:
         return lambda generator: (
             hash(generator.getstate()[1]) if cls is random.Random else repr(generator.getstate())
         )
+    if cls.__module__.startswith("numpy.random") and cls.__name__ == "Generator":
+        return lambda generator: repr(generator.bit_generator.state)
     if cls is itertools.count or (
         cls.__module__.startswith("pygame") and cls.__name__.endswith(("Rect", "r2", "r3"))
     ):

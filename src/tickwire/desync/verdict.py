@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from tickwire.desync.account import MAX_NOTES, Account, Entry
 from tickwire.desync.finding import MAX_PATHS, Finding, Mismatch, Timing
 from tickwire.desync.hazards import MAX_HAZARDS, Hazard, Kind
-from tickwire.desync.parting import Parting, find_parting, hazardous_write
+from tickwire.desync.parting import How, Parting, find_parting, hazardous_write
 from tickwire.desync.sites import Site, plain
 
 _OUTSIDE_CAUSE = (
@@ -30,6 +30,14 @@ _ROUNDING_CAUSE = (
 _STEP_CAUSE = (
     "step depends on something that is not in the game: the order of a set (use tw.OrderedSet), a cache, a "
     "module or class variable, the local player, or code or files that differ."
+)
+_FLEETING_CAUSE = (
+    "step reads something outside the game that has changed since, such as a variable that the main loop sets "
+    "from the keyboard or the clock. Pass it in with session.set_input or session.send."
+)
+_ENDING_CAUSE = (
+    "The result given to tick.end, or the condition for calling it, depends on something that is not in the game, "
+    "such as the order of a set or the local player."
 )
 
 
@@ -56,6 +64,9 @@ def judge(
         if side is None or side.problem
     ]
     known = next((side for side in sides if side.mismatches), None)
+    if known is None and any(side.after is not None and side.after == side.other for side in sides):
+        detail = "The states are the same, but the game did not end in the same way."
+        return Account(tick, players, headline, detail=detail, cause=_ENDING_CAUSE)
     if known is None:
         detail = "Which fields differ is not known."
         return Account(tick, players, headline, detail=detail, notes=notes[:MAX_NOTES])
@@ -66,7 +77,7 @@ def judge(
     if known.at_start or (right and wrong and right.init and wrong.init and right.before != wrong.before):
         case = _in_init(known, partings if known.at_start else {})
     else:
-        case = _outside(known, partings, right, wrong) or _in_step(tick, known, partings)
+        case = _outside(known, partings, right, wrong) or _in_step(tick, known, partings, sides)
     first = case.entries[0]
     cause = case.cause if case.outside_step else _advice(first, hazards) or suspected or case.cause
     faults = [hazard.tamed() for hazard in hazards if hazard.is_fault][:MAX_HAZARDS]
@@ -130,14 +141,17 @@ def _outside(
         if side.timing is Timing.touched:
             whose = "differing" if side is wrong else "expected"
             detail = f"It changed outside step, between two ticks, on the {whose} side. No line of step is to blame."
-        elif side.timing is Timing.unknown and agreed and not partings:
+        elif side.timing is Timing.unknown and agreed and not (partings or _suspect(side)):
             detail = (
                 "Running the same ticks again does not repeat the difference, so it probably changed outside step, "
-                "between two ticks. That is an inference: the change itself was not seen."
+                "between two ticks. That is an inference: the change itself was not seen, and step may instead read a "
+                "variable that has changed since."
             )
         else:
             continue
         ordered = _outside_order(known.mismatches, side, swap=side is right)
+        if side.timing is Timing.unknown and len(ordered) > 1:
+            detail += " Which field came first is a guess."
         cause = _GENERATOR_CAUSE if ordered[0].generator else _OUTSIDE_CAUSE
         return _Case(list(map(_entry, ordered[:MAX_PATHS])), detail, cause, outside_step=True)
     return None
@@ -155,13 +169,26 @@ def _outside_order(mismatches: list[Mismatch], side: Finding, *, swap: bool) -> 
     return [*(rest.pop(mismatch.path, mismatch) for mismatch in touched), *rest.values()]
 
 
-def _in_step(tick: int, known: Finding, partings: dict[str, Parting]) -> _Case:
+def _suspect(side: Finding) -> Hazard | None:
+    """The first call that could explain why a side did not repeat itself."""
+    calls = (hazard for hazard in side.hazards if hazard.is_fleeting and hazard.site)
+    return next(calls, None)
+
+
+def _in_step(tick: int, known: Finding, partings: dict[str, Parting], sides: list[Finding]) -> _Case:
+    unrepeated = [side for side in sides if side.rerun not in (None, side.after)]
+    if not partings and (suspect := next(filter(None, map(_suspect, unrepeated)), None)):
+        partings = {known.mismatches[0].path: Parting(tick, 0, suspect.site, How.suspect)}
     entries = _in_order(known.mismatches, partings)
     first, parting = entries[0], partings.get(entries[0].path)
     if parting and parting.site:
         detail = parting.how.value
     elif parting:
         detail = "The line is not known: there was too much to trace."
+    elif unrepeated:
+        # The writes seen this time are not those that did the harm.
+        detail = "The line is not known: the tick went another way when run again."
+        return _Case(entries, detail, _FLEETING_CAUSE)
     else:
         writers = dict.fromkeys(str(site) for site in map(known.site_of, known.writes_to(first.path)) if site)
         listed = f" It is written at {', '.join(list(writers)[:3])}." if writers else ""

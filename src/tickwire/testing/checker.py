@@ -2,6 +2,7 @@
 
 import functools
 import os
+import random
 import tempfile
 import time
 import warnings
@@ -27,7 +28,7 @@ from tickwire.testing.processes import WORKER_VARIABLE, NoProcessError, Processe
 from tickwire.testing.recording import Recording
 from tickwire.testing.reference import FirstRun, record
 from tickwire.testing.scripts import DEFAULT_TICKS, Script, played
-from tickwire.testing.trials import Crash, Deviation, Run, Trial, construct
+from tickwire.testing.trials import FIRST_MACHINE, Crash, Deviation, Run, Trial, construct
 from tickwire.testing.ways import Way
 
 # A fresh process gets this long to import the game, and PATIENCE times as long as the first run took.
@@ -77,8 +78,12 @@ def check(
 
 
 def run_check(rules: Rules, script: Script, progress: Progress = lambda task, done: None) -> Result:
-    with tempfile.TemporaryDirectory(prefix="tickwire-check-") as folder:
-        return _Check(rules, script, Recording(str(Path(folder, "states"))), progress).run()
+    callers_dice = random.getstate()
+    try:
+        with tempfile.TemporaryDirectory(prefix="tickwire-check-") as folder:
+            return _Check(rules, script, Recording(str(Path(folder, "states"))), progress).run()
+    finally:
+        random.setstate(callers_dice)
 
 
 class _Check:
@@ -115,7 +120,7 @@ class _Check:
             self._progress("playing", done / max(script.ticks, 1))
             return script.next_orders(world) if done < script.ticks else None
 
-        first = script.first if script.first.tick else construct(self._rules, script.first)
+        first = script.first if script.first.tick else construct(self._rules, script.first, FIRST_MACHINE)
         return record(self._rules, first, next_orders, self._recording, watch_bot=script.has_bot)
 
     def _in_this_process(self) -> tuple[Way, Deviation] | None:
@@ -153,7 +158,7 @@ class _Check:
         if deviation.crash:
             headline = f"Desync on tick {tick}: the game raised an error only when {way.name}."
             return _crashed(tick, headline, deviation.crash, way.cause, first_run)
-        run = Run(self._rules, self._recording, Trial(start=0))
+        run = Run(self._rules, self._recording, Trial(start=0), FIRST_MACHINE)
         expected = run.examine(deviation.index, state, deviation.game, right=True)
         expected.hazards = first_run.hazards + [h for h in expected.hazards if h.site and not h.is_fault]
         headline = f"Desync on tick {tick}: the game differs when {way.name}."
@@ -163,6 +168,8 @@ class _Check:
         if first_run.crash:
             tick = self._script.first.tick + self._result.ticks
             cause = ways.IMPROVISED_CAUSE if self._script.improvised and first_run.crash.commands else ""
+            if first_run.crash.error.startswith("SystemExit"):
+                cause = ways.EXIT_CAUSE
             return _crashed(
                 tick, f"Check failed on tick {tick}: step raised an error.", first_run.crash, cause, first_run
             )
@@ -193,7 +200,7 @@ class _Check:
 
 def _crashed(tick: int, headline: str, crash: Crash, cause: str, first_run: FirstRun) -> Account:
     hazards = first_run.hazards
-    cause = min(hazards, key=lambda hazard: hazard.site != crash.site).advice if hazards else cause
+    cause = min(hazards, key=lambda hazard: str(hazard.site) != str(crash.site)).advice if hazards else cause
     notes = [f"That tick's commands: {crash.commands}"] if crash.commands else []
     return Account(
         tick, {}, headline, site=crash.site, detail=crash.error, cause=cause, hazards=hazards, notes=notes

@@ -4,6 +4,7 @@ import builtins
 import math
 import os
 import platform
+import random
 import sys
 from collections.abc import Iterable
 from enum import StrEnum
@@ -17,6 +18,11 @@ class Quirk(StrEnum):
     maths = "maths"
     summing = "summing"
     listing = "listing"
+
+
+def set_dice(machine: int, tick: int) -> None:
+    """Gives the `random` module a machine's own numbers for a tick, so that a trace sees the same ones again."""
+    random.seed(f"{machine} {tick}")
 
 
 def available_quirks() -> tuple[Quirk, ...]:

@@ -13,6 +13,11 @@ from tickwire.state import digest
 MAX_RECORDING_BYTES = 1 << 30
 
 
+def checksum_of(state: Checkpoint) -> int:
+    """A match checks the result of `tick.end` too."""
+    return digest(state.game + (state.result or b""))
+
+
 class Recording(msgspec.Struct):
     """State 0 is the first, and state n follows `orders[n - 1]`."""
 
@@ -28,7 +33,7 @@ class Recording(msgspec.Struct):
             )
         with Path(self.file).open("ab") as file:
             self.offsets.append(self.offsets[-1] + file.write(zlib.compress(state.encode(), 1)))
-        self.checksums.append(digest(state.game))
+        self.checksums.append(checksum_of(state))
 
     def state(self, index: int) -> Checkpoint:
         with Path(self.file).open("rb") as file:

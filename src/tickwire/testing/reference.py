@@ -5,16 +5,17 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from tickwire.desync.hazards import MAX_HAZARDS, CallWatch, Hazard
-from tickwire.desync.sites import OwnCode, Site, plain
-from tickwire.desync.tracing import LineTracer, Place
+from tickwire.desync.sites import OwnCode, Place, Site, plain
+from tickwire.desync.tracing import LineTracer
 from tickwire.desync.variables import Change, Variables
 from tickwire.errors import StepError
 from tickwire.model.declaration import Rules
 from tickwire.sim.checkpoint import Checkpoint, Orders
 from tickwire.sim.world import World
 from tickwire.state import capture
+from tickwire.testing.machines import set_dice
 from tickwire.testing.recording import Recording
-from tickwire.testing.trials import MAX_TRACED_LINES_OFFLINE, Crash
+from tickwire.testing.trials import FIRST_MACHINE, MAX_TRACED_LINES_OFFLINE, Crash
 
 
 @dataclass
@@ -45,10 +46,11 @@ def record(
         if watch_bot and variables.changes():
             variables = Variables(rules.game_class, own)
         calls.tick = world.tick
+        set_dice(FIRST_MACHINE, world.tick)
         try:
             with calls.watching():
                 world.step(orders)
-        except StepError as error:
+        except (StepError, SystemExit) as error:
             run.crash = Crash.of(error, own)
             break
         before, state = state, world.checkpoint()
@@ -72,8 +74,9 @@ def _locate(variables: Variables, own: OwnCode, world: World, orders: Orders) ->
                 sites[change] = Site.of(*place)
 
     variables.rewind()
+    set_dice(FIRST_MACHINE, world.tick)
     tracer = LineTracer(own, look, MAX_TRACED_LINES_OFFLINE)
     tracer.cost += variables.size // 4
-    with suppress(StepError), tracer.tracing():
+    with suppress(StepError, SystemExit), tracer.tracing():
         world.step(orders)
     return sites

@@ -1,5 +1,6 @@
 """Plays a recording's orders again in some other way, and examines the first state that differs."""
 
+import secrets
 import traceback
 from collections.abc import Callable
 
@@ -7,6 +8,7 @@ import msgspec
 
 from tickwire.desync.blame import Evidence, examine
 from tickwire.desync.finding import Finding
+from tickwire.desync.layout import MAX_SENTENCE_CHARS
 from tickwire.desync.sites import OwnCode, Site, plain
 from tickwire.desync.values import describe
 from tickwire.desync.variables import Variables
@@ -14,11 +16,13 @@ from tickwire.errors import StepError
 from tickwire.model.declaration import Rules
 from tickwire.sim.checkpoint import Checkpoint
 from tickwire.sim.world import World, first_checkpoint
-from tickwire.state import capture, digest
-from tickwire.testing.recording import Recording
+from tickwire.testing.machines import set_dice
+from tickwire.testing.recording import Recording, checksum_of
 
 # Nobody is playing, so a trace may take some seconds.
 MAX_TRACED_LINES_OFFLINE = 3_000_000
+# For `set_dice`, the run that is recorded. Every other has a number of its own.
+FIRST_MACHINE = 0
 
 
 class Trial(msgspec.Struct, frozen=True):
@@ -46,7 +50,9 @@ class Crash(msgspec.Struct, frozen=True):
             (frame.f_code, n) for frame, n in traceback.walk_tb(error.__traceback__) if own.runs_in(frame)
         ]
         return cls(
-            plain(f"{type(error).__name__}: {error}", 200), Site.of(*places[-1]) if places else None, commands
+            plain(f"{type(error).__name__}: {error}", MAX_SENTENCE_CHARS),
+            Site.of(*places[-1]) if places else None,
+            commands,
         )
 
 
@@ -57,15 +63,17 @@ class Deviation(msgspec.Struct, frozen=True):
     game: bytes = b""
     finding: Finding | None = None
     crash: Crash | None = None
+    result: bytes | None = None
 
 
 class Run:
     """One way of playing a recording."""
 
-    def __init__(self, rules: Rules, recording: Recording, trial: Trial) -> None:
+    def __init__(self, rules: Rules, recording: Recording, trial: Trial, machine: int | None = None) -> None:
         self._rules = rules
         self._recording = recording
         self._trial = trial
+        self._machine = secrets.randbits(64) if machine is None else machine
         self._own = OwnCode(rules.game_class)
         self.caches = Variables(rules.game_class, self._own).caches
 
@@ -73,28 +81,30 @@ class Run:
         index = self._trial.start or 0
         try:
             world = World(self._rules, self._first_state())
-            while digest(game := capture(world.game)) == self._recording.checksums[index]:
+            while checksum_of(state := world.checkpoint()) == self._recording.checksums[index]:
                 if index == len(self._recording.orders):
                     return None
                 index += 1
                 world = self._prepare(world)
                 world.step(self._recording.orders[index - 1])
                 progress(index / len(self._recording.orders))
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             return Deviation(index, crash=Crash.of(error, self._own))
         other = self._recording.state(index).game
-        return Deviation(index, game, self.examine(index, world.checkpoint(), other, right=False))
+        finding = self.examine(index, state, other, right=False)
+        return Deviation(index, state.game, finding, result=state.result)
 
     def examine(self, index: int, after: Checkpoint, other: bytes, *, right: bool) -> Finding:
         before = self._recording.state(index - 1) if index else None
         evidence = Evidence(before, self._recording.orders[index - 1 : index], after, untouched=True)
 
         def look(world: Callable[[], World] | None) -> Finding:
+            set_dice(self._machine, -1)
             return examine(
                 self._rules, evidence, other, right=right, max_lines=MAX_TRACED_LINES_OFFLINE, world=world
             )
 
-        finding = look(None)
+        finding = look((lambda: self._with_dice(World(self._rules, before))) if before else None)
         if before is None or finding.rerun == finding.after:
             return finding
         # A capture leaves out what a set or a cache has been through. Playing from the start brings that back.
@@ -105,12 +115,18 @@ class Run:
         first = self._recording.state(self._trial.start or 0)
         if self._trial.start is not None or first.tick:
             return first
-        return construct(self._rules, first)
+        return construct(self._rules, first, self._machine)
 
     def _prepare(self, world: World) -> World:
         if self._trial.empty_caches:
             self._empty_caches()
-        return World(self._rules, world.checkpoint()) if self._trial.restore_each_tick else world
+        return self._with_dice(
+            World(self._rules, world.checkpoint()) if self._trial.restore_each_tick else world
+        )
+
+    def _with_dice(self, world: World) -> World:
+        set_dice(self._machine, world.tick)
+        return world
 
     def _world_at(self, index: int) -> World:
         self._empty_caches()
@@ -126,8 +142,9 @@ class Run:
             cache.cache_clear()
 
 
-def construct(rules: Rules, like: Checkpoint) -> Checkpoint:
+def construct(rules: Rules, like: Checkpoint, machine: int) -> Checkpoint:
     """A new game, with the setup of `like`."""
+    set_dice(machine, -1)
     return first_checkpoint(
         rules,
         seed=like.seed,

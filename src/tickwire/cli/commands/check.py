@@ -1,20 +1,19 @@
 """`tickwire check`: finds desyncs before there is a network."""
 
 import os
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import msgspec
 import typer
 
 from tickwire.cli.output import console, print_json
-from tickwire.errors import ArgumentError
+from tickwire.errors import ArgumentError, Error
 from tickwire.text import printable
 
 if TYPE_CHECKING:
-    from tickwire.model.declaration import Rules
     from tickwire.testing.checker import Progress, Result
 
 EXIT_DIFFERS = 1
@@ -43,6 +42,7 @@ def check(
     from tickwire.replay.reader import Recording
     from tickwire.testing import scripts
     from tickwire.testing.checker import run_check
+    from tickwire.testing.options import parse_options
 
     if replay and any(value is not None for value in (players, seed, options, bot)):
         raise ArgumentError("a replay has its own players, seed, options and commands. Give --replay alone.")
@@ -50,6 +50,7 @@ def check(
         os.environ.setdefault(driver, "dummy")
     # The game is played many times over, and what it prints would bury the result.
     with _progress_bar() as progress, open(os.devnull, "w", encoding="utf-8") as void, redirect_stdout(void):
+        progress('importing the game. A main loop must be under if __name__ == "__main__":', 0)
         rules = rules_of(load_game(game))
         if replay:
             recording = Recording.read(replay)
@@ -62,25 +63,20 @@ def check(
                 ticks=ticks or scripts.DEFAULT_TICKS,
                 players=2 if players is None else players,
                 seed=seed or 0,
-                options=None if options is None else _parse_options(rules, options),
+                options=None if options is None else parse_options(rules, options),
                 bot=load_function(bot) if bot else None,
             )
-        result = run_check(rules, script, progress)
+        try:
+            result = run_check(rules, script, progress)
+        except Error:
+            raise
+        except (Exception, SystemExit) as error:
+            # Left to Python, it would exit with the code of a desync, or of a pass.
+            traceback.print_exc()
+            raise Error(f"the check could not go on, because of the {type(error).__name__} above.") from None
     (_print_json if as_json else _print_text)(rules.game_class.__name__, result)
     if result.report:
         raise typer.Exit(EXIT_DIFFERS)
-
-
-def _parse_options(rules: "Rules", text: str) -> object:
-    if not rules.options.records:
-        raise ArgumentError("this game takes no --options. Declare them with @tw.game(options=...).")
-    record = rules.options.records[0]
-    try:
-        if unknown := msgspec.json.decode(text, type=dict).keys() - record.names:
-            raise ArgumentError(f"--options: there is no {min(unknown)!r}, only {', '.join(record.names)}")
-        return msgspec.json.decode(text, type=record.kind)
-    except (msgspec.DecodeError, UnicodeError) as error:
-        raise ArgumentError(f'--options: {error}. Write a JSON object, such as {{"size": 3}}.') from None
 
 
 @contextmanager
