@@ -191,6 +191,7 @@ def test_reports_are_saved_side_by_side(table, tmp_path):
     sessions = table.start(3, check=tw.SyncCheck(report_dir=tmp_path / "new"))
     skip_one_hit(table, sessions[2], by=sessions[0])
     (path,) = (tmp_path / "new").iterdir()
+    assert path.read_bytes() == bytes(table.events(sessions[2], tw.Desync)[0].report)
     assert path.name == f"desync-tick{table.events(sessions[0], tw.Desync)[0].tick}.report"
 
 

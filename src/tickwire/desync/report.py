@@ -50,6 +50,10 @@ class Report:
     def __str__(self) -> str:
         return lay_out(self._account)
 
+    def __bytes__(self) -> bytes:
+        """A file for `tickwire report`."""
+        return encode_report(self)
+
 
 @dataclass(frozen=True)
 class Desync(Event):

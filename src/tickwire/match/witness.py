@@ -92,14 +92,14 @@ class Witness:
     def wants_guess(self, tick: int, every: int) -> bool:
         """Whether the guessed game after `tick` is worth comparing too."""
         return self.is_checked(tick, every) and (
-            self._is_cheap() or tick // every % _DEAR_WITNESS_INTERVAL == 0
+            self._looks_twice() or tick // every % _DEAR_WITNESS_INTERVAL == 0
         )
 
     def look_for_tampering(self) -> None:
         """Before a step, when the interface has had the game since the last one."""
         last = self._checks.get(self._world.tick - 1)
         self._untouched = False
-        if last and (self._fixed_every == 1 or self._is_cheap()):
+        if last and self._looks_twice():
             found = capture(self._world.game)
             self._untouched = digest(found) == last.checksum
             self._between = None if self._untouched else found
@@ -234,8 +234,8 @@ class Witness:
         """Of one tick's time. The median ignores a moment in which the machine was busy with something else."""
         return statistics.median_low(self._costs_seconds) * self._tick_rate
 
-    def _is_cheap(self) -> bool:
-        return self._cost_share() <= CHEAP_SHARE
+    def _looks_twice(self) -> bool:
+        return self._fixed_every == 1 or self._cost_share() <= CHEAP_SHARE
 
     def _wanted_every(self) -> int:
         affordable = max(1, math.ceil(self._cost_share() / CHECK_BUDGET))

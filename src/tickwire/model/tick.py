@@ -92,7 +92,7 @@ class Tick(Generic[C, I]):
             self._outcome.ended, self._outcome.result = True, result
 
     def seen_by(self, player: int) -> Mapping[int, Any]:
-        """The entities as `player` saw them, for fair hit tests on a snapshot server."""
+        """The entities as `player` saw them, for fair hit tests. Only snapshot clients see the past."""
         if self._rewind is None:
-            raise Error("seen_by works only under tw.serve. Here every player sees the game itself.")
+            raise Error("seen_by needs a game with @tw.game(replicated=...) and an entities() method")
         return self._rewind(player)

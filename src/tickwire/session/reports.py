@@ -5,7 +5,7 @@ import os
 from itertools import count
 from pathlib import Path
 
-from tickwire.desync.report import Report, encode_report
+from tickwire.desync.report import Report
 
 _log = logging.getLogger("tickwire")
 
@@ -18,7 +18,7 @@ def save_report(report: Report, folder: str | os.PathLike[str]) -> None:
             path = Path(folder, f"desync-tick{report.tick}{f'-{copy}' if copy > 1 else ''}.report")
             if not path.exists():
                 with path.open("xb") as file:
-                    file.write(encode_report(report))
+                    file.write(bytes(report))
                 return
     except (OSError, ValueError) as error:
         _log.warning("the desync report could not be saved in %r: %s", os.fspath(folder), error)

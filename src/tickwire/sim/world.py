@@ -80,6 +80,7 @@ class World:
             tuple(player for player, _ in orders.joined),
             orders.left,
             outcome,
+            self._entities if self.rules.replicated else None,
         )
         try:
             self.game.step(tick)
@@ -90,6 +91,10 @@ class World:
         self.tick += 1
         self.ended, self.result = outcome.ended, outcome.result
         return outcome.emissions
+
+    def _entities(self, player: int) -> Any:
+        """Here every player sees the game itself, so a snapshot game can be checked and replayed too."""
+        return self.game.entities()
 
     def _change_seats(self, orders: Orders) -> None:
         for player in orders.left:
