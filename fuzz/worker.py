@@ -1,5 +1,6 @@
 """One fuzzer: `python -m fuzz.worker TARGET FOLDER SECONDS MEGABYTES`. It ends at its first finding."""
 
+import random
 import resource
 import sys
 from pathlib import Path
@@ -16,6 +17,7 @@ def main(name, folder, seconds, megabytes):
     # libFuzzer looks at the resident size only once a second. This limit stops the allocation itself.
     resource.setrlimit(resource.RLIMIT_AS, (int(megabytes) << 20,) * 2)
     with atheris.instrument_imports(include=["tickwire"]):
+        from fuzz.mutation import mutate
         from fuzz.targets import TARGETS
 
         # In here, because making them imports the modules that tickwire loads only on demand.
@@ -37,7 +39,12 @@ def main(name, folder, seconds, megabytes):
     def run(data):
         target.run(data)
 
-    atheris.Setup([name, str(corpus), *(f"-{flag}={value}" for flag, value in flags.items())], run)
+    def mutate_either_way(data, max_bytes, seed):
+        chance = random.Random(seed)
+        return mutate(data, chance)[:max_bytes] if chance.random() < 0.6 else atheris.Mutate(data, max_bytes)
+
+    arguments = [name, str(corpus), *(f"-{flag}={value}" for flag, value in flags.items())]
+    atheris.Setup(arguments, run, custom_mutator=mutate_either_way)
     atheris.Fuzz()
 
 

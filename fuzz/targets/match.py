@@ -66,6 +66,9 @@ def _play(name, scene, frames):
     with allowing(*[tw.StepError] * brings_state):
         for frame in range(FRAMES):
             side.update(frame, frames[frame] if frame < len(frames) else [])
+            if side.far.closure:
+                side.update(frame + 1, [])
+                break
     for desync in side.events(tw.Desync):
         str(desync.report)
     ended = side.match.ended

@@ -1,5 +1,6 @@
 """Every fuzz target on its seeds and on a few mutations of them. It needs no atheris."""
 
+import random
 from functools import cache
 
 import msgspec
@@ -10,13 +11,13 @@ from hypothesis import strategies as st
 import tickwire as tw
 from fuzz.game import Game
 from fuzz.inputs import allowing, reseal_captures
+from fuzz.mutation import mutate
 from fuzz.scenes import SCENES, take
 from fuzz.targets import TARGETS
 
 EDITS = st.lists(
     st.tuples(st.floats(0, 1), st.binary(min_size=1, max_size=3), st.sampled_from([None, None, None, 0, 4])),
-    min_size=1,
-    max_size=3,
+    max_size=2,
 )
 
 
@@ -37,10 +38,10 @@ def test_the_product_refuses_noise(name):
 
 @pytest.mark.parametrize("name", TARGETS)
 @settings(max_examples=10)
-@given(st.integers(0, 99), EDITS)
+@given(st.integers(0, 2**32), EDITS)
 def test_a_mutated_seed_raises_nothing(name, number, edits):
-    seeds = seeds_of(name)
-    data = bytearray(seeds[number % len(seeds)])
+    chance = random.Random(number)
+    data = bytearray(mutate(chance.choice(seeds_of(name)), chance))
     for place, noise, replaced in edits:
         at = int(place * len(data))
         data[at : at + (len(noise) if replaced is None else replaced)] = noise
