@@ -3,6 +3,7 @@
 import pkgutil
 import sys
 from importlib import import_module
+from typing import Any
 
 import typer
 
@@ -25,10 +26,21 @@ def build_app() -> typer.Typer:
     return app
 
 
+def _unlabel_switches(command: Any) -> None:
+    """Typer's help puts `<bool>` beside a switch, as if it took a value."""
+    for parameter in command.get_params(command.context_class(command)):
+        if getattr(parameter, "is_flag", False):
+            parameter.metavar = ""
+    for subcommand in getattr(command, "commands", {}).values():
+        _unlabel_switches(subcommand)
+
+
 def main() -> None:
     tolerate_any_console()
+    command = typer.main.get_command(build_app())
+    _unlabel_switches(command)
     try:
-        build_app()(prog_name="tickwire")
+        command(prog_name="tickwire")
     except Error as error:
         complain(str(error))
         sys.exit(EXIT_BAD_INPUT)
