@@ -2,7 +2,7 @@
 
 import tickwire as tw
 from tickwire.demos.link import Link
-from tickwire.demos.rounds import Options
+from tickwire.demos.rounds import Options, Ready
 
 FRAME_SECONDS = 1 / 60
 
@@ -32,8 +32,8 @@ class Table:
     def game(self):
         return self.host.host.game
 
-    def add_guest(self):
-        link = Link(self.demo, self.demo.join(self.host.host.address, name="Guest", network=self.network))
+    def add_guest(self, name="Guest"):
+        link = Link(self.demo, self.demo.join(self.host.host.address, name=name, network=self.network))
         self.links.append(link)
         self.run_until(lambda: link.world is not None and link.end.player in link.board()[1])
         return link
@@ -55,3 +55,11 @@ class Table:
         while not condition():
             assert self.network.now < deadline, "it did not happen in time"
             self.run()
+
+
+def fighting(demo, players=2, **conditions):
+    table = Table(demo, players, **conditions)
+    for link in table.links:
+        link.act([Ready()])
+    table.run_until(lambda: table.game.rounds.fighting)
+    return table

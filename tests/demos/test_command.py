@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -44,10 +45,16 @@ def test_bots_end_in_sync_even_beside_a_users_random_py(run, game, tmp_path, mon
         assert player["bytes_down_per_second"] > 0
 
 
-def test_a_planted_fault_is_named_and_repaired(run):
+def test_a_terminal_shows_the_match_live_and_a_planted_fault_named_and_repaired(run, monkeypatch):
+    for name, value in {"FORCE_COLOR": "1", "TERM": "xterm", "COLUMNS": "80", "LINES": "24"}.items():
+        monkeypatch.setenv(name, value)
     status, out, _ = run("--desync", "--players=3", "--seconds=4", "--delay=5", "--loss=0")
     assert status == 0
+    out = re.sub(r"\x1b\[[0-9;?]*[a-zA-Z]", "", out)
+    assert max(map(len, out.splitlines())) <= 80
     for words in (
+        "round trip",
+        "@",  # a base, in the sketch
         "rules.py:",
         "unit.hp -= random.uniform(1, 5)",
         "repaired player 2",
@@ -80,6 +87,16 @@ def test_wrong_flags_are_explained(run, arguments, words):
     status, out, err = run(*arguments.split())
     assert (status, out) == (2, "")
     assert words in err
+
+
+@pytest.mark.parametrize("command", ["", "demo", "generals replay"])
+def test_help_shows_no_value_beside_a_switch(command, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["tickwire", *command.split(), "--help"])
+    with pytest.raises(SystemExit):
+        main()
+    out = capsys.readouterr().out
+    assert "Show this message" in out
+    assert "bool" not in out.lower()
 
 
 def test_a_window_without_pygame_names_the_extra(run, monkeypatch):

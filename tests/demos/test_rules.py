@@ -6,7 +6,7 @@ import pytest
 
 import tickwire as tw
 import tickwire.demos
-from tests.demos.table import Table
+from tests.demos.table import Table, fighting
 from tickwire.cli.demo.frames import frame_checksum
 from tickwire.demos.arena import rules as arena
 from tickwire.demos.catalog import ARENA, DUEL, SKIRMISH
@@ -21,14 +21,6 @@ from tickwire.sim.world import World, first_checkpoint
 
 def bot_of(demo):
     return lambda game, player, rng: demo.bot(game if demo.sync else game.entities(), player, rng)
-
-
-def fighting(demo, players=2, **conditions):
-    table = Table(demo, players, **conditions)
-    for link in table.links:
-        link.act([Ready()])
-    table.run_until(lambda: table.game.rounds.fighting)
-    return table
 
 
 def test_bots_win_a_round_before_time_is_up_and_start_a_rematch(demo):

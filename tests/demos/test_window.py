@@ -1,15 +1,21 @@
+import sys
+from contextlib import closing
+
 import pytest
 
 import tickwire as tw
-from tests.demos.table import FRAME_SECONDS, Table
+from tests.demos.table import FRAME_SECONDS, Table, fighting
+from tickwire.cli.main import main
 from tickwire.demos import fault
 from tickwire.demos.catalog import ARENA, DUEL, SKIRMISH
-from tickwire.demos.rounds import Ready
+from tickwire.demos.link import Link
+from tickwire.demos.rounds import Options, Phase, Ready
 
 pygame = pytest.importorskip("pygame")
 if not hasattr(pygame.draw, "aacircle"):
     pytest.skip("the windows need pygame-ce", allow_module_level=True)
 
+from tickwire.demos.window import paint  # noqa: E402
 from tickwire.demos.window.app import Window  # noqa: E402
 from tickwire.demos.window.join_screen import JoinScreen  # noqa: E402
 from tickwire.demos.window.paint import colour_of  # noqa: E402
@@ -52,6 +58,45 @@ def test_a_fight_is_drawn_and_drawing_changes_nothing(screen, demo):
     assert pygame.mask.from_threshold(field, colour_of(1), (2, 2, 2, 255)).count() > 200
 
 
+def words_drawn(window, monkeypatch):
+    drawn, text = [], paint.text
+
+    def note(surface, words, *arguments, **anchor):
+        drawn.append(words)
+        return text(surface, words, *arguments, **anchor)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(paint, "text", note)
+        window.draw(FRAME_SECONDS)
+    return set(drawn)
+
+
+def test_the_winner_is_shown_and_enter_starts_a_rematch(screen, monkeypatch):
+    table = fighting(DUEL)
+    table.bots = [table.host]
+    table.run_until(lambda: table.links[1].board()[0].phase is Phase.RESULT, seconds=60)
+    window = Window(screen, table.links[1])
+    assert {"Host wins", "won 1", "Press Enter for a rematch"} <= words_drawn(window, monkeypatch)
+    window.frame([key(pygame.K_RETURN)], FRAME_SECONDS)
+    table.run_until(lambda: table.game.rounds.fighting)
+    assert [fighter.health for fighter in table.game.fighters.values()] == [100, 100]
+
+
+def test_n_shows_the_network_graph(screen, monkeypatch):
+    window = Window(screen, fighting(DUEL).host)
+    labels = {"command delay", "loss", "rollbacks", "Host"}
+    assert not labels & words_drawn(window, monkeypatch)
+    window.frame([key(pygame.K_n)], FRAME_SECONDS)
+    assert labels <= words_drawn(window, monkeypatch)
+
+
+@pytest.mark.parametrize("name", ["\u200b", "\ufe0f"], ids=ascii)
+def test_a_guest_with_an_invisible_name_does_not_crash_the_others_windows(screen, name, monkeypatch):
+    table = Table(SKIRMISH, players=1, options=Options())
+    table.add_guest(name)
+    assert name in words_drawn(Window(screen, table.host), monkeypatch)
+
+
 def test_the_mouse_selects_units_and_sends_them(screen):
     table, window = fight_in_a_window(screen, SKIRMISH)
     chosen, *others = table.game.army(1)
@@ -83,6 +128,13 @@ def test_x_plants_a_desync_that_is_named_and_repaired(screen, demo, monkeypatch)
     window.frame([key(pygame.K_x)], FRAME_SECONDS)
     table.run_until(lambda: window.notice.startswith("Repaired Guest"))
     assert "-= random.uniform(1, 5)" in window.report
+    if demo is DUEL:  # the fight goes on, so the report must not hide it
+        assert (
+            pygame.mask.from_threshold(
+                window.field.subsurface(0, 300, 960, 200), colour_of(1), (2, 2, 2, 255)
+            ).count()
+            > 200
+        )
 
 
 def test_x_in_the_lobby_plants_nothing(screen):
@@ -109,3 +161,23 @@ def test_the_join_screen_explains_a_mistyped_address(screen):
     finder = JoinScreen(screen, DUEL, None, tw.testing.Network())
     assert finder.frame([pygame.Event(pygame.TEXTINPUT, text="10.0.0.1:seven"), key(pygame.K_RETURN)]) is None
     assert "is not an address" in finder.problem
+
+
+def test_a_friend_gets_in_with_the_line_that_the_host_prints(demo, monkeypatch, capsys):
+    def play_the_friend():
+        *command, invite = capsys.readouterr().out.splitlines()[-1].split()
+        assert command == ["tickwire", "demo", demo.name, "--join"]
+        with closing(Link(demo, demo.join(invite, name="Friend"))) as friend:
+            while friend.world is None or len(friend.board()[1]) < 2:
+                assert not any(isinstance(event, tw.Ended) for event in friend.end.update())
+                yield []
+            assert {seat.name for seat in friend.board()[1].values()} == {"Host", "Friend"}
+        yield [key(pygame.K_ESCAPE)]
+
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+    monkeypatch.setattr(pygame.event, "get", play_the_friend().__next__)
+    flags = ["--host", "--bind=127.0.0.1", "--port=0", "--name=Host"]
+    monkeypatch.setattr(sys, "argv", ["tickwire", "demo", demo.name, *flags])
+    with pytest.raises(SystemExit) as leaving:
+        main()
+    assert leaving.value.code == 0

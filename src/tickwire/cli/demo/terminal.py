@@ -32,7 +32,8 @@ def watch(match: Match, console: Console) -> None:
     def show() -> None:
         nonlocal told, plain_lines, next_refresh_at
         for seconds, incident in match.incidents[told:]:
-            console.print(describe(incident, seconds), soft_wrap=True)
+            # A narrow terminal would break the report's lines in the middle of a word.
+            console.print(describe(incident, seconds), soft_wrap=not console.is_terminal)
         told = len(match.incidents)
         if console.is_interactive:
             if time.monotonic() >= next_refresh_at:

@@ -109,7 +109,7 @@ class Window:
 
     def draw(self, seconds: float) -> None:
         self.screen.fill(NIGHT)
-        link, me, bottom = self.link, self.link.end.player, HEIGHT - 8
+        link, me = self.link, self.link.end.player
         if link.world is not None and me is not None:
             self.view.draw(self.field, link.world, me, link.session.alpha if link.session else 1.0)
             self.view.sparks.draw(self.field, seconds)
@@ -125,9 +125,9 @@ class Window:
         if self.graph_is_shown:
             netgraph.draw(self.field, link)
         if self.notice_seconds > 0:
-            bottom = hud.draw_notice(self.field, self.notice, self.notice_ink, bottom=bottom).top - 6
+            hud.draw_notice(self.field, self.notice, self.notice_ink, bottom=HEIGHT - 8)
         if self.report_seconds > 0:
-            hud.draw_notice(self.field, self.report, BAD, bottom=bottom, mono=True)
+            hud.draw_notice(self.field, self.report, BAD, top=8, mono=True)  # above the duellists' heads
         if self.ended:
             words = f"The match ended: {self.ended.message or self.ended.reason}\nPress Esc to quit."
             hud.draw_notice(self.field, words, BAD, bottom=HEIGHT // 2)

@@ -63,10 +63,10 @@ def draw_countdown(field: Surface, seconds_left: int) -> None:
         paint.text(field, str(seconds_left), 170, ink, center=(MIDDLE + drop, HEIGHT // 3 + drop))
 
 
-def draw_notice(field: Surface, words: str, ink: str, *, bottom: int, mono: bool = False) -> pygame.Rect:
+def draw_notice(field: Surface, words: str, ink: str, *, mono: bool = False, **edge: int) -> None:
+    """`edge` is `top` or `bottom`."""
     image = paint.lettering(words, 13 if mono else 24, tuple(Color(WHITE if mono else ink)), mono, WIDTH - 80)
     image = image.subsurface(image.get_bounding_rect())
-    area = image.get_rect(midbottom=(MIDDLE, bottom - 12)).inflate(32, 24)
+    area = image.get_rect().inflate(32, 24).move_to(centerx=MIDDLE, **edge)
     paint.panel(field, area, ink)
     field.blit(image, image.get_rect(center=area.center))
-    return area

@@ -84,6 +84,8 @@ def font(size: int, mono: bool = False) -> pygame.Font:
 
 @lru_cache(maxsize=256)
 def lettering(words: str, size: int, rgb: tuple[int, ...], mono: bool = False, wrap: int = 0) -> Surface:
+    if not font(size, mono).size(words)[0]:  # pygame raises on a name made of invisible characters
+        return Surface((0, 0))
     if mono:
         return font(size, mono).render(words, True, rgb, wraplength=wrap)
     # pygame's own font is unevenly spaced at small sizes, so it is drawn large and shrunk.
