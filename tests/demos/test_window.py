@@ -129,12 +129,8 @@ def test_x_plants_a_desync_that_is_named_and_repaired(screen, demo, monkeypatch)
     table.run_until(lambda: window.notice.startswith("Repaired Guest"))
     assert "-= random.uniform(1, 5)" in window.report
     if demo is DUEL:  # the fight goes on, so the report must not hide it
-        assert (
-            pygame.mask.from_threshold(
-                window.field.subsurface(0, 300, 960, 200), colour_of(1), (2, 2, 2, 255)
-            ).count()
-            > 200
-        )
+        blue = pygame.mask.from_threshold(window.field, colour_of(0), (2, 2, 2, 255))
+        assert blue.overlap_area(pygame.Mask((960, 200), fill=True), (0, 300)) > 2000
 
 
 def test_x_in_the_lobby_plants_nothing(screen):
