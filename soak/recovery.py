@@ -12,7 +12,7 @@ from tickwire.replay.verification import verify
 _TIMEOUTS_TO_SETTLE = 5
 _SECONDS_TO_SETTLE = 10.0
 # A joiner that has not been told the timeout of the match may wait for the default one.
-_SECONDS_TO_BE_WELCOMED = 30.0
+_SECONDS_TO_BE_WELCOMED = 10.0
 _LOOK_SECONDS = 0.5
 _REPLAYS_VERIFIED = 3
 

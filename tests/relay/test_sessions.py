@@ -51,8 +51,10 @@ def test_a_new_host_takes_over_through_the_relay_and_both_invites_lead_to_it(lea
         return all(any(isinstance(event, tw.HostChanged) for event in each.events) for each in talkers)
 
     run(net, talkers + relays, 10, taken_over)
+    talkers.append(Talker(tw.join(Tally, old_invite, network=net)))
+    run(net, talkers + relays, 6, lambda: talkers[-1].sent)
     [new_invite] = {each.session.invite for each in talkers}
-    talkers += [Talker(tw.join(Tally, invite, network=net)) for invite in (new_invite, old_invite)]
+    talkers.append(Talker(tw.join(Tally, new_invite, network=net)))
     run(net, talkers + relays, 6, lambda: all(each.sent > 10 for each in talkers))
     finish(net, relays, talkers)
 

@@ -166,6 +166,7 @@ def test_members_can_dial_each_other_and_the_invite_outlives_the_host_and_the_fi
     match.players = [heir, voter, SimpleNamespace(update=answer_the_door)]
     match.run(4, lambda: voter.admitted)
 
+    heir.wire.take_over()
     fresh = heir.wire.invite(match.host.keys)
     assert voter.wire.invite(match.host.keys, voter.knock.connection.address) == fresh != match.host.invite
     late = [Guest(net, fresh, name="fresh"), Guest(net, match.host.invite, name="old")]

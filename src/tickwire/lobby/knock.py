@@ -7,10 +7,12 @@ import msgspec
 from tickwire.errors import EndReason
 from tickwire.lobby.keys import check_password, prove, stretch
 from tickwire.lobby.messages import ADMITTED, PROTOCOL, Hello, Identity, clean_name
-from tickwire.transport import MAX_BULK_BYTES, Address, Connection, Endpoint, KeyPair
+from tickwire.transport import MAX_BULK_BYTES, Address, Endpoint, KeyPair
 
 # Other lanes may overtake the admission, but only for as long as it takes to repeat one packet.
 MAX_EARLY_MESSAGES = 4096
+# Until the host has named its own timeout. It answers a hello in its next update.
+ADMISSION_TIMEOUT_SECONDS = 10.0
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,7 @@ class Knock:
         self._admitted = False
         self.connection = endpoint.dial(target.addresses, key, expect=target.fingerprint)
         self.connection.receive_limit_bytes = MAX_BULK_BYTES
+        self.connection.timeout = ADMISSION_TIMEOUT_SECONDS
         if target.unknown_name and (closure := self.connection.closure):
             message = (
                 f"the host name {target.unknown_name!r} is unknown. Check its spelling and your connection."
@@ -60,7 +63,7 @@ class Knock:
         if ADMITTED in self._early:
             self._admitted = True
             self._early.remove(ADMITTED)
-            _put_back(self.connection, self._early)
+            self.connection.put_back(self._early)
             self._early = []
         elif len(self._early) > MAX_EARLY_MESSAGES:
             self.connection.close(EndReason.protocol, "the host kept talking without admitting the joiner")
@@ -76,14 +79,3 @@ class Knock:
             )
         connection.send(PROTOCOL + msgspec.msgpack.encode(hello))
         self._unsent = None
-
-
-def _put_back(connection: Connection, messages: list[bytes]) -> None:
-    """Makes the next `receive()` begin with these, which came with the admission but are for the layer above."""
-
-    def receive_once() -> list[bytes]:
-        del vars(connection)["receive"]
-        return messages + connection.receive()
-
-    if messages:
-        vars(connection)["receive"] = receive_once

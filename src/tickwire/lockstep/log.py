@@ -16,8 +16,8 @@ Positive = Annotated[int, msgspec.Meta(ge=1, le=2**53)]
 _EPOCHS_KEPT = 16
 
 
-class Packed(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True):
-    """The base of all that crosses the wire: a MessagePack array without its trailing defaults."""
+class Packed(msgspec.Struct, frozen=True, array_like=True):
+    """The base of all that crosses the wire: a MessagePack array of the fields, after any tag."""
 
 
 class Joined(Packed, frozen=True, tag=0):

@@ -257,12 +257,23 @@ FromRouter = (
 ToRouter = Note | Submit | Progress | Holding | Resend | WishPause
 BetweenPeers = Status | WantTail | Tail
 
-encode = msgspec.msgpack.Encoder().encode
+_encoder = msgspec.msgpack.Encoder()
 # What was said in an election may still be on its way when the link becomes a router's.
 read_from_router = Reader[FromRouter | BetweenPeers](FromRouter | BetweenPeers)
 read_to_router = Reader[ToRouter | BetweenPeers](ToRouter | BetweenPeers)
 read_request = Reader[Request](Request)
 read_handover = Reader[Handover](Handover)
+
+
+def encode(message: Packed) -> bytes:
+    """The three messages that go many times a second leave off their empty last fields, which have defaults."""
+    if not isinstance(message, Seal | Command | Progress):
+        return _encoder.encode(message)
+    fields = [message.__struct_config__.tag, *msgspec.structs.astuple(message)]
+    for _ in message.__struct_defaults__:
+        if not fields[-1]:
+            fields.pop()
+    return _encoder.encode(fields)
 
 
 def parcel_id(label: object, payload: bytes) -> bytes:

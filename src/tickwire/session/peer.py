@@ -44,6 +44,8 @@ class Session(Generic[G]):
             try:
                 self._now = self._wire.read()
                 self._match.update(self._now)
+                if self._match.hosting:
+                    self._wire.take_over()
                 if self._wire.failure:
                     self._match.end(EndReason.unreachable, self._wire.failure)
             except Exception as error:

@@ -90,13 +90,13 @@ class Wire:
         if self._advertiser and (beacon := self._advertiser.beacon(self.medium.now)):
             self._socket.broadcast(beacon, DISCOVERY_PORT)
 
-    def invite(self, keys: MatchKeys, host: Address | None = None) -> str:
-        """To this wire, or to the host at that address.
-
-        On a relay, inviting to this wire also makes it the member to which older invites lead.
-        """
-        if self._tunnel and host is None:
+    def take_over(self) -> None:
+        """On a relay, makes this the member to which the match's older invites lead."""
+        if self._tunnel:
             self._tunnel.member.hosting = True
+
+    def invite(self, keys: MatchKeys, host: Address | None = None) -> str:
+        """To this wire, or to the host at that address."""
         host_key = fingerprint(KeyPair(keys.host_secret).public)
         if self._tunnel and (meeting := self._tunnel.meeting_with(host)):
             return Invite(host_key, keys.token, meeting=meeting).text()

@@ -5,7 +5,7 @@ import msgspec
 from tickwire.errors import FormatError
 
 
-class Orders(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True):
+class Orders(msgspec.Struct, frozen=True, array_like=True):
     """What one tick is given. `payloads` are commands and changes of input: by player, then as sent."""
 
     payloads: tuple[tuple[int, bytes], ...] = ()

@@ -56,6 +56,7 @@ class Connection:
         self._inbox = Inbox()
         self._link: Link | None = None
         self._began_at = clock.awake
+        self._returned: list[bytes] = []
         self._farewell_at: float | None = None
         self._fragmented_messages = 0
 
@@ -125,7 +126,12 @@ class Connection:
 
     def receive(self) -> list[bytes]:
         """The whole messages of all lanes, including those that came before a closure."""
-        return self._inbox.take()
+        returned, self._returned = self._returned, []
+        return returned + self._inbox.take() if returned else self._inbox.take()
+
+    def put_back(self, messages: list[bytes]) -> None:
+        """Makes the next `receive` begin with these, which were read on behalf of another layer."""
+        self._returned = messages + self._returned
 
     def close(self, reason: EndReason, message: str = "", payload: bytes = b"") -> None:
         """The next `transmit` carries what `send` has outstanding, and the reason, in several copies."""

@@ -106,9 +106,7 @@ class Arena:
         direction = tw.math.cos(ship.aim), tw.math.sin(ship.aim)
         length, victim = level.clear_distance(ship.place, direction), None
         # Targets are where the shooter saw them, so nobody has to aim ahead of the lag.
-        # `tickwire check` plays with a host instead of a server, and then there is no lag to undo.
-        view = tick.seen_by(ship.player) if tick.host is None else self.entities()
-        for seen in view.values():
+        for seen in tick.seen_by(ship.player).values():
             if isinstance(seen, Ship) and seen.player != ship.player and seen.hp:
                 reach = level.hit_distance(ship.place, direction, seen.place)
                 if reach < length:
