@@ -6,17 +6,20 @@ import sys
 from pathlib import Path
 
 import atheris
+from atheris.import_hook import HookManager
 
 # An input of a few kilobytes that takes this long is a hang, even instrumented on a busy machine.
 MAX_INPUT_SECONDS = 30
 # Several datagrams, and about three times the longest seed.
 MAX_INPUT_BYTES = 8192
+# When it traces comparisons, atheris 3.0 leaks their results. With NumPy's arrays that soon fills the cap.
+COMPARE_ARRAYS = {"frame", "userframe"}
 
 
 def main(name, folder, seconds, megabytes):
     # libFuzzer looks at the resident size only once a second. This limit stops the allocation itself.
     resource.setrlimit(resource.RLIMIT_AS, (int(megabytes) << 20,) * 2)
-    with atheris.instrument_imports(include=["tickwire"]):
+    with HookManager({"tickwire"}, set(), True, trace_dataflow=name not in COMPARE_ARRAYS):
         from fuzz.mutation import mutate
         from fuzz.targets import TARGETS
 
