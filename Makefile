@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 SEEDS ?= 10000
+JOBS ?= 2
 BIN := $(VENV)/bin
 
 .PHONY: demo test lint bench soak fuzz
@@ -21,10 +22,10 @@ bench: $(VENV)/.has-dev $(VENV)/.has-bench
 	$(BIN)/python -m bench $(TOPICS)
 
 soak: $(VENV)/.has-dev
-	$(BIN)/python -m soak --seeds $(SEEDS)
+	$(BIN)/python -m soak --seeds $(SEEDS) --jobs $(JOBS)
 
 fuzz: $(VENV)/.has-dev $(VENV)/.has-fuzz
-	$(BIN)/python -m fuzz
+	$(BIN)/python -m fuzz --jobs $(JOBS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

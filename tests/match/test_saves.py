@@ -1,6 +1,7 @@
 import random
 from pathlib import Path
 
+import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -9,6 +10,7 @@ import tickwire as tw
 from tests.match.games import Diary, Keys, Say
 from tests.match.table import Table
 from tickwire import envelope
+from tickwire.sim.checkpoint import Checkpoint
 
 SAMPLE = Path(__file__).parent / "samples" / "version-1.save"
 
@@ -138,3 +140,11 @@ def test_a_returning_players_download_may_take_longer_than_the_timeout(table):
     later.net.link(back, bandwidth=60_000)
     assert later.until(lambda: back.game) > 4
     later.settle(resumed, back)
+
+
+@pytest.mark.parametrize("change", [{"tick": 2**60}, {"host": -1}, {"tick_rate": 0}])
+def test_a_checkpoint_with_a_number_out_of_range_is_damaged(table, change):
+    save = msgspec.msgpack.decode(envelope.unwrap(SAMPLE.read_bytes(), "save", 1, 1 << 20)[1])
+    save["checkpoint"] = msgspec.structs.replace(Checkpoint.decode(save["checkpoint"]), **change).encode()
+    with pytest.raises(tw.FormatError, match="out of range"):
+        table.host(resume=envelope.wrap("save", 1, msgspec.msgpack.encode(save)))

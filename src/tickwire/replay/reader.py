@@ -12,11 +12,9 @@ from tickwire.model.declaration import Rules
 from tickwire.replay import records
 from tickwire.replay.blocks import damaged, read_records
 from tickwire.replay.records import MAX_TICKS, Check, End, Stretch, Title
-from tickwire.sim.checkpoint import Checkpoint, Orders
+from tickwire.sim.checkpoint import MAX_FIRST_TICK, Checkpoint, Orders
 from tickwire.text import printable
 
-# Far beyond any match, and it leaves every later tick number within 64 bits.
-MAX_FIRST_TICK = 1 << 48
 _NO_ORDERS = Orders()
 _SHOWN_CHARS = 100
 

@@ -4,6 +4,9 @@ import msgspec
 
 from tickwire.errors import FormatError
 
+# Thousands of years at any tick rate, and far from where counting on would overflow a message.
+MAX_FIRST_TICK = 2**48
+
 
 class Orders(msgspec.Struct, frozen=True, array_like=True):
     """What one tick is given. `payloads` are commands and changes of input: by player, then as sent."""
@@ -39,6 +42,7 @@ class Checkpoint(msgspec.Struct, frozen=True, array_like=True):
             checkpoint = msgspec.msgpack.decode(data, type=cls)
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             raise FormatError(f"the checkpoint is damaged: {error}") from None
-        if checkpoint.tick < 0 or checkpoint.tick_rate < 1:
-            raise FormatError("the checkpoint is damaged: its tick or tick rate is out of range")
+        numbers = checkpoint.tick, checkpoint.tick_rate - 1, checkpoint.host, *checkpoint.players
+        if not all(0 <= number <= MAX_FIRST_TICK for number in numbers):
+            raise FormatError("the checkpoint is damaged: its tick, tick rate or an id is out of range")
         return checkpoint
