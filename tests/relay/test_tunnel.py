@@ -6,7 +6,9 @@ from tests.lobby.parties import IDENTITY, Guest, Host, run
 from tests.relay.rig import virtual_relay
 from tickwire.errors import ArgumentError
 from tickwire.lobby import Door, Invite, Knock, Target
+from tickwire.net import format_address
 from tickwire.net.virtual import Network
+from tickwire.relay.forwarder import Forwarder
 from tickwire.relay.settings import Limits
 from tickwire.transport import KeyPair
 
@@ -218,3 +220,55 @@ def test_a_wrong_relay_argument_is_refused_without_showing_its_token(relay):
     with pytest.raises(ArgumentError) as refusal:
         Host(Network(), relay=relay)
     assert "hush" not in str(refusal.value)
+
+
+class DualStackRelay:
+    """One relay at two addresses, which sees each player at two addresses as well."""
+
+    def __init__(self, net):
+        self.net, self.forwarder = net, Forwarder(net.entropy)
+        self.sockets = {"": net.open(None, 7778), "::ffff:": net.open(None, 7778)}
+        self.names = [format_address(each.address) for each in self.sockets.values()]
+
+    def update(self):
+        arrived = [
+            (data, (prefix + host, port))
+            for prefix, socket in self.sockets.items()
+            for data, (host, port) in socket.receive()
+        ]
+        for data, (host, port) in self.forwarder.handle(arrived, self.net.now):
+            prefix, colon, ip = host.rpartition(":")
+            self.sockets[prefix + colon].send(data, (ip, port))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_relay_with_two_addresses_loses_nothing_and_either_will_do(seed):
+    net = Network(seed, latency=0.02, jitter=0.01)
+    relay = DualStackRelay(net)
+    match = Match(net, [relay], relay.names)
+    for _ in range(100):
+        match.exchange(0.2)
+        match.run(0.1)
+    assert relay.forwarder.drops["stranger"] == 0
+    for socket in relay.sockets.values():
+        net.tap(lambda _, *ends, dead=socket.address: dead not in ends)
+        match.run(3)
+        match.exchange(0.5)
+
+
+def test_a_host_that_plays_on_is_warned_once_for_each_outage_of_its_relay(caplog):
+    net = Network(latency=0.02)
+    host = Host(net, relay="192.0.2.9")
+    players = [host, Guest(net, host.address)]
+    run(net, players, 20)
+    [warning] = caplog.messages
+    assert "no answer from the relay at 192.0.2.9:7778" in warning
+    relay = virtual_relay(net, "192.0.2.9")
+    players.append(Guest(net, host.invite))
+    run(net, [relay, *players], 10)
+    assert (players[-1].admitted, len(caplog.messages)) == (True, 1)
+    players.pop()
+    run(net, players, 3)
+    assert len(caplog.messages) == 1
+    run(net, players, 20)
+    assert caplog.messages == [warning, warning]

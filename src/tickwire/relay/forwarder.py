@@ -74,6 +74,7 @@ class Forwarder:
         self.refusals: Counter[str] = Counter()
         self._token = token
         self._directory = directory
+        self._id = entropy(packets.RELAY_ID_BYTES)
         self._cookies = Cookies(entropy)
         self._joins = _Quota(MAX_JOINS_PER_ADDRESS_PER_SECOND, MAX_JOINS_PER_SECOND)
         self._challenges = _Quota(MAX_CHALLENGES_PER_ADDRESS_PER_SECOND, MAX_CHALLENGES_PER_SECOND)
@@ -139,7 +140,7 @@ class Forwarder:
         self._challenges.spend(origin)
         if version != packets.VERSION:
             return self._refuse(nonce, Reason.version)
-        return Challenge(nonce, self._cookies.issue(source, now))
+        return Challenge(nonce, self._cookies.issue(source, now), self._id)
 
     def _join(self, join: Join, source: Address, now: float) -> packets.Control | None:
         origin = origin_of(source)

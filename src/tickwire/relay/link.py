@@ -31,21 +31,30 @@ class Link:
         self.joined = False
         self.refusal: Reason | None = None
         self.host: bytes | None = None
+        self.relay_id: bytes | None = None
         self.heard_at = -math.inf
         self.needed_at = -math.inf
         self._room = room
         self._key = key
         self._join: Join | None = None
-        self._asked_at = -math.inf
+        self._asked_at = self._challenged_at = -math.inf
         self._unanswered_since = math.inf
 
     def is_up(self, now: float) -> bool:
         return self.joined and now - self.heard_at < SILENCE_SECONDS
 
+    def is_up_or_joining(self, now: float) -> bool:
+        return self.is_up(now) or now - self._challenged_at < SILENCE_SECONDS
+
+    def stand_by(self) -> None:
+        """Stays out of the room, and only pings, until the next challenge that it is given."""
+        self.joined, self._join, self._challenged_at = False, None, -math.inf
+
     def receive(self, packet: packets.Control, now: float) -> None:
         self._unanswered_since = math.inf
         match packet:
-            case Challenge(_, cookie):
+            case Challenge(_, cookie, relay_id):
+                self.relay_id, self._challenged_at = relay_id, now
                 if self._join is None:
                     self._asked_at = -math.inf
                 public = self._key.public_key().public_bytes_raw()
@@ -55,7 +64,7 @@ class Link:
             case Welcome(_, host, _):
                 self.joined, self.refusal, self.host, self.heard_at, self._join = True, None, host, now, None
             case Refusal(_, reason):
-                self.joined, self.refusal = False, reason
+                self.joined, self.refusal, self._challenged_at = False, reason, -math.inf
 
     def question(self, hosting: bool, now: float) -> bytes | None:
         """The ping or the request to join, if one is due."""
@@ -68,7 +77,7 @@ class Link:
         return packets.encode(self._join or Ping(self.nonce, packets.VERSION, hosting))
 
     def leave(self) -> list[tuple[bytes, Address]]:
-        self.joined, self._join = False, None
+        self.stand_by()
         return [(packets.encode(packets.Leave(self.nonce)), self.address)] * packets.FAREWELL_COPIES
 
     def _interval(self, now: float) -> float:

@@ -15,7 +15,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from tickwire.net import format_address
 from tickwire.relay import packets
 from tickwire.relay.link import SILENCE_SECONDS, Link
-from tickwire.relay.packets import DATA, DATA_HEADER_BYTES, Reason, Welcome
+from tickwire.relay.packets import DATA, DATA_HEADER_BYTES, Challenge, Reason, Welcome
 from tickwire.transport import HANDSHAKE_TIMEOUT, Address, Entropy
 from tickwire.transport.timing import Clock
 
@@ -102,12 +102,14 @@ class RoomMember:
             self._learn(sender, link)
             return datagram[DATA_HEADER_BYTES:], sender
         packet = packets.decode(datagram) if link else None
-        if link and packet and packet.nonce == link.nonce:
+        if not (link and packet and packet.nonce == link.nonce):
+            self.drops["relay"] += 1
+        elif isinstance(packet, Challenge):
+            self._challenged(link, packet)
+        else:
             link.receive(packet, self._now)
             if isinstance(packet, Welcome):
                 self._welcomed(link, packet)
-        else:
-            self.drops["relay"] += 1
         return None
 
     def send(self, payload: bytes, peer: bytes) -> None:
@@ -172,6 +174,18 @@ class RoomMember:
     def _rank(self, link: Link) -> int:
         return list(self._links).index(link.address)
 
+    def _challenged(self, link: Link, challenge: Challenge) -> None:
+        """A relay holds a member at one address, so joins by its IPv4 and its IPv6 would undo each other."""
+        twins = [
+            each for each in self._links.values() if each is not link and each.relay_id == challenge.relay
+        ]
+        if any(twin.is_up_or_joining(self._now) for twin in twins):
+            link.stand_by()
+            return
+        for twin in twins:
+            twin.stand_by()
+        link.receive(challenge, self._now)
+
     def _welcomed(self, link: Link, welcome: Welcome) -> None:
         self._outbox += [(datagram, link.address) for datagram in self._held]
         self._held.clear()
@@ -196,19 +210,29 @@ class RoomMember:
             return None
         links = self._links.values()
         late = self._now > _GIVE_UP_SECONDS
-        refused = [(link.address, link.refusal) for link in links if link.refusal]
-        unjoined = self._up_at is None
-        if refused and ((unjoined and len(refused) == len(links)) or (late and (unjoined or self._sought))):
-            address, reason = refused[0]
-            return f"the relay at {format_address(address)} {_REFUSALS[reason]}."
-        if (late and unjoined) or self._now - (self._up_at or 0) > _ALONE_GIVE_UP_SECONDS:
-            return (
-                f"no answer from the relay at {' or '.join(map(format_address, self._links))}. Check the address, "
-                "that `tickwire relay` runs there, and that firewalls let its UDP port through."
-            )
+        if self._up_at is None and (late or all(link.refusal for link in links)):
+            return self._trouble()
+        if late and self._sought and any(link.refusal for link in links):
+            return self._trouble()
+        if self._now - (self._up_at or 0) > _ALONE_GIVE_UP_SECONDS:
+            return self._trouble()
         if late and self._sought:
             return (
                 "the relay answers, but the host of this invite is not there. The match may be over, or its "
                 "game is not calling update(). Ask for a new invite."
             )
         return None
+
+    @property
+    def outage(self) -> str | None:
+        """Why no relay has been usable for some seconds, whoever has been heard before."""
+        return self._trouble() if self._now - (self._up_at or 0) > _GIVE_UP_SECONDS else None
+
+    def _trouble(self) -> str:
+        for link in self._links.values():
+            if link.refusal:
+                return f"the relay at {format_address(link.address)} {_REFUSALS[link.refusal]}."
+        return (
+            f"no answer from the relay at {' or '.join(map(format_address, self._links))}. Check the address, "
+            "that `tickwire relay` runs there, and that firewalls let its UDP port through."
+        )

@@ -21,6 +21,7 @@ CONTROL = b"\x81"
 ROOM_BYTES = 16
 MEMBER_BYTES = 8
 NONCE_BYTES = 8
+RELAY_ID_BYTES = 8
 DATA_HEADER_BYTES = len(DATA) + MEMBER_BYTES
 
 # What fits every path on the internet. The transport leaves room in it for the header of DATA.
@@ -58,7 +59,10 @@ class Ping(_Control, tag=1):
 
 
 class Challenge(_Control, tag=2):
+    """`relay` is the same at all the addresses of one relay process."""
+
     cookie: Annotated[bytes, msgspec.Meta(max_length=32)]
+    relay: _Bytes8
 
 
 class Join(_Control, tag=3):

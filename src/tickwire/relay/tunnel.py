@@ -1,5 +1,6 @@
 """A room on a relay, presented as a socket, so that nothing above it knows about relays."""
 
+import logging
 import math
 import re
 from collections.abc import Iterable
@@ -12,6 +13,8 @@ from tickwire.relay import packets
 from tickwire.relay.member import RoomMember
 from tickwire.relay.settings import DEFAULT_PORT
 from tickwire.transport import Address
+
+_log = logging.getLogger("tickwire")
 
 # No real machine has such a name. It follows from the member's key, so it is the same on every relay.
 _MEMBER_SUFFIX = ".relay.invalid"
@@ -65,6 +68,7 @@ class Tunnel:
         self._meeting = meeting
         self._resolved = bool(relays)
         self._sent_directly_at = -math.inf
+        self._warned = False
         self.member.tend()
         self._flush()
 
@@ -108,12 +112,20 @@ class Tunnel:
                 arrived.append((unwrapped[0], member_address(unwrapped[1])))
         self.member.tend()
         self._flush()
+        self._warn_of_outage()
         return arrived
 
     def close(self) -> None:
         self.member.leave()
         self._flush()
         self._inner.close()
+
+    def _warn_of_outage(self) -> None:
+        """Once for each. A failure needs no warning, since it ends the session with the same words."""
+        outage = self.member.outage
+        if outage and not self._warned and not self.failure:
+            _log.warning("Nobody can join or play through the relay until it is back: %s", outage)
+        self._warned = bool(outage)
 
     def _flush(self) -> None:
         for datagram, relay in self.member.transmit():
