@@ -150,3 +150,14 @@ def test_damaged_packets_raise_nothing_at_either_end(seed, noise):
     one.socket.send(DATA + two.id + b"still here", scene.relay.address)
     scene.run(0.05)
     assert (b"still here", one.id) in two.inbox
+
+
+def test_moving_to_a_full_address_is_refused_but_a_new_port_there_is_not():
+    scene = Scene(limits=Limits(address_peers=1))
+    settled, mover = scene.enter(RED, bind="192.0.2.1"), scene.enter(RED, bind="192.0.2.2")
+    before = mover.socket.address
+    for occupant in (settled, mover):
+        occupant.socket = scene.net.open("192.0.2.1", 0)
+    scene.run(3)
+    assert set(scene.counts.rooms.by_address) == {settled.socket.address, before}
+    assert scene.counts.refusals["peers"]

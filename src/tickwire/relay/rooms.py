@@ -82,6 +82,8 @@ class Rooms:
         room = self._rooms.get(room_id)
         member = room.members.get(header) if room else None
         if member:
+            if origin != origin_of(member.address) and self._peers_of[origin] >= self._limits.address_peers:
+                return Reason.peers
             self._unseat(member)
             member.address, member.nonce, member.heard_at = address, nonce, now
         elif refusal := self._refusal(room, origin):
