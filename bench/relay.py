@@ -318,6 +318,7 @@ def disturbance(rate, size):
             loss, delays = traffic.play(5)
             done.set()
             pest.join()
+            assert pest.exitcode == 0, "the nuisance broke off, so the rooms were measured in peace"
             note = (
                 f"{NUISANCE_PER_SECOND:,} a second; 99% within {p99_ms(delays):.1f} ms, {calm:.1f} ms without"
             )

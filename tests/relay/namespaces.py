@@ -63,4 +63,6 @@ class Machine:
 
 def require(*tools):
     if missing := [tool for tool in tools if not shutil.which(tool, path=_ENVIRONMENT["PATH"])]:
-        pytest.skip(f"network namespaces need {', '.join(missing)}")
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(
+            f"network namespaces need {', '.join(missing)}"
+        )
