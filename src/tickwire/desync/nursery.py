@@ -1,6 +1,8 @@
 """Follows new objects before they are put in the game, so that the line which adds one is not blamed for it."""
 
-from types import FrameType
+import dis
+from functools import lru_cache
+from types import CodeType, FrameType
 from typing import Any
 
 from tickwire.desync.sites import Place
@@ -17,7 +19,7 @@ class Nursery:
 
     def look(self, place: Place | None, frame: FrameType) -> None:
         code = frame.f_code
-        if self._name not in code.co_names:
+        if self._name not in code.co_names or not _has_readable_locals(code):
             return
         variables = frame.f_locals
         for child in [value for value in variables.values() if type(value) is self._cls]:
@@ -35,3 +37,10 @@ class Nursery:
 
     def _read(self, child: object) -> Any:
         return follow(child, [("attr", self._name)])
+
+
+@lru_cache(maxsize=1024)
+def _has_readable_locals(code: CodeType) -> bool:
+    """Early 3.13 crashes on `f_locals` while a comprehension's variable hides one that a closure holds."""
+    hidden = {each.argval for each in dis.get_instructions(code) if each.opname == "LOAD_FAST_AND_CLEAR"}
+    return hidden.isdisjoint(code.co_cellvars + code.co_freevars)
