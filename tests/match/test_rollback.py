@@ -182,3 +182,23 @@ def test_a_fault_in_either_copy_of_the_game_is_found_and_repaired(runs):
     (desync,) = table.events(sessions[0], tw.Desync)
     assert (desync.tick, desync.players, desync.report.differences[0].path) == (30, (2,), "game.rng")
     table.settle(*sessions)
+
+
+class Leaks(Fight):
+    def step(self, tick):
+        if Machine.faults:
+            self.rng.random()
+
+
+def test_a_fault_that_begins_between_a_guess_and_its_confirmation_is_named():
+    table = Table(Leaks, latency=0.08)
+    sessions = table.start(3, sync=tw.Rollback(delay=0), check=tw.SyncCheck(every=1))
+    table.run(1)
+    first_wrong_tick = sessions[2].confirmed_tick
+    assert first_wrong_tick < sessions[2].tick
+    table.faults = {sessions[2]: {"leaks"}}
+    table.until(lambda: table.events(sessions[0], tw.Desync))
+    (desync,) = table.events(sessions[0], tw.Desync)
+    (difference,) = desync.report.differences
+    assert (desync.tick, difference.path, desync.report.outside_step) == (first_wrong_tick, "game.rng", False)
+    assert difference.where.startswith("test_rollback.py:")

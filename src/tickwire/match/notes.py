@@ -127,6 +127,7 @@ read_to_host = messages.Reader[ToHost](ToHost)
 read_from_host = messages.Reader[FromHost](FromHost)
 
 
-def post(link: Link, note: ToHost | FromHost) -> None:
-    send = link.send_bulk if isinstance(note, Exhibit | Donation) else link.send
-    send(messages.encode(messages.Note(messages.encode(note))))
+def post(link: Link, *notes: ToHost | FromHost) -> None:
+    for note in notes:
+        send = link.send_bulk if isinstance(note, Exhibit | Donation) else link.send
+        send(messages.encode(messages.Note(messages.encode(note))))

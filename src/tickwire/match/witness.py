@@ -114,7 +114,9 @@ class Witness:
             if guessed is None or guessed == state.game:
                 self._keep(tick, _Check(digest(state.game), state, self._between, self._untouched))
             else:
-                self._keep(tick, _Check(digest(state.game + guessed), state, guessed=guessed, is_split=True))
+                self._keep(
+                    tick, _Check(digest(state.game + guessed), state, None, True, guessed, is_split=True)
+                )
             self._untouched = True
         self._between = None
         ends_round = (tick + 1) % self._round_ticks == 0 and tick >= self._first_round * self._round_ticks
@@ -146,37 +148,33 @@ class Witness:
         ballot = self._ballots.get(inquiry.round)
         return notes.Testimony(inquiry.case, dict(checksums), ballot.ending if ballot else None, repeatable)
 
-    def exhibit(self, request: notes.Examine) -> notes.Exhibit:
-        check = self._suspect(request.tick)
+    def exhibit(self, request: notes.Examine) -> list[notes.ToHost]:
+        """A wrong side with two games waits for the right side's, which shows which of the two is at fault."""
+        check = self._checks.get(request.tick)
+        if check and check.guessed and not request.right:
+            return []
         game = packing.pack(check.state.game) if check and check.state else b""
-        return notes.Exhibit(request.case, request.tick, request.right, game)
+        return [notes.Exhibit(request.case, request.tick, request.right, game)]
 
-    def examine(self, other: notes.Exhibit) -> notes.Findings:
-        check = self._suspect(other.tick)
+    def examine(self, other: notes.Exhibit) -> list[notes.ToHost]:
+        check = self._checks.get(other.tick)
         try:
             other_game = packing.unpack(other.game)
         except FormatError:
-            check = None
-        if check is None or check.state is None:
-            return notes.Findings(other.case, None)
-        evidence = Evidence(
-            *self._lead_up(other.tick, other.tick), check.state, check.between, check.untouched
-        )
-        return notes.Findings(
-            other.case, examine(self._world.rules, evidence, other_game, right=not other.right)
-        )
-
-    def _suspect(self, tick: int) -> _Check | None:
-        """Where the confirmed and the guessed game differ, a third run shows which is the odd one."""
-        check = self._checks.get(tick)
-        if check and check.state and check.guessed:
-            before, orders = self._lead_up(tick, tick)
-            if before and reproduces(self._world.rules, before, orders, digest(check.state.game)):
-                check.state = msgspec.structs.replace(check.state, game=check.guessed)
-            else:
-                check.untouched = True
+            other_game = b""
+        answers: list[notes.ToHost] = []
+        if check and check.state and check.guessed and other.right:
+            if check.state.game == other_game:
+                check.state, check.untouched = msgspec.structs.replace(check.state, game=check.guessed), False
             check.guessed = None
-        return check
+            answers += self.exhibit(notes.Examine(other.case, other.tick, right=False))
+        finding = None
+        if check and check.state and other_game:
+            evidence = Evidence(
+                *self._lead_up(other.tick, other.tick), check.state, check.between, check.untouched
+            )
+            finding = examine(self._world.rules, evidence, other_game, right=not other.right)
+        return [*answers, notes.Findings(other.case, finding)]
 
     def _lead_up(self, first_tick: int, last_tick: int) -> tuple[Checkpoint | None, list[Orders]]:
         """The last state kept from before `first_tick`, and the orders from there through `last_tick`."""
