@@ -142,7 +142,7 @@ SHAPED = st.builds(
 )
 NOTES = st.builds(
     lambda tag, rest: m.encode(m.Note(msgspec.msgpack.encode([tag, *rest]))),
-    st.integers(0, 16),
+    st.integers(0, 17),
     st.lists(st.integers(0, 40), min_size=1, max_size=3) | st.lists(VALUES, max_size=4),
 )
 

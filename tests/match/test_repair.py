@@ -239,10 +239,9 @@ def test_a_player_that_never_votes_cannot_switch_the_check_off(table, monkeypatc
     sessions = table.start(3, timeout=2)
     post = notes.post
 
-    def withhold_ballots(link, *posted):
-        post(
-            link, *(note for note in posted if not (isinstance(note, notes.Ballot) and games.Machine.faults))
-        )
+    def withhold_ballots(link, note):
+        if not (isinstance(note, notes.Ballot) and games.Machine.faults):
+            post(link, note)
 
     monkeypatch.setattr(notes, "post", withhold_ballots)
     table.faults = {sessions[2]: {"never votes"}}

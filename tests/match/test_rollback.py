@@ -202,3 +202,19 @@ def test_a_fault_that_begins_between_a_guess_and_its_confirmation_is_named():
     (difference,) = desync.report.differences
     assert (desync.tick, difference.path, desync.report.outside_step) == (first_wrong_tick, "game.rng", False)
     assert difference.where.startswith("test_rollback.py:")
+
+
+@pytest.mark.parametrize("writers", [[0], [1], [0, 1]], ids=["host", "guest", "both"])
+def test_a_stray_write_to_the_guessed_game_is_one_report_against_each_writer(table, writers):
+    sessions = table.start(2, sync=tw.Rollback(), check=tw.SyncCheck(every=3))
+    table.run(1)
+    for writer in writers:
+        sessions[writer].game.hp = 1
+    table.run(3)
+    desyncs = table.events(sessions[1], tw.Desync)
+    assert sorted(desync.players for desync in desyncs) == [(writer,) for writer in writers]
+    assert {(desync.report.differences[0].path, desync.report.outside_step) for desync in desyncs} == {
+        ("game.hp", True)
+    }
+    assert len(table.events(sessions[0], tw.Repaired)) == len(writers)
+    assert table.settle(*sessions).hp == 100

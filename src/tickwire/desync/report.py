@@ -28,12 +28,14 @@ class Basis(StrEnum):
     majority = "majority"
     reproducible = "reproducible"
     host = "host"
+    confirmed = "confirmed"
 
 
 _BASES = {
     Basis.majority: "from the majority.",
     Basis.reproducible: "from the rest. The vote was a tie, lost by the side that could not reproduce its own state.",
     Basis.host: "from the host. The vote was a tie, so the host's side was taken: it may be the faulty one.",
+    Basis.confirmed: "from the confirmed game, in the guessed copy that it shows.",
 }
 
 

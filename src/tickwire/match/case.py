@@ -14,6 +14,7 @@ from tickwire.match import notes
 # With no news for this long, or after the second limit in all, the case goes on with what it has.
 PATIENCE_SECONDS = 3.0
 MAX_CASE_SECONDS = 30.0
+_RANKED_BY = Basis.majority, Basis.reproducible, Basis.host
 
 
 @dataclass(eq=False)
@@ -124,7 +125,7 @@ class Case:
 
     def _choose_pair(self) -> tuple[Side, Side]:
         right, runner_up, *_ = ranked = sorted(self._sides, key=self._rank, reverse=True)
-        for basis, ours, theirs in zip(Basis, self._rank(right), self._rank(runner_up), strict=True):
+        for basis, ours, theirs in zip(_RANKED_BY, self._rank(right), self._rank(runner_up), strict=True):
             self._basis = basis
             if ours != theirs:
                 break
@@ -138,7 +139,7 @@ class Case:
         return right, wrong
 
     def _rank(self, side: Side) -> tuple[tuple[int, ...], bool, bool]:
-        """One item for each `Basis`, in order. Among equal sides, one that left the majority earlier loses."""
+        """One item for each of `_RANKED_BY`. Among equal sides, one that left the majority earlier loses."""
         ticks = sorted({tick for each in self._sides for tick in each.checksums})
         heard_all = all(each.testimony for each in self._sides)
         support = (

@@ -49,6 +49,14 @@ class Findings(Packed, frozen=True, tag=4):
     finding: Finding | None
 
 
+class Strayed(Packed, frozen=True, tag=17):
+    """Under rollback: this peer's guessed game differed from its confirmed one, and has been replaced."""
+
+    tick: Count
+    right: Finding
+    wrong: Finding
+
+
 class Fetch(Packed, frozen=True, tag=5):
     tick: Count
 
@@ -120,14 +128,13 @@ class Reprieve(Packed, frozen=True, tag=16):
     """Those who held the right state have left, so this peer's stands."""
 
 
-ToHost = Ballot | Ready | Drifted | Testimony | Findings | Fetch | LoadFailed | Exhibit | Donation
+ToHost = Ballot | Ready | Drifted | Strayed | Testimony | Findings | Fetch | LoadFailed | Exhibit | Donation
 FromHost = Inquiry | Examine | Verdict | Donate | Offer | Mended | Finish | Reprieve | Exhibit | Donation
 
 read_to_host = messages.Reader[ToHost](ToHost)
 read_from_host = messages.Reader[FromHost](FromHost)
 
 
-def post(link: Link, *notes: ToHost | FromHost) -> None:
-    for note in notes:
-        send = link.send_bulk if isinstance(note, Exhibit | Donation) else link.send
-        send(messages.encode(messages.Note(messages.encode(note))))
+def post(link: Link, note: ToHost | FromHost) -> None:
+    send = link.send_bulk if isinstance(note, Exhibit | Donation) else link.send
+    send(messages.encode(messages.Note(messages.encode(note))))

@@ -162,9 +162,9 @@ class Participant:
             case notes.Inquiry() if witness:
                 notes.post(follower.link, witness.testify(note))
             case notes.Examine() if witness:
-                notes.post(follower.link, *witness.exhibit(note))
+                notes.post(follower.link, witness.exhibit(note))
             case notes.Exhibit() if witness:
-                notes.post(follower.link, *witness.examine(note))
+                notes.post(follower.link, witness.examine(note))
             case notes.Verdict(report) if self.started:
                 self._deliver(self._desync(report))
             case notes.Mended(tick, players) if self.started:

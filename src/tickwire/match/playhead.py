@@ -182,7 +182,9 @@ class Playhead:
         self.standing.apply(sealed)
         emissions = _step(world, orders)
         guessed = self.prediction.confirm(tick, orders) if self.prediction else None
-        ballot = self.witness and self.witness.after_step(orders, self.standing.check_every, guessed)
+        ballot = self.witness and self.witness.after_step(orders, self.standing.check_every)
+        if guessed and self.prediction and self.witness and not self.witness.matches_guess(guessed):
+            self.prediction.discard()
         if ballot and player is not None:
             self._post(ballot)
         if self.started:
@@ -202,6 +204,8 @@ class Playhead:
             case log.Reload(repair=True) if self._recorder and self.awaited_tick is None:
                 self._recorder.repaired(world.checkpoint())
             case log.Agreed(round_number, digest) if self.witness:
+                if stray := self.witness.stray_in(round_number, digest):
+                    self._post(stray)
                 checksums = self.witness.settle(round_number, digest)
                 if checksums and self._recorder:
                     self._recorder.checked(checksums, digest)

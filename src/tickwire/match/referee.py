@@ -3,7 +3,7 @@
 from collections import deque
 from dataclasses import dataclass, field
 
-from tickwire.desync.report import encode_report
+from tickwire.desync.report import Basis, Report, build_report, encode_report
 from tickwire.errors import EndReason, ProtocolError
 from tickwire.lockstep.log import Agreed, CheckEvery
 from tickwire.lockstep.member import Member
@@ -67,6 +67,8 @@ class Referee:
                 if players:
                     member.loaded = False
                     self._open_case(round_number, [players[:1], [member]], now)
+            case notes.Strayed() if member.loaded and member not in self._dismissed and not self.outcome:
+                self._report_stray(member, note, now)
             case notes.Testimony() | notes.Exhibit() | notes.Findings():
                 for case in self._cases:
                     if case.number == note.case:
@@ -162,16 +164,33 @@ class Referee:
             self._every = wanted
             self._router.announce(CheckEvery(wanted))
 
+    def _report_stray(self, member: Member, stray: notes.Strayed, now: float) -> None:
+        """The peer has mended itself, so there is nothing to vote on and nothing to send it."""
+        players = {} if member.player is None else {member.player: member.name}
+        report = build_report(
+            tick=stray.tick, players=players, basis=Basis.confirmed, right=stray.right, wrong=stray.wrong
+        )
+        audience = self._publish(report, [member])
+        if not self.outcome and self._may_repair(member, now):
+            for listener in audience:
+                notes.post(listener.link, notes.Mended(stray.tick + 1, report.players))
+
+    def _publish(self, report: Report, wrong: list[Member]) -> list[Member]:
+        """Returns those who were told. A spectator's desync is its own affair."""
+        audience = [
+            member for member in (self._router.members if report.players else wrong) if member.following
+        ]
+        verdict = notes.Verdict(encode_report(report))
+        for member in audience:
+            notes.post(member.link, verdict)
+        if report.players and not self._charter.repair:
+            self.outcome = notes.Finish(EndReason.desync, "the machines disagree, and repair is turned off")
+        return audience
+
     def _enforce(self, case: Case, ruling: Ruling, now: float) -> None:
-        verdict = notes.Verdict(encode_report(ruling.report))
-        for member in ruling.wrong if case.is_private else self._router.members:
-            if member.following:
-                notes.post(member.link, verdict)
+        self._publish(ruling.report, ruling.wrong)
         if not case.is_private:
             if not self._charter.repair:
-                self.outcome = notes.Finish(
-                    EndReason.desync, "the machines disagree, and repair is turned off"
-                )
                 return
             right = next((self._voters[member] for member in ruling.right if member in self._voters), None)
             if right and case.round in right.ballots:

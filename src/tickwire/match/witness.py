@@ -47,7 +47,6 @@ class _Check:
     untouched: bool = False
     # Under rollback, the guessed game where it should have equalled `state` and did not.
     guessed: bytes | None = None
-    is_split: bool = False
 
 
 class Witness:
@@ -70,7 +69,7 @@ class Witness:
         self._largest_bytes = len(origin.game)
         self._orders: dict[int, Orders] = {}
         self._between: bytes | None = None
-        self._untouched = False
+        self._untouched = True
         self._ending: notes.Ending | None = None
         self._ballots: dict[int, notes.Ballot] = {}
         # Only whole rounds are voted on.
@@ -104,40 +103,51 @@ class Witness:
             self._untouched = digest(found) == last.checksum
             self._between = None if self._untouched else found
 
-    def after_step(self, orders: Orders, every: int, guessed: bytes | None = None) -> notes.Ballot | None:
-        """`guessed` is the game that the player saw after this tick. If it differs, one of the two is wrong."""
+    def after_step(self, orders: Orders, every: int) -> notes.Ballot | None:
         world, tick = self._world, self._world.tick - 1
         self._orders[tick] = orders
         if self.is_checked(tick, every) or world.ended:
             state = self._timed_checkpoint()
             require_restorable(state.game, world.rules.game_class)
-            if guessed is None or guessed == state.game:
-                self._keep(tick, _Check(digest(state.game), state, self._between, self._untouched))
-            else:
-                self._keep(
-                    tick, _Check(digest(state.game + guessed), state, None, True, guessed, is_split=True)
-                )
+            self._keep(tick, _Check(digest(state.game), state, self._between, self._untouched))
             self._untouched = True
         self._between = None
         ends_round = (tick + 1) % self._round_ticks == 0 and tick >= self._first_round * self._round_ticks
         return self._close_round(tick) if ends_round or world.ended else None
 
+    def matches_guess(self, guessed: bytes) -> bool:
+        """Compares the game that the player saw after the last tick with the confirmed one."""
+        check = self._checks.get(self._world.tick - 1)
+        if check is None or digest(guessed) == check.checksum:
+            return True
+        check.guessed = guessed if check.state else None
+        return False
+
+    def stray_in(self, round_number: int, agreed: int) -> notes.Strayed | None:
+        """Once the players agree with this peer's confirmed game, a guessed one that differed was at fault."""
+        ballot = self._ballots.get(round_number)
+        for tick, _ in self._checksums(round_number) if ballot and ballot.digest == agreed else ():
+            state, guessed = self._checks[tick].state, self._checks[tick].guessed
+            if state and guessed:
+                rules, lead_up = self._world.rules, self._lead_up(tick, tick)
+                seen = msgspec.structs.replace(state, game=guessed)
+                right = examine(rules, Evidence(*lead_up, state, untouched=True), guessed, right=True)
+                return notes.Strayed(
+                    tick, right, examine(rules, Evidence(*lead_up, seen), state.game, right=False)
+                )
+        return None
+
     def settle(self, round_number: int, agreed: int) -> list[tuple[int, int]] | None:
         """Takes the players' digest of a round. Returns this peer's checksums in it, or None if they differ."""
         ballot, checksums = self._ballots.get(round_number), self._checksums(round_number)
-        recordable = self._recordable(checksums) if ballot else []
         self._forget_through(round_number)
-        return None if ballot and ballot.digest != agreed else recordable
+        if ballot is None:
+            return []
+        return checksums if ballot.digest == agreed else None
 
     def unsettled(self) -> list[tuple[int, int]]:
         first_tick = self._first_open_round * self._round_ticks
-        return self._recordable(
-            [(tick, check.checksum) for tick, check in self._checks.items() if tick >= first_tick]
-        )
-
-    def _recordable(self, checksums: list[tuple[int, int]]) -> list[tuple[int, int]]:
-        """A replay has no guessed game, so it could not reproduce a checksum of both."""
-        return [] if any(self._checks[tick].is_split for tick, _ in checksums) else checksums
+        return [(tick, check.checksum) for tick, check in self._checks.items() if tick >= first_tick]
 
     def testify(self, inquiry: notes.Inquiry) -> notes.Testimony:
         checksums = self._checksums(inquiry.round)
@@ -148,33 +158,25 @@ class Witness:
         ballot = self._ballots.get(inquiry.round)
         return notes.Testimony(inquiry.case, dict(checksums), ballot.ending if ballot else None, repeatable)
 
-    def exhibit(self, request: notes.Examine) -> list[notes.ToHost]:
-        """A wrong side with two games waits for the right side's, which shows which of the two is at fault."""
+    def exhibit(self, request: notes.Examine) -> notes.Exhibit:
         check = self._checks.get(request.tick)
-        if check and check.guessed and not request.right:
-            return []
         game = packing.pack(check.state.game) if check and check.state else b""
-        return [notes.Exhibit(request.case, request.tick, request.right, game)]
+        return notes.Exhibit(request.case, request.tick, request.right, game)
 
-    def examine(self, other: notes.Exhibit) -> list[notes.ToHost]:
+    def examine(self, other: notes.Exhibit) -> notes.Findings:
         check = self._checks.get(other.tick)
         try:
             other_game = packing.unpack(other.game)
         except FormatError:
-            other_game = b""
-        answers: list[notes.ToHost] = []
-        if check and check.state and check.guessed and other.right:
-            if check.state.game == other_game:
-                check.state, check.untouched = msgspec.structs.replace(check.state, game=check.guessed), False
-            check.guessed = None
-            answers += self.exhibit(notes.Examine(other.case, other.tick, right=False))
-        finding = None
-        if check and check.state and other_game:
-            evidence = Evidence(
-                *self._lead_up(other.tick, other.tick), check.state, check.between, check.untouched
-            )
-            finding = examine(self._world.rules, evidence, other_game, right=not other.right)
-        return [*answers, notes.Findings(other.case, finding)]
+            check = None
+        if check is None or check.state is None:
+            return notes.Findings(other.case, None)
+        evidence = Evidence(
+            *self._lead_up(other.tick, other.tick), check.state, check.between, check.untouched
+        )
+        return notes.Findings(
+            other.case, examine(self._world.rules, evidence, other_game, right=not other.right)
+        )
 
     def _lead_up(self, first_tick: int, last_tick: int) -> tuple[Checkpoint | None, list[Orders]]:
         """The last state kept from before `first_tick`, and the orders from there through `last_tick`."""

@@ -33,7 +33,7 @@ class Prediction:
         self._exposed = True
 
     def discard(self) -> None:
-        """The confirmed world was replaced."""
+        """The guessed game is not to be trusted, or the confirmed one was replaced."""
         self._stale = True
 
     def confirm(self, tick: int, orders: Orders) -> bytes | None:
