@@ -19,7 +19,7 @@ from tickwire.state import capture, checksum, digest, require_restorable
 Stopwatch = Callable[[], float]
 
 # The share of the time that an adaptive check aims for. The rest of 5% is for garbage collection and extras.
-CHECK_BUDGET = 0.035
+CHECK_BUDGET = 0.03
 # A state this cheap, as a share of a tick, is captured a second time to catch changes between ticks.
 CHEAP_SHARE = 0.01
 # However dear the state, it is checked this often.
