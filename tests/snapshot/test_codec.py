@@ -14,6 +14,7 @@ from tests.snapshot.games import Ball, Everything, Fog, Gear, Point, Puppet, Tea
 from tickwire.model.declaration import rules_of
 from tickwire.snapshot.columns import swap_exact
 from tickwire.snapshot.delta import DeltaCodec
+from tickwire.snapshot.frames import SharedEncoder
 from tickwire.snapshot.models import Learner, Model
 from tickwire.snapshot.schema import Schema
 
@@ -64,6 +65,19 @@ def test_any_world_survives_against_any_earlier_baseline(game, steps):
 @example(2**33 + 0x7FC00000)
 def test_the_float_mapping_is_its_own_inverse(number):
     assert swap_exact(swap_exact(np.array([number], np.int64))).tolist() == [number]
+
+
+@settings(max_examples=40)
+@given(st.lists(worlds, min_size=4, max_size=4))
+def test_clients_that_reached_a_tick_by_different_frames_get_what_each_would_alone(history):
+    schema = Schema(rules_of(Puppet))
+    codec, model = DeltaCodec(schema), Model()
+    *earlier, third, newest = (schema.snapshot(tick, world) for tick, world in enumerate(history, 1))
+    starts = [codec.empty, *(codec.encode(snapshot, codec.empty, model).result for snapshot in earlier)]
+    encoder = SharedEncoder(codec)
+    for baseline in starts + [codec.encode(third, start, model).result for start in starts]:
+        shared, alone = encoder.encode(newest, baseline, model), codec.encode(newest, baseline, model)
+        assert (shared.data, shared.result.digest) == (alone.data, alone.result.digest)
 
 
 def test_learning_shrinks_frames():

@@ -12,7 +12,7 @@ import numpy as np
 import xxhash
 
 from tickwire.snapshot.columns import Cells, Flags
-from tickwire.snapshot.schema import Kind, Snapshot, Table
+from tickwire.snapshot.schema import Kind, Snapshot, Table, take_rows
 
 # Entities of one class that are remembered out of view. Each costs a symbol in every frame.
 MAX_REMEMBERED = 256
@@ -37,7 +37,7 @@ class Track(NamedTuple):
         return cls(table, table.cells, np.full(len(ids), NEW, np.int64), np.zeros(len(ids), np.int64))
 
     def take(self, rows: Cells | Flags) -> "Track":
-        return Track(self.table.take(rows), self.trend[rows], self.events[rows], self.ages[rows])
+        return Track(self.table.take(rows), take_rows(self.trend, rows), self.events[rows], self.ages[rows])
 
     def with_new(self, kind: Kind, ids: Cells) -> "Track":
         """With blank rows for `ids` too."""
@@ -51,9 +51,8 @@ class Track(NamedTuple):
     def after(self, elapsed: int, present: Flags, rows: Cells, changed: Table, remember: bool) -> "Track":
         """The track `elapsed` ticks on, when `rows` have become `changed` and only `present` are in view."""
         cells, blobs = self.table.cells.copy(), self.table.blobs.copy()
-        trend = np.zeros(cells.shape, np.int64)
-        trend[rows] = changed.cells - cells[rows]
         cells[rows], blobs[rows] = changed.cells, changed.blobs
+        trend = cells - self.table.cells
         # Without memory nothing older than the last frame counts, so clients that missed different frames
         # soon hold equal baselines again, and share encodings.
         ages = np.minimum(self.ages + elapsed, MAX_AGE_TICKS if remember else 1)
@@ -91,6 +90,6 @@ class Baseline:
         state = xxhash.xxh3_128(msgspec.msgpack.encode([self.tick, self.span]))
         for table, *history in self.tracks:
             for part in (table.ids, table.cells, *history):
-                state.update(part.astype("<i8", copy=False).tobytes())
+                state.update(np.ascontiguousarray(part, "<i8").ravel().data)
             state.update(msgspec.msgpack.encode(table.blobs.ravel().tolist()))
         return state.digest()

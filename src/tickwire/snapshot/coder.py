@@ -50,8 +50,7 @@ class Writer:
         if guesses is None:
             nearest, distances = np.zeros_like(values), values
         else:
-            nearest = magnitudes(values - guesses).argmin(axis=0)
-            distances = values - guesses[nearest, np.arange(len(values))]
+            nearest, distances = _nearest(values - guesses)
         symbols, raw = to_symbols(nearest, distances)
         self.symbols(contexts, symbols)
         owners, shifts, sizes = _pieces(symbols)
@@ -126,9 +125,18 @@ def _refusing_nonsense() -> Iterator[None]:
         raise ProtocolError("the frame is not valid under its model") from None
 
 
+def _nearest(distances: Cells) -> tuple[Cells, Cells]:
+    """For each column of three, the first row that is nearest to zero, and what it holds. `argmin` is slower."""
+    first, second, third = magnitudes(distances)
+    rows = np.maximum(second < first, (third < np.minimum(first, second)) * 2)
+    return rows, distances.take(rows * len(rows) + np.arange(len(rows)))
+
+
 def _runs(contexts: Cells) -> tuple[Cells, Iterator[tuple[int, int, int]]]:
     """The order that sorts the contexts, and in that order each context with its start and its end."""
-    order = contexts.argsort(kind="stable")
+    # NumPy sorts 16-bit keys by radix, in linear time.
+    keys = contexts.astype(np.uint16) if contexts.max() < 1 << 16 else contexts
+    order = keys.argsort(kind="stable")
     ordered = contexts[order]
     starts = [0, *((ordered[1:] != ordered[:-1]).nonzero()[0] + 1).tolist()]
     return order, zip(ordered[starts].tolist(), starts, [*starts[1:], len(order)], strict=True)
@@ -137,6 +145,9 @@ def _runs(contexts: Cells) -> tuple[Cells, Iterator[tuple[int, int, int]]]:
 def _pieces(symbols: Cells) -> tuple[Cells, Cells, NDArray[np.int32]]:
     """For each piece of raw bits: its symbol's index, its lowest bit, and how many values it can take."""
     bit_counts = raw_bit_counts(symbols)
+    if bit_counts.max(initial=0) <= _PIECE_BITS:
+        owners = (bit_counts > 0).nonzero()[0]
+        return owners, _ZERO, (1 << bit_counts[owners]).astype(np.int32)
     places, owners = (bit_counts > _SHIFTS[:, None]).nonzero()
     shifts = _SHIFTS[places]
     return owners, shifts, (1 << np.minimum(bit_counts[owners] - shifts, _PIECE_BITS)).astype(np.int32)

@@ -6,6 +6,7 @@ flags before its item's. Text, bytes and tuples of any length are a column of bl
 
 import enum
 import math
+import struct
 from collections.abc import Iterator, Sequence
 from itertools import chain, compress, islice
 from typing import Any, NamedTuple, Protocol
@@ -103,11 +104,18 @@ def require_types(values: list[Any], name: str, *accepted: type) -> None:
             raise MisfitError(f"must be {name}, not {kind.__name__}")
 
 
+def _packed(values: list[Any], code: str) -> NDArray[Any]:
+    """`struct` reads Python's numbers about twice as fast as NumPy does."""
+    return np.frombuffer(
+        struct.Struct(f"{len(values)}{code}").pack(*values), np.int64 if code == "q" else np.float64
+    )
+
+
 def integer_cells(values: list[Any]) -> Cells:
     require_types(values, "int", int, np.integer)
     try:
-        return np.fromiter(map(int, values), np.int64, len(values))
-    except OverflowError:
+        return _packed(values, "q")
+    except struct.error:
         raise MisfitError("must fit 64 bits, from -2**63 to 2**63 - 1") from None
 
 
@@ -135,8 +143,8 @@ class _Reals:
     def split(self, values: list[Any]) -> list[Any]:
         require_types(values, "float", float, int, np.floating, np.integer)
         try:
-            floats = np.fromiter(values, np.float64, len(values))
-        except OverflowError:
+            floats = _packed(values, "d")
+        except (struct.error, OverflowError):
             raise MisfitError("is too large for a float") from None
         if self._precision is None:
             return [swap_exact(floats.view(np.int64))]

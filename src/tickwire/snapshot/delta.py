@@ -18,8 +18,18 @@ from tickwire.model.shapes import MisfitError
 from tickwire.snapshot.baselines import LEFT, Baseline, Track
 from tickwire.snapshot.coder import Reader, Writer
 from tickwire.snapshot.columns import Cells, Flags
+from tickwire.snapshot.comparison import Comparison, Difference, Flagged
 from tickwire.snapshot.models import Model
-from tickwire.snapshot.schema import MAX_BLOB_BYTES, MAX_CELLS, Kind, Schema, Snapshot, Table, among
+from tickwire.snapshot.schema import (
+    MAX_BLOB_BYTES,
+    MAX_CELLS,
+    Kind,
+    Schema,
+    Snapshot,
+    Table,
+    among,
+    take_rows,
+)
 from tickwire.snapshot.symbols import (
     ALPHABETS,
     BYTE,
@@ -37,8 +47,12 @@ from tickwire.snapshot.symbols import (
 # build a world. A frame that packs tighter is padded with zeros, which the range coder ignores.
 MAX_EXPANSION = 256
 
-_AGE_STEPS = np.array([1, 2, 4, 8, 32, 256])
-_TREND_STEPS = np.array([1, 4, 16, 64, 1024], np.uint64)
+_AGE_STEPS = (1, 2, 4, 8, 32, 256)
+_TREND_STEPS = (1, 4, 16, 64, 1024)
+# How many steps each number has reached, up to the last step.
+_AGE_CLASSES, _TREND_CLASSES = (
+    np.searchsorted(steps, np.arange(steps[-1] + 1), "right") for steps in (_AGE_STEPS, _TREND_STEPS)
+)
 _BIT_VALUES = 1 << np.arange(MASK_BITS)
 _MASKS = 1 << MASK_BITS
 _CONTEXTS_PER_COLUMN = 32
@@ -67,24 +81,32 @@ class DeltaCodec:
         nobody = np.zeros(0, np.int64)
         self.empty = Baseline(0, 1, tuple(Track.of_new(kind, nobody) for kind in schema.kinds))
 
+    def compare(self, snapshot: Snapshot, baseline: Baseline) -> Comparison:
+        elapsed = snapshot.tick - baseline.tick
+        differences = tuple(
+            part.compare(known, table, elapsed, self._remember)
+            for part, known, table in zip(self._parts, baseline.tracks, snapshot.tables, strict=True)
+        )
+        return Comparison(differences, Baseline(snapshot.tick, elapsed, tuple(d.result for d in differences)))
+
     def encode(self, snapshot: Snapshot, baseline: Baseline, model: Model) -> Encoded:
-        writer, elapsed, tracks, work = Writer(model), snapshot.tick - baseline.tick, [], 0
-        for part, known, table in zip(self._parts, baseline.tracks, snapshot.tables, strict=True):
-            new_ids = table.ids[~among(table.ids, known.table.ids)]
-            part.write_ids(writer, known, new_ids)
-            track = known.with_new(part.kind, new_ids)
-            work += len(new_ids) * (len(part.kind.columns) + 1)
+        return self.write(self.compare(snapshot, baseline), baseline, model)
+
+    def write(self, comparison: Comparison, baseline: Baseline, model: Model) -> Encoded:
+        """`comparison` is with this baseline, or with another of its tick that has the same rows."""
+        writer, elapsed, work = Writer(model), comparison.result.span, 0
+        for part, known, difference in zip(self._parts, baseline.tracks, comparison.differences, strict=True):
+            part.write_ids(writer, known, difference.new_ids)
+            track = known.with_new(part.kind, difference.new_ids)
+            work += len(difference.new_ids) * (len(part.kind.columns) + 1)
             if len(track.ages):
-                present, rows, changed, flags = _compare(part.kind, track, table)
-                fates = present.astype(np.int64) * SAME
-                fates[rows] = CHANGED
-                writer.symbols(part.fate_contexts(track), fates)
-                if len(rows):
-                    work += part.write_rows(writer, track.take(rows), changed, flags, elapsed, baseline.span)
-                track = track.after(elapsed, present, rows, changed, self._remember)
-            tracks.append(track)
+                writer.symbols(part.fate_contexts(track), difference.fates)
+            if len(difference.rows):
+                work += part.write_rows(
+                    writer, track.take(difference.rows), difference, elapsed, baseline.span
+                )
         data = writer.finish().ljust(work // MAX_EXPANSION, b"\0")
-        return Encoded(data, Baseline(snapshot.tick, elapsed, tuple(tracks)), *writer.written())
+        return Encoded(data, comparison.result, *writer.written())
 
     def decode(self, data: bytes, tick: int, baseline: Baseline, model: Model) -> Baseline:
         """Raises ProtocolError for what `encode` cannot have written. `tick` is after the baseline's."""
@@ -106,18 +128,6 @@ class DeltaCodec:
         if excess := self._schema.excess(result.snapshot.tables):
             raise ProtocolError(excess)
         return result
-
-
-def _compare(kind: Kind, track: Track, table: Table) -> tuple[Flags, Cells, Table, Flags]:
-    """Which of the track's rows are in `table`, which differ, what they are now, and in which columns."""
-    present = among(track.table.ids, table.ids)
-    old = track.table if len(table.ids) == len(present) else track.table.take(present)
-    flags = table.cells != old.cells
-    if kind.blob_columns:
-        flags[:, kind.blob_columns] |= table.blobs != old.blobs
-    # `flags.any(axis=1)` is several times slower on rows this short.
-    differing = np.bincount(np.flatnonzero(flags) // max(1, flags.shape[1])).nonzero()[0]
-    return present, present.nonzero()[0][differing], table.take(differing), flags[differing]
 
 
 class _Allowance:
@@ -151,7 +161,7 @@ class _Part:
         return slots * ALPHABETS + (self._first_slot * ALPHABETS + alphabet)
 
     def fate_contexts(self, track: Track) -> Cells:
-        return self._contexts(FATE, _AGE_STEPS.searchsorted(track.ages, "right") * 4 + track.events)
+        return self._contexts(FATE, _AGE_CLASSES.take(track.ages, mode="clip") * 4 + track.events)
 
     def write_ids(self, writer: Writer, known: Track, ids: Cells) -> None:
         writer.count(self._count_context, len(ids))
@@ -171,16 +181,30 @@ class _Part:
     def _id_contexts(self, count: int) -> Cells:
         return self._contexts(NUMBER, np.minimum(np.arange(1, count + 1), 2))
 
-    def write_rows(
-        self, writer: Writer, old: Track, new: Table, flags: Flags, elapsed: int, span: int
-    ) -> int:
+    def compare(self, known: Track, table: Table, elapsed: int, remember: bool) -> Difference:
+        new_ids = table.ids[~among(table.ids, known.table.ids)]
+        track = known.with_new(self.kind, new_ids)
+        present = among(track.table.ids, table.ids)
+        old = track.table if len(table.ids) == len(present) else track.table.take(present)
+        flags = table.cells != old.cells
+        if self.kind.blob_columns:
+            flags[:, self.kind.blob_columns] |= table.blobs != old.blobs
+        # `flags.any(axis=1)` is several times slower on rows this short.
+        differing = np.bincount(Flagged.of(flags).rows).nonzero()[0]
+        rows, changed = present.nonzero()[0][differing], table.take(differing)
+        flags, fates = take_rows(flags, differing), present.astype(np.int64) * SAME
+        fates[rows] = CHANGED
+        result = track.after(elapsed, present, rows, changed, remember)
+        return Difference(new_ids, fates, rows, changed, flags, Flagged.of(flags), self._masks(flags), result)
+
+    def write_rows(self, writer: Writer, old: Track, difference: Difference, elapsed: int, span: int) -> int:
         """Returns the number of blob bytes."""
-        masks, habits = self._masks(flags), self._habits(old)
+        new, flags, masks, habits = difference.changed, difference.flags, difference.masks, self._habits(old)
         before = np.zeros(masks.shape, np.int64)
         before[1:] = _sequel(masks[:-1], habits[:-1])
         writer.symbols(self._mask_contexts(habits) + before, masks)
-        contexts, guesses = self._value_contexts(old, flags, elapsed, span)
-        writer.numbers(contexts, new.cells[flags], guesses)
+        contexts, guesses = self._value_contexts(old, difference.flagged, elapsed, span)
+        writer.numbers(contexts, new.cells.take(difference.flagged.places), guesses)
         blob_bytes = 0
         for blob, column in enumerate(self.kind.blob_columns):
             data = np.frombuffer(b"".join(new.blobs[flags[:, column], blob]), np.uint8).astype(np.int64)
@@ -196,7 +220,7 @@ class _Part:
             masks[group] = reader.symbols(contexts[group] + before)
         flags = (masks.T[:, :, None] & _BIT_VALUES != 0).reshape(len(old.ages), -1)[:, : self._width]
         cells, blobs = old.table.cells.copy(), old.table.blobs.copy()
-        cells[flags] = reader.numbers(*self._value_contexts(old, flags, elapsed, span))
+        cells[flags] = reader.numbers(*self._value_contexts(old, Flagged.of(flags), elapsed, span))
         for blob, column in enumerate(self.kind.blob_columns):
             rows = flags[:, column].nonzero()[0]
             lengths = cells[rows, column].tolist()
@@ -229,11 +253,11 @@ class _Part:
         groups = np.arange(self._groups)[:, None]
         return self._contexts(MASK, groups * (MASK_BITS * _CONTEXTS_PER_COLUMN) + habits * 3)
 
-    def _value_contexts(self, old: Track, flags: Flags, elapsed: int, span: int) -> tuple[Cells, Cells]:
+    def _value_contexts(self, old: Track, flagged: Flagged, elapsed: int, span: int) -> tuple[Cells, Cells]:
         """The contexts of the flagged cells, and their guesses."""
-        rows, columns = flags.nonzero()
-        values, trend, events = old.table.cells[flags], old.trend[flags], old.events[rows]
-        sizes = _TREND_STEPS.searchsorted(magnitudes(trend), "right")
+        rows, columns, places = flagged
+        values, trend, events = old.table.cells.take(places), old.trend.take(places), old.events[rows]
+        sizes = _TREND_CLASSES[np.minimum(magnitudes(trend), _TREND_STEPS[-1]).view(np.int64)]
         slots = (
             3 + columns * _CONTEXTS_PER_COLUMN + np.where(events >= LEFT, len(_TREND_STEPS) + events, sizes)
         )

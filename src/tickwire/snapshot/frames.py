@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from tickwire.errors import ProtocolError
 from tickwire.snapshot.baselines import Baseline
+from tickwire.snapshot.comparison import Comparison
 from tickwire.snapshot.delta import DeltaCodec, Encoded
 from tickwire.snapshot.messages import FRAME, MODEL, Channel
 from tickwire.snapshot.models import Learner, Model
@@ -52,6 +53,7 @@ class SharedEncoder:
         self._codec = codec
         self._learner = Learner()
         self._encodings: dict[tuple[bytes, int], Encoded] = {}
+        self._comparisons: dict[int, Comparison] = {}
         self._model_messages: dict[int, bytes] = {}
         self._sends = 0
 
@@ -63,7 +65,10 @@ class SharedEncoder:
         baseline = baseline or self._codec.empty
         key = baseline.digest, model.number
         if key not in self._encodings:
-            self._encodings[key] = self._codec.encode(view, baseline, model)
+            # Clients that see the same hold the same entities for a tick, whichever frames they missed.
+            if baseline.tick not in self._comparisons:
+                self._comparisons[baseline.tick] = self._codec.compare(view, baseline)
+            self._encodings[key] = self._codec.write(self._comparisons[baseline.tick], baseline, model)
         return self._encodings[key]
 
     def model_message(self, held: Model) -> bytes:
@@ -78,6 +83,7 @@ class SharedEncoder:
             sample = list(self._encodings.values())[self._sends % len(self._encodings)]
             self._learner.observe(sample.contexts, sample.symbols)
         self._encodings.clear()
+        self._comparisons.clear()
         self._model_messages.clear()
 
 

@@ -9,6 +9,7 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tickwire.errors import ArgumentError, StateError
 from tickwire.model.declaration import Rules
@@ -30,7 +31,12 @@ class Table(NamedTuple):
     blobs: Blobs
 
     def take(self, rows: Cells | Flags) -> "Table":
-        return Table(self.ids[rows], self.cells[rows], self.blobs[rows])
+        return Table(take_rows(self.ids, rows), take_rows(self.cells, rows), take_rows(self.blobs, rows))
+
+
+def take_rows(array: NDArray[Any], rows: Cells | Flags) -> NDArray[Any]:
+    """`array[rows]`, which is several times slower on rows as short as an entity's."""
+    return array.compress(rows, axis=0) if rows.dtype.kind == "b" else array.take(rows, axis=0)
 
 
 class Snapshot(NamedTuple):
