@@ -18,7 +18,9 @@ lint: $(VENV)/.has-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# pyenet needs a compiler and does not build on every Python. Without it, its rows are skipped.
 bench: $(VENV)/.has-dev $(VENV)/.has-bench
+	$(BIN)/python -m pip install --quiet pyenet >/dev/null 2>&1 || echo "pyenet could not be installed"
 	$(BIN)/python -m bench $(TOPICS)
 
 soak: $(VENV)/.has-dev
