@@ -19,7 +19,7 @@ MAX_MESSAGES = 40
 class Pipe:
     """A channel whose far end is in the caller's hands."""
 
-    rtt, busy = 0.0, False
+    rtt, busy, closed = 0.0, False, None
 
     def __init__(self):
         self.inbox, self.sent = [], []
@@ -35,7 +35,7 @@ class Pipe:
         return messages
 
     def close(self, reason, message):
-        pass
+        self.closed = reason
 
 
 def frame(data):

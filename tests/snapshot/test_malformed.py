@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from fuzz.targets.snapshot import Pipe
 from tests.snapshot.games import Controls, Everything, Runners, Say, Team
 from tickwire.model.declaration import rules_of
 from tickwire.model.tick import Setup
@@ -24,26 +25,6 @@ from tickwire.snapshot.symbols import NUMBER
 RULES = rules_of(Runners)
 SCHEMA = Schema(RULES)
 MAX_PEAK_BYTES = 8 << 20
-
-
-class Pipe:
-    rtt, busy, closed = 0.0, False, None
-
-    def __init__(self):
-        self.inbox, self.sent = [], []
-
-    def send(self, message):
-        self.sent.append(message)
-        return True
-
-    send_aside = send_latest = send
-
-    def receive(self):
-        messages, self.inbox = self.inbox, []
-        return messages
-
-    def close(self, reason, message):
-        self.closed = reason
 
 
 def new_client():

@@ -57,7 +57,7 @@ class Hosting:
                 )
         member = self.seating.seat(arrival, player)
         if self.router.started:
-            self._transfers.join(member, awake)
+            self._transfers.load(member, awake)
 
     def take_back(self, member: Member, log_end: int) -> None:
         """A peer that has the game and needs only the log from `log_end`."""
@@ -78,7 +78,7 @@ class Hosting:
                 member.link.send(m.encode(m.Begin(router.log.standing, build)))
                 router.sequencer.follow(member, router.log.end)
             else:
-                self._transfers.join(member, awake)
+                self._transfers.load(member, awake)
         router.start([member for member in router.members if member.player is not None])
 
     def poll(self, now: float, awake: float) -> None:

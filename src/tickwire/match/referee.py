@@ -206,7 +206,7 @@ class Referee:
             self._voters.pop(member, None)
             self._ready.discard(member)
         for member in copies:
-            self._transfers.reload(member, now)
+            self._transfers.load(member, now)
         self._transfers.repair([member for member in wrong if self._may_repair(member, now)], now)
 
     def _may_repair(self, member: Member, now: float) -> bool:

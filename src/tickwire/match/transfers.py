@@ -69,8 +69,9 @@ class Transfers:
     def is_repairing_players(self) -> bool:
         return any(member.player is not None for repair in self._repairs for member in repair.members)
 
-    def join(self, member: Member, now: float) -> None:
-        self._await(member, now, repair=False)
+    def load(self, member: Member, now: float) -> None:
+        """For a joiner, or one that copied a wrong state. Nobody is told, since no fault is this member's."""
+        self._await(member, now, repair=member.has_game)
 
     def is_awaited_by(self, member: Member) -> bool:
         """While its checkpoint has not even been sent, a member cannot be ready."""
@@ -84,10 +85,6 @@ class Transfers:
             for member in self._router.members
             if (source := self.sources.get(member)) and source.donor in donors and source.tick >= tick
         ]
-
-    def reload(self, member: Member, now: float) -> None:
-        """A repair that nobody is told of, since the fault was not this member's."""
-        self._await(member, now, repair=member.has_game)
 
     def _await(self, member: Member, now: float, *, repair: bool) -> None:
         member.loaded, member.counts, member.downloading = False, False, True
