@@ -302,3 +302,58 @@ def test_a_player_who_finds_the_new_host_late_comes_back_with_its_commands(table
     table.run(2)
     game = table.settle(heir, slow)
     assert (game.texts(2), game.seats[-1][1:]) == (["kept"], ("joined", 2))
+
+
+def join_while_the_others_hear_nothing(table, others, *, after_they_know_of_it):
+    late = table.join()
+    if after_they_know_of_it:
+        table.until(lambda: all(len(other.roster) == len(others) + 2 for other in others))
+    for other in others:
+        table.net.isolate(other)
+    table.until(lambda: late.game)
+    late.send(Say("here"))
+    table.run(0.2)
+    return late
+
+
+@pytest.mark.parametrize("how", ["close", "crash"])
+def test_a_newcomer_that_alone_holds_the_tick_of_its_join_plays_on(table, how):
+    host, *guests = table.start(3, max_players=4, timeout=TIMEOUT)
+    late = join_while_the_others_hear_nothing(table, guests, after_they_know_of_it=True)
+    assert late.game.texts(3) == ["here"]
+    said = late.game.said.copy()
+    table.frozen.add(host)
+    table.run(0.1)
+    table.net.heal()
+    host.close() if how == "close" else table.crash(host)
+    table.run(TIMEOUT + 2)
+    assert table.settle(*guests, late).said == said
+    assert table.events(guests[0], tw.PlayerJoined).count(tw.PlayerJoined(3, "Player 3")) == 1
+
+
+def test_a_newcomer_whose_ticks_no_successor_has_ends_rather_than_go_back(table):
+    host, *guests = table.start(3, max_players=4, timeout=TIMEOUT)
+    late = join_while_the_others_hear_nothing(table, guests, after_they_know_of_it=False)
+    table.net.heal()
+    table.crash(host)
+    assert table.ending(late).reason is tw.EndReason.timeout
+    assert late.game.texts(3) == ["here"]
+    assert not table.settle(*guests).said
+
+
+def test_a_player_who_started_in_a_pause_never_gets_another_id(table):
+    host, *guests = table.start(3, max_players=5, timeout=TIMEOUT)
+    table.settle(host, *guests)
+    table.net.partition(guests)
+    passer_by = table.join()
+    table.until(lambda: passer_by.player == 3)
+    passer_by.close()
+    late = table.join()
+    table.until(lambda: late.game)
+    late.send(Say("as player 4"))
+    table.net.heal()
+    table.crash(host)
+    assert (table.ending(late).reason, late.player) == (tw.EndReason.timeout, 4)
+    guests[0].unpause()
+    table.until(lambda: not table.is_paused(guests[0]))
+    assert not table.settle(*guests).said

@@ -82,14 +82,15 @@ class Election:
             follower.terms.timeout,
             now,
         )
-        peers = self._searching_peers(electorate)
-        if self._is_hopeful(electorate, peers):
+        peers = self._searching_peers()
+        voters = {player: contact for player, contact in peers.items() if player in electorate}
+        if self._is_hopeful(electorate, voters):
             self._hopeful_at = now
         if self.lost_at is not None:
             if host := next((contact for contact in self._mesh.dialled.values() if contact.welcome), None):
                 return host
             if self._me in electorate:
-                self._cast_vote(peers, has_game)
+                self._cast_vote(voters, has_game)
             if self._has_won(electorate, peers) and self._adopt_longest_log(peers):
                 epochs = (contact.status.epoch for contact in peers.values() if contact.status)
                 return Won(max([follower.welcome.epoch, *epochs]) + 1, self._leavers)
@@ -119,11 +120,12 @@ class Election:
         rest = tuple(player for player in self._handover.awaited if player != self._me)
         return m.Handover(min(rest), rest, self._handover.rank + 1) if rest else None
 
+    def _connected(self) -> set[int]:
+        """A newcomer among these has no vote, but it may be the only one to hold the tick that seats it."""
+        return self._follower.directory.players.keys() - self._leavers.keys()
+
     def _electorate(self) -> set[int]:
-        follower = self._follower
-        return (
-            follower.directory.players.keys() & follower.log.standing.present().keys()
-        ) - self._leavers.keys()
+        return self._connected() & self._follower.log.standing.present().keys()
 
     def _learn_of_closes(self) -> None:
         follower = self._follower
@@ -156,19 +158,19 @@ class Election:
         if handover.rank > self._handover_rank:
             self._handover, self._handover_rank, self._handover_at = handover, handover.rank, self._now
 
-    def _searching_peers(self, electorate: set[int]) -> dict[int, Contact]:
+    def _searching_peers(self) -> dict[int, Contact]:
         """The players who take part, each by the link that it dialled if there is one."""
+        others = self._connected() - {self._me}
         return {
             contact.player: contact
             for contact in self._mesh
-            if contact.player in electorate
-            and contact.player != self._me
+            if contact.player in others
             and contact.status
             and contact.status.searching
             and contact.link.silence < FRESH_SECONDS
         }
 
-    def _is_hopeful(self, electorate: set[int], peers: dict[int, Contact]) -> bool:
+    def _is_hopeful(self, electorate: set[int], voters: dict[int, Contact]) -> bool:
         follower = self._follower
         if self._handover:
             return self._handover.heir != self._me or self._now - self._handover_at < follower.terms.timeout
@@ -178,10 +180,10 @@ class Election:
         return (
             has_new_host
             or bool(self._voted_on)
-            or len(peers) + (self._me in electorate) >= _quorum(electorate)
+            or len(voters) + (self._me in electorate) >= _quorum(electorate)
         )
 
-    def _cast_vote(self, peers: dict[int, Contact], has_game: bool) -> None:
+    def _cast_vote(self, voters: dict[int, Contact], has_game: bool) -> None:
         if self._handover or self._me is None:
             return
         bound = self._voted_on
@@ -190,7 +192,7 @@ class Election:
         standing = {
             player: contact
             for player, contact in self._mesh.dialled.items()
-            if player in peers and contact.link.closure is None and _stands(contact)
+            if player in voters and contact.link.closure is None and _stands(contact)
         }
         lowest = min(standing, default=None)
         if lowest is not None and (lowest < self._me or not has_game):
@@ -206,19 +208,19 @@ class Election:
         assert self.lost_at is not None
         ready = {player: c.status for player, c in peers.items() if c.arrival and c.status and c.status.lost}
         timeout = self._follower.terms.timeout
+        missing = self._connected() - {self._me, *ready}
         if self._handover:
-            missing = electorate - {self._me, *ready}
             gathered = (
                 missing.isdisjoint(self._handover.awaited)
                 or self._now - self._handover_at > HEIR_WAIT_SECONDS
             )
-            could_elect_another = len(missing) >= _quorum(electorate - {self._handover.heir})
+            could_elect_another = len(missing & electorate) >= _quorum(electorate - {self._handover.heir})
             return self._handover.heir == self._me and gathered and not could_elect_another
-        votes = 1 + sum(status.vote == self._vote for status in ready.values())
+        votes = 1 + sum(ready[player].vote == self._vote for player in electorate & ready.keys())
         if self._vote != (self._me, self._ballot) or votes < _quorum(electorate):
             return False
         patience = timeout if len(ready) < len(peers) else GATHER_SECONDS
-        return len(ready) + 1 == len(electorate) or self._now - self.lost_at > patience
+        return not missing or self._now - self.lost_at > patience
 
     def _adopt_longest_log(self, peers: dict[int, Contact]) -> bool:
         """False while a longer log is still on its way."""

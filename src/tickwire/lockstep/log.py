@@ -111,11 +111,6 @@ class Standing(msgspec.Struct, array_like=True):
     def copy(self) -> "Standing":
         return msgspec.structs.replace(self, seats=dict(self.seats), sequences=dict(self.sequences))
 
-    def continues(self, epoch: int, end: int) -> bool:
-        """Whether a log that ends at tick `end`, in `epoch`, is a prefix of this one."""
-        ends = [first for _, first in self.epochs[1:]] + [self.tick]
-        return any(known == epoch and end <= last for (known, _), last in zip(self.epochs, ends, strict=True))
-
     def apply(self, sealed: SealedTick) -> None:
         for player, _ in sealed.commands:
             self.sequences[player] = self.sequences.get(player, 0) + 1
@@ -164,6 +159,13 @@ class Log:
 
     def since(self, tick: int) -> list[SealedTick]:
         return list(islice(self._ticks, tick - self.start, None))
+
+    def continues(self, epoch: int, end: int) -> bool:
+        """Whether a log that ends at tick `end`, in `epoch`, is a prefix of this one, and the rest is kept."""
+        epochs = self.standing.epochs
+        ends = [first for _, first in epochs[1:]] + [self.end]
+        spans = zip(epochs, ends, strict=True)
+        return any(known == epoch and self.start <= end <= last for (known, _), last in spans)
 
     def append(self, sealed: SealedTick) -> None:
         self._size_bytes += sealed.size_bytes

@@ -57,8 +57,8 @@ class Contact:
                     self.tail = message
                 case m.WantTail(epoch, end) if log and self.player is not None and message != self.served:
                     self.served = message
-                    joins = log.standing.continues(epoch, end) and end >= log.start
-                    self.link.send_bulk(m.encode(m.Tail(end, log.since(end) if joins else [])))
+                    ticks = log.since(end) if log.continues(epoch, end) else []
+                    self.link.send_bulk(m.encode(m.Tail(end, ticks)))
                 case m.Welcome() if self.arrival is None:
                     self.welcome = message
                     self.unread += messages[index + 1 :]

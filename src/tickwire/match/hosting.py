@@ -47,14 +47,9 @@ class Hosting:
         if self._over_at is not None and status is None:
             raise RefusalError(EndReason.finished, "the match is over")
         player = self.seating.choose(arrival)
-        if status and status.has_game:
-            if status.log_end >= log.start and log.standing.continues(status.log_epoch, status.log_end):
-                self.take_back(self.seating.seat(arrival, player, resumes=True), status.log_end)
-                return
-            if player in log.standing.seats:
-                raise RefusalError(
-                    EndReason.timeout, "the match went on without this player. Join again with seat=."
-                )
+        if status and status.has_game and log.continues(status.log_epoch, status.log_end):
+            self.take_back(self.seating.seat(arrival, player, resumes=True), status.log_end)
+            return
         member = self.seating.seat(arrival, player)
         if self.router.started:
             self._transfers.load(member, awake)

@@ -231,12 +231,21 @@ class Match:
             match self._election.poll(self._awake, has_game=playhead.world is not None):
                 case Won() as won:
                     self._succeed(follower, won, now)
+                case Contact(welcome=m.Welcome() as welcome) if not self._can_go_on(follower, welcome):
+                    self.end(
+                        EndReason.timeout, "the match went on without this player. Join again with seat=."
+                    )
                 case Contact() as host if host.welcome:
                     self._election = None
                     mesh.hang_up(keep=host)
                     self._follow(host.link, host.welcome, host.unread, now)
                 case Failed(message):
                     self.end(EndReason.timeout, message)
+
+    def _can_go_on(self, follower: Follower, welcome: m.Welcome) -> bool:
+        """Once a player has started, no new host may change its id or take back a tick that it ran."""
+        has_played = self.participant.started and follower.player is not None
+        return not has_played or (welcome.resumes and welcome.player == follower.player)
 
     def _succeed(self, follower: Follower, won: Won, now: float) -> None:
         keys, player = follower.welcome.keys, follower.player
