@@ -153,7 +153,6 @@ class Chaos:
 
     def close_host(self, _):
         if host := self._host_to_lose():
-            self._stage.checker.has_closed_host = True
             self._close(host, "host close")
             self._plan_aftershock(0.0, 0.6)
 

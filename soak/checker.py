@@ -34,7 +34,7 @@ class Checker:
         # For each (tick, link): every amount of gold that a step gave, guesses included.
         self.golds = {}
         self.kicked = set()
-        self.has_planted_desync = self.has_lost_host = self.has_closed_host = False
+        self.has_planted_desync = self.has_lost_host = False
         # Set once the healed match has settled. From then on nobody may drop out.
         self.is_calm = False
         self._plan = plan
@@ -42,6 +42,7 @@ class Checker:
         self._entries = {}
         self._children = {}
         self._successors = {}
+        self._predecessors = {}
         self._views = {}
 
     def observe(self, peer, event, now):
@@ -49,13 +50,11 @@ class Checker:
         match event:
             case tw.Started():
                 require(not peer.started, "events", f"{peer} started twice")
-                peer.started = True
+                peer.started, peer.started_as = True, peer.player
             case tw.Effect(value):
                 self._confirm(peer, Entry(*value), now)
             case tw.HostChanged(player):
-                peer.is_host = player == peer.player
-                # One without a seat may have seen ticks that the new host never did, and then loads afresh.
-                peer.may_skip_ticks |= peer.entry is None or peer.player not in peer.entry.keys
+                self._follow(peer, player)
             case tw.Desync(tick):
                 self._check_desync(peer, tick)
             case tw.Ended():
@@ -76,6 +75,15 @@ class Checker:
             require(peer.player in session.entities, "frame", f"{peer} does not draw its avatar")
         drops = [name for name in _FORBIDDEN_DROPS if session.stats.drops.get(name)]
         require(not drops, "frame", f"{peer} counted {drops}")
+
+    def _follow(self, peer, host):
+        require(peer.player == peer.started_as, "events", f"{peer} started as {peer.started_as}")
+        peer.is_host = host == peer.player
+        if peer.is_host:
+            self._predecessors[host] = peer.follows
+        peer.follows = host
+        # A spectator may have seen ticks that the new host never did, and then loads afresh.
+        peer.may_skip_ticks |= peer.player is None
 
     def _confirm(self, peer, entry, now):
         where = f"tick {entry.tick} on {peer}"
@@ -99,13 +107,16 @@ class Checker:
     def _check_succession(self, before, first):
         """A host has one successor, unless its side of a split had already become a match of its own.
 
-        One that closes while cut off cannot know that the other side is electing, so it names an heir too.
+        A host that was lost before any of its ticks reached the others had a successor of its own.
         """
-        rivals = self._successors.setdefault(before.term, [])
+        predecessor = self._predecessors.get(first.host)
+        rivals = self._successors.setdefault(
+            (before.term, before.host if predecessor is None else predecessor), []
+        )
         for rival_before, rival in rivals:
             apart = rival.host not in before.keys or first.host not in rival_before.keys
             require(
-                apart or (self.has_closed_host and not self._plan.gentle),
+                apart,
                 "succession",
                 f"both {rival.host} (tick {rival.tick}) and {first.host} (tick {first.tick}) succeeded {before.host}",
             )

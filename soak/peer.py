@@ -15,6 +15,8 @@ class Peer:
         self.machine = machine
         self.is_host = role in ("host", "server")
         self.started = self.crashed = self.closed = self.replaced = False
+        # Its id when it started, and the host named by its last HostChanged.
+        self.started_as = self.follows = None
         self.ended = None
         self.frozen_until = 0.0
         self.orders_sent = 0

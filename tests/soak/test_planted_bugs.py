@@ -4,8 +4,9 @@ import pytest
 
 from soak.run import run
 from tests.soak.outcomes import outcome_of
+from tickwire.lockstep import election
 from tickwire.lockstep.ledger import Ledger
-from tickwire.lockstep.log import SealedTick
+from tickwire.lockstep.log import Log, SealedTick
 from tickwire.lockstep.outbox import Outbox
 from tickwire.match.transfers import Transfers
 from tickwire.match.witness import Witness
@@ -79,6 +80,14 @@ def checksums_depend_on_the_machine(patch):
     )
 
 
+def one_vote_wins_an_election(patch):
+    patch.setattr(election, "_quorum", lambda _: 1)
+
+
+def log_is_never_trimmed(patch):
+    patch.setattr(Log, "forget_before", lambda *_: None)
+
+
 LOCKSTEP, ROLLBACK, SNAPSHOT = (range(first, 50, 5) for first in (0, 1, 2))
 
 
@@ -93,6 +102,8 @@ LOCKSTEP, ROLLBACK, SNAPSHOT = (range(first, 50, 5) for first in (0, 1, 2))
         (outbox_forgets_what_it_sent, LOCKSTEP, {"progress"}),
         (repair_never_comes, LOCKSTEP, {"progress"}),
         (checksums_depend_on_the_machine, LOCKSTEP, {"false desync"}),
+        (one_vote_wins_an_election, LOCKSTEP, {"succession"}),
+        (log_is_never_trimmed, LOCKSTEP, {"queue"}),
     ],
     ids=lambda value: getattr(value, "__name__", ""),
 )
