@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from fuzz.targets import classic, files, lobby, match, relay, snapshot, transport, values
+from fuzz.targets import classic, files, lobby, match, relay, snapshot, traffic, transport, values
 
 
 class Target(NamedTuple):
@@ -41,4 +41,6 @@ TARGETS = {
     "generals": Target(classic.generals_datagram, classic.generals_datagram_seeds),
     "generals-replay": Target(classic.generals_replay, classic.generals_replay_seeds),
     "outpost2": Target(classic.outpost2_packet, classic.outpost2_seeds),
+    "hexdump": Target(traffic.hexdump, traffic.hexdump_seeds),
+    "capture": Target(traffic.capture, traffic.capture_seeds),
 }
