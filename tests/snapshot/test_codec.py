@@ -145,6 +145,18 @@ def test_a_world_that_cannot_be_sent_says_why(world, words):
         Schema(rules_of(Puppet)).snapshot(1, world)
 
 
+@pytest.mark.parametrize(("wrong", "words"), [(math.nan, "nan, which is not finite"), (1e300, "too large")])
+def test_of_a_tuple_of_floats_the_error_quotes_the_one_that_does_not_fit(wrong, words):
+    @dataclass
+    class Trail:
+        xs: tuple[float, ...] = tw.field(precision=0.5)
+
+    schema = Schema(rules_of(tw.game(replicated=(Trail,))(type("Trails", (Puppet,), {}))))
+    with pytest.raises(tw.StateError, match=words) as raised:
+        schema.snapshot(1, {1: Trail((2.5, wrong))})
+    assert str(wrong) in str(raised.value)
+
+
 def test_floats_are_rounded_to_the_nearest_decimal_and_numpy_scalars_are_welcome():
     schema = Schema(rules_of(Puppet))
     world = {np.int32(1): Ball(x=0.349, y=np.float32(7), heading=3, hp=np.uint8(5))}

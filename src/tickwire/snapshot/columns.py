@@ -150,9 +150,10 @@ class _Reals:
             return [swap_exact(floats.view(np.int64))]
         with np.errstate(all="ignore"):
             steps = np.rint(floats / self._precision)
-        if not (np.abs(steps) < 2.0**63).all():
-            problem = "too large" if math.isfinite(floats[0]) else "not finite"
-            raise MisfitError(f"is {floats[0]}, which is {problem} for precision={self._precision}")
+        if not (fits := np.abs(steps) < 2.0**63).all():
+            culprit = floats[fits.argmin()]
+            problem = "too large" if math.isfinite(culprit) else "not finite"
+            raise MisfitError(f"is {culprit}, which is {problem} for precision={self._precision}")
         return [steps.astype(np.int64)]
 
     def join(self, columns: Iterator[list[Any]]) -> list[Any]:
