@@ -2,6 +2,7 @@
 
 import logging
 import os
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
@@ -16,9 +17,8 @@ def save_report(report: Report, folder: str | os.PathLike[str]) -> None:
         Path(folder).mkdir(parents=True, exist_ok=True)
         for copy in count(1):
             path = Path(folder, f"desync-tick{report.tick}{f'-{copy}' if copy > 1 else ''}.report")
-            if not path.exists():
-                with path.open("xb") as file:
-                    file.write(bytes(report))
+            with suppress(FileExistsError), path.open("xb") as file:
+                file.write(bytes(report))
                 return
     except (OSError, ValueError) as error:
         _log.warning("the desync report could not be saved in %r: %s", os.fspath(folder), error)
