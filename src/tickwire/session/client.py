@@ -10,8 +10,8 @@ from tickwire.model.declaration import rules_of
 from tickwire.model.events import Ended, Event, Resumed, Stalled
 from tickwire.net import Medium
 from tickwire.session.channel import LaneChannel
-from tickwire.session.common import Stats, identity_of
-from tickwire.session.end import MODE, End
+from tickwire.session.common import SNAPSHOT_MODE, Stats, identity_of
+from tickwire.session.end import End
 from tickwire.session.wire import Wire
 from tickwire.transport import Address, KeyPair
 
@@ -42,7 +42,7 @@ class Client(End):
         self._wire, target = Wire.dialling(self, network, address)
         endpoint, key = self._wire.endpoint, KeyPair.generate(self._wire.medium.entropy)
         self._knock = Knock(
-            endpoint, target, key, identity_of(rules, MODE), name=name or "", password=password
+            endpoint, target, key, identity_of(rules, SNAPSHOT_MODE), name=name or "", password=password
         )
         self._connection = self._knock.connection
         self._replica = Replica(rules, schema, LaneChannel(self._connection), endpoint.drops)

@@ -1,4 +1,4 @@
-"""What sessions, servers and clients have in common: argument checks, an identity and statistics."""
+"""What sessions, servers and clients have in common: an identity, a seed, a roster and statistics."""
 
 from dataclasses import dataclass
 
@@ -9,6 +9,9 @@ from tickwire.transport import Connection, Endpoint, Entropy
 
 # Ten times what any display shows, for tests and benchmarks that play faster than people do.
 MAX_TICK_RATE = 2000
+
+# The mode in an identity: of `tw.host` and `tw.join`, and of `tw.serve` and `tw.connect`.
+MATCH_MODE, SNAPSHOT_MODE = "match", "snapshot"
 
 
 @dataclass(frozen=True)

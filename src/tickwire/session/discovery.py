@@ -7,7 +7,7 @@ from tickwire.lobby import Listing, clean_name, mismatch
 from tickwire.lobby.beacon import BEACON_SECONDS, DISCOVERY_PORT, Beacon
 from tickwire.model.declaration import rules_of
 from tickwire.net import Medium
-from tickwire.session.common import identity_of
+from tickwire.session.common import MATCH_MODE, SNAPSHOT_MODE, identity_of
 from tickwire.session.wire import medium_of
 from tickwire.transport import Address
 
@@ -16,7 +16,6 @@ MAX_MATCHES = 256
 
 # Wi-Fi does not repeat broadcasts, so several in a row may be lost.
 _FORGET_SECONDS = 8 * BEACON_SECONDS
-_MODES = ("match", "snapshot")
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,7 @@ class Discovery:
 
     def __init__(self, game: type, network: Medium | None) -> None:
         rules = rules_of(game)
-        self._identities = [identity_of(rules, mode) for mode in _MODES]
+        self._identities = [identity_of(rules, mode) for mode in (MATCH_MODE, SNAPSHOT_MODE)]
         self._medium = medium_of(network)
         self._socket = self._medium.overhear(DISCOVERY_PORT)
         self._medium.claim(self, self._socket)
@@ -85,6 +84,6 @@ class Discovery:
         self._heard[key] = found, now
 
 
-def discover(game: type, *, network: Medium | None = None) -> Discovery:
+def discover(Game: type, *, network: Medium | None = None) -> Discovery:  # noqa: N803
     """Starts listing the hosts on the local network that `advertise`. Call `update()`, then read `matches`."""
-    return Discovery(game, network)
+    return Discovery(Game, network)

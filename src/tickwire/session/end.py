@@ -1,15 +1,13 @@
 """What the two ends of the snapshot mode have in common."""
 
-from types import TracebackType
+from abc import ABC, abstractmethod
 from typing import Self
 
 from tickwire.model.events import Ended, Event
 from tickwire.session.wire import Wire
 
-MODE = "snapshot"
 
-
-class End:
+class End(ABC):
     """A wire, an ending, and `with`."""
 
     _wire: Wire
@@ -30,11 +28,11 @@ class End:
             events.append(self._ending)
         return events
 
-    def close(self) -> None:
-        raise NotImplementedError
+    @abstractmethod
+    def close(self) -> None: ...
 
-    def _update(self, now: float) -> list[Event]:
-        raise NotImplementedError
+    @abstractmethod
+    def _update(self, now: float) -> list[Event]: ...
 
     def _end(self, ending: Ended) -> None:
         self._ending = self._ending or ending
@@ -43,7 +41,5 @@ class End:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
+    def __exit__(self, *_: object) -> None:
         self.close()

@@ -12,8 +12,8 @@ from tickwire.model.events import Ended, Event
 from tickwire.model.tick import Setup
 from tickwire.net import Medium
 from tickwire.session.channel import LaneChannel
-from tickwire.session.common import MAX_TICK_RATE, RosterEntry, Stats, choose_seed, identity_of
-from tickwire.session.end import MODE, End
+from tickwire.session.common import MAX_TICK_RATE, SNAPSHOT_MODE, RosterEntry, Stats, choose_seed, identity_of
+from tickwire.session.end import End
 from tickwire.session.wire import DEFAULT_PORT, Wire, medium_of
 from tickwire.transport import Address
 
@@ -51,7 +51,7 @@ class Server(End, Generic[G]):
         from tickwire.snapshot.schema import Schema
 
         rules, medium = rules_of(game_class), medium_of(network)
-        schema, identity = Schema(rules), identity_of(rules, MODE)
+        schema, identity = Schema(rules), identity_of(rules, SNAPSHOT_MODE)
         self._max_players = whole_number("max_players", max_players, 1, MAX_CLIENTS)
         self._timeout = seconds("timeout", timeout)
         send_rate = whole_number("send_rate", send_rate, 1, MAX_TICK_RATE)

@@ -20,7 +20,7 @@ from tickwire.match.settings import Charter, Lockstep, Rollback, SyncCheck
 from tickwire.model.declaration import Rules, rules_of
 from tickwire.net import Medium
 from tickwire.replay.recorder import Recorder
-from tickwire.session.common import MAX_TICK_RATE, choose_seed, identity_of
+from tickwire.session.common import MATCH_MODE, MAX_TICK_RATE, choose_seed, identity_of
 from tickwire.session.peer import Session
 from tickwire.session.recording import RecordingFile
 from tickwire.session.wire import DEFAULT_PORT, Wire, medium_of
@@ -181,6 +181,6 @@ def _connect_up(
     recorder = session._recording[0] if session._recording else None
     session._wire = wire
     session._match = Match(
-        rules, wire.endpoint, Self(identity_of(rules, "match"), key, name), recorder, time.perf_counter
+        rules, wire.endpoint, Self(identity_of(rules, MATCH_MODE), key, name), recorder, time.perf_counter
     )
     return session._match

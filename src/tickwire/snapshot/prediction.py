@@ -47,17 +47,15 @@ class Predictor:
         if len(self._changes) > MAX_REPLAYED_INPUTS:
             self._held = self._changes.pop(0)[1]
         if tick <= lead:
-            self._revise(self._frame, lead)
-
-    def reconcile(self, frame: Frame, lead: float) -> None:
-        self._revise(frame, lead)
+            self.reconcile(self._frame, lead)
 
     def avatar(self, lead: float) -> dict[int, Any]:
         """The avatar under its id, or nothing if the newest frame has none."""
         picture = self._picture(lead)
         return {} if picture is None else entities_in(self._schema, picture)
 
-    def _revise(self, frame: Frame | None, lead: float) -> None:
+    def reconcile(self, frame: Frame | None, lead: float) -> None:
+        """Predicts afresh from `frame`, and fades out the difference from what was drawn."""
         drawn = self._picture(lead)
         self._frame, self._segment, self._correction = frame, None, None
         while frame and self._changes and self._changes[0][0] < frame.snapshot.tick:

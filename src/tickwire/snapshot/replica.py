@@ -41,6 +41,8 @@ MAX_HISTORY_SECONDS = 3.0
 # Events wait for the first frame so that Started leads them. Past this many they stop waiting.
 MAX_EARLY_EVENTS = MAX_EFFECTS_PER_TICK
 
+_MALFORMED: dict[int | None, str] = {FRAME: "bad_frame", MODEL: "bad_model"}
+
 
 class Latest:
     """The newest frame, exactly as the server had it for this player when `server.tick` was `tick`."""
@@ -199,9 +201,7 @@ class Replica:
         except UselessFrameError as useless:
             self._drops[str(useless)] += 1
         except (ProtocolError, FormatError, StateError):
-            self._drops[
-                "bad_frame" if kind == FRAME else "bad_model" if kind == MODEL else "bad_message"
-            ] += 1
+            self._drops[_MALFORMED.get(kind, "bad_message")] += 1
 
     def _receive_frame(self, message: bytes) -> None:
         if self._scene is None:
