@@ -20,7 +20,8 @@ the two sizes of world are compared by the time for each frame that a client saw
 encoding is shared: there each client sees 300 of the entities.
 
 USERFRAME. The mean length of the message, without the transport's header, at 100 ms and 10% loss, for a player
-who changes one of five keys three times a second, and for one who also moves a float on every drawn picture.
+with the arena's controls who changes one of five keys three times a second, and for one who also moves a float
+on every drawn picture.
 
 Feel. On that link, at 60 pictures a second for a minute. A shot hits if `seen_by` puts a target that moves at
 300 units a second within 1 unit of where it was drawn. Without the rewind it would be some 70 units off.
@@ -36,6 +37,7 @@ from unittest import mock
 import tickwire as tw
 from bench import quake3
 from bench.figures import SHARED_DATA, Figure, Skipped
+from tickwire.demos.arena.rules import Controls
 from tickwire.snapshot.messages import USERFRAME
 from tickwire.transport import Connection
 
@@ -62,16 +64,6 @@ class Body:
 class Size:
     entities: int = 1000
     scattered: bool = False
-
-
-@dataclass(frozen=True)
-class Controls:
-    left: bool = False
-    right: bool = False
-    up: bool = False
-    down: bool = False
-    fire: bool = False
-    aim: float = 0.0
 
 
 @dataclass(frozen=True)
