@@ -1,8 +1,6 @@
 """FRAME: the world as a delta against a frame that the client has acknowledged.
 
-    1 | tick | ticks back to the baseline, 0 for none | model | newest input held | avatar | checksum | delta
-
-The checksum is two bytes of the digest of what decoding must give. The numbers before it are varints.
+docs/wire-snapshots.md has the layout.
 """
 
 import math

@@ -1,11 +1,7 @@
 """USERFRAME: the acknowledgement, the moment being drawn, and the changes of input the server may lack.
 
-    3, or 4 to ask for a whole frame | low 16 bits of the newest frame's tick | view | changes
-    change: step in its number | the tick it is for | its view | fields
-    field: index * 8 + is last * 4 + form | nothing for False and True, a double, or a length and MessagePack
-
-Ticks count from the acknowledged one, and views in sixteenths of a tick, as signed varints. A change is
-repeated until a FRAME says that the server holds it, so the baseline of input is acknowledged too.
+A change is repeated until a FRAME says that the server holds it, so the baseline of input is acknowledged
+too. docs/wire-snapshots.md has the layout.
 """
 
 import struct

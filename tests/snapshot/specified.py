@@ -1,0 +1,124 @@
+"""A parser written from docs/wire-snapshots.md alone, on msgspec's untyped MessagePack."""
+
+import io
+import struct
+from typing import NamedTuple
+
+from msgspec import msgpack
+
+ALPHABET_SIZES = (3, 16, 810, 256)
+COUNTS = (1, *(count << doublings for doublings in range(16) for count in (2, 3)))
+NOTES = ("Welcome", "Joined", "Left", "Emitted", "Finished", "Command", "ModelHeld")
+
+
+class Frame(NamedTuple):
+    tick: int
+    baseline: int | None
+    model: int
+    input_held: int
+    avatar: int | None
+    checksum: bytes
+    delta: bytes
+
+
+class Model(NamedTuple):
+    number: int
+    counts: dict[int, dict[int, int]]
+
+
+class Change(NamedTuple):
+    number: int
+    tick: int
+    view: float
+    fields: dict[int, object]
+
+
+class UserFrame(NamedTuple):
+    acknowledged: int | None
+    view: float
+    changes: list[Change]
+
+
+class Note(NamedTuple):
+    name: str
+    fields: list
+
+
+class Bytes(io.BytesIO):
+    @property
+    def more(self):
+        return self.tell() < len(self.getvalue())
+
+    def take(self, count):
+        data = self.read(count)
+        assert len(data) == count
+        return data
+
+    def varint(self):
+        (byte,) = self.take(1)
+        return byte if byte < 128 else byte - 128 + 128 * self.varint()
+
+    def signed(self):
+        return with_sign(self.varint())
+
+
+def with_sign(number):
+    return -(number + 1) // 2 if number % 2 else number // 2
+
+
+def parse(message, server_tick):
+    body = Bytes(message[1:])
+    match message[0]:
+        case 1:
+            return frame(body)
+        case 2:
+            return model(body)
+        case 3 | 4 as first:
+            return userframe(body, first == 3, server_tick)
+    tag, *fields = msgpack.decode(message)
+    if NOTES[tag] == "Command":
+        fields[2] = msgpack.decode(fields[2])
+    return Note(NOTES[tag], fields)
+
+
+def frame(body):
+    tick, back, model_number, input_held, avatar = (body.varint() for _ in range(5))
+    avatar = with_sign(avatar - 1) if avatar else None
+    return Frame(
+        tick, tick - back if back else None, model_number, input_held, avatar, body.take(2), body.read()
+    )
+
+
+def model(body):
+    number, context, counts = body.varint(), 0, {}
+    while body.more:
+        context += body.varint()
+        table, symbol = Bytes(body.take(body.varint())), 0
+        counts[context] = {}
+        while table.more:
+            symbol += table.varint()
+            assert symbol < ALPHABET_SIZES[context % 4]
+            counts[context][symbol] = COUNTS[table.varint()]
+            symbol += 1
+    return Model(number, counts)
+
+
+def userframe(body, acknowledges, server_tick):
+    tick = range(int.from_bytes(body.take(2)), server_tick + 1, 2**16)[-1]
+    view, number, changes = tick + body.signed() / 16, 0, []
+    while body.more:
+        number += body.varint()
+        changes.append(Change(number, tick + body.signed(), view - body.signed() / 16, dict(fields(body))))
+    assert len(changes) <= 32
+    return UserFrame(tick if acknowledges else None, view, changes)
+
+
+def fields(body):
+    is_last = False
+    while not is_last:
+        index, rest = divmod(body.varint(), 8)
+        is_last, form = divmod(rest, 4)
+        if form == 2:
+            yield index, struct.unpack("<d", body.take(8))[0]
+        else:
+            yield index, msgpack.decode(body.take(body.varint())) if form == 3 else bool(form)
