@@ -7,7 +7,7 @@ from collections import deque
 from typing import NamedTuple
 
 from soak.checker import require
-from tickwire.lockstep import limits, mesh, router
+from tickwire.lockstep import limits, mesh, pausing
 from tickwire.match import witness
 from tickwire.snapshot import frames, seat
 from tickwire.transport import connection, flight, unreliable
@@ -26,7 +26,7 @@ BOUNDS = {
     "Log._ticks": Bound(limits.MAX_LOG_TICKS, 120),
     "Ledger._seals": Bound(limits.MAX_LOG_TICKS, 0),
     "Ledger._commands": Bound(limits.MAX_LOG_TICKS, 0),
-    "Router._pause_wishes": Bound(router.MAX_PAUSE_WISHES, 0),
+    "Pausing._wishes": Bound(pausing.MAX_PAUSE_WISHES, 0),
     "Mesh.accepted": Bound(mesh.MAX_CALLERS, mesh.MAX_CALLERS),
     "Witness._ballots": Bound(witness.MAX_OPEN_ROUNDS, 4),
     "Voter.ballots": Bound(2 * witness.MAX_OPEN_ROUNDS, 2 * witness.MAX_OPEN_ROUNDS),

@@ -1,7 +1,6 @@
 """The packet router: the one peer that seals ticks. It never looks at the game."""
 
 import math
-from collections import deque
 from collections.abc import Callable
 
 from tickwire.errors import EndReason, ProtocolError
@@ -11,10 +10,8 @@ from tickwire.lockstep.limits import MAX_BEHIND_SECONDS, MAX_RESENDS
 from tickwire.lockstep.log import Joined, Left, Log, NewHost, Notice, Pause, Unpause
 from tickwire.lockstep.member import Member
 from tickwire.lockstep.pacer import Pacer
+from tickwire.lockstep.pausing import Pausing
 from tickwire.lockstep.sequencer import Sequencer
-
-# Each pause or unpause takes a tick. More waiting than this is a key held down.
-MAX_PAUSE_WISHES = 4
 
 
 class Router:
@@ -42,9 +39,7 @@ class Router:
         self._bulletin = Bulletin(terms, self.members)
         self._founders: list[Member] = []
         self._notices: list[Notice] = []
-        self._pause_wishes: deque[Pause | Unpause] = deque()
-        self._pause_tick: int | None = None
-        self._overruled: set[Member] = set()
+        self._pausing = Pausing(self.sequencer, terms.window)
 
     def start(self, founders: list[Member]) -> None:
         """Seals from now on, once `founders` have loaded. Present players with no link have timed out."""
@@ -101,7 +96,7 @@ class Router:
     def seal_last_commands(self) -> None:
         """A host that closes seals its own last commands early, as they would otherwise go with it."""
         self.read()
-        while self.log.end and self.sequencer.has_unsealed(self.host) and not self._is_paused():
+        while self.log.end and self.sequencer.has_unsealed(self.host) and not self._pausing.is_paused:
             self._seal()
         self._bulletin.publish_directory(self._directory())
 
@@ -136,7 +131,7 @@ class Router:
                 self._vet(message.payload)
                 self.sequencer.accept(member.player, message)
             case m.WishPause(paused) if member.player is not None:
-                self._wish(Pause(member.player) if paused else Unpause(member.player))
+                self._pausing.wish(Pause(member.player) if paused else Unpause(member.player))
             case m.Holding(parcel):
                 self.sequencer.acknowledge(member, parcel)
             case m.Resend(tick):
@@ -144,16 +139,6 @@ class Router:
                 if member.resends > MAX_RESENDS or not self.log.start <= tick < self.log.end:
                     raise ProtocolError("it asked for ticks again too often, or for one that is not kept")
                 self.sequencer.resend(member, tick, tick + 1)
-
-    def _wish(self, wish: Pause | Unpause) -> None:
-        wishes = self._pause_wishes
-        will_be_paused = isinstance(wishes[-1], Pause) if wishes else self.log.standing.paused_by is not None
-        if isinstance(wish, Pause) == will_be_paused:
-            return
-        if len(wishes) < MAX_PAUSE_WISHES:
-            wishes.append(wish)
-        else:
-            wishes.pop()
 
     def _review_members(self) -> None:
         terms = self.terms
@@ -175,21 +160,18 @@ class Router:
         self.log.forget_before(max(held, self.log.end - int(kept_seconds * terms.tick_rate)))
 
     def _seal_due(self, now: float) -> None:
-        pacer, window = self._pacer, self.terms.window
-        if not self._pause_wishes:
-            self._overruled.clear()
-        elif isinstance(self._pause_wishes[0], Pause):
-            self._overruled.update(pacer.long_holdups())
+        pacer, pausing, window = self._pacer, self._pausing, self.terms.window
+        pausing.overrule(pacer.long_holdups())
         laggards = [] if window else pacer.laggards(self._voices(), self.log.end)
-        if self._founders or self._is_paused():
+        if self._founders or pausing.is_paused:
             pacer.advance(now, self.log.end)
             pacer.wait_for(self._founders)
             return
         pacer.advance(now, self.log.end + window + 1 if window or laggards else math.inf)
-        while not laggards and pacer.is_due(self.log.end) and not self._awaited() and not self._is_paused():
+        while not laggards and pacer.is_due(self.log.end) and not self._awaited() and not pausing.is_paused:
             self._seal()
         pacer.wait_for(laggards if not window or pacer.running else self._awaited())
-        if self._is_paused():
+        if pausing.is_paused:
             pacer.rewind(self.log.end)
 
     def _awaited(self) -> list[Member]:
@@ -199,15 +181,12 @@ class Router:
         return [member for member in self._voices() if member.promise <= self.log.end]
 
     def _voices(self) -> list[Member]:
-        """Those whom a seal waits for. Players may pause to wait for a friend, so a pause waits for no laggard."""
-        return [member for member in self.members if member.counts and member not in self._overruled]
-
-    def _is_paused(self) -> bool:
-        return self.log.standing.paused_by is not None and not self._pause_wishes
+        """Those whom a seal waits for."""
+        return [member for member in self.members if member.counts and member not in self._pausing.overruled]
 
     def _seal(self) -> None:
         standing = self.log.standing
-        notices = [*self._seat_changes(), *self._notices, *self._pause_change()]
+        notices = [*self._seat_changes(), *self._notices, *self._pausing.take_notices()]
         self._notices = []
         if (standing.host, standing.epoch) != (self.host, self.epoch):
             notices.insert(0, NewHost(self.host, self.epoch))
@@ -231,16 +210,3 @@ class Router:
                 if seat is None or seat.left is not None or seat.key != member.key or seat.claimable:
                     changes.append(Joined(member.player, member.name, member.key))
         return changes
-
-    def _pause_change(self) -> list[Notice]:
-        if not self._pause_wishes:
-            return []
-        if isinstance(self._pause_wishes[0], Pause) and self.terms.window:
-            # Peers may have guessed a whole window ahead. Pausing beyond that takes back none of their ticks.
-            if self._pause_tick is None:
-                self._pause_tick = self.log.end + self.terms.window - 1
-                self.sequencer.broadcast(m.Halt(self._pause_tick + 1))
-            if self.log.end < self._pause_tick:
-                return []
-            self._pause_tick = None
-        return [self._pause_wishes.popleft()]

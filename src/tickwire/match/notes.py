@@ -49,7 +49,7 @@ class Findings(Packed, frozen=True, tag=4):
     finding: Finding | None
 
 
-class Strayed(Packed, frozen=True, tag=17):
+class Strayed(Packed, frozen=True, tag=5):
     """Under rollback: this peer's guessed game differed from its confirmed one, and has been replaced."""
 
     tick: Count
@@ -57,18 +57,18 @@ class Strayed(Packed, frozen=True, tag=17):
     wrong: Finding
 
 
-class Fetch(Packed, frozen=True, tag=5):
+class Fetch(Packed, frozen=True, tag=6):
     tick: Count
 
 
-class LoadFailed(Packed, frozen=True, tag=6):
+class LoadFailed(Packed, frozen=True, tag=7):
     problem: str
 
 
 # To the host on the bulk lane, and passed on by it.
 
 
-class Exhibit(Packed, frozen=True, tag=7):
+class Exhibit(Packed, frozen=True, tag=8):
     """One side's game after `tick`, for the other to compare; empty if it is no longer kept."""
 
     case: Count
@@ -77,7 +77,7 @@ class Exhibit(Packed, frozen=True, tag=7):
     game: bytes
 
 
-class Donation(Packed, frozen=True, tag=8):
+class Donation(Packed, frozen=True, tag=9):
     tick: Count
     checkpoint: bytes
 
@@ -85,46 +85,46 @@ class Donation(Packed, frozen=True, tag=8):
 # From the host.
 
 
-class Inquiry(Packed, frozen=True, tag=9):
+class Inquiry(Packed, frozen=True, tag=10):
     case: Count
     round: Count
     rerun: bool
 
 
-class Examine(Packed, frozen=True, tag=10):
+class Examine(Packed, frozen=True, tag=11):
     case: Count
     tick: Count
     right: bool
 
 
-class Verdict(Packed, frozen=True, tag=11):
+class Verdict(Packed, frozen=True, tag=12):
     report: bytes
 
 
-class Donate(Packed, frozen=True, tag=12):
+class Donate(Packed, frozen=True, tag=13):
     """Send the checkpoint from just before `tick`."""
 
     tick: Count
 
 
-class Offer(Packed, frozen=True, tag=13):
+class Offer(Packed, frozen=True, tag=14):
     """This peer needs the checkpoint from just before `tick`. It answers with `Fetch`, so that the checkpoint
     cannot overtake this on the bulk lane."""
 
     tick: Count
 
 
-class Mended(Packed, frozen=True, tag=14):
+class Mended(Packed, frozen=True, tag=15):
     tick: Count
     players: tuple[Count, ...]
 
 
-class Finish(Packed, frozen=True, tag=15):
+class Finish(Packed, frozen=True, tag=16):
     reason: EndReason
     message: str
 
 
-class Reprieve(Packed, frozen=True, tag=16):
+class Reprieve(Packed, frozen=True, tag=17):
     """Those who held the right state have left, so this peer's stands."""
 
 

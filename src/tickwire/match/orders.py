@@ -1,8 +1,10 @@
 """From the log's sealed ticks to a world's orders, and to the events that a player sees."""
 
+from tickwire.errors import CommandError, ProtocolError
 from tickwire.lobby import clean_name
 from tickwire.lockstep import log
 from tickwire.model import events
+from tickwire.model.tick import Emission
 from tickwire.sim.checkpoint import Orders
 from tickwire.sim.world import World
 
@@ -23,6 +25,13 @@ def orders_for(sealed: log.SealedTick, world: World) -> Orders:
             case log.Reload():
                 reload = True
     return Orders(sealed.commands, tuple(sorted(joined.items())), tuple(left), host, reload)
+
+
+def step(world: World, orders: Orders) -> list[Emission]:
+    try:
+        return world.step(orders)
+    except CommandError as error:
+        raise ProtocolError(f"it sealed an invalid command ({error})") from None
 
 
 def events_before(sealed: log.SealedTick, orders: Orders) -> list[events.Event]:

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterable
 
 from tickwire.desync.report import Desync, decode_report
-from tickwire.errors import CommandError, EndReason, FormatError, ProtocolError, StateError
+from tickwire.errors import CommandError, EndReason, FormatError, ProtocolError
 from tickwire.lobby import clean_name
 from tickwire.lockstep import messages as m
 from tickwire.lockstep.follower import Follower
 from tickwire.lockstep.limits import MAX_UNSEALED_BYTES, MAX_UNSEALED_COMMANDS
-from tickwire.match import notes, packing
+from tickwire.match import notes
 from tickwire.match.controls import Controls
 from tickwire.match.playhead import Playhead
 from tickwire.match.settings import read_charter
@@ -17,7 +17,6 @@ from tickwire.match.witness import Stopwatch
 from tickwire.model.declaration import Rules
 from tickwire.model.events import Event, HostChanged, Repaired, Started
 from tickwire.replay.recorder import Recorder
-from tickwire.sim.checkpoint import Checkpoint
 from tickwire.sim.world import World, first_checkpoint
 
 # A game that has called `end` waits this long for the host's word that the others ended the same way.
@@ -72,7 +71,7 @@ class Participant:
             if isinstance(message, m.Begin):
                 self._begin(follower, message)
             else:
-                self._answer(follower, notes.read_from_host(message.body))
+                self._answer(notes.read_from_host(message.body))
 
     def play(self, follower: Follower, now: float, awake: float) -> None:
         playhead, terms = self.playhead, follower.terms
@@ -89,7 +88,7 @@ class Participant:
             follower.report(playhead.standing.tick, self._stamp(follower), now)
         log.forget_before(min(follower.vitals.stable, playhead.oldest_tick_needed))
         # The host stays until every player has the last tick or has timed out.
-        if not playhead.has_ended or playhead.awaited_tick is not None or self._has_news or follower.is_host:
+        if not playhead.has_ended or playhead.is_loading or self._has_news or follower.is_host:
             self._busy_at, self._has_news = awake, False
         if self.finish is None and awake - self._busy_at > FINISH_WAIT_SECONDS:
             self.finish = notes.Finish(EndReason.finished, "the game has ended")
@@ -110,8 +109,9 @@ class Participant:
 
     def finish_recording(self, reason: EndReason) -> None:
         if self._recorder:
-            if self.playhead and reason is not EndReason.desync:
-                self.playhead.record_unsettled()
+            playhead = self.playhead
+            if playhead and playhead.audit and not playhead.is_loading and reason is not EndReason.desync:
+                playhead.audit.record_unsettled()
             self._recorder.finish(reason)
             self._recorder = None
 
@@ -127,7 +127,7 @@ class Participant:
     def _begin(self, follower: Follower, begin: m.Begin) -> None:
         if self.playhead:
             raise ProtocolError("it began the match twice")
-        self.playhead = Playhead(follower, self._emit, self._recorder, self._stopwatch)
+        self.playhead = Playhead(self._rules, follower, self._emit, self._recorder, self._stopwatch)
         self.playhead.on_seated = self.controls.forget_sent
         if self.saved_world:
             self.playhead.load(self.saved_world)
@@ -153,31 +153,22 @@ class Participant:
         )
         return World(self._rules, checkpoint)
 
-    def _answer(self, follower: Follower, note: notes.FromHost) -> None:
+    def _answer(self, note: notes.FromHost) -> None:
         playhead = self.playhead
-        witness = playhead.witness if playhead else None
         match note:
             case notes.Finish():
                 self.finish = note
-            case notes.Inquiry() if witness:
-                notes.post(follower.link, witness.testify(note))
-            case notes.Examine() if witness:
-                notes.post(follower.link, witness.exhibit(note))
-            case notes.Exhibit() if witness:
-                notes.post(follower.link, witness.examine(note))
             case notes.Verdict(report) if self.started:
                 self._deliver(self._desync(report))
             case notes.Mended(tick, players) if self.started:
                 self._deliver(Repaired(tick, players))
-            case notes.Donate(tick) if playhead and tick == follower.ledger.cursor:
-                playhead.donation_ticks.add(tick)
-            case notes.Offer(tick) if playhead and tick == follower.ledger.cursor:
-                playhead.await_checkpoint(tick)
-                notes.post(follower.link, notes.Fetch(tick))
+            case notes.Inquiry() | notes.Examine() | notes.Exhibit() if playhead and playhead.audit:
+                playhead.audit.answer(note)
+            case notes.Donate() | notes.Offer() | notes.Donation() if playhead:
+                if world := playhead.loader.hear(note):
+                    playhead.load(world)
             case notes.Reprieve() if playhead and playhead.world:
                 playhead.keep_own_game()
-            case notes.Donation() if playhead and note.tick == playhead.awaited_tick:
-                self._load(follower, playhead, note)
 
     def _desync(self, data: bytes) -> Desync:
         try:
@@ -185,17 +176,3 @@ class Participant:
         except FormatError as error:
             raise ProtocolError(f"it sent an invalid report ({error})") from None
         return Desync(report.tick, report.players, report)
-
-    def _load(self, follower: Follower, playhead: Playhead, donation: notes.Donation) -> None:
-        """The running game is touched only once the new one has been restored whole."""
-        try:
-            checkpoint = Checkpoint.decode(packing.unpack(donation.checkpoint))
-            if checkpoint.tick != donation.tick and (
-                checkpoint.result is None or checkpoint.tick > donation.tick
-            ):
-                raise FormatError("the checkpoint is of another tick")
-            world = World(self._rules, checkpoint)
-        except (FormatError, StateError) as error:
-            notes.post(follower.link, notes.LoadFailed(str(error)[:1000]))
-        else:
-            playhead.load(world)

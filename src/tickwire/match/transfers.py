@@ -70,8 +70,15 @@ class Transfers:
         return any(member.player is not None for repair in self._repairs for member in repair.members)
 
     def load(self, member: Member, now: float) -> None:
-        """For a joiner, or one that copied a wrong state. Nobody is told, since no fault is this member's."""
-        self._await(member, now, repair=member.has_game)
+        """Gives the member the game. The others are told only of a `repair`."""
+        member.loaded, member.counts, member.downloading = False, False, True
+        self._loads[member] = Load(now, repair=member.has_game)
+
+    def repair(self, members: list[Member], now: float) -> None:
+        for member in members:
+            self.load(member, now)
+        if members:
+            self._repairs.append(Repair(members))
 
     def is_awaited_by(self, member: Member) -> bool:
         """While its checkpoint has not even been sent, a member cannot be ready."""
@@ -85,16 +92,6 @@ class Transfers:
             for member in self._router.members
             if (source := self.sources.get(member)) and source.donor in donors and source.tick >= tick
         ]
-
-    def _await(self, member: Member, now: float, *, repair: bool) -> None:
-        member.loaded, member.counts, member.downloading = False, False, True
-        self._loads[member] = Load(now, repair)
-
-    def repair(self, members: list[Member], now: float) -> None:
-        if members:
-            for member in members:
-                self._await(member, now, repair=True)
-            self._repairs.append(Repair(members))
 
     def hear(self, member: Member, note: notes.ToHost, now: float) -> None:
         load = self._loads.get(member)

@@ -1,4 +1,4 @@
-"""A peer's part in the sync check: checksums in rounds of half a second, and the evidence behind them."""
+"""A peer's checksums in rounds of half a second, and the evidence behind them."""
 
 import math
 import statistics

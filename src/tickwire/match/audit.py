@@ -1,0 +1,75 @@
+"""A peer's half of the talk about checksums: what its witness tells the host, and what the host decides."""
+
+from tickwire.lockstep.follower import Follower
+from tickwire.lockstep.log import Agreed
+from tickwire.match import notes
+from tickwire.match.settings import read_charter
+from tickwire.match.witness import ROUNDS_KEPT_FOR_SPECTATORS, Stopwatch, Witness
+from tickwire.replay.recorder import Recorder
+from tickwire.sim.checkpoint import Orders
+from tickwire.sim.world import World
+
+
+class Audit:
+    """Of one world, from the moment that it has caught up until it is replaced."""
+
+    def __init__(
+        self, world: World, follower: Follower, recorder: Recorder | None, stopwatch: Stopwatch
+    ) -> None:
+        terms = follower.terms
+        kept_rounds = ROUNDS_KEPT_FOR_SPECTATORS if terms.spectators else 0
+        self.witness = Witness(
+            world, terms.tick_rate, read_charter(terms.setup).every, kept_rounds, stopwatch
+        )
+        self._follower = follower
+        self._recorder = recorder
+        self._has_drifted = False
+
+    def introduce(self) -> None:
+        self._has_drifted = False
+        for note in self.witness.introduce():
+            self._post(note)
+
+    def answer(self, note: notes.Inquiry | notes.Examine | notes.Exhibit) -> None:
+        match note:
+            case notes.Inquiry():
+                self._post(self.witness.testify(note))
+            case notes.Examine():
+                self._post(self.witness.exhibit(note))
+            case notes.Exhibit():
+                self._post(self.witness.examine(note))
+
+    def after_step(self, orders: Orders, every: int) -> None:
+        ballot = self.witness.after_step(orders, every)
+        if ballot and self._follower.player is not None:
+            self._post(ballot)
+
+    def settle(self, agreed: Agreed) -> None:
+        if stray := self.witness.stray_in(agreed.round, agreed.digest):
+            self._post(stray)
+        checksums = self.witness.settle(agreed.round, agreed.digest)
+        if checksums is None:
+            self._drifted(agreed.round)
+        elif checksums and self._recorder:
+            self._recorder.checked(checksums, agreed.digest)
+
+    def doubt_ending(self, tick: int) -> None:
+        """A spectator has no vote, so it learns that its game ended by mistake from the rounds after `tick`."""
+        last_round = self.witness.last_round
+        for sealed in self._follower.log.since(tick):
+            for notice in sealed.notices:
+                if isinstance(notice, Agreed) and last_round is not None and notice.round > last_round:
+                    self._drifted(last_round)
+
+    def record_unsettled(self) -> None:
+        """At the end, the last checksums go into the replay though nobody has confirmed them."""
+        if self._recorder and not self._has_drifted:
+            self._recorder.checked(self.witness.unsettled(), None)
+
+    def _drifted(self, round_number: int) -> None:
+        if self._follower.player is None and not self._has_drifted:
+            self._post(notes.Drifted(round_number))
+        self._has_drifted = True
+
+    def _post(self, note: notes.ToHost) -> None:
+        notes.post(self._follower.link, note)
