@@ -6,7 +6,7 @@ The order in which an instance got its attributes is state, because `vars(obj)` 
 import dataclasses
 from collections.abc import Callable, Collection
 from itertools import repeat
-from operator import attrgetter, is_
+from operator import attrgetter, countOf, is_
 from types import MemberDescriptorType, WrapperDescriptorType
 from typing import TYPE_CHECKING, Any
 
@@ -123,7 +123,7 @@ class Attributes:
         if self.dict_of:
             dicts = list(map(self.dict_of, column))
             names = list(dicts[0])
-            if flatten(dicts) != names * len(dicts):
+            if countOf(map(list, dicts), names) != len(dicts):
                 return None
             columns.update(_transpose(names, dicts))
             for name in self.local:

@@ -8,7 +8,7 @@ import gc
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager
-from itertools import repeat
+from itertools import groupby, repeat
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from tickwire.state.envelope import SCALARS
@@ -78,6 +78,13 @@ def flatten(parts: Iterable[Iterable[Any]]) -> Column:
     flat: Column = []
     run(map(flat.extend, parts))
     return flat
+
+
+def is_one_class(column: Column) -> bool:
+    """Whether all values have exactly one type. `groupby` is the quickest loop, and stops at an odd one."""
+    runs = groupby(column, type)
+    next(runs, None)
+    return next(runs, None) is None
 
 
 def is_plain(column: Column) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 
 from tickwire.state import numpy_types, registry
 from tickwire.state.align import align
-from tickwire.state.core import Column, Core, collector_paused
+from tickwire.state.core import Column, Core, collector_paused, is_one_class
 from tickwire.state.envelope import SCALARS, Name
 from tickwire.state.keys import constant_name, exact_key, sort_members
 from tickwire.state.kinds import Kind, kind_of
@@ -266,7 +266,7 @@ _CONTENTS: dict[str, Callable[[_Comparison, Any, Any, _Trail], None]] = {
 def _columns(values: Column) -> tuple[Name, dict[str, Column]] | None:
     """The attributes of mutable instances that are all alike."""
     cls = type(values[0])
-    if len(set(map(type, values))) > 1 or cls in SCALARS or cls in registry.asset_classes:
+    if not is_one_class(values) or cls in SCALARS or cls in registry.asset_classes:
         return None
     kind = registry.kinds.get(cls)
     if not (kind and kind.shared and kind.attributes and type(kind.core) is Core):

@@ -95,12 +95,13 @@ class _Sprite(_Renamed):
         return super().write(writer, column)
 
     def _write_groups(self, writer: "Writer", column: Column) -> Writing:
+        number_of = writer.mentions.number_of
         memberships = []
         for sprite in column:
             groups = vars(sprite).get(_GROUPS, ())
-            captured = filter(writer.number_of, groups)
+            captured = filter(number_of, groups)
             ordered = type(groups) is dict  # a set in upstream pygame
-            memberships.append(tuple(captured if ordered else sorted(captured, key=writer.number_of)))
+            memberships.append(tuple(captured if ordered else sorted(captured, key=number_of)))
         yield memberships, SAME
 
     def fill(self, reader: "Reader", column: Column) -> Reading[None]:

@@ -1,9 +1,8 @@
 """Capture: walks an object graph depth first, a column at a time."""
 
 from collections.abc import Collection
-from itertools import count
 from math import isnan, nan
-from operator import countOf, ne
+from operator import ne
 from types import FunctionType
 from typing import Any
 
@@ -11,10 +10,11 @@ from msgspec import Raw
 
 from tickwire.errors import StateError
 from tickwire.state import envelope, keys, names, registry
-from tickwire.state.core import Column, Writing, collector_paused, group
+from tickwire.state.core import Column, Writing, collector_paused, group, is_one_class
 from tickwire.state.envelope import SCALARS, Name
 from tickwire.state.kinds import Kind, kind_of
 from tickwire.state.limits import MAX_KEY_DEPTH, MAX_NAMES, MAX_OBJECTS, MAX_STATE_BYTES, MAX_VALUES
+from tickwire.state.mentions import Mentions
 from tickwire.state.paths import SAME, Label, RefusalError, trace
 
 _SMALLER = "keep what never changes out of the state with tw.asset, and big grids in NumPy arrays"
@@ -50,11 +50,8 @@ class Writer:
         self.labels: list[Label] = []
         self.notes: dict[Any, Any] = {}  # what a core remembers from one column to the next
         self.epilogues: list[Writing] = []  # what can be written only once all objects are known
+        self.mentions = Mentions()
         self._classes: dict[Name, type] = {}
-        # Every mention of a mutable object has a number, from 1. Later mentions give that of the first.
-        self._numbers: dict[int, int] = {}
-        self._mentions = 1
-        self._kept: list[Column] = []  # so that no id passes to another object during the walk
         self._unfinished: set[Any] = set()
         self._values = 0
         self._bytes = 0
@@ -92,10 +89,6 @@ class Writer:
     def put_name(self, name: Name) -> None:
         self.tokens.append(self._index(name))
 
-    def number_of(self, obj: Any) -> int:
-        """The number of a mutable object, or 0 if the walk has not met it."""
-        return self._numbers.get(id(obj), 0)
-
     def sort_sets(self, sets: list[Collection[Any]]) -> list[Column]:
         ordered: list[Column] = []
         try:
@@ -130,7 +123,7 @@ class Writer:
         if self._values > MAX_VALUES:
             _require_at_most(self._values, MAX_VALUES, "values")
         cls = type(column[0])
-        if len(column) == 1 or (type(column[-1]) is cls and countOf(map(type, column), cls) == len(column)):
+        if len(column) == 1 or is_one_class(column):
             if cls in SCALARS:
                 # The sum is a quick sieve for NaN.
                 self._put_scalars(column, cls is float and isnan(sum(column)))
@@ -213,7 +206,7 @@ class Writer:
         # Immutable values are written in full at each mention, so a cycle of nothing else would never end.
         visit = None
         if len(self.labels) > MAX_KEY_DEPTH:
-            visit = (len(self._numbers), hash(tuple(map(id, column))))
+            visit = (self.mentions.objects, hash(tuple(map(id, column))))
             if visit in self._unfinished:
                 raise RefusalError(
                     f"a {kind.cls.__name__} is captured by value, so it cannot hold itself: if it is a frozen "
@@ -231,7 +224,8 @@ class Writer:
                 f"what is saved of a {kind.cls.__name__} leads back to it, so it could never be loaded: "
                 "have its registered save return ids in place of the objects that point to it"
             )
-        marks, fresh = self._mention(column)
+        marks, fresh = self.mentions.mark(column)
+        _require_at_most(self.mentions.objects, MAX_OBJECTS, "objects")
         self.tokens.append(marks)
         if not fresh:
             return
@@ -243,21 +237,6 @@ class Writer:
             yield from kind.attributes.write(self, fresh)
         self._unfinished.discard(id(fresh[0]))
         self.labels.pop()
-
-    def _mention(self, column: Column) -> tuple[list[int], Column]:
-        """Marks each object with 0 if it is new and with its number if not, and picks out the new ones."""
-        numbers, first = self._numbers, self._mentions
-        known = len(numbers)
-        marks = list(map(numbers.setdefault, map(id, column), count(first)))
-        self._mentions += len(column)
-        self._kept.append(column)
-        _require_at_most(len(numbers), MAX_OBJECTS, "objects")
-        if len(numbers) == known:
-            return marks, []
-        if len(numbers) == known + len(column):
-            return [0] * len(column), column
-        marks = [0 if mark == own else mark for own, mark in enumerate(marks, first)]
-        return marks, [value for value, mark in zip(column, marks, strict=True) if not mark]
 
 
 def _escape(scalar: Any) -> tuple[int, Any]:

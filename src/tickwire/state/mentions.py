@@ -1,0 +1,57 @@
+"""Tells the first mention of a mutable object from the later ones, so that a capture keeps sharing."""
+
+from collections.abc import Iterable
+from itertools import count
+from typing import Any
+
+from tickwire.state.core import Column
+
+
+class Mentions:
+    """Every mention has a number, from 1. An object is known by that of its first."""
+
+    def __init__(self) -> None:
+        self.objects = 0
+        self._next_number = 1
+        self._tables: dict[type, dict[Any, int]] = {}
+        # Most classes fill one column and are not met again, so their tables are filled only on demand.
+        self._unfiled: dict[type, Iterable[tuple[Any, int]]] = {}
+        self._kept: list[Column] = []  # so that no id passes to another object during the walk
+
+    def mark(self, column: Column) -> tuple[list[int], Column]:
+        """Marks objects of one class with 0 if new and with their number if not, and picks out the new."""
+        cls, size, first = type(column[0]), len(column), self._next_number
+        self._next_number += size
+        self._kept.append(column)
+        own_keys = _is_own_key(cls)
+        if own_keys and cls not in self._tables and len(set(column)) == size:
+            self._tables[cls] = {}
+            self._unfiled[cls] = zip(column, count(first))
+            self.objects += size
+            return [0] * size, column
+        table = self._table(cls)
+        known = len(table)
+        marks = list(map(table.setdefault, column if own_keys else map(id, column), count(first)))
+        added = len(table) - known
+        self.objects += added
+        if not added:
+            return marks, []
+        if added == size:
+            return [0] * size, column
+        marks = [0 if mark == own else mark for own, mark in enumerate(marks, first)]
+        return marks, [value for value, mark in zip(column, marks, strict=True) if not mark]
+
+    def number_of(self, obj: Any) -> int:
+        """The number of an object, or 0 if it has had no mention."""
+        return self._table(type(obj)).get(obj if _is_own_key(type(obj)) else id(obj), 0)
+
+    def _table(self, cls: type) -> dict[Any, int]:
+        table = self._tables.setdefault(cls, {})
+        if cls in self._unfiled:
+            table.update(self._unfiled.pop(cls))
+        return table
+
+
+def _is_own_key(cls: Any) -> bool:
+    """Whether instances hash by address, which is quicker than `id`. No two collide, so no `__eq__` runs."""
+    return cls.__hash__ is object.__hash__
