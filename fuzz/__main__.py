@@ -16,13 +16,18 @@ ROOT = Path(__file__).resolve().parents[1]
 WORKER_ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1", "PYTHONHASHSEED": "0"}
 
 
+def run_module(module, *arguments, output=None):
+    """Its exit status."""
+    command = [sys.executable, "-m", module, *map(str, arguments)]
+    environment = os.environ | WORKER_ENVIRONMENT
+    return subprocess.run(command, cwd=ROOT, env=environment, stdout=output, stderr=output).returncode
+
+
 def fuzz(name, options):
     folder = options.out.resolve() / name
     folder.mkdir(exist_ok=True)
-    command = [sys.executable, "-m", "fuzz.worker", name, folder, str(options.seconds), str(options.memory)]
     with (folder / "log").open("wb") as log:
-        environment = os.environ | WORKER_ENVIRONMENT
-        status = subprocess.run(command, cwd=ROOT, env=environment, stdout=log, stderr=log).returncode
+        status = run_module("fuzz.worker", name, folder, options.seconds, options.memory, output=log)
     return Outcome.read(status, (folder / "log").read_text(errors="replace"))
 
 
@@ -64,8 +69,10 @@ def main(arguments=None):
     if options.input:
         if len(options.targets) != 1 or not options.input.is_file():
             parser.error("--input takes a file that exists, and exactly one target")
-        print("accepted" if TARGETS[options.targets[0]].run(options.input.read_bytes()) else "refused")
-        return 0
+        # A finding may need the fuzzer's memory cap or hash seed to show again.
+        return (
+            1 if run_module("fuzz.repeat", *options.targets, options.input.resolve(), options.memory) else 0
+        )
     if not importlib.util.find_spec("atheris"):
         parser.error('atheris is missing. Install it with: pip install --editable ".[fuzz]"')
     if not options.out.exists():

@@ -30,7 +30,7 @@ def allowing(*documented):
         cause = error
         while cause := cause.__cause__ or cause.__context__:
             if isinstance(cause, MemoryError):
-                raise
+                raise MemoryError(f"disguised as {error!r}") from error
 
 
 def accepts(parse, data, *documented):

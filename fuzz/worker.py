@@ -1,12 +1,13 @@
 """One fuzzer: `python -m fuzz.worker TARGET FOLDER SECONDS MEGABYTES`. It ends at its first finding."""
 
 import random
-import resource
 import sys
 from pathlib import Path
 
 import atheris
 from atheris.import_hook import HookManager
+
+from fuzz.memory import cap_memory
 
 # An input of a few kilobytes that takes this long is a hang, even instrumented on a busy machine.
 MAX_INPUT_SECONDS = 30
@@ -17,8 +18,7 @@ COMPARE_ARRAYS = {"frame", "userframe"}
 
 
 def main(name, folder, seconds, megabytes):
-    # libFuzzer looks at the resident size only once a second. This limit stops the allocation itself.
-    resource.setrlimit(resource.RLIMIT_AS, (int(megabytes) << 20,) * 2)
+    cap_memory(megabytes)
     with HookManager({"tickwire"}, set(), True, trace_dataflow=name not in COMPARE_ARRAYS):
         from fuzz.mutation import mutate
         from fuzz.targets import TARGETS

@@ -3,12 +3,14 @@
 import io
 import json
 import tempfile
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import tickwire as tw
 from fuzz.game import RULES, Game, Hit, Keys
 from fuzz.inputs import accepts, join, open_envelope, reseal_captures, seal_envelope, split
 from fuzz.scenes import SCENES, take
+from tickwire.cli.commands.replay import replay as describe_replay
 from tickwire.desync.report import decode_report, encode_report, report_as_json
 from tickwire.replay.blocks import HEADER, BlockWriter, read_records
 from tickwire.replay.reader import Recording
@@ -71,6 +73,9 @@ def _watch(path):
     for tick in (last, (watched.first_tick + last) // 2):
         watched.seek(tick)
     if last == watched.ticks:
+        with redirect_stdout(io.StringIO()) as printed:
+            describe_replay(path)
+        assert "\x1b" not in printed.getvalue(), "a replay can send escapes to the terminal"
         verify(Recording.read(path), RULES)
 
 

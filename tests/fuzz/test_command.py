@@ -1,5 +1,6 @@
 """How `python -m fuzz` judges and reports its fuzzers."""
 
+import sys
 from pathlib import Path
 
 import pytest
@@ -39,10 +40,17 @@ def test_a_full_run_passes(capsys):
     assert capsys.readouterr().out.splitlines()[1].split() == ["save", "1,500", "52", "0", "ok"]
 
 
-def test_a_saved_input_can_be_repeated(tmp_path, capsys):
+def test_a_saved_input_can_be_repeated(tmp_path, capfd):
     (tmp_path / "input").write_bytes(TARGETS["command"].seeds()[0])
     assert main(["command", "--input", str(tmp_path / "input")]) == 0
-    assert capsys.readouterr().out == "accepted\n"
+    assert capfd.readouterr().out.split() == ["accepted"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the cap is Linux's")
+def test_a_saved_input_is_repeated_under_the_memory_cap(tmp_path, capfd):
+    (tmp_path / "input").write_bytes(bytes(64 << 20))
+    assert main(["beacon", "--input", str(tmp_path / "input"), "--memory", "64"]) == 1
+    assert capfd.readouterr().out == ""
 
 
 def test_an_unknown_target_is_named(capsys):

@@ -77,5 +77,5 @@ def test_every_scene_has_a_desync(scene):
 
 
 def test_an_allowed_error_cannot_hide_that_memory_ran_out():
-    with pytest.raises(tw.FormatError), allowing(tw.FormatError):
+    with pytest.raises(MemoryError, match="damaged"), allowing(tw.FormatError):
         raise tw.FormatError("damaged") from MemoryError()
