@@ -39,6 +39,12 @@ class Evidence:
     # It was compared just before the step, and had not changed.
     untouched: bool = False
 
+    @property
+    def timing(self) -> Timing:
+        if self.between:
+            return Timing.touched
+        return Timing.untouched if self.untouched else Timing.unknown
+
 
 def reproduces(rules: Rules, before: Checkpoint, orders: Sequence[Orders], checksum: int) -> bool:
     """Whether running `orders` again from `before` gives a game with that checksum."""
@@ -69,11 +75,7 @@ def examine(
         before=digest(before.game) if before else None,
         after=digest(after.game),
         other=digest(other),
-        timing=Timing.touched
-        if evidence.between
-        else Timing.untouched
-        if evidence.untouched
-        else Timing.unknown,
+        timing=evidence.timing,
         at_start=after.tick == 0 and evidence.between is None,
     )
     task = "compare the states"

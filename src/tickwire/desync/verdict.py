@@ -88,12 +88,11 @@ def judge(
         headline,
         entries,
         total,
-        case.outside_step,
-        None,
-        case.detail,
-        cause,
-        faults,
-        notes,
+        outside_step=case.outside_step,
+        detail=case.detail,
+        cause=cause,
+        hazards=faults,
+        notes=notes,
     )
 
 
@@ -204,13 +203,9 @@ def _advice(entry: Entry, hazards: list[Hazard]) -> str:
     def distance(hazard: Hazard) -> int:
         if hazard.site is None or entry.site is None or hazard.site.file != entry.site.file:
             return 2
-        return (
-            0
-            if hazard.site.line == entry.site.line
-            else 1
-            if hazard.site.function == entry.site.function
-            else 2
-        )
+        if hazard.site.line == entry.site.line:
+            return 0
+        return 1 if hazard.site.function == entry.site.function else 2
 
     def could_explain(hazard: Hazard) -> bool:
         if hazard.kind in (Kind.maths, Kind.vector):
