@@ -56,6 +56,7 @@ def test_enums_are_given_by_name_or_value_and_the_rest_keeps_its_default():
 @pytest.mark.parametrize(
     ("text", "message"),
     [
+        ('{"teams": {"red": []}}', "must be int"),
         ('{"heading": "up"}', "only north, south"),
         ('{"size": {"depth": 1}}', "only width, height"),
         ('{"size": {"width": "wide"}}', r"size\.width must be int"),

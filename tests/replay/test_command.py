@@ -1,4 +1,5 @@
 import json
+import os
 import sys
 from pathlib import Path
 
@@ -97,6 +98,32 @@ def test_a_crash_is_reproduced_with_its_traceback_and_commands(run, tmp_path):
     assert "ZeroDivisionError" in out
     assert "step raised on tick 10, where the match itself ended in an error." in out
     assert "player 1 had sent Add(amount=0)" in out
+
+
+def test_a_game_that_exits_does_not_pass(run, monkeypatch):
+    original = Tally.step
+    monkeypatch.setattr(
+        Tally, "step", lambda game, tick: sys.exit() if tick.number == 42 else original(game, tick)
+    )
+    code, out, _ = run(SAMPLE, "--game", TALLY)
+    assert code == 1
+    assert "SystemExit\nstep raised on tick 42.\n  player 1 had sent Add(amount=43)" in out
+
+
+def test_a_late_start_is_not_counted_in_the_length(run, tmp_path):
+    table = Table(first=Table().play(90).world.checkpoint()).play(60)
+    assert "60 ticks, from tick 90 (0:02 at" in run(table.save(tmp_path / "match"))[1]
+
+
+def test_the_game_is_imported_without_a_window_or_sound(run, tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "environ", {"SDL_VIDEODRIVER": "chosen"})
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    (tmp_path / "noisy.py").write_text(
+        "import os\nfrom tests.replay.games import Tally\n"
+        "print(os.environ['SDL_VIDEODRIVER'], os.environ['SDL_AUDIODRIVER'])"
+    )
+    code, _, err = run(SAMPLE, "--game", tmp_path / "noisy.py")
+    assert (code, err) == (0, "chosen dummy\n")
 
 
 def test_a_cut_file_is_incomplete_and_still_checks(run, tmp_path):

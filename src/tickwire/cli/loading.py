@@ -1,6 +1,7 @@
 """Imports the game, or the bot, that the user names on the command line."""
 
 import difflib
+import os
 import traceback
 from importlib import import_module
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Any
 
 from tickwire.errors import ArgumentError
 from tickwire.model.declaration import rules_of
-from tickwire.testing.importing import import_file, search_first
+from tickwire.testing.importing import HEADLESS_VARIABLES, import_file, search_first
 
 
 def load_game(target: str) -> type:
@@ -63,6 +64,8 @@ def _import(source: str) -> ModuleType:
         raise ArgumentError(f"there is no file {source}. Name the game as in game.py:Game or module:Game.")
     if not is_file and not all(source.split(".")):
         raise ArgumentError(f"{source!r} names no module. Name the game as in game.py:Game or module:Game.")
+    for variable, value in HEADLESS_VARIABLES.items():
+        os.environ.setdefault(variable, value)
     try:
         if is_file:
             return import_file(Path(source).resolve())

@@ -8,10 +8,8 @@ from typing import Any
 import typer
 
 from tickwire.cli import commands
-from tickwire.cli.output import complain, tolerate_any_console
+from tickwire.cli.output import EXIT_BAD_INPUT, complain, tolerate_any_console
 from tickwire.errors import Error
-
-EXIT_BAD_INPUT = 2
 
 
 def build_app() -> typer.Typer:

@@ -1,4 +1,4 @@
-"""Printing that no name, path or file can turn into escapes or markup."""
+"""The exit statuses, and printing that no name, path or file can turn into escapes or markup."""
 
 import io
 import json
@@ -7,6 +7,9 @@ import sys
 from rich.console import Console
 
 from tickwire.text import printable
+
+EXIT_DIFFERS = 1
+EXIT_BAD_INPUT = 2
 
 
 def tolerate_any_console() -> None:

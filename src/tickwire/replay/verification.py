@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from tickwire.errors import StepError
+from tickwire.model.commands import is_input
 from tickwire.model.declaration import Rules
 from tickwire.replay.reader import Recording
 from tickwire.replay.records import shorten
@@ -52,4 +53,11 @@ def verify(recording: Recording, rules: Rules, on_tick: Callable[[], object] = l
         verdict.checksum = play_to(recording.ticks)
     except StepError as error:
         verdict.error = error
+    except SystemExit as exit_:
+        # Left alone, a game's `sys.exit()` would end the check with the status of a pass.
+        tick = run.world.tick
+        sent = next(recording.orders(tick)).payloads
+        commands = tuple((player, rules.decode(data)) for player, data in sent if not is_input(data))
+        verdict.error = StepError(tick, commands)
+        verdict.error.__cause__ = exit_
     return verdict

@@ -25,9 +25,9 @@ from tickwire.sim.world import World
 from tickwire.testing import ways
 from tickwire.testing.generate import Bot
 from tickwire.testing.processes import WORKER_VARIABLE, NoProcessError, Processes
-from tickwire.testing.recording import Recording
 from tickwire.testing.reference import FirstRun, record
 from tickwire.testing.scripts import DEFAULT_TICKS, Script, played
+from tickwire.testing.transcript import Transcript
 from tickwire.testing.trials import FIRST_MACHINE, Crash, Deviation, Run, Trial, construct
 from tickwire.testing.ways import Way
 
@@ -81,23 +81,23 @@ def run_check(rules: Rules, script: Script, progress: Progress = lambda task, do
     callers_dice = random.getstate()
     try:
         with tempfile.TemporaryDirectory(prefix="tickwire-check-") as folder:
-            return _Check(rules, script, Recording(str(Path(folder, "states"))), progress).run()
+            return _Check(rules, script, Transcript(str(Path(folder, "states"))), progress).run()
     finally:
         random.setstate(callers_dice)
 
 
 class _Check:
-    def __init__(self, rules: Rules, script: Script, recording: Recording, progress: Progress) -> None:
+    def __init__(self, rules: Rules, script: Script, transcript: Transcript, progress: Progress) -> None:
         self._rules = rules
         self._script = script
-        self._recording = recording
+        self._transcript = transcript
         self._progress = progress
         self._result = Result()
 
     def run(self) -> Result:
         started = time.monotonic()
         first_run = self._record()
-        self._result.ticks = len(self._recording.orders)
+        self._result.ticks = len(self._transcript.orders)
         if first_run.meddled is not None:
             account: Account | None = self._blame_bot(first_run.meddled)
         else:
@@ -121,11 +121,11 @@ class _Check:
             return script.next_orders(world) if done < script.ticks else None
 
         first = script.first if script.first.tick else construct(self._rules, script.first, FIRST_MACHINE)
-        return record(self._rules, first, next_orders, self._recording, watch_bot=script.has_bot)
+        return record(self._rules, first, next_orders, self._transcript, watch_bot=script.has_bot)
 
     def _in_this_process(self) -> tuple[Way, Deviation] | None:
         for way in ways.IN_THIS_PROCESS:
-            run = Run(self._rules, self._recording, way.trial)
+            run = Run(self._rules, self._transcript, way.trial)
             if way.trial.empty_caches and not run.caches:
                 continue
             if deviation := run.compare(functools.partial(self._progress, way.name)):
@@ -136,7 +136,7 @@ class _Check:
     def _in_others(self, patience_seconds: float) -> tuple[Way, Deviation] | None:
         wanted = ways.in_other_processes(self._result.ticks)
         try:
-            processes = Processes(self._rules.game_class, self._recording, patience_seconds)
+            processes = Processes(self._rules.game_class, self._transcript, patience_seconds)
             with closing(processes.run(wanted)) as results:
                 for number, way in enumerate(wanted):
                     self._progress(way.name, number / len(wanted))
@@ -153,12 +153,12 @@ class _Check:
             return None
 
     def _explain(self, way: Way, deviation: Deviation, first_run: FirstRun) -> Account:
-        state = self._recording.state(deviation.index)
+        state = self._transcript.state(deviation.index)
         tick = max(state.tick - 1, 0)
         if deviation.crash:
             headline = f"Desync on tick {tick}: the game raised an error only when {way.name}."
             return _crashed(tick, headline, deviation.crash, way.cause, first_run)
-        run = Run(self._rules, self._recording, Trial(start=0), FIRST_MACHINE)
+        run = Run(self._rules, self._transcript, Trial(start=0), FIRST_MACHINE)
         expected = run.examine(deviation.index, state, deviation.game, right=True)
         expected.hazards = first_run.hazards + [h for h in expected.hazards if h.site and not h.is_fault]
         headline = f"Desync on tick {tick}: the game differs when {way.name}."
@@ -191,7 +191,7 @@ class _Check:
         )
 
     def _blame_bot(self, meddled: bytes) -> Account:
-        before = self._recording.state(self._result.ticks)
+        before = self._transcript.state(self._result.ticks)
         evidence = Evidence(before, [], replace(before, game=meddled), between=meddled)
         wrong = examine(self._rules, evidence, before.game, right=False)
         headline = f"Desync on tick {before.tick}: the bot changed the game, which only step may do."

@@ -7,6 +7,9 @@ from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 
+# A pygame game may open its window and its mixer as it is imported.
+HEADLESS_VARIABLES = {"SDL_VIDEODRIVER": "dummy", "SDL_AUDIODRIVER": "dummy"}
+
 
 def import_file(path: Path) -> ModuleType:
     """Imports it under the name that its neighbours know it by, so that each class exists once."""

@@ -16,7 +16,7 @@ def parse_options(rules: Rules, text: str) -> object:
         raise ArgumentError("this game takes no --options. Declare them with @tw.game(options=...).")
     try:
         return _build(rules.options.records[0], msgspec.json.decode(text, type=dict))
-    except (ValueError, TypeError, RecursionError) as error:
+    except (msgspec.DecodeError, ValueError, TypeError, RecursionError) as error:
         raise ArgumentError(f'--options: {error}. Write a JSON object, such as {{"size": 3}}.') from None
 
 
@@ -46,7 +46,7 @@ def _build(shape: Shape, value: Any) -> Any:
 def _key(shape: Shape, text: str) -> Any:
     """JSON puts every key in quotes."""
     if shape not in (Scalar(str), Scalar(bytes)):
-        with suppress(ValueError):
+        with suppress(msgspec.DecodeError, ValueError):
             return _build(shape, msgspec.json.decode(text))
     return _build(shape, text)
 

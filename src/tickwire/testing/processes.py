@@ -12,8 +12,9 @@ from pathlib import Path
 import msgspec
 
 from tickwire.desync.sites import plain
+from tickwire.testing.importing import HEADLESS_VARIABLES
 from tickwire.testing.machines import environment
-from tickwire.testing.recording import Recording
+from tickwire.testing.transcript import Transcript
 from tickwire.testing.trials import Deviation
 from tickwire.testing.ways import Way
 
@@ -32,14 +33,14 @@ class Job(msgspec.Struct, frozen=True):
     module: str
     file: str
     name: str
-    recording: Recording
+    transcript: Transcript
     way: Way
 
 
 class Processes:
-    def __init__(self, game_class: type, recording: Recording, patience_seconds: float) -> None:
+    def __init__(self, game_class: type, transcript: Transcript, patience_seconds: float) -> None:
         self._address = _address_of(game_class)
-        self._recording = recording
+        self._transcript = transcript
         self._patience_seconds = patience_seconds
 
     def run(self, ways: Sequence[Way]) -> Generator[Deviation | None, None, None]:
@@ -60,15 +61,14 @@ class Processes:
                 yield msgspec.msgpack.decode(file.with_suffix(".result").read_bytes(), type=Deviation | None)
 
     def _start(self, way: Way, number: int, stack: ExitStack) -> tuple[subprocess.Popen[bytes], Path]:
-        file = Path(self._recording.file).with_name(f"{number}.job")
-        file.write_bytes(msgspec.msgpack.encode(Job(*self._address, self._recording, way)))
+        file = Path(self._transcript.file).with_name(f"{number}.job")
+        file.write_bytes(msgspec.msgpack.encode(Job(*self._address, self._transcript, way)))
         file.with_suffix(".result").unlink(missing_ok=True)
         variables = {
             **os.environ,
             **environment(way.quirks),
+            **HEADLESS_VARIABLES,
             "PYTHONHASHSEED": str(way.hash_seed),
-            "SDL_VIDEODRIVER": "dummy",
-            "SDL_AUDIODRIVER": "dummy",
             WORKER_VARIABLE: "1",
         }
         try:

@@ -1,4 +1,4 @@
-"""The first run of a check. It makes the recording, and watches what `step` reaches for."""
+"""The first run of a check. It makes the transcript, and watches what `step` reaches for."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,7 +14,7 @@ from tickwire.sim.checkpoint import Checkpoint, Orders
 from tickwire.sim.world import World
 from tickwire.state import capture
 from tickwire.testing.machines import set_dice
-from tickwire.testing.recording import Recording
+from tickwire.testing.transcript import Transcript
 from tickwire.testing.trials import FIRST_MACHINE, MAX_TRACED_LINES_OFFLINE, Crash
 
 
@@ -32,13 +32,13 @@ def record(
     rules: Rules,
     first: Checkpoint,
     next_orders: Callable[[World], Orders | None],
-    recording: Recording,
+    transcript: Transcript,
     *,
     watch_bot: bool,
 ) -> FirstRun:
     own, run, state = OwnCode(rules.game_class), FirstRun(), first
     world, calls, variables = World(rules, first), CallWatch(own), Variables(rules.game_class, own)
-    recording.add(first)
+    transcript.add(first)
     while not (world.ended or run.hazards) and (orders := next_orders(world)) is not None:
         if watch_bot and (game := capture(world.game)) != state.game:
             run.meddled = game
@@ -54,8 +54,8 @@ def record(
             run.crash = Crash.of(error, own)
             break
         before, state = state, world.checkpoint()
-        recording.orders.append(orders)
-        recording.add(state)
+        transcript.orders.append(orders)
+        transcript.add(state)
         if changes := variables.changes():
             sites = _locate(variables, own, World(rules, before), orders)
             run.hazards = [Hazard(c.kind, plain(c.name), before.tick, sites.get(c)) for c in changes]

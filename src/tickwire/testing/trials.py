@@ -1,4 +1,4 @@
-"""Plays a recording's orders again in some other way, and examines the first state that differs."""
+"""Plays a transcript's orders again in some other way, and examines the first state that differs."""
 
 import secrets
 import traceback
@@ -17,7 +17,7 @@ from tickwire.model.declaration import Rules
 from tickwire.sim.checkpoint import Checkpoint
 from tickwire.sim.world import World, first_checkpoint
 from tickwire.testing.machines import set_dice
-from tickwire.testing.recording import Recording, checksum_of
+from tickwire.testing.transcript import Transcript, checksum_of
 
 # Nobody is playing, so a trace may take some seconds.
 MAX_TRACED_LINES_OFFLINE = 3_000_000
@@ -67,11 +67,13 @@ class Deviation(msgspec.Struct, frozen=True):
 
 
 class Run:
-    """One way of playing a recording."""
+    """One way of playing a transcript."""
 
-    def __init__(self, rules: Rules, recording: Recording, trial: Trial, machine: int | None = None) -> None:
+    def __init__(
+        self, rules: Rules, transcript: Transcript, trial: Trial, machine: int | None = None
+    ) -> None:
         self._rules = rules
-        self._recording = recording
+        self._transcript = transcript
         self._trial = trial
         self._machine = secrets.randbits(64) if machine is None else machine
         self._own = OwnCode(rules.game_class)
@@ -81,22 +83,22 @@ class Run:
         index = self._trial.start or 0
         try:
             world = World(self._rules, self._first_state())
-            while checksum_of(state := world.checkpoint()) == self._recording.checksums[index]:
-                if index == len(self._recording.orders):
+            while checksum_of(state := world.checkpoint()) == self._transcript.checksums[index]:
+                if index == len(self._transcript.orders):
                     return None
                 index += 1
                 world = self._prepare(world)
-                world.step(self._recording.orders[index - 1])
-                progress(index / len(self._recording.orders))
+                world.step(self._transcript.orders[index - 1])
+                progress(index / len(self._transcript.orders))
         except (Exception, SystemExit) as error:
             return Deviation(index, crash=Crash.of(error, self._own))
-        other = self._recording.state(index).game
+        other = self._transcript.state(index).game
         finding = self.examine(index, state, other, right=False)
         return Deviation(index, state.game, finding, result=state.result)
 
     def examine(self, index: int, after: Checkpoint, other: bytes, *, right: bool) -> Finding:
-        before = self._recording.state(index - 1) if index else None
-        evidence = Evidence(before, self._recording.orders[index - 1 : index], after, untouched=True)
+        before = self._transcript.state(index - 1) if index else None
+        evidence = Evidence(before, self._transcript.orders[index - 1 : index], after, untouched=True)
 
         def look(world: Callable[[], World] | None) -> Finding:
             set_dice(self._machine, -1)
@@ -112,7 +114,7 @@ class Run:
         return again if again.rerun == again.after else finding
 
     def _first_state(self) -> Checkpoint:
-        first = self._recording.state(self._trial.start or 0)
+        first = self._transcript.state(self._trial.start or 0)
         if self._trial.start is not None or first.tick:
             return first
         return construct(self._rules, first, self._machine)
@@ -131,8 +133,8 @@ class Run:
     def _world_at(self, index: int) -> World:
         self._empty_caches()
         start = self._trial.start or 0
-        world = World(self._rules, self._recording.state(start))
-        for orders in self._recording.orders[start:index]:
+        world = World(self._rules, self._transcript.state(start))
+        for orders in self._transcript.orders[start:index]:
             world = self._prepare(world)
             world.step(orders)
         return self._prepare(world)

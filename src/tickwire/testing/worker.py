@@ -18,7 +18,7 @@ def main(job_file: str) -> None:
     job = msgspec.msgpack.decode(Path(job_file).read_bytes(), type=Job)
     adopt(job.way.quirks)
     game_class = functools.reduce(getattr, job.name.split("."), _import(job.module, Path(job.file)))
-    deviation = Run(rules_of(game_class), job.recording, job.way.trial).compare()
+    deviation = Run(rules_of(game_class), job.transcript, job.way.trial).compare()
     Path(job_file).with_suffix(".result").write_bytes(msgspec.msgpack.encode(deviation))
 
 

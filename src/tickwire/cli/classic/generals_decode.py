@@ -7,9 +7,10 @@ from tickwire.classic import generals
 from tickwire.classic.generals import Command, GameCommand, GameMessage
 from tickwire.cli.classic.generals_crcs import crc_fields, crc_lines
 from tickwire.cli.classic.links import Udp
-from tickwire.cli.classic.printing import EXIT_DIFFERS, Fields, Printer, first_few, pairs, plain, show
+from tickwire.cli.classic.printing import Fields, Printer, first_few, pairs, plain, show
 from tickwire.cli.classic.sources import Datagram, Traffic
 from tickwire.cli.classic.stalls import Match
+from tickwire.cli.output import EXIT_DIFFERS
 from tickwire.errors import FormatError
 
 _GAME_PORT = 8088

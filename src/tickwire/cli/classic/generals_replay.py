@@ -9,10 +9,9 @@ from rich.cells import cell_len
 
 from tickwire.classic.generals import MissingCrc, Record, ReplayPlayer, ReplayReader, compare_logic_crcs
 from tickwire.cli.classic.generals_crcs import crc_fields, crc_lines
-from tickwire.cli.classic.printing import EXIT_DIFFERS, Fields, Printer, plain
+from tickwire.cli.classic.printing import Fields, Printer, plain
 from tickwire.cli.classic.sources import opened
-from tickwire.cli.main import EXIT_BAD_INPUT
-from tickwire.cli.output import complain
+from tickwire.cli.output import EXIT_BAD_INPUT, EXIT_DIFFERS, complain
 from tickwire.errors import Error
 from tickwire.text import printable
 

@@ -14,8 +14,6 @@ from tickwire.text import printable
 MAX_SHOWN_CHARS = 160
 MAX_SHOWN_FINDINGS = 20
 
-EXIT_DIFFERS = 1
-
 Fields = dict[str, Any]
 
 

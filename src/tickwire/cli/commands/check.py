@@ -9,14 +9,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tickwire.cli.output import console, print_json
+from tickwire.cli.output import EXIT_DIFFERS, console, print_json
 from tickwire.errors import ArgumentError, Error
 from tickwire.text import printable
 
 if TYPE_CHECKING:
     from tickwire.testing.checker import Progress, Result
 
-EXIT_DIFFERS = 1
 _BAR_STEPS = 20
 
 
@@ -46,8 +45,6 @@ def check(
 
     if replay and any(value is not None for value in (players, seed, options, bot)):
         raise ArgumentError("a replay has its own players, seed, options and commands. Give --replay alone.")
-    for driver in ("SDL_VIDEODRIVER", "SDL_AUDIODRIVER"):
-        os.environ.setdefault(driver, "dummy")
     # The game is played many times over, and what it prints would bury the result.
     with _progress_bar() as progress, open(os.devnull, "w", encoding="utf-8") as void, redirect_stdout(void):
         progress('importing the game. A main loop must be under if __name__ == "__main__":', 0)

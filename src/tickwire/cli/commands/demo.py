@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from tickwire.cli.output import console, print_json
+from tickwire.cli.output import EXIT_DIFFERS, console, print_json
 from tickwire.errors import ArgumentError, Error
 
 if TYPE_CHECKING:
@@ -99,7 +99,7 @@ def demo(
         not no_repair,
     )
     if not ways:
-        raise typer.Exit(0 if _bots_agree(plan, json) else 1)
+        raise typer.Exit(0 if _bots_agree(plan, json) else EXIT_DIFFERS)
     _require_pygame()
     from tickwire.cli.demo import windowed
     from tickwire.demos.window.screen import open_screen

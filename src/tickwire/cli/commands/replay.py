@@ -1,13 +1,15 @@
 """`tickwire replay`: describes a recorded match, and runs it again against its checksums."""
 
+import sys
 import traceback
 from collections import Counter
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from tickwire.cli.output import console, print_json
+from tickwire.cli.output import EXIT_DIFFERS, console, print_json
 from tickwire.text import printable
 
 if TYPE_CHECKING:
@@ -42,7 +44,7 @@ def replay(
         if verdict:
             print("", *_verdict_lines(verdict, recording, game), sep="\n")
     if verdict and verdict.checksum is None:
-        raise typer.Exit(1)
+        raise typer.Exit(EXIT_DIFFERS)
 
 
 def _describe(recording: "Recording") -> dict[str, Any]:
@@ -80,9 +82,6 @@ def _describe(recording: "Recording") -> dict[str, Any]:
 
 
 def _run_again(recording: "Recording", game: str) -> "Verdict":
-    import sys
-    from contextlib import redirect_stdout
-
     from rich.progress import Progress
 
     from tickwire.cli.loading import load_game
@@ -110,16 +109,14 @@ def _verdict_facts(verdict: "Verdict") -> dict[str, Any]:
 
 
 def _description_lines(facts: dict[str, Any]) -> list[str]:
-    minutes, seconds = divmod((facts["ticks"] - facts["first_tick"]) // facts["tick_rate"], 60)
+    length = facts["ticks"] - facts["first_tick"]
+    minutes, seconds = divmod(length // facts["tick_rate"], 60)
     start = f", from tick {facts['first_tick']}" if facts["first_tick"] else ""
     version = f", version {_shown(facts['version'])}" if facts["version"] else ""
     ending = "incomplete: the recording was cut off, or is still being written"
     rows = [
         ("Game", _shown(facts["game"]) + version),
-        (
-            "Length",
-            f"{facts['ticks']} ticks{start} ({minutes}:{seconds:02} at {facts['tick_rate']} a second)",
-        ),
+        ("Length", f"{length} ticks{start} ({minutes}:{seconds:02} at {facts['tick_rate']} a second)"),
         ("Ending", f"complete: {_shown(facts['reason'])}" if facts["complete"] else ending),
         ("Seed", facts["seed"]),
         ("Checksums", f"for {facts['checked_ticks']} ticks"),

@@ -112,7 +112,7 @@ class Bot:
         return frame_checksum(end.latest.entities) if end.latest else None
 
 
-class Referee:
+class ArenaServer:
     """The snapshot server, which notes what each player should be seeing."""
 
     def __init__(self, job: Job) -> None:
@@ -163,7 +163,7 @@ def address_of(host: tw.Session[Any] | tw.Server[Any]) -> str:
 
 def run(job: Job, dismissed: threading.Event) -> None:
     serves = job.address is None and DEMOS[job.plan.demo].sync is None
-    actor = Referee(job) if serves else Bot(job)
+    actor = ArenaServer(job) if serves else Bot(job)
     watched, next_status_at = job.plan.seconds is not None, 0.0
     try:
         while not dismissed.wait(UPDATE_SECONDS):

@@ -60,7 +60,7 @@ class Crew:
             for line in pipe:
                 try:
                     self._inbox.put((index, msgspec.json.decode(line, type=Message)))
-                except ValueError:
+                except (msgspec.DecodeError, UnicodeDecodeError):
                     last_lines.append(line.decode(errors="replace").rstrip())
         headline = f"process {process.pid} of the demo died with exit status {process.wait()}"
         self._inbox.put((index, Error("\n".join([headline, *last_lines]))))

@@ -10,7 +10,7 @@ from tickwire.sim.checkpoint import Checkpoint, Orders
 from tickwire.state import digest
 
 # Of temporary disk space: an hour of a 1,000-unit game is more, and minutes of one are plenty.
-MAX_RECORDING_BYTES = 1 << 30
+MAX_TRANSCRIPT_BYTES = 1 << 30
 
 
 def checksum_of(state: Checkpoint) -> int:
@@ -18,7 +18,7 @@ def checksum_of(state: Checkpoint) -> int:
     return digest(state.game + (state.result or b""))
 
 
-class Recording(msgspec.Struct):
+class Transcript(msgspec.Struct):
     """State 0 is the first, and state n follows `orders[n - 1]`."""
 
     file: str
@@ -27,7 +27,7 @@ class Recording(msgspec.Struct):
     offsets: list[int] = msgspec.field(default_factory=lambda: [0])
 
     def add(self, state: Checkpoint) -> None:
-        if self.offsets[-1] > MAX_RECORDING_BYTES:
+        if self.offsets[-1] > MAX_TRANSCRIPT_BYTES:
             raise ArgumentError(
                 f"the states of {len(self.orders):,} ticks fill the check's 1 GB of disk space. Check fewer ticks."
             )
