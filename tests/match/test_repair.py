@@ -172,6 +172,27 @@ def test_a_spectator_that_drifts_is_the_only_one_told(table, sync):
     assert not table.events(host, tw.Desync | tw.Repaired)
 
 
+def test_a_spectator_whose_first_plea_comes_to_nothing_is_still_repaired(table, monkeypatch):
+    """A host can do nothing about one that arrives while all the players are loading."""
+    (host,) = table.start(1, spectators=1)
+    watcher = table.join(spectate=True)
+    table.run(2)
+    post, pleas = notes.post, []
+
+    def lose_the_first_plea(link, note):
+        if isinstance(note, notes.Drifted):
+            pleas.append(note.round)
+        if not isinstance(note, notes.Drifted) or len(pleas) > 1:
+            post(link, note)
+
+    monkeypatch.setattr(notes, "post", lose_the_first_plea)
+    watcher.game.hp = 1
+    table.until(lambda: table.events(watcher, tw.Repaired), within=5)
+    assert table.settle(host, watcher).hp == 100
+    assert len(table.events(watcher, tw.Desync)) == 1
+    assert len(pleas) == len(set(pleas))
+
+
 def test_a_big_state_is_repaired_and_the_wrong_machines_replay_holds_the_right_match(lossy, sync, tmp_path):
     host = lossy.host(players=3, sync=sync, check=tw.SyncCheck(every=5))
     guest, wrong = lossy.join(), lossy.join(record=tmp_path / "r")

@@ -23,10 +23,11 @@ class Audit:
         )
         self._follower = follower
         self._recorder = recorder
-        self._has_drifted = False
+        # The latest agreed round that showed this world to be wrong.
+        self._refuted_by: int | None = None
 
     def introduce(self) -> None:
-        self._has_drifted = False
+        self._refuted_by = None
         for note in self.witness.introduce():
             self._post(note)
 
@@ -49,7 +50,7 @@ class Audit:
             self._post(stray)
         checksums = self.witness.settle(agreed.round, agreed.digest)
         if checksums is None:
-            self._drifted(agreed.round)
+            self._drifted(agreed.round, agreed)
         elif checksums and self._recorder:
             self._recorder.checked(checksums, agreed.digest)
 
@@ -59,17 +60,19 @@ class Audit:
         for sealed in self._follower.log.since(tick):
             for notice in sealed.notices:
                 if isinstance(notice, Agreed) and last_round is not None and notice.round > last_round:
-                    self._drifted(last_round)
+                    self._drifted(last_round, notice)
 
     def record_unsettled(self) -> None:
         """At the end, the last checksums go into the replay though nobody has confirmed them."""
-        if self._recorder and not self._has_drifted:
+        if self._recorder and self._refuted_by is None:
             self._recorder.checked(self.witness.unsettled(), None)
 
-    def _drifted(self, round_number: int) -> None:
-        if self._follower.player is None and not self._has_drifted:
-            self._post(notes.Drifted(round_number))
-        self._has_drifted = True
+    def _drifted(self, round_number: int, agreed: Agreed) -> None:
+        """A spectator says so after every round, as a host whose players are all loading cannot act on it."""
+        if self._refuted_by is None or agreed.round > self._refuted_by:
+            self._refuted_by = agreed.round
+            if self._follower.player is None:
+                self._post(notes.Drifted(round_number))
 
     def _post(self, note: notes.ToHost) -> None:
         notes.post(self._follower.link, note)
