@@ -45,7 +45,7 @@ def test_a_match_stays_within_its_bytes(loss, up, down):
 
 @pytest.mark.parametrize(
     ("conditions", "share", "seconds"),
-    [({"loss": 0.05}, 0.99, 0.08), ({"loss": 0.2}, 0.98, 0.1), ({"loss": 0.05, "burst": 0.1}, 0.99, 0.18)],
+    [({"loss": 0.05}, 0.99, 0.08), ({"loss": 0.2}, 0.99, 0.1), ({"loss": 0.05, "burst": 0.1}, 0.99, 0.18)],
 )
 def test_lost_messages_do_not_wait_for_a_round_trip(conditions, share, seconds):
     pair = Pair(**conditions, **TYPICAL).connect()

@@ -10,6 +10,7 @@ BURST_MEMORY_SECONDS = 20.0
 
 LOW_LOSS = 0.02
 HIGH_LOSS = 0.10
+HIGH_LOSS_COPIES = 4
 # In effect, until it is acknowledged.
 BURST_COPIES = 16
 
@@ -63,4 +64,4 @@ class Quality:
             return BURST_COPIES
         # Assume two losses more than were seen, which is cautious while little is known.
         loss = self.loss + 2 / self._packets
-        return 2 if loss < LOW_LOSS else 3 if loss < HIGH_LOSS else 4
+        return 2 if loss < LOW_LOSS else 3 if loss < HIGH_LOSS else HIGH_LOSS_COPIES

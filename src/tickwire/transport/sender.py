@@ -6,6 +6,7 @@ from collections import deque
 from tickwire.transport import frames
 from tickwire.transport.flight import Flight
 from tickwire.transport.packer import MAX_SPAN_BYTES, Packer
+from tickwire.transport.quality import HIGH_LOSS_COPIES
 from tickwire.transport.sealing import Opener, Sealer
 from tickwire.transport.streams import SendStream
 from tickwire.transport.timing import Clock
@@ -95,8 +96,10 @@ class Sender:
         """Also forgets the repeats that are done, and notes whether the lane is moving."""
         ordered, repeats = self._ordered, self._repeats
         copies = 2 if now < self._window.congested_until else self._quality.copies(now)
+        # At the worst loss, bytes that would hold up newer ones go once more, in the frame of those.
+        extra = copies == HIGH_LOSS_COPIES and (len(repeats) > 1 or ordered.unsent_bytes > 0)
         while repeats and (
-            repeats[0][1] <= self._round - copies + 1
+            repeats[0][1] + copies + extra <= self._round + 1
             or (repeats[1][0] if len(repeats) > 1 else ordered.sent) <= ordered.acked
             or ordered.sent - repeats[0][0] > MAX_REPEAT_BYTES
         ):
