@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from tickwire import envelope
+from tickwire.decoding import DECODE_ERRORS
 from tickwire.desync.account import Account
 from tickwire.desync.finding import MAX_PATH_CHARS, Finding
 from tickwire.desync.layout import lay_out
@@ -117,7 +118,7 @@ def decode_report(data: bytes, game_class: type | None = None) -> Report:
     _, body = envelope.unwrap(data, "report", FORMAT_VERSION, MAX_REPORT_BYTES)
     try:
         account = msgspec.msgpack.decode(body, type=Account)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+    except DECODE_ERRORS as error:
         raise FormatError(f"the report is damaged: {plain(str(error))}") from None
     return report_of(account, game_class)
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import msgspec
 
+from tickwire.decoding import DECODE_ERRORS
 from tickwire.lobby.messages import Listing, clean_name
 
 DISCOVERY_PORT = 7779
@@ -29,7 +30,7 @@ class Beacon(msgspec.Struct, array_like=True):
             return None
         try:
             return msgspec.msgpack.decode(datagram[len(_MAGIC) :], type=cls)
-        except (msgspec.DecodeError, ValueError, RecursionError):
+        except DECODE_ERRORS:
             return None
 
 

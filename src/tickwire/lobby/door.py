@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import msgspec
 
+from tickwire.decoding import DECODE_ERRORS
 from tickwire.errors import EndReason
 from tickwire.lobby.keys import MatchKeys, proves
 from tickwire.lobby.messages import ADMITTED, PROTOCOL, Hello, Identity, clean_name, mismatch
@@ -111,7 +112,7 @@ class Door:
         else:
             try:
                 pending.hello = msgspec.msgpack.decode(message[len(PROTOCOL) :], type=Hello)
-            except (msgspec.DecodeError, ValueError, RecursionError):
+            except DECODE_ERRORS:
                 connection.close(EndReason.protocol, "the host could not read the joiner's hello")
                 return
             if problem := mismatch(self._identity, pending.hello.identity):

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import msgspec
 
+from tickwire.decoding import DECODE_ERRORS
 from tickwire.lobby.codes import CodeError, decode_code, encode_code
 from tickwire.transport import Address
 
@@ -53,7 +54,7 @@ class Invite:
             if room := body.room:
                 relays = tuple((place.address(), grant) for place, grant in room.relays)
                 meeting = Meeting(room.id, relays, room.host)
-        except (msgspec.DecodeError, ValueError, RecursionError):
+        except DECODE_ERRORS:
             raise CodeError("this invite was not made by tickwire. Ask the host for a new one.") from None
         return cls(body.fingerprint, body.token, addresses, meeting)
 

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Generic, TypeVar
 
 import msgspec
 
+from tickwire.decoding import DECODE_ERRORS
 from tickwire.errors import EndReason, ProtocolError
 from tickwire.lobby import MatchKeys
 from tickwire.lockstep.limits import MAX_LEAD_TICKS, MAX_PLAYERS, MAX_SPECTATORS
@@ -234,7 +235,7 @@ class Reader(Generic[T]):
     def __call__(self, data: bytes) -> T:
         try:
             decoded: T = self._decoder.decode(data)
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        except DECODE_ERRORS:
             raise ProtocolError("it sent a malformed or misplaced message") from None
         return decoded
 

@@ -5,6 +5,7 @@ from typing import Annotated
 import msgspec
 
 from tickwire import envelope
+from tickwire.decoding import DECODE_ERRORS
 from tickwire.errors import EndReason, FormatError
 from tickwire.lobby import MatchKeys, clean_name
 from tickwire.lockstep.limits import MAX_PLAYERS, MAX_SEATS
@@ -63,7 +64,7 @@ class Save(msgspec.Struct, frozen=True):
         _, body = envelope.unwrap(data, "save", FORMAT_VERSION, MAX_CHECKPOINT_BYTES)
         try:
             save = msgspec.msgpack.decode(body, type=cls)
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        except DECODE_ERRORS as error:
             raise FormatError(f"the save is damaged: {printable(str(error), 200)}") from None
         if save.keys and len(save.keys.host_secret) != 32:
             raise FormatError("the save is damaged: its host key has the wrong length")

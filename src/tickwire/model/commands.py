@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from tickwire.decoding import DECODE_ERRORS
 from tickwire.errors import CommandError
 from tickwire.model.shapes import MisfitError, Record
 
@@ -40,7 +41,7 @@ class Codec:
         _require_size(data, "a command")
         try:
             plain = msgspec.msgpack.decode(data)
-        except (msgspec.DecodeError, RecursionError, ValueError, TypeError, OverflowError):
+        except DECODE_ERRORS:
             plain = None
         if not (type(plain) is list and plain and type(plain[0]) is int and plain[0] in self._by_tag):
             raise CommandError(f"the bytes are none of the declared {self._argument}")

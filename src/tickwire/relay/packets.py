@@ -13,6 +13,8 @@ from typing import Annotated
 
 import msgspec
 
+from tickwire.decoding import DECODE_ERRORS
+
 VERSION = 1
 
 FIRST_BYTE = 0x80
@@ -109,7 +111,7 @@ def decode(datagram: bytes) -> Control | None:
         return None
     try:
         return _DECODER.decode(datagram[len(CONTROL) :])
-    except (msgspec.DecodeError, ValueError, RecursionError):
+    except DECODE_ERRORS:
         return None
 
 

@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 import msgspec
 
+from tickwire.decoding import DECODE_ERRORS
 from tickwire.model.declaration import Rules
 from tickwire.replay.blocks import damaged, too_large
 from tickwire.sim.checkpoint import Checkpoint, Orders
@@ -81,6 +82,6 @@ def decode(data: bytes) -> Record:
         raise too_large("a stretch of ticks", MAX_STRETCH_BYTES)
     try:
         record: Record = msgspec.msgpack.decode(data[1:], type=kind)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+    except DECODE_ERRORS:
         raise damaged(f"a {kind.__name__.lower()} record is malformed") from None
     return record

@@ -2,6 +2,7 @@
 
 import msgspec
 
+from tickwire.decoding import DECODE_ERRORS
 from tickwire.errors import FormatError
 
 # Thousands of years at any tick rate, and far from where counting on would overflow a message.
@@ -40,7 +41,7 @@ class Checkpoint(msgspec.Struct, frozen=True, array_like=True):
     def decode(cls, data: bytes) -> "Checkpoint":
         try:
             checkpoint = msgspec.msgpack.decode(data, type=cls)
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        except DECODE_ERRORS as error:
             raise FormatError(f"the checkpoint is damaged: {error}") from None
         numbers = checkpoint.tick, checkpoint.tick_rate - 1, checkpoint.host, *checkpoint.players
         if not all(0 <= number <= MAX_FIRST_TICK for number in numbers):

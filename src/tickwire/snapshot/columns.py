@@ -15,6 +15,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from tickwire.decoding import DECODE_ERRORS
 from tickwire.model.shapes import Choice, Many, Maybe, MisfitError, Row, Scalar, Shape
 from tickwire.snapshot.fields import Style
 
@@ -263,7 +264,7 @@ class _Sequences:
     def join(self, columns: Iterator[list[Any]]) -> list[Any]:
         try:
             groups = list(map(self._decoder.decode, next(columns)))
-        except msgspec.DecodeError:
+        except DECODE_ERRORS:
             raise MisfitError("is not a tuple of the declared items") from None
         rows = list(chain.from_iterable(groups))
         parts = [[row[n] for row in rows] for n in range(len(self._item.columns))]

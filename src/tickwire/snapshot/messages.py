@@ -8,6 +8,7 @@ from typing import Annotated, Any, Protocol
 
 import msgspec
 
+from tickwire.decoding import DECODE_ERRORS
 from tickwire.errors import EndReason, ProtocolError
 
 FRAME, MODEL, USERFRAME, USERFRAME_WITHOUT_BASELINE = range(1, 5)
@@ -91,5 +92,5 @@ FROM_CLIENT = msgspec.msgpack.Decoder(Command | ModelHeld)
 def read_note(decoder: "msgspec.msgpack.Decoder[Any]", message: bytes) -> Any:
     try:
         return decoder.decode(message)
-    except (ValueError, TypeError, OverflowError, RecursionError, msgspec.DecodeError):
+    except DECODE_ERRORS:
         raise ProtocolError("the message is not of the declared form") from None

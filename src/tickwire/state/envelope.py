@@ -12,6 +12,7 @@ from typing import Annotated, Any
 import msgspec
 from xxhash import xxh3_64_intdigest
 
+from tickwire.decoding import DECODE_ERRORS
 from tickwire.errors import ArgumentError, FormatError
 from tickwire.state.limits import MAX_NAMES, MAX_STATE_BYTES, MAX_VALUES
 
@@ -82,6 +83,6 @@ def open_tokens(data: bytes) -> list[Any]:
 def _decode(decoder: msgspec.msgpack.Decoder[Any], part: memoryview) -> list[Any]:
     try:
         decoded: list[Any] = decoder.decode(part)
-    except (msgspec.DecodeError, UnicodeError) as error:
+    except DECODE_ERRORS as error:
         raise FormatError("the capture is damaged") from error
     return decoded

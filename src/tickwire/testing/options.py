@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from tickwire.decoding import DECODE_ERRORS
 from tickwire.errors import ArgumentError
 from tickwire.model.declaration import Rules
 from tickwire.model.shapes import Choice, Many, Maybe, Record, Row, Scalar, Shape, Table
@@ -16,7 +17,7 @@ def parse_options(rules: Rules, text: str) -> object:
         raise ArgumentError("this game takes no --options. Declare them with @tw.game(options=...).")
     try:
         return _build(rules.options.records[0], msgspec.json.decode(text, type=dict))
-    except (msgspec.DecodeError, ValueError, TypeError, RecursionError) as error:
+    except DECODE_ERRORS as error:
         raise ArgumentError(f'--options: {error}. Write a JSON object, such as {{"size": 3}}.') from None
 
 
@@ -46,7 +47,7 @@ def _build(shape: Shape, value: Any) -> Any:
 def _key(shape: Shape, text: str) -> Any:
     """JSON puts every key in quotes."""
     if shape not in (Scalar(str), Scalar(bytes)):
-        with suppress(msgspec.DecodeError, ValueError):
+        with suppress(*DECODE_ERRORS):
             return _build(shape, msgspec.json.decode(text))
     return _build(shape, text)
 

@@ -11,6 +11,7 @@ from typing import IO, Self
 import msgspec
 
 from tickwire.cli.demo.messages import Job, Message
+from tickwire.decoding import DECODE_ERRORS
 from tickwire.errors import Error
 
 # Time to say goodbye to the other players, on a busy machine.
@@ -60,7 +61,7 @@ class Crew:
             for line in pipe:
                 try:
                     self._inbox.put((index, msgspec.json.decode(line, type=Message)))
-                except (msgspec.DecodeError, UnicodeDecodeError):
+                except DECODE_ERRORS:
                     last_lines.append(line.decode(errors="replace").rstrip())
         headline = f"process {process.pid} of the demo died with exit status {process.wait()}"
         self._inbox.put((index, Error("\n".join([headline, *last_lines]))))
