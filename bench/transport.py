@@ -23,6 +23,8 @@ import statistics
 import time
 from importlib.util import find_spec
 
+from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
+
 from bench.figures import Figure, Skipped
 from tests.transport.pair import TYPICAL, Pair, percentile
 from tickwire.net.conditions import Bottleneck, Conditions, Path
@@ -218,6 +220,23 @@ class Quic:
         return received / MESSAGE_BYTES
 
 
+class Floor:
+    """The sockets and the cipher with no protocol: what any encrypted transport in Python must pay."""
+
+    def __init__(self, stack):
+        self.client, self.server = loopback_socket(stack), loopback_socket(stack)
+        self.address, self.cipher = self.server.getsockname(), ChaCha20Poly1305(os.urandom(32))
+        self.datagrams = 0
+
+    def send(self, message):
+        self.client.sendto(self.cipher.encrypt(bytes(12), message, None), self.address)
+        self.datagrams += 1
+
+    def update(self):
+        arrived = [*drain(self.client), *drain(self.server)]
+        return len([self.cipher.decrypt(bytes(12), datagram, None) for datagram, _ in arrived])
+
+
 def costs(kinds, batch, batches, turns=7):
     """For each kind, the least CPU seconds per message and per datagram."""
     message, best = bytes(MESSAGE_BYTES), dict.fromkeys(kinds, (math.inf, math.inf))
@@ -259,10 +278,11 @@ def measure():
                 note=f"median {1000 * percentile(times, 0.5):.0f} ms; {times.count(math.inf)} never arrived",
             )
     kinds = {name: kind for name, (kind, _) in contenders.items()}
-    batched, single = costs(kinds, 1000, 20), costs(kinds, 1, 1000)
+    batched, single = costs(kinds, 1000, 20), costs(kinds | {"floor": Floor}, 1, 1000)
     for name in kinds:
         yield Figure(f"Batched 32-byte messages: {name}", 1 / batched[name][0], "a second")
         yield Figure(f"CPU per datagram, both ends: {name}", 1e6 * single[name][1], "us")
+    yield Figure("CPU per datagram, both ends: sockets and cipher alone", 1e6 * single["floor"][1], "us")
     if "pyenet" in kinds:
         yield Figure(
             "Batched messages, to pyenet", batched["pyenet"][0] / batched["tickwire"][0], "x", at_least=1
