@@ -107,8 +107,11 @@ def test_survivors_agree_whenever_the_host_goes(lossy, sync, tmp_path, phase, ho
         lossy.run(TIMEOUT + 0.06 if how == "crash" else 0.2, chatter)
         lossy.crash(survivors[0])
         del recordings[survivors.pop(0)]
-        lossy.run(2 * TIMEOUT, chatter)
-    lossy.run(TIMEOUT + 3, chatter)
+    gone = {0, 1} if phase == "election" else {0}
+    while any(gone & session.roster.keys() for session in survivors):
+        assert lossy.net.now < 30
+        lossy.run(0.1, chatter)
+    lossy.run(1.5, chatter)
     survivors[-1].unpause()
     game = lossy.settle(*survivors, *([late] if phase == "join" else []))
     chatter.check(game, survivors)

@@ -88,7 +88,8 @@ def log_is_never_trimmed(patch):
     patch.setattr(Log, "forget_before", lambda *_: None)
 
 
-LOCKSTEP, ROLLBACK, SNAPSHOT = (range(first, 50, 5) for first in (0, 1, 2))
+# Seed 0 is a long match, which would only slow the search.
+LOCKSTEP, ROLLBACK, SNAPSHOT = (range(first, 60, 5) for first in (5, 1, 2))
 
 
 @pytest.mark.parametrize(
