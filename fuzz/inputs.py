@@ -2,7 +2,7 @@
 
 import re
 import zlib
-from contextlib import contextmanager
+from contextlib import suppress
 
 from tickwire.state import digest
 
@@ -21,20 +21,8 @@ def split(data):
     return data.split(SEPARATOR)
 
 
-@contextmanager
-def allowing(*documented):
-    """Swallows the documented errors, unless one only disguises that memory ran out."""
-    try:
-        yield
-    except documented as error:
-        cause = error
-        while cause := cause.__cause__ or cause.__context__:
-            if isinstance(cause, MemoryError):
-                raise MemoryError(f"disguised as {error!r}") from error
-
-
 def accepts(parse, data, *documented):
-    with allowing(*documented):
+    with suppress(*documented):
         parse(data)
         return True
     return False

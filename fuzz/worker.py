@@ -7,10 +7,8 @@ from pathlib import Path
 import atheris
 from atheris.import_hook import HookManager
 
-from fuzz.memory import cap_memory
+from fuzz.limits import MAX_INPUT_SECONDS, cap_memory, expose_shortages
 
-# An input of a few kilobytes that takes this long is a hang, even instrumented on a busy machine.
-MAX_INPUT_SECONDS = 30
 # Several datagrams, and about three times the longest seed.
 MAX_INPUT_BYTES = 8192
 # When it traces comparisons, atheris 3.0 leaks their results. With NumPy's arrays that soon fills the cap.
@@ -26,6 +24,7 @@ def main(name, folder, seconds, megabytes):
         # In here, because making them imports the modules that tickwire loads only on demand.
         target = TARGETS[name]
         seeds = target.seeds()
+    expose_shortages()
     corpus = Path(folder, "corpus")
     corpus.mkdir(exist_ok=True)
     for number, seed in enumerate(seeds):

@@ -3,10 +3,12 @@
 The first byte picks the scene.
 """
 
+from contextlib import suppress
+
 import msgspec
 
 import tickwire as tw
-from fuzz.inputs import allowing, join, open_envelope, seal_envelope, split
+from fuzz.inputs import join, open_envelope, seal_envelope, split
 from fuzz.scenes import FRAMES, SCENES, Side, take
 from tickwire.lockstep import messages
 
@@ -63,7 +65,7 @@ def _play(name, scene, frames):
     side = Side(name, scene)
     # A repair or a late join brings a state from the other side, on which the game itself may raise.
     brings_state = name == "guest" or scene.strays == "host"
-    with allowing(*[tw.StepError] * brings_state):
+    with suppress(*[tw.StepError] * brings_state):
         for frame in range(FRAMES):
             side.update(frame, frames[frame] if frame < len(frames) else [])
             if side.far.closure:

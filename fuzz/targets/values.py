@@ -5,6 +5,7 @@ import collections
 import functools
 import importlib.util
 import types
+from contextlib import suppress
 from decimal import Decimal
 from fractions import Fraction
 
@@ -12,7 +13,7 @@ import numpy as np
 
 import tickwire as tw
 from fuzz.game import RULES, Finish, Game, Gear, Hit, Keys, Order, Point, Ship, Team
-from fuzz.inputs import SEPARATOR, accepts, allowing, capture_check, join
+from fuzz.inputs import SEPARATOR, accepts, capture_check, join
 from tickwire.state import require_restorable
 
 
@@ -49,9 +50,9 @@ def state(data):
     if separated:
         body = b"TWS\1" + len(names).to_bytes(4, "little") + names + tokens
         data = body + capture_check(body)
-    with allowing(tw.FormatError, tw.StateError):
+    with suppress(tw.FormatError, tw.StateError):
         require_restorable(data, Game)
-    with allowing(tw.FormatError, tw.StateError):
+    with suppress(tw.FormatError, tw.StateError):
         tw.capture(tw.restore(data, Game))
         return True
     return False

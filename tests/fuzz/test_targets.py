@@ -10,10 +10,12 @@ from hypothesis import strategies as st
 
 import tickwire as tw
 from fuzz.game import Game
-from fuzz.inputs import allowing, reseal_captures
+from fuzz.inputs import reseal_captures
+from fuzz.limits import OutOfMemory, expose_shortages
 from fuzz.mutation import mutate
 from fuzz.scenes import SCENES, take
 from fuzz.targets import TARGETS
+from tickwire.state.reader import Reader
 
 EDITS = st.lists(
     st.tuples(st.floats(0, 1), st.binary(min_size=1, max_size=3), st.sampled_from([None, None, None, 0, 4])),
@@ -76,6 +78,10 @@ def test_every_scene_has_a_desync(scene):
     assert take(scene).reports
 
 
-def test_an_allowed_error_cannot_hide_that_memory_ran_out():
-    with pytest.raises(MemoryError, match="damaged"), allowing(tw.FormatError):
-        raise tw.FormatError("damaged") from MemoryError()
+@pytest.mark.parametrize("name", ["state", "frame", "notes-to-joiner"])
+def test_a_handled_error_cannot_hide_that_memory_ran_out(name, monkeypatch):
+    seeds, walk = TARGETS[name].seeds(), Reader.walk
+    expose_shortages(monkeypatch.setattr)
+    monkeypatch.setattr(Reader, "walk", lambda reader: bytes(1 << 60) and walk(reader))
+    with pytest.raises(OutOfMemory):
+        list(map(TARGETS[name].run, seeds))
