@@ -133,7 +133,9 @@ class Checker:
         if peer.closed:
             return reason is tw.EndReason.closed
         if reason is tw.EndReason.finished:
-            return not peer.started or ended.result == peer.entry.link
+            # One that arrives after the last tick has run none, and still learns the result.
+            wanted = [peer.entry.link] if peer.entry else self._entries
+            return not peer.started or ended.result in wanted
         if reason is tw.EndReason.kicked:
             return bool(self.kicked) if peer.player is None else peer.player in self.kicked
         if reason is tw.EndReason.password:

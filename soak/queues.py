@@ -10,7 +10,7 @@ from soak.checker import require
 from tickwire.lockstep import limits, mesh, pausing
 from tickwire.match import witness
 from tickwire.snapshot import frames, seat
-from tickwire.transport import connection, flight, unreliable
+from tickwire.transport import connection, flight, streams, unreliable
 
 
 class Bound(NamedTuple):
@@ -29,15 +29,16 @@ BOUNDS = {
     "Pausing._wishes": Bound(pausing.MAX_PAUSE_WISHES, 0),
     "Mesh.accepted": Bound(mesh.MAX_CALLERS, mesh.MAX_CALLERS),
     "Witness._ballots": Bound(witness.MAX_OPEN_ROUNDS, 4),
-    "Voter.ballots": Bound(2 * witness.MAX_OPEN_ROUNDS, 2 * witness.MAX_OPEN_ROUNDS),
+    "Voter.ballots": Bound(2 * witness.MAX_OPEN_ROUNDS, 4),
     "FrameSender._unacknowledged": Bound(frames.MAX_FRAMES_KEPT, 8),
     "FrameReceiver._baselines": Bound(frames.MAX_FRAMES_KEPT + 2, 8),
     "FrameReceiver._models": Bound(frames.MAX_MODELS_KEPT, frames.MAX_MODELS_KEPT),
     "Seat._commands": Bound(seat.MAX_WAITING_COMMANDS, 0),
     "Seat._changes": Bound(seat.MAX_EARLY_INPUTS, 0),
-    "Flight._packets": Bound(flight.MAX_TRACKED_PACKETS, flight.MAX_TRACKED_PACKETS),
+    "Flight._packets": Bound(flight.MAX_TRACKED_PACKETS, 64),
     "Reassembler._unfinished": Bound(unreliable.MAX_UNFINISHED_MESSAGES, unreliable.MAX_UNFINISHED_MESSAGES),
-    "SendStream.buffer": Bound(connection.MAX_BULK_BACKLOG_BYTES, connection.MAX_BULK_BACKLOG_BYTES),
+    "SendStream.buffer": Bound(connection.MAX_BULK_BACKLOG_BYTES, 2000),
+    "ReceiveStream._buffer": Bound(connection.MAX_BULK_BYTES + streams.MAX_WINDOW_BYTES, 2000),
 }
 # The network leads to every other session, so it is not among these.
 _LAYERS = tuple(f"tickwire.{layer}." for layer in ("session", "match", "lockstep", "snapshot", "transport"))

@@ -21,7 +21,8 @@ def recover(stage):
     """Whoever is left settles into matches. Then each takes one more player, runs commands, and is won."""
     _run_until(stage, "progress", _unsettled)
     stage.checker.is_calm = True
-    stage.note("settled")
+    stage.note("settled" if stage.alive else "nobody left")
+    _require_reports(stage)
     for host in stage.hosts[:1]:
         absentees = stage.absentees()
         stage.rejoin(host, absentees[0]) if absentees else stage.join(host)
@@ -47,6 +48,15 @@ def verify_replays(stage):
     for peer in sound[:_REPLAYS_VERIFIED] if stage.plan.mode != "snapshot" else ():
         verdict = verify(Recording.read(stage.replay_of(peer.number)), rules_of(Chronicle))
         require(verdict.checksum is not None, "replay", f"that of {peer} gives {verdict}")
+
+
+def _require_reports(stage):
+    """Players whose games once differed, and now agree, were not repaired in silence."""
+    for match in _matches(stage) if not stage.tally["Desync"] else ():
+        golds = {}
+        for peer in (peer for peer in match if peer.player is not None):
+            is_alike = all(golds.setdefault(link, gold) == gold for link, gold in peer.golds.items())
+            require(is_alike, "silent desync", f"{peer} differed from its match, and nobody was told")
 
 
 def _run_until(stage, rule, complaints):

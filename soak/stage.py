@@ -104,6 +104,8 @@ class Stage:
                     type(event).__name__, f"at {peer}, tick {peer.entry and peer.entry.tick}: {_gist(event)}"
                 )
             self.checker.observe(peer, event, self.now)
+        for event in peer.session.update() if peer.ended else ():
+            self.checker.observe(peer, event, self.now)
         if self.plan.mode == "snapshot" and peer.is_alive:
             self.checker.observe_frames(peer)
 

@@ -8,6 +8,7 @@ from tickwire.lockstep import election
 from tickwire.lockstep.ledger import Ledger
 from tickwire.lockstep.log import Log, SealedTick
 from tickwire.lockstep.outbox import Outbox
+from tickwire.match.referee import Referee
 from tickwire.match.transfers import Transfers
 from tickwire.match.witness import Witness
 from tickwire.snapshot.frames import FrameSender
@@ -80,6 +81,10 @@ def checksums_depend_on_the_machine(patch):
     )
 
 
+def verdicts_are_never_sent(patch):
+    patch.setattr(Referee, "_publish", lambda *_: [])
+
+
 def one_vote_wins_an_election(patch):
     patch.setattr(election, "_quorum", lambda _: 1)
 
@@ -103,6 +108,7 @@ LOCKSTEP, ROLLBACK, SNAPSHOT = (range(first, 60, 5) for first in (5, 1, 2))
         (outbox_forgets_what_it_sent, LOCKSTEP, {"progress"}),
         (repair_never_comes, LOCKSTEP, {"progress"}),
         (checksums_depend_on_the_machine, LOCKSTEP, {"false desync"}),
+        (verdicts_are_never_sent, LOCKSTEP, {"silent desync"}),
         (one_vote_wins_an_election, LOCKSTEP, {"succession"}),
         (log_is_never_trimmed, LOCKSTEP, {"queue"}),
     ],
