@@ -116,6 +116,21 @@ def test_a_crashed_player_returns_to_its_seat_and_nobody_else_can(table, sync, a
     assert host.roster[1].name == "ann"
 
 
+def test_a_founder_who_returns_before_the_first_tick_does_not_inherit_its_held_keys(table):
+    host = table.host(players=3, sync=tw.Rollback(delay=0))
+    guest, slow = table.join(), table.join()
+    table.until(lambda: slow.game)
+    table.frozen.add(slow)
+    guest.set_input(Keys(True))
+    table.run(0.3)
+    table.crash(guest)
+    back = table.join(seat=guest.seat)
+    table.until(lambda: table.events(back, tw.Started))
+    assert back.confirmed_tick == 0
+    table.frozen.remove(slow)
+    assert table.settle(host, back, slow).held[back.player] == (False, 0.0)
+
+
 def test_the_seat_of_another_match_is_refused(table):
     _, guest = table.start(2)
     other = table.host(players=2, port=7000)

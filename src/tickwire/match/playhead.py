@@ -157,7 +157,7 @@ class Playhead:
         self._emit(Started())
         if self.standing.paused_by is not None:
             self._emit(Paused(self.standing.paused_by))
-        if self.standing.tick:
+        if self.standing.tick or self._follower.welcome.next_sequence:
             self.on_seated()
 
     def _run_confirmed(self, world: World) -> None:
