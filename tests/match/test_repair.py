@@ -271,6 +271,27 @@ def test_a_player_that_never_votes_cannot_switch_the_check_off(table, monkeypatc
     table.until(lambda: table.events(sessions[0], tw.Desync))
 
 
+def test_a_player_whose_votes_are_only_late_is_not_removed(table, monkeypatch):
+    sessions = table.start(3, timeout=2)
+    post, late = notes.post, []
+
+    def delay_ballots(link, note):
+        is_late = isinstance(note, notes.Ballot) and games.Machine.faults
+        late.append((link, note)) if is_late else post(link, note)
+
+    monkeypatch.setattr(notes, "post", delay_ballots)
+    table.faults = {sessions[2]: {"votes late"}}
+    table.run(0.5)
+    table.settle(*sessions)
+    table.run(3)
+    table.faults = {}
+    for link, note in late:
+        post(link, note)
+    sessions[0].unpause()
+    table.settle(*sessions)
+    assert sessions[2].active
+
+
 def test_a_desync_is_still_repaired_when_the_evidence_is_too_big_to_keep(table, monkeypatch):
     monkeypatch.setattr(witness, "MAX_EVIDENCE_BYTES", 1)
     sessions = table.start(3, check=EVERY_TICK)

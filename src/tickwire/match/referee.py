@@ -38,7 +38,8 @@ class Referee:
         self._game_class = game_class
         self._voters: dict[Member, Voter] = {}
         self._ready: set[Member] = set()
-        self._overdue: dict[Member, float] = {}
+        # When a member's ballot fell due, and the tick that it had reached then.
+        self._overdue: dict[Member, tuple[float, int]] = {}
         self._round_ticks = ticks_per_round(router.terms.tick_rate)
         self._next_round = 0
         self._every = router.log.standing.check_every
@@ -108,10 +109,12 @@ class Referee:
             raise ProtocolError("it spoke of ticks that are still to come")
 
     def _wait_for_ballot(self, member: Member, round_number: int, now: float) -> None:
-        """A player that runs on and never votes would switch the check off for all."""
+        """A player that runs on and never votes would switch the check off for all. One that stands is only late."""
         if member.tick < (round_number + 2) * self._round_ticks:
             self._overdue.pop(member, None)
-        elif now - self._overdue.setdefault(member, now) > self._router.terms.timeout:
+            return
+        terms, (due_at, due_tick) = self._router.terms, self._overdue.setdefault(member, (now, member.tick))
+        if min(now - due_at, (member.tick - due_tick) / terms.tick_rate) > terms.timeout:
             self._router.expel(member, ProtocolError("it takes no part in the sync check"))
 
     def _count_ballots(self, now: float) -> bool:
