@@ -93,9 +93,11 @@ def one_bad_link():
 
 
 def bursts():
-    result = play(4, loss=0.05, burst=0.1)
-    yield Figure("Mean delay, 5% loss in 100 ms bursts", result.delay_ms, "ms", at_most=260)
-    yield Figure("Stall, 5% loss in 100 ms bursts", result.stall_percent, "%", at_most=2)
+    results = [play(players, loss=0.05, burst=0.1) for players in (2, 4, 8)]
+    stalls = [result.stall_percent for result in results]
+    note = "2, 4 and 8 players: " + ", ".join(f"{stall:.2f}" for stall in stalls)
+    yield Figure("Mean delay, 5% loss in 100 ms bursts", max(r.delay_ms for r in results), "ms", at_most=260)
+    yield Figure("Stall, 5% loss in 100 ms bursts", max(stalls), "%", at_most=2, note=note)
 
 
 def host_scaling():

@@ -2,8 +2,8 @@
 
 A plain unit is an instance of an ordinary class with ten fields: five ints, three floats, a str and a bool.
 A varied unit has ten too, among them a tuple position, an enum, a target that is None or another unit, and a
-list of up to three waypoints. The game keeps its units in a dict by id. The contenders take turns, with the
-garbage collector on, and the least time of each counts.
+list of up to three waypoints. The game keeps its units in a dict by id. The contenders take turns, and the
+least time of each counts. The garbage collector is on, as in a game, but tickwire pauses it while it works.
 """
 
 import enum

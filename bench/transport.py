@@ -1,9 +1,10 @@
 """The transport beside pyenet (ENet: C, unencrypted) and aioquic (QUIC, one stream).
 
 Delivery time: 30 messages of 32 bytes a second over 50 +- 10 ms one way. A message's time ends when the
-datagram that completes it arrives; one that never arrives counts as infinite. tickwire sends at 60 Hz and
-aioquic every 2 ms, both in virtual time. ENet reads its own clock, so it runs in real time, on ten
-connections through a loopback proxy with the same link model.
+datagram that completes it arrives; one that is not there 30 s after the last was sent counts as infinite.
+Bytes are the UDP payload of both ends. tickwire sends at 60 Hz and aioquic every 2 ms, both in virtual time.
+ENet reads its own clock, so it runs in real time, on ten connections through a loopback proxy with the same
+link model.
 
 Cost: 32-byte messages through loopback sockets, in CPU time with both ends counted, best of several turns.
 "Batched" queues 1,000 messages between updates. "Per datagram" queues one, and counts acks as datagrams.
@@ -32,6 +33,7 @@ from tickwire.transport import Endpoint, KeyPair
 
 MESSAGE_BYTES = 32
 LOOPBACK = "127.0.0.1"
+PATIENCE_SECONDS = 30
 
 
 def loopback_socket(stack):
@@ -82,20 +84,24 @@ def quic_stream_bytes(connection):
 
 
 def tickwire_delays(loss):
-    delays = []
+    """Each of these three gives the sorted times, and the bytes sent for each message."""
+    delays, sent_bytes = [], 0
     for seed in range(10):
         pair = Pair(seed, loss=loss, **TYPICAL).connect()
+        endpoints = pair.host.endpoint, pair.client.endpoint
         pair.tick(2)
+        sent_bytes -= sum(endpoint.bytes_sent for endpoint in endpoints)
         delays += pair.tick(120)
-    return sorted(delays)
+        sent_bytes += sum(endpoint.bytes_sent for endpoint in endpoints)
+    return sorted(delays), sent_bytes / len(delays)
 
 
 def quic_delays(loss, seconds=120, step=0.002):
     ends, address = quic_pair(), (LOOPBACK, 1)
     ends[0].connect(address, 0.0)
     paths, clean = [lossy_path(loss, seed) for seed in (0, 1)], lossy_path(0, 2)
-    arriving, sent, delays, received = [], [], [], 0
-    for index in range(int((seconds + 12) / step)):
+    arriving, sent, delays, received, sent_bytes = [], [], [], 0, 0
+    for index in range(int((seconds + 2 + PATIENCE_SECONDS) / step)):
         now = index * step
         if 2 + len(sent) / 30 <= now < seconds + 2:
             ends[0].send_stream_data(0, bytes(MESSAGE_BYTES))
@@ -107,22 +113,26 @@ def quic_delays(loss, seconds=120, step=0.002):
             delays += [arrival - at for at in sent[len(delays) : received // MESSAGE_BYTES]]
         for side in (0, 1) if now > 0.07 else (0,):  # A server cannot send before it has heard its client.
             for datagram, _ in quic_datagrams(ends[side], now):
+                sent_bytes += len(datagram) * bool(sent)
                 for arrival, copy in (paths[side] if sent else clean).carry(datagram, now):
                     heapq.heappush(arriving, (arrival, 1 - side, copy))
-    return sorted(delays) + [math.inf] * (len(sent) - len(delays))
+    return sorted(delays) + [math.inf] * (len(sent) - len(delays)), sent_bytes / len(sent)
 
 
 def enet_delays(loss, seconds=12, connections=10):
     with contextlib.ExitStack() as stack:
         links = [EnetLink(stack, seed) for seed in range(connections)]
         began = time.monotonic()
-        while (now := time.monotonic() - began) < seconds + 7:
+        while (now := time.monotonic() - began) < seconds + 1 + PATIENCE_SECONDS:
+            if now > seconds + 1 and all(len(link.delays) == link.sent for link in links):
+                break
             for link in links:
                 if 1 + link.sent / 30 <= now < seconds + 1:
                     link.send(now, loss)
                 link.update(now)
             time.sleep(0.001)
-    return sorted(d for link in links for d in link.delays + [math.inf] * (link.sent - len(link.delays)))
+    delays = sorted(d for link in links for d in link.delays + [math.inf] * (link.sent - len(link.delays)))
+    return delays, sum(link.sent_bytes for link in links) / len(delays)
 
 
 class EnetLink:
@@ -131,7 +141,7 @@ class EnetLink:
         self.ends = Enet(stack, via=self.proxy.getsockname()[1])
         self.ports = self.ends.client.address.port, self.ends.server.address.port
         self.path = lossy_path(0, seed)
-        self.arriving, self.delays, self.sent = [], [], 0
+        self.arriving, self.delays, self.sent, self.sent_bytes = [], [], 0, 0
 
     def send(self, now, loss):
         if not self.sent:  # As for aioquic, the handshake is spared.
@@ -142,6 +152,7 @@ class EnetLink:
     def update(self, now):
         self.delays += [now - float(message) for message in self.ends.messages()]
         for datagram, (_, port) in drain(self.proxy):
+            self.sent_bytes += len(datagram) * bool(self.sent)
             for arrival, copy in self.path.carry(datagram, now):
                 heapq.heappush(self.arriving, (arrival, self.ports[port == self.ports[0]], copy))
         while self.arriving and self.arriving[0][0] <= now:
@@ -269,13 +280,14 @@ def measure():
             yield Skipped(f"Beside {name}", f"{name} is not installed: pip install {name}")
     for loss, target_ms in (0.05, 80), (0.2, 100):
         for name, (_, delays) in contenders.items():
-            times = delays(loss)
+            times, message_bytes = delays(loss)
+            note = f"median {1000 * percentile(times, 0.5):.0f} ms; {message_bytes:.0f} bytes a message"
             yield Figure(
                 f"Reliable message, 99th percentile, {loss:.0%} loss: {name}",
                 1000 * percentile(times, 0.99),
                 "ms",
                 at_most=target_ms if name == "tickwire" else None,
-                note=f"median {1000 * percentile(times, 0.5):.0f} ms; {times.count(math.inf)} never arrived",
+                note=note + f"; {times.count(math.inf)} never arrived" * (math.inf in times),
             )
     kinds = {name: kind for name, (kind, _) in contenders.items()}
     batched, single = costs(kinds, 1000, 20), costs(kinds | {"floor": Floor}, 1, 1000)
