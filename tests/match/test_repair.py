@@ -271,6 +271,19 @@ def test_a_player_that_never_votes_cannot_switch_the_check_off(table, monkeypatc
     table.until(lambda: table.events(sessions[0], tw.Desync))
 
 
+def test_a_joiner_outwaits_a_case_that_takes_longer_than_the_timeout(table, monkeypatch):
+    host, guest = table.start(2, max_players=3, timeout=1.5)
+    post = notes.post
+    monkeypatch.setattr(
+        notes, "post", lambda link, note: isinstance(note, notes.Findings) or post(link, note)
+    )
+    guest.game.hp = 1
+    table.run(0.7)
+    late = table.join()
+    assert table.until(lambda: table.events(late, tw.Started | tw.Ended)) > 2
+    table.settle(host, guest, late)
+
+
 def test_a_player_whose_votes_are_only_late_is_not_removed(table, monkeypatch):
     sessions = table.start(3, timeout=2)
     post, late = notes.post, []

@@ -115,6 +115,8 @@ class Transfers:
             if member.loaded or not member.connected:
                 member.downloading = False
                 del self._loads[member]
+            elif load.shipment is None and not may_start:
+                load.news_at = now  # The wait is the host's, and a case has its own limit.
             else:
                 self._serve(member, load, now)
         self._report_repairs()
