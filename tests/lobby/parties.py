@@ -37,7 +37,9 @@ class Guest:
         self.wire, target = Wire.dialling(self, network, address)
         key = key or KeyPair.generate(self.wire.medium.entropy)
         endpoint = self.wire.endpoint
-        self.knock = Knock(endpoint, target, key, identity, name=name, password=password, request=request)
+        self.knock = Knock(
+            endpoint, target, key, identity, name=name, password=password, request=lambda: request
+        )
         self.connection = self.knock.connection
         self.admitted = False
         self.inbox = []

@@ -32,7 +32,9 @@ class Puppet:
         self.table = table
         self.wire, target = Wire.dialling(self, table.net, host.address)
         key, hello = KeyPair(bytes(range(32))), m.encode(m.Request(**request))
-        self.knock = Knock(self.wire.endpoint, target, key, IDENTITY, name="x", password=None, request=hello)
+        self.knock = Knock(
+            self.wire.endpoint, target, key, IDENTITY, name="x", password=None, request=lambda: hello
+        )
         self.link = self.knock.connection
         self.run(0.5)
 

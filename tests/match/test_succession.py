@@ -240,6 +240,19 @@ def test_an_heir_that_is_cut_off_does_not_become_a_second_successor(table):
     assert table.settle(*rest).host == 2
 
 
+@pytest.mark.parametrize("frames", range(112, 120, 2))
+def test_an_heir_that_thaws_as_the_rest_give_up_on_it_does_not_become_a_second_successor(table, frames):
+    host, heir, *rest = table.start(4, timeout=TIMEOUT)
+    host.close()
+    table.run(0.05)
+    table.frozen.add(heir)
+    table.run(frames / 60)
+    table.frozen.clear()
+    table.run(1)
+    assert len({event for session in (heir, *rest) for event in table.events(session, tw.HostChanged)}) == 1
+    table.settle(heir, *rest)
+
+
 def test_a_spectator_that_misses_the_election_finds_the_new_host(table):
     host, *guests = table.start(3, timeout=6, spectators=1)
     watcher = table.join(spectate=True)

@@ -1,5 +1,6 @@
 """The dialling side of admission."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import msgspec
@@ -37,9 +38,10 @@ class Knock:
         *,
         name: str,
         password: str | None,
-        request: bytes = b"",
+        request: Callable[[], bytes] = bytes,
     ) -> None:
-        self._unsent: Hello | None = Hello(identity, clean_name(name), b"", b"", request)
+        self._unsent: Hello | None = Hello(identity, clean_name(name), b"", b"", b"")
+        self._request = request
         self._token = target.token
         self._password = check_password(password)
         self._early: list[bytes] = []
@@ -70,7 +72,7 @@ class Knock:
         return self._admitted
 
     def _say_hello(self, hello: Hello) -> None:
-        connection = self.connection
+        connection, hello.request = self.connection, self._request()
         if self._token:
             hello.token_proof = prove(self._token, connection.handshake_hash)
         if self._password:

@@ -3,7 +3,8 @@
 When the router falls silent, peers dial each other. Each player that has then lost the router stands, and
 gives way to any lower id that stands. A vote binds the voter until its candidate gives way, hangs up or is
 silent for the whole timeout, and the winner needs over half of the other players. So two cannot both win.
-A host that closes names an heir, who needs no votes, only that those out of its reach are too few to elect another.
+A host that closes names an heir, who needs no votes, only that those who are out of its reach or have given
+up on it are too few to elect another.
 """
 
 from dataclasses import dataclass
@@ -78,7 +79,7 @@ class Election:
         addresses = {p: follower.directory.players[p].address for p in electorate if p != self._me}
         self._mesh.dial(
             {p: a for p, a in addresses.items() if a},
-            self._status(has_game, vote=None),
+            self._status(has_game),
             follower.terms.timeout,
             now,
         )
@@ -96,10 +97,10 @@ class Election:
                 return Won(max([follower.welcome.epoch, *epochs]) + 1, self._leavers)
             if failure := self._failure(electorate):
                 return failure
-        self._mesh.tell(self._status(has_game, self._vote))
+        self._mesh.tell(self._status(has_game))
         return None
 
-    def _status(self, has_game: bool, vote: tuple[int, int] | None) -> m.Status:
+    def _status(self, has_game: bool) -> m.Status:
         log = self._follower.log
         return m.Status(
             epoch=self._follower.welcome.epoch,
@@ -109,7 +110,7 @@ class Election:
             log_epoch=log.standing.epoch,
             log_end=log.end,
             ballot=self._ballot,
-            vote=vote,
+            vote=self._vote,
             handover=self._handover,
         )
 
@@ -145,7 +146,7 @@ class Election:
         if self._handover and self._handover.heir != self._me:
             # An heir that is silent for a whole timeout counts as a host that crashed.
             heir = self._mesh.dialled.get(self._handover.heir)
-            if heir and heir.status and heir.link.closure is None:
+            if heir and heir.link.established and heir.link.closure is None:
                 self._handover_at = max(self._handover_at, self._now - heir.link.silence)
             if self._now - self._handover_at > follower.terms.timeout:
                 self._leavers.setdefault(self._handover.heir, EndReason.timeout)
@@ -184,10 +185,12 @@ class Election:
         )
 
     def _cast_vote(self, voters: dict[int, Contact], has_game: bool) -> None:
-        if self._handover or self._me is None:
-            return
+        assert self._me is not None
         bound = self._voted_on
         if bound and bound.link.closure is None and bound.status and bound.status.vote == self._vote:
+            return
+        if self._handover:
+            self._voted_on = self._vote = None
             return
         standing = {
             player: contact
@@ -214,7 +217,11 @@ class Election:
                 missing.isdisjoint(self._handover.awaited)
                 or self._now - self._handover_at > HEIR_WAIT_SECONDS
             )
-            could_elect_another = len(missing & electorate) >= _quorum(electorate - {self._handover.heir})
+            loyal = {
+                p for p, status in ready.items() if status.handover == self._handover and not status.vote
+            }
+            rivals = electorate - {self._handover.heir}
+            could_elect_another = len(rivals - loyal) >= _quorum(rivals)
             return self._handover.heir == self._me and gathered and not could_elect_another
         votes = 1 + sum(ready[player].vote == self._vote for player in electorate & ready.keys())
         if self._vote != (self._me, self._ballot) or votes < _quorum(electorate):

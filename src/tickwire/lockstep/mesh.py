@@ -11,7 +11,8 @@ from tickwire.lockstep.log import Log
 from tickwire.lockstep.seating import Arrival
 from tickwire.transport import Connection
 
-Dial = Callable[[tuple[str, int], m.Status], Knock]
+# The status is asked for once the handshake is through, which may be long after the dialling.
+Dial = Callable[[tuple[str, int], Callable[[], m.Status]], Knock]
 
 # A peer that refused or hung up is not tried again sooner.
 REDIAL_SECONDS = 0.5
@@ -73,6 +74,7 @@ class Mesh:
         self.dialled: dict[int, Contact] = {}
         self.accepted: list[Contact] = []
         self._dial = dial
+        self._status: m.Status
 
     def __iter__(self) -> Iterator[Contact]:
         return (c for c in [*self.dialled.values(), *self.accepted] if c.link.closure is None)
@@ -89,10 +91,11 @@ class Mesh:
     def dial(
         self, addresses: dict[int, tuple[str, int]], status: m.Status, timeout: float, now: float
     ) -> None:
+        self._status = status
         for player, address in addresses.items():
             old = self.dialled.get(player)
             if old is None or (old.link.closure and now - old.dialled_at >= REDIAL_SECONDS):
-                knock = self._dial(address, status)
+                knock = self._dial(address, lambda: self._status)
                 knock.connection.timeout = timeout
                 self.dialled[player] = Contact(knock.connection, player, knock=knock, dialled_at=now)
 
@@ -102,6 +105,7 @@ class Mesh:
             contact.read(log, now)
 
     def tell(self, status: m.Status) -> None:
+        self._status = status
         for contact in self:
             if contact.knock is None and contact.told != status:
                 contact.told = status

@@ -1,5 +1,6 @@
 """One peer from its first packet to its last: joining, hosting, and moving to a new host."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from tickwire.errors import EndReason, ProtocolError
@@ -65,7 +66,7 @@ class Match:
         self._follow_own_router(link, now)
 
     def dial(self, target: Target, password: str | None, request: m.Request) -> None:
-        knock = self._knock(target, password, request)
+        knock = self._knock(target, password, lambda: request)
         self.joining = Contact(knock.connection, None, knock=knock)
 
     def update(self, now: float) -> None:
@@ -108,7 +109,7 @@ class Match:
         links: list[Link] = [contact.link for contact in self._mesh]
         return links + [holder.link for holder in (self.joining, self.follower) if holder]
 
-    def _knock(self, target: Target, password: str | None, request: m.Request) -> Knock:
+    def _knock(self, target: Target, password: str | None, request: Callable[[], m.Request]) -> Knock:
         me = self.me
         return Knock(
             self._endpoint,
@@ -117,13 +118,14 @@ class Match:
             me.identity,
             name=me.name,
             password=password,
-            request=m.encode(request),
+            request=lambda: m.encode(request()),
         )
 
-    def _dial_peer(self, address: Address, status: m.Status) -> Knock:
+    def _dial_peer(self, address: Address, status: Callable[[], m.Status]) -> Knock:
         assert self.follower is not None
         target = Target((address,), self._host_fingerprint, self.follower.welcome.token)
-        return self._knock(target, None, m.Request(spectate=self.follower.player is None, orphan=status))
+        spectate = self.follower.player is None
+        return self._knock(target, None, lambda: m.Request(spectate=spectate, orphan=status()))
 
     def _join(self, contact: Contact, now: float) -> None:
         contact.read(None, now)
