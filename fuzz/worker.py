@@ -1,5 +1,6 @@
 """One fuzzer: `python -m fuzz.worker TARGET FOLDER SECONDS MEGABYTES`. It ends at its first finding."""
 
+import hashlib
 import random
 import sys
 from pathlib import Path
@@ -39,7 +40,14 @@ def main(name, folder, seconds, megabytes):
     }
 
     def run(data):
-        target.run(data)
+        try:
+            target.run(data)
+        except BaseException:
+            # libFuzzer saves it too, but as the process exits, and may not get that far.
+            saved = Path(folder, f"crash-{hashlib.sha1(data).hexdigest()}")
+            saved.write_bytes(data)
+            print(f"Test unit written to {saved}", flush=True)
+            raise
 
     def mutate_either_way(data, max_bytes, seed):
         chance = random.Random(seed)
