@@ -15,10 +15,12 @@ from tickwire.lobby import Door, Knock, MatchKeys
 from tickwire.lockstep import messages as m
 from tickwire.lockstep.log import Seat, Standing
 from tickwire.match import notes
+from tickwire.match.packing import pack
 from tickwire.match.settings import Charter
 from tickwire.model.declaration import rules_of
 from tickwire.session.common import identity_of
 from tickwire.session.wire import Wire
+from tickwire.sim.world import first_checkpoint
 from tickwire.transport import KeyPair
 
 IDENTITY = identity_of(rules_of(Diary), "match")
@@ -161,9 +163,8 @@ def test_nothing_that_a_joiner_says_stops_the_host(messages, spectate):
     assert host.active
 
 
-@settings(max_examples=100)
-@given(st.lists(SHAPED | NOTES, max_size=4), st.sampled_from([0, 8]))
-def test_nothing_that_a_host_says_makes_a_joiner_raise(messages, window):
+def join_a_scripted_host(bursts, window=0):
+    """Returns the table and the joiner. The bursts of messages come 0.3 s apart."""
     table = Table(latency=0)
     wire = Wire.listening(table, table.net, bind=None, port=7777)
     keys = MatchKeys.generate(os.urandom, None)
@@ -174,13 +175,32 @@ def test_nothing_that_a_host_says_makes_a_joiner_raise(messages, window):
         m.encode(m.Welcome(1, 0, 0, terms, keys.token, keys, 0, False)),
         m.encode(m.Begin(standing, True)),
     ]
+    links = []
 
     def update():
         for applicant in door.poll(wire.read()):
             applicant.admit()
-            for message in [*script, *messages, m.encode(m.Seal())]:
-                applicant.connection.send(message)
+            links.append(applicant.connection)
+        while links and script:
+            links[0].send(script.pop(0))
         wire.write()
 
-    table.run(0.3, update)
+    for burst in bursts:
+        script += burst
+        table.run(0.3, update)
+    return table, guest
+
+
+@settings(max_examples=100)
+@given(st.lists(SHAPED | NOTES, max_size=4), st.sampled_from([0, 8]))
+def test_nothing_that_a_host_says_makes_a_joiner_raise(messages, window):
+    table, guest = join_a_scripted_host([[*messages, m.encode(m.Seal())]], window)
     assert guest.game is not None or table.ending(guest).reason is tw.EndReason.protocol
+
+
+def test_a_joiner_takes_no_state_from_before_the_ticks_that_it_keeps():
+    first = first_checkpoint(rules_of(Diary), seed=1, tick_rate=30, options=b"", players={0: "x", 1: "x"})
+    play = [*[m.encode(m.Seal())] * 5, m.encode(m.Vitals(5, {}))]
+    go_back = [m.encode(m.Seek(0)), note(notes.Offer(0)), note(notes.Donation(0, pack(first.encode())))]
+    _, guest = join_a_scripted_host([play, [], go_back])
+    assert (guest.active, guest.tick) == (True, 5)

@@ -27,7 +27,7 @@ class Loader:
         match note:
             case notes.Donate(tick) if tick == follower.ledger.cursor:
                 self._owed_ticks.add(tick)
-            case notes.Offer(tick) if tick == follower.ledger.cursor:
+            case notes.Offer(tick) if tick == follower.ledger.cursor >= follower.log.start:
                 self.awaited_tick, self.incoming = tick, None
                 notes.post(follower.link, notes.Fetch(tick))
             case notes.Donation() if note.tick == self.awaited_tick:
