@@ -47,6 +47,7 @@ ROUGH_LINK = {"latency": 0.05, "jitter": 0.01, "loss": 0.1}
 EQUAL_LINKS = [{"latency": 0.025}] * 64
 MIXED_LINKS = [{"latency": 0.01 + 0.065 * n / 63, "loss": 0.02} for n in range(64)]
 KEYS = ("left", "right", "up", "down", "fire")
+PRESS_PICTURES = 61  # From one key press to the next. Odd, so that presses fall on both halves of a tick.
 SPEED = 300.0
 
 
@@ -232,8 +233,9 @@ def feel_figures():
     (client,) = match.clients
     match.run(60)
     backwards, shots, answers = 0, 0, []
-    for picture in range(3600):
-        before, phase = client.entities, picture % 61
+    pictures = 60 * PRESS_PICTURES
+    for picture in range(pictures):
+        before, phase = client.entities, picture % PRESS_PICTURES
         if phase == 0:
             resting_x = before[0].x
             answers.append(math.inf)
@@ -246,7 +248,7 @@ def feel_figures():
             answers[-1] = min(answers[-1], (phase + 1) * PICTURE_SECONDS * 30)
     match.run(60)
     hits = sum(miss < 1 for miss in match.server.game.misses)
-    yield Figure("Pictures with uniform motion drawn backwards", backwards, "of 3,600", at_most=0)
+    yield Figure("Pictures with uniform motion drawn backwards", backwards, f"of {pictures:,}", at_most=0)
     yield Figure("Slowest answer of the avatar to a key", max(answers), "ticks", at_most=1)
     yield Figure(
         "Shots at what was drawn that hit", 100 * hits / shots, "%", at_least=100, note=f"of {shots}"
