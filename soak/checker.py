@@ -130,7 +130,8 @@ class Checker:
 
     def _may_end(self, peer, ended):
         reason = ended.reason
-        if peer.closed:
+        # A server that is closed while it delivers the result still reports it.
+        if peer.closed and not (peer.role == "server" and reason is tw.EndReason.finished):
             return reason is tw.EndReason.closed
         if reason is tw.EndReason.finished:
             # One that arrives after the last tick has run none, and still learns the result.

@@ -157,6 +157,16 @@ def test_the_end_brings_the_last_frame_and_the_result():
     assert stage.client.update() == stage.server.update() == []
 
 
+def test_a_server_closed_while_it_delivers_the_result_still_reports_it():
+    stage = Stage(**ROUGH)
+    results = [{"winner": 0}]
+    stage.game.script = lambda tick: tick.end(results.pop())
+    stage.until(lambda: not results)
+    assert stage.server.active
+    stage.server.close()
+    assert stage.server.update() == [tw.Ended(tw.EndReason.finished, "the game has ended", {"winner": 0})]
+
+
 @pytest.mark.parametrize(
     ("script", "error", "words"),
     [
