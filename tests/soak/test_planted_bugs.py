@@ -3,7 +3,7 @@
 import pytest
 
 from soak.run import run
-from tests.soak.outcomes import outcome_of
+from tests.soak.outcomes import in_one_worker, outcome_of
 from tickwire.lockstep import election
 from tickwire.lockstep.ledger import Ledger
 from tickwire.lockstep.log import Log, SealedTick
@@ -97,6 +97,7 @@ def log_is_never_trimmed(patch):
 LOCKSTEP, ROLLBACK, SNAPSHOT = (range(first, 60, 5) for first in (5, 1, 2))
 
 
+@in_one_worker
 @pytest.mark.parametrize(
     ("plant", "seeds", "rules"),
     [

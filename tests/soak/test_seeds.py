@@ -7,7 +7,9 @@ import pytest
 
 from soak.__main__ import main
 from soak.queues import BOUNDS
-from tests.soak.outcomes import outcome_of
+from tests.soak.outcomes import in_one_worker, outcome_of
+
+pytestmark = in_one_worker
 
 SEEDS = range(25)
 
