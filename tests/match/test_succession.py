@@ -78,9 +78,18 @@ def test_the_hosts_last_commands_survive_though_only_one_peer_had_them(table, sy
         ]
 
 
-@pytest.mark.parametrize("how", ["close", "crash"])
+PHASES = ["sealing", "inquiry", "repair", "join", "paused", "big command", "election"]
+
+
+# Each phase meets both ways to go and both modes. The soak tries the other combinations.
 @pytest.mark.parametrize(
-    "phase", ["sealing", "inquiry", "repair", "join", "paused", "big command", "election"]
+    ("phase", "how", "sync"),
+    [
+        (phase, how, (tw.Lockstep, tw.Rollback)[(row + column) % 2]())
+        for row, phase in enumerate(PHASES)
+        for column, how in enumerate(["close", "crash"])
+    ],
+    ids=lambda value: value if isinstance(value, str) else type(value).__name__.lower(),
 )
 def test_survivors_agree_whenever_the_host_goes(lossy, sync, tmp_path, phase, how):
     host, recordings = recorded_match(lossy, 5, tmp_path, max_players=6, sync=sync)
