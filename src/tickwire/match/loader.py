@@ -45,8 +45,9 @@ class Loader:
     def catch_up(self, tick: int, most_ticks: int) -> None:
         """Runs the incoming state towards `tick`, with its effects muted."""
         world = self.incoming
-        end = min(tick, world.tick + most_ticks) if world else 0
-        while world and world.tick < end and not world.ended:
+        assert world is not None
+        end = min(tick, world.tick + most_ticks)
+        while world.tick < end and not world.ended:
             step(world, orders_for(self._follower.log[world.tick], world))
 
     def stop_waiting(self) -> None:
