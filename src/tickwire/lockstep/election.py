@@ -7,11 +7,13 @@ A host that closes names an heir, who needs no votes, only that those who are ou
 up on it are too few to elect another.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from tickwire.errors import EndReason, ProtocolError
 from tickwire.lockstep import messages as m
 from tickwire.lockstep.follower import Follower
+from tickwire.lockstep.log import EPOCHS_KEPT
 from tickwire.lockstep.mesh import Contact, Mesh
 from tickwire.transport import Closure
 
@@ -43,12 +45,13 @@ class Failed:
 
 
 class Election:
-    """One search for a router. It is dropped if the old one speaks again."""
+    """One search for a router. It is dropped if the old one speaks again. `vet` is as for a router."""
 
-    def __init__(self, follower: Follower, mesh: Mesh, now: float) -> None:
+    def __init__(self, follower: Follower, mesh: Mesh, vet: Callable[[bytes], None], now: float) -> None:
         self.lost_at: float | None = None
         self._follower = follower
         self._mesh = mesh
+        self._vet = vet
         self._me = follower.player
         self._leavers = {follower.welcome.host: EndReason.timeout}
         self._handover: m.Handover | None = None
@@ -93,8 +96,7 @@ class Election:
             if self._me in electorate:
                 self._cast_vote(voters, has_game)
             if self._has_won(electorate, peers) and self._adopt_longest_log(peers):
-                epochs = (contact.status.epoch for contact in peers.values() if contact.status)
-                return Won(max([follower.welcome.epoch, *epochs]) + 1, self._leavers)
+                return Won(self._next_epoch(peers), self._leavers)
             if failure := self._failure(electorate):
                 return failure
         self._mesh.tell(self._status(has_game))
@@ -239,11 +241,26 @@ class Election:
                     self._asked.add(contact)
                     contact.link.send(m.encode(m.WantTail(log.standing.epoch, log.end)))
                 return False
-            if contact.tail.ticks and contact.tail.start == log.end:
+            if contact.tail.ticks and contact.tail.start == log.end and self._is_playable(contact.tail):
                 for sealed in contact.tail.ticks:
                     log.append(sealed)
                 break
         return True
+
+    def _is_playable(self, tail: m.Tail) -> bool:
+        try:
+            for sealed in tail.ticks:
+                for _, payload in sealed.commands:
+                    self._vet(payload)
+        except ProtocolError:
+            return False
+        return True
+
+    def _next_epoch(self, peers: dict[int, Contact]) -> int:
+        """Past every peer's, within reason: one false claim must not use up the numbers."""
+        own = self._follower.welcome.epoch
+        claims = (contact.status.epoch for contact in peers.values() if contact.status)
+        return max([own, *(epoch for epoch in claims if epoch <= own + EPOCHS_KEPT)]) + 1
 
     def _failure(self, electorate: set[int]) -> Failed | None:
         assert self.lost_at is not None

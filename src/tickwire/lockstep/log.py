@@ -7,13 +7,14 @@ from typing import Annotated
 import msgspec
 
 from tickwire.errors import EndReason, ProtocolError
-from tickwire.lockstep.limits import MAX_LOG_BYTES, MAX_LOG_TICKS
+from tickwire.lockstep.limits import MAX_LOG_BYTES, MAX_LOG_TICKS, MAX_SEATS
 
 Count = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
 Positive = Annotated[int, msgspec.Meta(ge=1, le=2**53)]
+PlayerId = Annotated[int, msgspec.Meta(ge=0, lt=MAX_SEATS)]
 
 # A peer more host changes behind than this cannot be told apart from a stranger.
-_EPOCHS_KEPT = 16
+EPOCHS_KEPT = 16
 
 
 class Packed(msgspec.Struct, frozen=True, array_like=True):
@@ -21,7 +22,7 @@ class Packed(msgspec.Struct, frozen=True, array_like=True):
 
 
 class Joined(Packed, frozen=True, tag=0):
-    player: Count
+    player: PlayerId
     name: str
     key: bytes
 
@@ -128,7 +129,7 @@ class Standing(msgspec.Struct, array_like=True):
                 )
             case NewHost(player, epoch):
                 self.host = player
-                self.epochs = (*self.epochs[-_EPOCHS_KEPT:], (epoch, self.tick))
+                self.epochs = (*self.epochs[-EPOCHS_KEPT:], (epoch, self.tick))
             case Pause(player):
                 self.paused_by = player
             case Unpause():

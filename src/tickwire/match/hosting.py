@@ -1,8 +1,9 @@
 """All that only the host does. None of it looks at the host's own game, so the host can be repaired too."""
 
 import math
+from functools import partial
 
-from tickwire.errors import CommandError, EndReason, ProtocolError
+from tickwire.errors import EndReason, ProtocolError
 from tickwire.lobby import MatchKeys
 from tickwire.lockstep import messages as m
 from tickwire.lockstep.link import LocalLink
@@ -11,6 +12,7 @@ from tickwire.lockstep.member import Member
 from tickwire.lockstep.router import Router
 from tickwire.lockstep.seating import Arrival, RefusalError, Seating
 from tickwire.match import notes
+from tickwire.match.orders import vet
 from tickwire.match.referee import Referee
 from tickwire.match.settings import read_charter
 from tickwire.match.transfers import Transfers
@@ -25,9 +27,8 @@ class Hosting:
     def __init__(
         self, rules: Rules, terms: m.Terms, keys: MatchKeys, log: Log, host: int, epoch: int, now: float
     ):
-        self.router = Router(terms, log, host, epoch, self._vet, now)
+        self.router = Router(terms, log, host, epoch, partial(vet, rules), now)
         self.seating = Seating(self.router, keys)
-        self._rules = rules
         self._transfers = Transfers(self.router)
         self._referee = Referee(self.router, self._transfers, read_charter(terms.setup), rules.game_class)
         self._over_at: float | None = None
@@ -127,9 +128,3 @@ class Hosting:
             for member in self.router.members:
                 if member.player == self.router.host:
                     notes.post(member.link, finish)
-
-    def _vet(self, payload: bytes) -> None:
-        try:
-            self._rules.decode(payload)
-        except CommandError as error:
-            raise ProtocolError(f"it sent an invalid command ({error})") from None

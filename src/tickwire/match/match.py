@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from tickwire.errors import EndReason, ProtocolError
 from tickwire.lobby import Applicant, Door, Identity, Knock, MatchKeys, Target
@@ -14,6 +15,7 @@ from tickwire.lockstep.mesh import Contact, Mesh
 from tickwire.lockstep.seating import Arrival, RefusalError
 from tickwire.match import notes
 from tickwire.match.hosting import Hosting
+from tickwire.match.orders import vet
 from tickwire.match.participant import Participant
 from tickwire.match.witness import Stopwatch
 from tickwire.model.declaration import Rules
@@ -229,7 +231,7 @@ class Match:
             mesh.hang_up()
             mesh.tell(Election.status_at_rest(follower))
         elif not (self.participant.finish or self._finish_by_closure(follower)):
-            self._election = self._election or Election(follower, mesh, self._awake)
+            self._election = self._election or Election(follower, mesh, partial(vet, self.rules), self._awake)
             match self._election.poll(self._awake, has_game=playhead.world is not None):
                 case Won() as won:
                     self._succeed(follower, won, now)

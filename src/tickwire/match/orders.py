@@ -4,6 +4,7 @@ from tickwire.errors import CommandError, ProtocolError
 from tickwire.lobby import clean_name
 from tickwire.lockstep import log
 from tickwire.model import events
+from tickwire.model.declaration import Rules
 from tickwire.model.tick import Emission
 from tickwire.sim.checkpoint import Orders
 from tickwire.sim.world import World
@@ -25,6 +26,14 @@ def orders_for(sealed: log.SealedTick, world: World) -> Orders:
             case log.Reload():
                 reload = True
     return Orders(sealed.commands, tuple(sorted(joined.items())), tuple(left), host, reload)
+
+
+def vet(rules: Rules, payload: bytes) -> None:
+    """Keeps out of the log what `step` could not decode."""
+    try:
+        rules.decode(payload)
+    except CommandError as error:
+        raise ProtocolError(f"it sent an invalid command ({error})") from None
 
 
 def step(world: World, orders: Orders) -> list[Emission]:

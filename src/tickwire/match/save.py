@@ -8,8 +8,8 @@ from tickwire import envelope
 from tickwire.decoding import DECODE_ERRORS
 from tickwire.errors import EndReason, FormatError
 from tickwire.lobby import MatchKeys, clean_name
-from tickwire.lockstep.limits import MAX_PLAYERS, MAX_SEATS
-from tickwire.lockstep.log import Seat, Standing
+from tickwire.lockstep.limits import MAX_PLAYERS
+from tickwire.lockstep.log import PlayerId, Seat, Standing
 from tickwire.match.packing import MAX_CHECKPOINT_BYTES
 from tickwire.model.declaration import Rules
 from tickwire.sim.checkpoint import Checkpoint
@@ -18,7 +18,6 @@ from tickwire.text import printable
 FORMAT_VERSION = 1
 
 Key = Annotated[bytes, msgspec.Meta(min_length=32, max_length=32)]
-PlayerId = Annotated[int, msgspec.Meta(ge=0, lt=MAX_SEATS)]
 
 
 class SavedSeat(msgspec.Struct, frozen=True):
