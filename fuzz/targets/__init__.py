@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from fuzz.targets import classic, files, lobby, match, relay, snapshot, traffic, transport, values
+from fuzz.targets import classic, election, files, lobby, match, relay, snapshot, traffic, transport, values
 
 
 class Target(NamedTuple):
@@ -31,6 +31,7 @@ TARGETS = {
     "lockstep-to-joiner": _for_side("guest", match.lockstep, match.lockstep_seeds),
     "notes-to-host": _for_side("host", match.notes, match.notes_seeds),
     "notes-to-joiner": _for_side("guest", match.notes, match.notes_seeds),
+    "election": Target(election.election, election.election_seeds),
     "frame": Target(snapshot.frame, snapshot.frame_seeds),
     "userframe": Target(snapshot.userframe, snapshot.userframe_seeds),
     "replay": Target(files.replay, files.replay_seeds),
@@ -38,6 +39,7 @@ TARGETS = {
     "report": Target(files.report, files.report_seeds),
     "relay": Target(relay.forwarder, relay.forwarder_seeds),
     "relay-member": Target(relay.member, relay.member_seeds),
+    "fleet": Target(relay.fleet, relay.fleet_seeds),
     "generals": Target(classic.generals_datagram, classic.generals_datagram_seeds),
     "generals-replay": Target(classic.generals_replay, classic.generals_replay_seeds),
     "outpost2": Target(classic.outpost2_packet, classic.outpost2_seeds),

@@ -1,10 +1,11 @@
-"""Relay packets, to a relay and to one of its members. Both have the same secrets each time."""
+"""Packets to a relay and to one of its members, which have the same secrets each time, and a fleet's list."""
 
 import random
 from functools import cache
 
 from fuzz.inputs import join, split
 from tickwire.relay import packets
+from tickwire.relay.fleet import read_addresses
 from tickwire.relay.forwarder import Forwarder
 from tickwire.relay.member import RoomMember
 from tickwire.relay.settings import Limits
@@ -54,6 +55,18 @@ def member_seeds():
         packets.Refusal(nonce, packets.Reason.peers),
     ]
     return [join(answers), join([*answers, *map(packets.encode, rare)])]
+
+
+def fleet(data):
+    """The names that a relay reads from Redis. It must be able to pass on whichever it keeps."""
+    referrals = read_addresses(split(data))[: packets.MAX_REFERRALS]
+    welcome = packets.Welcome(packets.decode(_conversation()[1][0]).nonce, None, referrals)
+    assert packets.decode(packets.encode(welcome)) == welcome, "a member could not read the referrals"
+    return bool(referrals)
+
+
+def fleet_seeds():
+    return [join([b"192.0.2.1:7778", b"[2001:db8::9]:1", b"::ffff:192.0.2.2", b"[fe80::1%eth0]:7778"])]
 
 
 def _relay():

@@ -112,7 +112,7 @@ class RedisDirectory:
                 batch.srem(_key(room), self._name)
         for room, holders in zip(due, batch.execute()[2::3], strict=False):
             entry = entries[room]
-            entry.referrals = self._choose(room, _addresses(holders))
+            entry.referrals = self._choose(room, read_addresses(holders))
             # A young room is looked up often, since its members may still be arriving at other relays.
             entry.due_at = now + min(now - entry.opened_at, _RENEW_SECONDS)
 
@@ -123,7 +123,7 @@ class RedisDirectory:
         batch.zadd(_RELAYS_KEY, {self._name: now})
         batch.zremrangebyscore(_RELAYS_KEY, "-inf", now - _DEAD_AFTER_SECONDS)
         batch.zrange(_RELAYS_KEY, 0, MAX_FLEET - 1)
-        return tuple(address for address in _addresses(batch.execute()[-1]) if address != self._own)
+        return tuple(address for address in read_addresses(batch.execute()[-1]) if address != self._own)
 
     def _choose(self, room: bytes, holders: tuple[Address, ...]) -> tuple[Address, ...]:
         """Every relay ranks the standbys of a room alike, so its members meet again on the same one."""
@@ -169,7 +169,7 @@ def _key(room: bytes) -> str:
     return f"tickwire:room:{room_label(room)}"
 
 
-def _addresses(names: list[bytes]) -> tuple[Address, ...]:
+def read_addresses(names: list[bytes]) -> tuple[Address, ...]:
     """Skips whatever is not an IP address and a port."""
     found = []
     for name in names:
