@@ -4,7 +4,7 @@ import pytest
 from tests.lobby.parties import IDENTITY, Guest, Host, run, settle
 from tickwire.errors import ArgumentError, EndReason
 from tickwire.lobby import Invite, MatchKeys, clean_name, door, keys
-from tickwire.lobby.messages import MAX_NAME_CHARS, PROTOCOL
+from tickwire.lobby.messages import MAX_NAME_BYTES, MAX_NAME_CHARS, PROTOCOL
 from tickwire.net.virtual import Network
 from tickwire.session.wire import Wire
 from tickwire.transport import KeyPair
@@ -205,6 +205,7 @@ def test_an_unknown_name_is_named(net):
 def test_names_are_bounded_text():
     assert clean_name(None) == ""
     assert clean_name("x" * 10_000) == "x" * MAX_NAME_CHARS
+    assert clean_name("名" * MAX_NAME_CHARS) == "名" * (MAX_NAME_BYTES // 3)
     assert clean_name("a\nb\ud800") == "a\\nb\\ud800"
     with pytest.raises(ArgumentError, match="name="):
         clean_name(7)

@@ -7,6 +7,11 @@ import pytest
 import tickwire as tw
 from tests.match.games import Diary, Keys, Say
 from tests.match.table import Table
+from tickwire.lobby import clean_name
+from tickwire.lockstep import messages as m
+from tickwire.lockstep.limits import MAX_SEATS
+from tickwire.lockstep.log import Seat, Standing
+from tickwire.transport import MAX_MESSAGE_BYTES
 
 
 def playing(table, session):
@@ -241,3 +246,11 @@ def test_a_spectator_gets_the_big_command_before_the_end(table):
     table.net.link(watcher, bandwidth=100_000)
     host.send(Say("end late", bytes(300_000)))
     assert table.ending(watcher).result == "late"
+
+
+def test_all_the_seats_of_a_match_fit_in_the_message_that_begins_it():
+    most = 2**53
+    seat = Seat(clean_name("\N{GRINNING FACE}" * 1000), bytes(32), max(tw.EndReason, key=len), most)
+    ids = range(MAX_SEATS)
+    standing = Standing(most, 0, dict.fromkeys(ids, seat), dict.fromkeys(ids, most))
+    assert len(m.encode(m.Begin(standing, False))) < MAX_MESSAGE_BYTES

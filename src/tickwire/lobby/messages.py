@@ -7,6 +7,8 @@ from tickwire.text import printable
 
 # Longer names are cut. It is more than a scoreboard shows, and a full roster stays small.
 MAX_NAME_CHARS = 64
+# So that all the seats of a match's life fit in one message.
+MAX_NAME_BYTES = 160
 # Of a game's name or version, when a refusal quotes it.
 _QUOTED_CHARS = 100
 
@@ -47,7 +49,7 @@ class Hello(msgspec.Struct, array_like=True):
 def clean_name(name: str | None) -> str:
     if name is not None and not isinstance(name, str):
         raise ArgumentError(f"name= must be text or None, not {type(name).__name__}")
-    return printable(name or "", MAX_NAME_CHARS)
+    return printable(name or "", MAX_NAME_CHARS).encode()[:MAX_NAME_BYTES].decode(errors="ignore")
 
 
 def mismatch(host: Identity, joiner: Identity) -> str | None:
