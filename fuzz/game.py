@@ -76,7 +76,7 @@ class Sign:
 
 @tw.game(commands=(Hit, Finish, Order), input=Keys, options=Options, replicated=(Ship, Sign), version="1")
 class Game:
-    """Its `step` takes any valid command or input."""
+    """Its `step` takes any valid command or input from a player in the match."""
 
     def __init__(self, setup):
         self.hp = setup.options.hp
@@ -87,7 +87,8 @@ class Game:
         self.ticks += 1
         for player, keys in tick.inputs.items():
             self.ships[player] = self.predict(self.ships.get(player, Ship()), keys, tick.dt)
-        for _, command in tick.commands:
+        for player, command in tick.commands:
+            assert player in tick.players
             if isinstance(command, Hit):
                 self.hp -= command.damage
                 tick.emit(("hit", Team.red))

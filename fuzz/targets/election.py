@@ -6,7 +6,7 @@ from unittest import mock
 
 import tickwire as tw
 from fuzz.game import Game, Hit
-from fuzz.inputs import accepts, join, split
+from fuzz.inputs import join, split
 from tickwire.errors import ProtocolError
 from tickwire.lockstep import messages
 
@@ -27,14 +27,18 @@ READERS = {
 
 def election(data):
     """Each piece takes the place of one true message of the election. When they run out, the truth goes on."""
-    pieces, readable = iter(split(data[1:])), []
+    pieces, unreadable = iter(split(data[1:])), []
 
     def substitute(true_bytes, read):
         piece = next(pieces, true_bytes)
-        readable.append(accepts(read, piece, ProtocolError))
-        return piece
+        try:
+            # A peer that calls itself the host is believed. What a host may then say has targets of its own.
+            return true_bytes if isinstance(read(piece), messages.Welcome) else piece
+        except ProtocolError:
+            unreadable.append(piece)
+            return piece
 
-    return _play(*SCENES[sum(data[:1]) % len(SCENES)], substitute) and all(readable)
+    return _play(*SCENES[sum(data[:1]) % len(SCENES)], substitute) and not unreadable
 
 
 def election_seeds():

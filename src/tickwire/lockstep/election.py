@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from tickwire.errors import EndReason, ProtocolError
 from tickwire.lockstep import messages as m
 from tickwire.lockstep.follower import Follower
-from tickwire.lockstep.log import EPOCHS_KEPT
+from tickwire.lockstep.log import EPOCHS_KEPT, SealedTick
 from tickwire.lockstep.mesh import Contact, Mesh
 from tickwire.transport import Closure
 
@@ -45,13 +45,15 @@ class Failed:
 
 
 class Election:
-    """One search for a router. It is dropped if the old one speaks again. `vet` is as for a router."""
+    """One search for a router. It is dropped if the old one speaks again."""
 
-    def __init__(self, follower: Follower, mesh: Mesh, vet: Callable[[bytes], None], now: float) -> None:
+    def __init__(
+        self, follower: Follower, mesh: Mesh, could_be_sealed: Callable[[list[SealedTick]], bool], now: float
+    ) -> None:
         self.lost_at: float | None = None
         self._follower = follower
         self._mesh = mesh
-        self._vet = vet
+        self._could_be_sealed = could_be_sealed
         self._me = follower.player
         self._leavers = {follower.welcome.host: EndReason.timeout}
         self._handover: m.Handover | None = None
@@ -241,19 +243,14 @@ class Election:
                     self._asked.add(contact)
                     contact.link.send(m.encode(m.WantTail(log.standing.epoch, log.end)))
                 return False
-            if contact.tail.ticks and contact.tail.start == log.end and self._is_playable(contact.tail):
+            if (
+                contact.tail.ticks
+                and contact.tail.start == log.end
+                and self._could_be_sealed(contact.tail.ticks)
+            ):
                 for sealed in contact.tail.ticks:
                     log.append(sealed)
                 break
-        return True
-
-    def _is_playable(self, tail: m.Tail) -> bool:
-        try:
-            for sealed in tail.ticks:
-                for _, payload in sealed.commands:
-                    self._vet(payload)
-        except ProtocolError:
-            return False
         return True
 
     def _next_epoch(self, peers: dict[int, Contact]) -> int:

@@ -28,23 +28,23 @@ class Joined(Packed, frozen=True, tag=0):
 
 
 class Left(Packed, frozen=True, tag=1):
-    player: Count
+    player: PlayerId
     reason: EndReason
 
 
 class NewHost(Packed, frozen=True, tag=2):
-    player: Count
+    player: PlayerId
     epoch: Count
 
 
 class Pause(Packed, frozen=True, tag=3):
     """No tick follows this one until one that carries `Unpause`."""
 
-    player: Count
+    player: PlayerId
 
 
 class Unpause(Packed, frozen=True, tag=4):
-    player: Count
+    player: PlayerId
 
 
 class Reload(Packed, frozen=True, tag=5):

@@ -8,8 +8,8 @@ import msgspec
 from tickwire.decoding import DECODE_ERRORS
 from tickwire.errors import EndReason, ProtocolError
 from tickwire.lobby import MatchKeys
-from tickwire.lockstep.limits import MAX_LEAD_TICKS, MAX_PLAYERS, MAX_SPECTATORS
-from tickwire.lockstep.log import Count, Notice, Packed, SealedTick, Standing
+from tickwire.lockstep.limits import MAX_BEHIND_SECONDS, MAX_LEAD_TICKS, MAX_PLAYERS, MAX_SPECTATORS
+from tickwire.lockstep.log import Count, Notice, Packed, PlayerId, SealedTick, Standing
 
 T = TypeVar("T")
 Seconds = Annotated[float, msgspec.Meta(ge=0, le=1e12)]
@@ -29,12 +29,17 @@ class Terms(Packed, frozen=True):
     spectators: Annotated[int, msgspec.Meta(ge=0, le=MAX_SPECTATORS)]
     setup: bytes
 
+    @property
+    def kept_seconds(self) -> float:
+        """The most of its log that a router keeps."""
+        return max(MAX_BEHIND_SECONDS, self.timeout, 2 * self.max_lag)
+
 
 class Handover(Packed, frozen=True):
     """Rides on a host's close. The heir waits for the `awaited`. `rank` grows if the heir closes too."""
 
-    heir: Count
-    awaited: tuple[Count, ...]
+    heir: PlayerId
+    awaited: Annotated[tuple[PlayerId, ...], msgspec.Meta(max_length=MAX_PLAYERS)]
     rank: Count = 0
 
 

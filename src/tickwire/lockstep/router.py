@@ -6,7 +6,7 @@ from collections.abc import Callable
 from tickwire.errors import EndReason, ProtocolError
 from tickwire.lockstep import messages as m
 from tickwire.lockstep.bulletin import Bulletin
-from tickwire.lockstep.limits import MAX_BEHIND_SECONDS, MAX_RESENDS
+from tickwire.lockstep.limits import MAX_RESENDS
 from tickwire.lockstep.log import Joined, Left, Log, NewHost, Notice, Pause, Unpause
 from tickwire.lockstep.member import Member
 from tickwire.lockstep.pacer import Pacer
@@ -142,12 +142,11 @@ class Router:
 
     def _review_members(self) -> None:
         terms = self.terms
-        kept_seconds = max(MAX_BEHIND_SECONDS, terms.timeout, 2 * terms.max_lag)
         for member in self.members.copy():
             if member.loaded and not member.counts:
                 behind = member.seconds_behind(self.log.end, terms.tick_rate)
                 member.counts = member.player is not None and behind <= terms.max_lag / 2
-                if behind > kept_seconds and member.player is None:
+                if behind > terms.kept_seconds and member.player is None:
                     self.drop(member, EndReason.timeout, "this machine fell too far behind the match")
             # A download has its own timeout, which progress renews.
             excused = member in self._founders and (member.downloading or member.loaded)
@@ -157,7 +156,7 @@ class Router:
         held = min((member.held for member in self.members if member.following), default=self.log.end)
         if self.log.end < self._keep_all_until:
             held = self.log.start
-        self.log.forget_before(max(held, self.log.end - int(kept_seconds * terms.tick_rate)))
+        self.log.forget_before(max(held, self.log.end - int(terms.kept_seconds * terms.tick_rate)))
 
     def _seal_due(self, now: float) -> None:
         pacer, pausing, window = self._pacer, self._pausing, self.terms.window

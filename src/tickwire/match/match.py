@@ -15,8 +15,8 @@ from tickwire.lockstep.mesh import Contact, Mesh
 from tickwire.lockstep.seating import Arrival, RefusalError
 from tickwire.match import notes
 from tickwire.match.hosting import Hosting
-from tickwire.match.orders import vet
 from tickwire.match.participant import Participant
+from tickwire.match.tails import could_be_sealed
 from tickwire.match.witness import Stopwatch
 from tickwire.model.declaration import Rules
 from tickwire.model.events import Ended, Event
@@ -231,7 +231,8 @@ class Match:
             mesh.hang_up()
             mesh.tell(Election.status_at_rest(follower))
         elif not (self.participant.finish or self._finish_by_closure(follower)):
-            self._election = self._election or Election(follower, mesh, partial(vet, self.rules), self._awake)
+            tail_check = partial(could_be_sealed, self.rules, follower)
+            self._election = self._election or Election(follower, mesh, tail_check, self._awake)
             match self._election.poll(self._awake, has_game=playhead.world is not None):
                 case Won() as won:
                     self._succeed(follower, won, now)

@@ -1,0 +1,55 @@
+"""Checks the last ticks that a voter hands to a new host. They get no vetting by a router on the way."""
+
+from collections import Counter
+
+from tickwire.errors import ProtocolError
+from tickwire.lobby.messages import MAX_NAME_BYTES
+from tickwire.lockstep import messages as m
+from tickwire.lockstep.follower import Follower
+from tickwire.lockstep.limits import MAX_COMMANDS_PER_TICK
+from tickwire.lockstep.log import Agreed, Joined, Left, Notice, SealedTick, Standing
+from tickwire.match.orders import vet
+from tickwire.match.witness import ticks_per_round
+from tickwire.model.declaration import Rules
+from tickwire.transport import MAX_MESSAGE_BYTES
+from tickwire.transport.keys import KEY_BYTES
+
+
+def could_be_sealed(rules: Rules, follower: Follower, ticks: list[SealedTick]) -> bool:
+    """Whether a correct router could have sealed `ticks` after the follower's log. Not whether one did."""
+    terms, standing = follower.terms, follower.log.standing.copy()
+    if len(ticks) > terms.kept_seconds * terms.tick_rate:
+        return False
+    for sealed in ticks:
+        if not (
+            _has_sound_commands(rules, sealed, standing)
+            and all(_is_sound_notice(notice, standing, terms) for notice in sealed.notices)
+            # The other half of the seal is ample for its counts.
+            and len(m.encode(m.Seal(notices=sealed.notices))) <= MAX_MESSAGE_BYTES // 2
+        ):
+            return False
+        standing.apply(sealed)
+    return True
+
+
+def _has_sound_commands(rules: Rules, sealed: SealedTick, standing: Standing) -> bool:
+    leaving = {notice.player for notice in sealed.notices if isinstance(notice, Left)}
+    for player, count in Counter(player for player, _ in sealed.commands).items():
+        if not standing.is_present(player) or player in leaving or count > MAX_COMMANDS_PER_TICK:
+            return False
+    try:
+        for _, payload in sealed.commands:
+            vet(rules, payload)
+    except ProtocolError:
+        return False
+    return True
+
+
+def _is_sound_notice(notice: Notice, standing: Standing, terms: m.Terms) -> bool:
+    match notice:
+        case Joined(_, name, key):
+            return len(name.encode()) <= MAX_NAME_BYTES and len(key) == KEY_BYTES
+        case Agreed(round_number):
+            # A game that ends may close the next round early.
+            return (round_number - 1) * ticks_per_round(terms.tick_rate) <= standing.tick
+    return True
