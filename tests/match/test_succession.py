@@ -133,8 +133,12 @@ def test_survivors_agree_whenever_the_host_goes(lossy, sync, tmp_path, phase, ho
 SPLITS = [side for size in (1, 2, 3, 4) for side in combinations(range(1, 5), size)]
 
 
-@pytest.mark.parametrize("host_lives", [True, False], ids=["host alive", "host dead"])
-@pytest.mark.parametrize("side", SPLITS, ids=lambda side: "".join(map(str, side)))
+@pytest.mark.parametrize(
+    ("side", "host_lives"),
+    # With the host dead, a side and the rest of the players are the same split.
+    [(side, True) for side in SPLITS] + [(side, False) for side in SPLITS if 1 in side],
+    ids=str,
+)
 def test_however_the_peers_split_only_a_majority_gets_a_successor(side, host_lives):
     table = Table(seed=len(side))
     sessions = table.start(5, timeout=TIMEOUT)
