@@ -1,6 +1,7 @@
 """What a fresh process of the check runs. Its job is a file that the check has just written."""
 
 import functools
+import gc
 import importlib.util
 from pathlib import Path
 from types import ModuleType
@@ -20,6 +21,8 @@ def main(job_file: str) -> None:
     game_class = functools.reduce(getattr, job.name.split("."), _import(job.module, Path(job.file)))
     deviation = Run(rules_of(game_class), job.transcript, job.way.trial).compare()
     Path(job_file).with_suffix(".result").write_bytes(msgspec.msgpack.encode(deviation))
+    # The check waits for this process to exit, so spare it a last collection of all that was imported.
+    gc.freeze()
 
 
 def _import(name: str, file: Path) -> ModuleType:
