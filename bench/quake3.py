@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 import tickwire as tw
-from tickwire.model.declaration import rules_of
+from tickwire.model.declaration import spec_of
 from tickwire.snapshot.columns import swap_exact
 from tickwire.snapshot.delta import DeltaCodec
 from tickwire.snapshot.models import Learner, Model
@@ -41,7 +41,7 @@ def declare(fields):
     types = [(f"f{n}", float if field["type"] == "float32" else int) for n, field in enumerate(fields)]
     # The recording stands in for these methods. Having `visible` tells the codec that entities may return.
     game = type("Quake", (), dict.fromkeys(["step", "entities", "visible"], NotImplementedError))
-    return Schema(rules_of(tw.game(replicated=(make_dataclass("Entity", types),))(game)))
+    return Schema(spec_of(tw.game(replicated=(make_dataclass("Entity", types),))(game)))
 
 
 def play(path, limit=None):

@@ -12,8 +12,8 @@ import pickle
 import tickwire as tw
 from bench.figures import Figure, best_seconds
 from bench.rig import FRAME_SECONDS, Army, Battle, Fault, Rig, Stick
-from tickwire.model.declaration import rules_of
-from tickwire.sim.checkpoint import Orders
+from tickwire.model.declaration import spec_of
+from tickwire.sim.checkpoint import TickInput
 from tickwire.sim.prediction import Prediction
 from tickwire.sim.world import World, first_checkpoint
 
@@ -52,17 +52,17 @@ def right_guesses():
 
 
 def cost(units):
-    rules = rules_of(Battle)
-    options = rules.encode_options(Army(units, moving=0))
+    spec = spec_of(Battle)
+    options = spec.encode_options(Army(units, moving=0))
     world = World(
-        rules, first_checkpoint(rules, seed=1, tick_rate=30, options=options, players={0: "a", 1: "b"})
+        spec, first_checkpoint(spec, seed=1, tick_rate=30, options=options, players={0: "a", 1: "b"})
     )
     prediction = Prediction(world, 0, lambda tick: False)
-    guesses = [Orders(((1, rules.input.encode(Stick(direction))),)) for direction in (1, 2)]
+    guesses = [TickInput(((1, spec.input.encode(Stick(direction))),)) for direction in (1, 2)]
 
     def roll_back():
         guesses.reverse()
-        prediction.run_to(8, world, lambda tick: guesses[0] if tick == 0 else Orders())
+        prediction.run_to(8, world, lambda tick: guesses[0] if tick == 0 else TickInput())
 
     roll_back()
     ours, pickled, copied = best_seconds(

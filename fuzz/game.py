@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import tickwire as tw
-from tickwire.model.declaration import rules_of
+from tickwire.model.declaration import spec_of
 
 
 class Team(enum.Enum):
@@ -109,4 +109,4 @@ class Game:
         return ship
 
 
-RULES = rules_of(Game)
+SPEC = spec_of(Game)

@@ -5,17 +5,16 @@ from dataclasses import dataclass
 from functools import cache
 
 import tickwire as tw
-from fuzz.game import RULES, Finish, Hit, Keys, Order
+from fuzz.game import SPEC, Finish, Hit, Keys, Order
 from tickwire.lobby import MatchKeys
 from tickwire.lockstep import messages
 from tickwire.lockstep.link import LocalLink
-from tickwire.lockstep.log import Standing
-from tickwire.lockstep.mesh import Contact
-from tickwire.lockstep.seating import Arrival
+from tickwire.lockstep.log import LogState
+from tickwire.lockstep.mesh import MeshLink
+from tickwire.lockstep.seating import Joiner
 from tickwire.match.match import Match, Self
-from tickwire.match.settings import Charter
+from tickwire.match.settings import GameConfig
 from tickwire.replay.recorder import Recorder
-from tickwire.session.common import identity_of
 from tickwire.transport import Endpoint, KeyPair
 
 FRAMES = 40
@@ -53,17 +52,17 @@ class Side:
 
     def __init__(self, name, scene):
         self.name, self.scene = name, scene
-        self.recorder = Recorder(RULES)
+        self.recorder = Recorder(SPEC)
         self._entropy = random.Random(0).randbytes
         self._endpoint = Endpoint(self._entropy, 0.0)
-        me = Self(identity_of(RULES, "match"), KEYS[name], name)
-        self.match = Match(RULES, self._endpoint, me, self.recorder, lambda: 0.0)
+        me = Self(SPEC.identity(), KEYS[name], name)
+        self.match = Match(SPEC, self._endpoint, me, self.recorder, lambda: 0.0)
         self._link = Tap()
         self.far = self._link.other
         if name == "host":
             self._found()
         else:
-            self.match.joining = Contact(self._link, None)
+            self.match.joining = MeshLink(self._link, None)
 
     def update(self, frame, heard):
         """Returns what this side says."""
@@ -74,8 +73,8 @@ class Side:
             self._endpoint.advance(now)
             if self.name == "host" and frame == self.scene.joins_on_frame:
                 request = messages.Request(spectate=self.scene.spectates)
-                arrival = Arrival(self._link, KEYS["guest"].public, "guest", True, request)
-                match.hosting.admit(arrival, self._endpoint.awake)
+                joiner = Joiner(self._link, KEYS["guest"].public, "guest", True, request)
+                match.hosting.admit(joiner, self._endpoint.awake)
             self._act(frame)
             match.update(now)
         return self.far.receive()
@@ -84,10 +83,10 @@ class Side:
         return [event for event in self.match.events if isinstance(event, kind)]
 
     def _found(self):
-        charter = messages.encode(Charter(1, RULES.encode_options(None), 1, True, 5))
-        terms = messages.Terms(TICK_RATE, 1, self.scene.window, 1.0, 1.0, 2, 1, charter)
+        charter = messages.encode(GameConfig(1, SPEC.encode_options(None), 1, True, 5))
+        config = messages.MatchConfig(TICK_RATE, 1, self.scene.window, 1.0, 1.0, 2, 1, charter)
         keys = MatchKeys.generate(self._entropy, None)
-        self.match.found(terms, keys, Standing(), 0, 1 if self.scene.joins_on_frame else 2, 0.0)
+        self.match.found(config, keys, LogState(), 0, 1 if self.scene.joins_on_frame else 2, 0.0)
 
     def _act(self, frame):
         participant, follower = self.match.participant, self.match.follower
@@ -99,9 +98,9 @@ class Side:
         participant.controls.set(Keys(right=frame > 5))
         command = {6: Hit(), 7: Order(), FRAMES - 8: Finish()}.get(frame)
         if command:
-            participant.send(follower, RULES.commands.encode(command))
+            participant.send(follower, SPEC.commands.encode(command))
         if self.name == "guest" and frame in (FRAMES - 12, FRAMES - 10):
-            follower.wish_pause(frame == FRAMES - 12)
+            follower.request_pause(frame == FRAMES - 12)
 
 
 @dataclass(frozen=True)

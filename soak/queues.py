@@ -9,7 +9,7 @@ from typing import NamedTuple
 from soak.checker import require
 from tickwire.lockstep import limits, mesh, pausing
 from tickwire.match import witness
-from tickwire.snapshot import frames, seat
+from tickwire.snapshot import client_state, frames
 from tickwire.transport import connection, flight, streams, unreliable
 
 
@@ -22,19 +22,19 @@ class Bound(NamedTuple):
 
 BOUNDS = {
     "Outbox._unsealed": Bound(limits.MAX_UNSEALED_COMMANDS, 0),
-    "Intake.waiting": Bound(limits.MAX_UNSEALED_COMMANDS, 0),
+    "PendingCommands.waiting": Bound(limits.MAX_UNSEALED_COMMANDS, 0),
     "Log._ticks": Bound(limits.MAX_LOG_TICKS, 120),
-    "Ledger._seals": Bound(limits.MAX_LOG_TICKS, 0),
-    "Ledger._commands": Bound(limits.MAX_LOG_TICKS, 0),
-    "Pausing._wishes": Bound(pausing.MAX_PAUSE_WISHES, 0),
-    "Mesh.accepted": Bound(mesh.MAX_CALLERS, mesh.MAX_CALLERS),
-    "Witness._ballots": Bound(witness.MAX_OPEN_ROUNDS, 4),
+    "TickBuffer._seals": Bound(limits.MAX_LOG_TICKS, 0),
+    "TickBuffer._commands": Bound(limits.MAX_LOG_TICKS, 0),
+    "Pausing._requests": Bound(pausing.MAX_PAUSE_REQUESTS, 0),
+    "Mesh.accepted": Bound(mesh.MAX_ACCEPTED_LINKS, mesh.MAX_ACCEPTED_LINKS),
+    "ChecksumHistory._ballots": Bound(witness.MAX_OPEN_ROUNDS, 4),
     "Voter.ballots": Bound(2 * witness.MAX_OPEN_ROUNDS, 4),
     "FrameSender._unacknowledged": Bound(frames.MAX_FRAMES_KEPT, 8),
     "FrameReceiver._baselines": Bound(frames.MAX_FRAMES_KEPT + 2, 8),
     "FrameReceiver._models": Bound(frames.MAX_MODELS_KEPT, frames.MAX_MODELS_KEPT),
-    "Seat._commands": Bound(seat.MAX_WAITING_COMMANDS, 0),
-    "Seat._changes": Bound(seat.MAX_EARLY_INPUTS, 0),
+    "ClientState._commands": Bound(client_state.MAX_WAITING_COMMANDS, 0),
+    "ClientState._changes": Bound(client_state.MAX_EARLY_INPUTS, 0),
     "Flight._packets": Bound(flight.MAX_TRACKED_PACKETS, 64),
     "Reassembler._unfinished": Bound(unreliable.MAX_UNFINISHED_MESSAGES, unreliable.MAX_UNFINISHED_MESSAGES),
     "SendStream.buffer": Bound(connection.MAX_BULK_BACKLOG_BYTES, 2000),

@@ -4,7 +4,7 @@ import tickwire as tw
 from soak import queues
 from soak.checker import ViolationError, require
 from soak.game import Chronicle, Machine
-from tickwire.model.declaration import rules_of
+from tickwire.model.declaration import spec_of
 from tickwire.replay.reader import Recording
 from tickwire.replay.verification import verify
 
@@ -46,7 +46,7 @@ def verify_replays(stage):
     stage.chance.shuffle(sound)
     Machine.current = Machine({})
     for peer in sound[:_REPLAYS_VERIFIED] if stage.plan.mode != "snapshot" else ():
-        verdict = verify(Recording.read(stage.replay_of(peer.number)), rules_of(Chronicle))
+        verdict = verify(Recording.read(stage.replay_of(peer.number)), spec_of(Chronicle))
         require(verdict.checksum is not None, "replay", f"that of {peer} gives {verdict}")
 
 

@@ -1,4 +1,4 @@
-"""Rules that hold for the whole source."""
+"""GameSpec that hold for the whole source."""
 
 import ast
 import subprocess

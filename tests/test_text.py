@@ -1,4 +1,4 @@
-from tickwire.text import printable
+from tickwire.base.text import printable
 
 
 def test_escapes_line_breaks_and_direction_overrides_are_spelled_out():

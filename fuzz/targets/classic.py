@@ -4,9 +4,9 @@ import io
 from uuid import UUID
 
 from fuzz.inputs import accepts
+from tickwire.base.errors import FormatError
 from tickwire.classic import generals, outpost2
 from tickwire.classic.outpost2.packet import CONTROL_TYPE, MAX_PAYLOAD_BYTES
-from tickwire.errors import FormatError
 
 Kind = generals.ArgumentKind
 MOVE = generals.GameMessage(1068, ((Kind.LOCATION, (1.5, 2.0, 0.0)), (Kind.INTEGER, 7)))

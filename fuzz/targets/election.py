@@ -7,7 +7,7 @@ from unittest import mock
 import tickwire as tw
 from fuzz.game import Game, Hit
 from fuzz.inputs import join, split
-from tickwire.errors import ProtocolError
+from tickwire.base.errors import ProtocolError
 from tickwire.lockstep import messages
 
 FRAME_SECONDS = 0.05
@@ -19,8 +19,8 @@ SCENES = list(product((WINNER, INFORMED), ("crash", "close"), (tw.Lockstep(), tw
 READERS = {
     messages.Request: messages.read_request,
     messages.Handover: messages.read_handover,
-    messages.Status: messages.read_from_router,
-    messages.WantTail: messages.read_from_router,
+    messages.ElectionStatus: messages.read_from_router,
+    messages.TailRequest: messages.read_from_router,
     messages.Tail: messages.read_from_router,
 }
 

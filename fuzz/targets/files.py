@@ -7,7 +7,7 @@ from contextlib import redirect_stdout
 from pathlib import Path
 
 import tickwire as tw
-from fuzz.game import RULES, Game, Hit, Keys
+from fuzz.game import SPEC, Game, Hit, Keys
 from fuzz.inputs import accepts, join, open_envelope, reseal_captures, seal_envelope, split
 from fuzz.scenes import SCENES, take
 from tickwire.cli.commands.replay import replay as describe_replay
@@ -76,7 +76,7 @@ def _watch(path):
         with redirect_stdout(io.StringIO()) as printed:
             describe_replay(path)
         assert "\x1b" not in printed.getvalue(), "a replay can send escapes to the terminal"
-        verify(Recording.read(path), RULES)
+        verify(Recording.read(path), SPEC)
 
 
 def _resume(data):

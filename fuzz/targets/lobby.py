@@ -3,18 +3,17 @@
 import msgspec
 
 import tickwire as tw
-from fuzz.game import RULES, Game
+from fuzz.game import SPEC, Game
 from fuzz.inputs import accepts, split
-from tickwire.lobby import Invite, Listing, Meeting, looks_like_code, parse_seat, seat_text
+from tickwire.lobby import Invite, Listing, RelayRoom, looks_like_code, parse_seat, seat_text
 from tickwire.lobby.beacon import Advertiser, Beacon
 from tickwire.lobby.codes import decode_code, encode_code
 from tickwire.lobby.messages import ADMITTED, PROTOCOL, Hello
 from tickwire.lockstep import messages
-from tickwire.session.common import identity_of
-from tickwire.session.wire import Wire
+from tickwire.session.io import SessionIO
 from tickwire.transport import MAX_MESSAGE_BYTES, KeyPair
 
-IDENTITY = identity_of(RULES, "match")
+IDENTITY = SPEC.identity()
 KEY = KeyPair(b"j" * 32)
 
 
@@ -22,22 +21,22 @@ def hello(data):
     """The first messages after a true handshake with a running host, on the virtual network."""
     network = tw.testing.Network(seed=0, latency=0)
     with tw.host(Game, max_players=2, spectators=1, seed=1, network=network) as host:
-        wire, target = Wire.dialling(object(), network, host.address)
-        connection = wire.endpoint.dial(target.addresses, KEY)
+        io, target = SessionIO.dialling(object(), network, host.address)
+        connection = io.endpoint.dial(target.addresses, KEY)
         for piece in split(data):
             connection.send(piece[:MAX_MESSAGE_BYTES])
         for _ in range(8):
             network.advance(0.01)
-            wire.read()
-            wire.write()
+            io.read()
+            io.write()
             host.update()
         assert host.active, "a hello ended the match"
     return ADMITTED in connection.receive()
 
 
 def hello_seeds():
-    status = messages.Status(0, True, True, True, 0, 1, 1, (0, 1), messages.Handover(0, (1,)))
-    requests = [messages.Request(), messages.Request(spectate=True), messages.Request(orphan=status)]
+    status = messages.ElectionStatus(0, True, True, True, 0, 1, 1, (0, 1), messages.Handover(0, (1,)))
+    requests = [messages.Request(), messages.Request(spectate=True), messages.Request(migrating=status)]
     hellos = [Hello(IDENTITY, "Zoë", bytes(32), bytes(32), messages.encode(each)) for each in requests]
     return [PROTOCOL + msgspec.msgpack.encode(each) for each in hellos]
 
@@ -57,8 +56,8 @@ def invite(data):
 
 def invite_seeds():
     places = (("192.0.2.1", 7777), ("2001:db8::1", 1), ("game.example", 65535))
-    meeting = Meeting(bytes(16), tuple((place, bytes(8)) for place in places), bytes(8))
-    texts = [Invite(bytes(16), bytes(16), places).text(), Invite(bytes(16), bytes(16), (), meeting).text()]
+    relay_room = RelayRoom(bytes(16), tuple((place, bytes(8)) for place in places), bytes(8))
+    texts = [Invite(bytes(16), bytes(16), places).text(), Invite(bytes(16), bytes(16), (), relay_room).text()]
     return [
         *(decode_code("tw", text) for text in texts),
         *(text.encode() for text in [*texts, seat_text(KEY)]),

@@ -34,7 +34,9 @@ def lockstep_seeds(side):
 def notes(side, data):
     """The true lockstep messages, with each piece in the place of a true note. Spare pieces follow the last."""
     scene = _scene(data)
-    pieces = [messages.encode(messages.Note(_map_bytes(seal_envelope, each))) for each in split(data[1:])]
+    pieces = [
+        messages.encode(messages.MatchMessage(_map_bytes(seal_envelope, each))) for each in split(data[1:])
+    ]
     notes_left = len(_true_notes(side, scene))
     frames = []
     for true_frame in take(scene).heard[side]:
@@ -81,7 +83,7 @@ def _play(name, scene, frames):
 
 def _note_in(message):
     tag, *fields = msgspec.msgpack.decode(message)
-    return fields[0] if tag == messages.Note.__struct_config__.tag else None
+    return fields[0] if tag == messages.MatchMessage.__struct_config__.tag else None
 
 
 def _true_notes(side, scene):

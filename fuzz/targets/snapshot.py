@@ -4,13 +4,13 @@ from collections import Counter
 from functools import cache
 
 import tickwire as tw
-from fuzz.game import RULES, Finish, Hit, Keys, Order
+from fuzz.game import SPEC, Finish, Hit, Keys, Order
 from fuzz.inputs import join, reseal_captures, split
 from tickwire.snapshot.authority import Authority
 from tickwire.snapshot.replica import Replica
 from tickwire.snapshot.schema import Schema
 
-SCHEMA = Schema(RULES)
+SCHEMA = Schema(SPEC)
 TICK_RATE = 30
 # Each message costs an update, so this keeps one input from taking long.
 MAX_MESSAGES = 40
@@ -41,7 +41,7 @@ class Pipe:
 def frame(data):
     """FRAMEs, models and notes, to a client that draws after each."""
     pipe, drops = Pipe(), Counter()
-    client = Replica(RULES, SCHEMA, pipe, drops)
+    client = Replica(SPEC, SCHEMA, pipe, drops)
     for step, message in enumerate(split(data)[:MAX_MESSAGES]):
         pipe.inbox.append(reseal_captures(message))
         client.set_input(Keys(right=step % 2 == 0))
@@ -74,8 +74,8 @@ def userframe_seeds():
 
 
 def _server(pipe, drops):
-    setup = tw.Setup(0, TICK_RATE, RULES.decode_options(RULES.encode_options(None)), {})
-    server = Authority(RULES, SCHEMA, setup, TICK_RATE, 30.0, drops)
+    setup = tw.Setup(0, TICK_RATE, SPEC.decode_options(SPEC.encode_options(None)), {})
+    server = Authority(SPEC, SCHEMA, setup, TICK_RATE, 30.0, drops)
     server.admit(pipe, "Zoë")
     server.run(0.0)
     return server
@@ -84,7 +84,7 @@ def _server(pipe, drops):
 @cache
 def _conversation():
     down, up = Pipe(), Pipe()
-    server, client = _server(down, Counter()), Replica(RULES, SCHEMA, up, Counter())
+    server, client = _server(down, Counter()), Replica(SPEC, SCHEMA, up, Counter())
     from_server, from_client = [], []
     for tick in range(1, 9):
         client.set_input(Keys(right=tick % 2 == 0, aim=tick / 7))

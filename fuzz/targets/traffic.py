@@ -10,11 +10,11 @@ from pathlib import Path
 
 from fuzz.inputs import accepts
 from fuzz.targets.classic import LOGIC_CRC, MOVE, outpost2_seeds
+from tickwire.base.errors import FormatError
 from tickwire.classic import generals
 from tickwire.cli.classic import generals_decode, outpost2_decode
 from tickwire.cli.classic.captures import is_capture
 from tickwire.cli.classic.printing import Printer
-from tickwire.errors import FormatError
 
 ETHERNET, RAW_IP = 1, 101
 GENERALS_PORT, OUTPOST2_PORT = 8088, 47800

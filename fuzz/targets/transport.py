@@ -4,7 +4,7 @@ import random
 import zlib
 
 from fuzz.inputs import accepts, join, split
-from tickwire.errors import EndReason
+from tickwire.base.errors import EndReason
 from tickwire.transport import MAX_DATAGRAM_BYTES, Connection, Endpoint, KeyPair
 from tickwire.transport.datagrams import (
     ID_BITS,

@@ -12,7 +12,7 @@ from fractions import Fraction
 import numpy as np
 
 import tickwire as tw
-from fuzz.game import RULES, Finish, Game, Gear, Hit, Keys, Order, Point, Ship, Team
+from fuzz.game import SPEC, Finish, Game, Gear, Hit, Keys, Order, Point, Ship, Team
 from fuzz.inputs import SEPARATOR, accepts, capture_check, join
 from tickwire.state import require_restorable
 
@@ -30,18 +30,18 @@ class Route(list):
 
 def command(data):
     """Whatever decodes must also encode, to bytes that stay the same from then on."""
-    for codec in (RULES.commands, RULES.input, RULES.options):
+    for codec in (SPEC.commands, SPEC.input, SPEC.options):
         if accepts(codec.decode, data, tw.CommandError):
             encoded = codec.encode(codec.decode(data))
             assert codec.encode(codec.decode(encoded)) == encoded
             return True
-    return accepts(RULES.decode, data, tw.CommandError)
+    return accepts(SPEC.decode, data, tw.CommandError)
 
 
 def command_seeds():
     keys = Keys(True, 0.25, Team.blue)
-    commands = [RULES.commands.encode(each) for each in (Hit(), Finish(), Order(), Order(keys=keys))]
-    return [*commands, RULES.input.encode(keys), RULES.encode_options(None)]
+    commands = [SPEC.commands.encode(each) for each in (Hit(), Finish(), Order(), Order(keys=keys))]
+    return [*commands, SPEC.input.encode(keys), SPEC.encode_options(None)]
 
 
 def state(data):

@@ -4,8 +4,8 @@ What is public: the names in `__all__`, `tickwire.math`, `tickwire.testing`, `ti
 """
 
 from tickwire import math, testing
+from tickwire.base.errors import CommandError, EndReason, Error, FormatError, StateError, StepError
 from tickwire.desync.report import Desync
-from tickwire.errors import CommandError, EndReason, Error, FormatError, StateError, StepError
 from tickwire.match.settings import Lockstep, Rollback, SyncCheck
 from tickwire.model.declaration import game
 from tickwire.model.events import (
@@ -26,7 +26,7 @@ from tickwire.model.tick import Player, Setup, Tick
 from tickwire.portable import OrderedSet, Random
 from tickwire.replay.playback import Replay
 from tickwire.session.discovery import discover
-from tickwire.session.peer import Session
+from tickwire.session.session import Session
 from tickwire.session.snapshots import Client, Server, connect, serve
 from tickwire.session.start import host, join
 from tickwire.snapshot.fields import field

@@ -5,8 +5,8 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
+from tickwire.base.errors import Error
 from tickwire.cli.commands import generals, outpost2
-from tickwire.errors import Error
 
 
 @dataclass

@@ -12,9 +12,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.classic import made_up, test_decode, test_outpost2
+from tickwire.base.errors import FormatError
 from tickwire.classic import generals, outpost2
 from tickwire.cli.classic import captures, hexdumps, links
-from tickwire.errors import FormatError
 
 
 def read_commands(data):

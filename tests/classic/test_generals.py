@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from tests.classic import made_up
 from tests.classic.made_up import MOVE, QUIT, Kind, crc
+from tickwire.base.errors import ArgumentError, FormatError
 from tickwire.classic import generals as g
-from tickwire.errors import ArgumentError, FormatError
 
 SAMPLES = Path(__file__).parent / "samples"
 

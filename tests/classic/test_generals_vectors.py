@@ -7,8 +7,8 @@ from dataclasses import asdict, fields
 
 import pytest
 
+from tickwire.base.errors import ArgumentError, FormatError
 from tickwire.classic import generals as g
-from tickwire.errors import ArgumentError, FormatError
 
 TYPES = {kind.number: kind for kind in vars(g).values() if isinstance(kind, type) and hasattr(kind, "tags")}
 OUR_NAMES = {

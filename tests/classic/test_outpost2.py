@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tickwire.base.errors import ArgumentError, FormatError
 from tickwire.classic import outpost2 as op
-from tickwire.errors import ArgumentError, FormatError
 
 HOST, GUEST = 0x21CA4B50, 0x2396FE59
 SESSION = UUID("00112233-4455-6677-8899-aabbccddeeff")

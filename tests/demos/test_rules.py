@@ -14,8 +14,8 @@ from tickwire.demos.duel import rules as duel
 from tickwire.demos.link import COMMANDS
 from tickwire.demos.rounds import HEIGHT, WIDTH, Options, Phase, Ready
 from tickwire.demos.skirmish.rules import Move
-from tickwire.model.declaration import rules_of
-from tickwire.sim.checkpoint import Orders
+from tickwire.model.declaration import spec_of
+from tickwire.sim.checkpoint import TickInput
 from tickwire.sim.world import World, first_checkpoint
 
 
@@ -24,10 +24,10 @@ def bot_of(demo):
 
 
 def test_bots_win_a_round_before_time_is_up_and_start_a_rematch(demo):
-    rules, names, rng = rules_of(demo.game), {0: "A", 1: "B"}, tw.Random(1)
-    options = rules.encode_options(None)
+    spec, names, rng = spec_of(demo.game), {0: "A", 1: "B"}, tw.Random(1)
+    options = spec.encode_options(None)
     world = World(
-        rules, first_checkpoint(rules, seed=1, tick_rate=demo.tick_rate, options=options, players=names)
+        spec, first_checkpoint(spec, seed=1, tick_rate=demo.tick_rate, options=options, players=names)
     )
     game = world.game
 
@@ -35,9 +35,9 @@ def test_bots_win_a_round_before_time_is_up_and_start_a_rematch(demo):
         while game.rounds.current.phase is not phase:
             assert world.tick < 200 * demo.tick_rate
             wishes = [(player, wish) for player in names for wish in bot_of(demo)(game, player, rng)]
-            codecs = [rules.commands if isinstance(wish, COMMANDS) else rules.input for _, wish in wishes]
+            codecs = [spec.commands if isinstance(wish, COMMANDS) else spec.input for _, wish in wishes]
             world.step(
-                Orders(tuple((p, codec.encode(w)) for (p, w), codec in zip(wishes, codecs, strict=True)))
+                TickInput(tuple((p, codec.encode(w)) for (p, w), codec in zip(wishes, codecs, strict=True)))
             )
 
     play_until(Phase.RESULT)

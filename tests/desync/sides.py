@@ -10,8 +10,8 @@ import tickwire as tw
 from tickwire.desync.blame import Evidence, examine
 from tickwire.desync.finding import Finding
 from tickwire.desync.report import Basis, build_report, decode_report, encode_report
-from tickwire.model.declaration import rules_of
-from tickwire.sim.checkpoint import Orders
+from tickwire.model.declaration import spec_of
+from tickwire.sim.checkpoint import TickInput
 from tickwire.sim.world import World, first_checkpoint
 
 # Which machine is running. The games read it in order to go wrong.
@@ -20,21 +20,21 @@ machine = SimpleNamespace(faulty=False)
 
 def evidence_of(game_class, *, faulty, ticks=1, meddle=None, seen=True):
     machine.faulty = faulty
-    rules = rules_of(game_class)
-    before = first_checkpoint(rules, seed=1, tick_rate=30, options=b"", players={0: "Ann", 1: "Bea"})
-    world, orders = World(rules, before), [Orders()] * ticks
+    spec = spec_of(game_class)
+    before = first_checkpoint(spec, seed=1, tick_rate=30, options=b"", players={0: "Ann", 1: "Bea"})
+    world, tick_inputs = World(spec, before), [TickInput()] * ticks
     if meddle:
         meddle(world.game)
     between = tw.capture(world.game) if meddle and seen else None
-    for tick in orders:
+    for tick in tick_inputs:
         world.step(tick)
     machine.faulty = False
-    return Evidence(before, orders, world.checkpoint(), between, untouched=seen and not meddle)
+    return Evidence(before, tick_inputs, world.checkpoint(), between, untouched=seen and not meddle)
 
 
 def finding_of(game_class, evidence, other, *, right, **limits):
     machine.faulty = not right
-    finding = examine(rules_of(game_class), evidence, other.after.game, right=right, **limits)
+    finding = examine(spec_of(game_class), evidence, other.after.game, right=right, **limits)
     machine.faulty = False
     data = msgspec.msgpack.encode(finding)
     assert len(data) < 100_000

@@ -15,7 +15,7 @@ import tickwire as tw
 from tests.desync.sides import evidence_of, finding_of, findings_of, machine, marked, report_of
 from tickwire.desync.blame import examine, reproduces
 from tickwire.desync.report import Basis, build_report
-from tickwire.model.declaration import rules_of
+from tickwire.model.declaration import spec_of
 from tickwire.state import digest
 
 
@@ -332,8 +332,8 @@ def test_a_harmless_change_between_ticks_does_not_hide_the_line():
 def test_a_fault_that_does_not_repeat_has_no_line():
     right, wrong = (evidence_of(game := FIELD, faulty=faulty) for faulty in (False, True))
     findings = {
-        "right": examine(rules_of(game), right, wrong.after.game, right=True),
-        "wrong": examine(rules_of(game), wrong, right.after.game, right=False),
+        "right": examine(spec_of(game), right, wrong.after.game, right=True),
+        "wrong": examine(spec_of(game), wrong, right.after.game, right=False),
     }
     report = build_report(tick=0, players={1: "Bea"}, basis=Basis.host, **findings)
     assert not report.outside_step
@@ -368,7 +368,10 @@ def test_first_states_that_differ_point_into_init():
 def test_states_that_differed_before_the_run_blame_no_line():
     right, wrong = (evidence_of(FIELD, faulty=faulty, ticks=2) for faulty in (False, True))
     for evidence, faulty in ((right, False), (wrong, True)):
-        evidence.before, evidence.orders = evidence_of(FIELD, faulty=faulty).after, evidence.orders[1:]
+        evidence.before, evidence.tick_inputs = (
+            evidence_of(FIELD, faulty=faulty).after,
+            evidence.tick_inputs[1:],
+        )
     findings = {
         "right": finding_of(FIELD, right, wrong, right=True),
         "wrong": finding_of(FIELD, wrong, right, right=False),
@@ -412,8 +415,8 @@ def test_a_missing_finding_is_said_to_be_missing(absent):
 def test_examine_raises_nothing():
     right, wrong = (evidence_of(FIELD, faulty=faulty) for faulty in (False, True))
     for other in (b"", b"junk", wrong.after.game[:-9]):
-        assert "could not compare" in examine(rules_of(FIELD), right, other, right=True).problem
-    assert examine(rules_of(FIELD), right, tw.capture([1]), right=True).mismatches[0].path == "game"
+        assert "could not compare" in examine(spec_of(FIELD), right, other, right=True).problem
+    assert examine(spec_of(FIELD), right, tw.capture([1]), right=True).mismatches[0].path == "game"
     assert "no longer" in finding_of(FIELD, replace(right, before=None), wrong, right=True).problem
 
 
@@ -427,7 +430,7 @@ def test_a_game_that_raises_when_run_again_still_gets_its_differences(error, mon
     finding = finding_of(FIELD, right, wrong, right=True)
     assert finding.mismatches
     assert error.__name__ in finding.problem
-    assert not reproduces(rules_of(FIELD), right.before, right.orders, digest(right.after.game))
+    assert not reproduces(spec_of(FIELD), right.before, right.tick_inputs, digest(right.after.game))
 
 
 @pytest.mark.parametrize("max_lines", [5, 100_000])
@@ -448,8 +451,8 @@ def test_a_debugger_and_a_profiler_keep_their_hooks(max_lines):
 
 def test_reproduces():
     right, wrong = (evidence_of(FIELD, faulty=faulty) for faulty in (False, True))
-    assert reproduces(rules_of(FIELD), right.before, right.orders, digest(right.after.game))
-    assert not reproduces(rules_of(FIELD), wrong.before, wrong.orders, digest(wrong.after.game))
+    assert reproduces(spec_of(FIELD), right.before, right.tick_inputs, digest(right.after.game))
+    assert not reproduces(spec_of(FIELD), wrong.before, wrong.tick_inputs, digest(wrong.after.game))
 
 
 class Ship(pygame.sprite.Sprite):

@@ -12,14 +12,14 @@ from tests.desync.gallery import ambient, floats, interface, ordering, outside, 
 from tests.desync.gallery.base import FIRST_BAD_TICK
 from tests.desync.sides import marked
 from tickwire.desync.report import report_as_json
-from tickwire.model.declaration import rules_of
+from tickwire.model.declaration import spec_of
 from tickwire.testing import machines, scripts
 from tickwire.testing.checker import run_check
 
 
 def checked(game, bot=None):
-    rules = rules_of(game)
-    return run_check(rules, scripts.played(rules, ticks=8, players=2, seed=0, options=None, bot=bot))
+    spec = spec_of(game)
+    return run_check(spec, scripts.played(spec, ticks=8, players=2, seed=0, options=None, bot=bot))
 
 
 @pytest.fixture(scope="module")

@@ -12,7 +12,7 @@ import tickwire as tw
 from tests.desync.sides import evidence_of, findings_of, machine, marked, report_of
 from tickwire.desync.blame import examine
 from tickwire.desync.report import Basis, build_report, report_as_json
-from tickwire.model.declaration import rules_of
+from tickwire.model.declaration import spec_of
 from tickwire.testing.checker import run_check
 from tickwire.testing.scripts import played
 
@@ -22,8 +22,8 @@ def prose(report):
 
 
 def checked(game, ticks=40):
-    rules = rules_of(game)
-    return run_check(rules, played(rules, ticks=ticks, players=2, seed=0, options=None, bot=None)).report
+    spec = spec_of(game)
+    return run_check(spec, played(spec, ticks=ticks, players=2, seed=0, options=None, bot=None)).report
 
 
 class Unit:
@@ -128,8 +128,8 @@ def test_the_check_traces_a_rare_roll_and_leaves_the_callers_generator_alone():
 def unrepeated_report(game, *, seen):
     """The fault has passed by the time that the wrong side runs the tick again."""
     right, wrong = (evidence_of(game, faulty=faulty, seen=seen) for faulty in (False, True))
-    ours = examine(rules_of(game), right, wrong.after.game, right=True)
-    theirs = examine(rules_of(game), wrong, right.after.game, right=False)
+    ours = examine(spec_of(game), right, wrong.after.game, right=True)
+    theirs = examine(spec_of(game), wrong, right.after.game, right=False)
     return build_report(tick=0, players={1: "Bea"}, basis=Basis.majority, right=ours, wrong=theirs)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import pytest
 
 import tickwire as tw
-from tickwire.model.declaration import rules_of
+from tickwire.model.declaration import spec_of
 from tickwire.testing.options import parse_options
 
 
@@ -49,8 +49,8 @@ def test_enums_are_given_by_name_or_value_and_the_rest_keeps_its_default():
         '{"heading": "south", "pace": 2, "size": {"width": 4}, "start": [3, "south"], "teams": {"7": ["a"]}}'
     )
     expected = Options(Heading.south, Pace.fast, Size(4), (3, Heading.south), {7: ("a",)})
-    assert repr(parse_options(rules_of(Race), text)) == repr(expected)
-    assert parse_options(rules_of(Race), "{}") == Options()
+    assert repr(parse_options(spec_of(Race), text)) == repr(expected)
+    assert parse_options(spec_of(Race), "{}") == Options()
 
 
 @pytest.mark.parametrize(
@@ -65,6 +65,6 @@ def test_enums_are_given_by_name_or_value_and_the_rest_keeps_its_default():
     ],
 )
 def test_what_does_not_fit_is_named(text, message):
-    rules = rules_of(Race)
+    spec = spec_of(Race)
     with pytest.raises(tw.Error, match=message):
-        rules.encode_options(parse_options(rules, text))
+        spec.encode_options(parse_options(spec, text))

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import tickwire as tw
 from tests.desync.sides import findings_of, report_of
 from tests.desync.test_blame import extra_draw, field
-from tickwire import envelope
+from tickwire.base import envelope
 from tickwire.desync.finding import MAX_PATHS, Finding, Mismatch, Trail, Write
 from tickwire.desync.hazards import Hazard, Kind
 from tickwire.desync.report import MAX_REPORT_BYTES, Basis, build_report, decode_report, encode_report

@@ -62,7 +62,7 @@ class TestTutorial:
     def test_step_1_stops_with_the_error_shown(self, desk):
         with pytest.raises(tw.StateError) as raised:
             self.start(desk, 1)
-        assert blocks("docs/tutorial.md", "text")[0] == f"tickwire.errors.StateError: {raised.value}\n"
+        assert blocks("docs/tutorial.md", "text")[0] == f"tickwire.base.errors.StateError: {raised.value}\n"
 
     def test_the_check_fails_as_shown_and_passes_after_step_3(self, tmp_path):
         check = ("-m", "tickwire", "check", "coins.py:Game", "--ticks", "40")

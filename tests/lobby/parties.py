@@ -2,8 +2,9 @@
 
 import time
 
-from tickwire.lobby import Door, Identity, Knock, MatchKeys
-from tickwire.session.wire import Wire
+from tickwire.base.identity import Identity
+from tickwire.lobby import Admission, JoinAttempt, MatchKeys
+from tickwire.session.io import SessionIO
 from tickwire.transport import KeyPair
 
 IDENTITY = Identity("match", "Skirmish", "1.0", b"declared")
@@ -12,35 +13,35 @@ FRAME_SECONDS = 1 / 60
 
 class Host:
     def __init__(self, network, *, password=None, bind="127.0.0.1", port=0, members=(), **wiring):
-        self.wire = Wire.listening(self, network, bind=bind, port=port, **wiring)
-        self.address = self.wire.address
-        self.keys = MatchKeys.generate(self.wire.medium.entropy, password)
-        self.door = Door(self.wire.endpoint, self.keys, IDENTITY, is_member=members.__contains__)
-        self.invite = self.wire.invite(self.keys)
+        self.io = SessionIO.listening(self, network, bind=bind, port=port, **wiring)
+        self.address = self.io.address
+        self.keys = MatchKeys.generate(self.io.medium.entropy, password)
+        self.admission = Admission(self.io.endpoint, self.keys, IDENTITY, is_member=members.__contains__)
+        self.invite = self.io.invite(self.keys)
         self.guests = []
         self.inbox = []
 
     def update(self):
-        for applicant in self.door.poll(self.wire.read()):
-            self.guests.append(applicant)
-            self.welcome(applicant)
+        for joining in self.admission.poll(self.io.read()):
+            self.guests.append(joining)
+            self.welcome(joining)
         for guest in self.guests:
             self.inbox += guest.connection.receive()
-        self.wire.write()
+        self.io.write()
 
-    def welcome(self, applicant):
-        applicant.admit()
+    def welcome(self, joining):
+        joining.admit()
 
 
 class Guest:
     def __init__(self, network, address, *, identity=IDENTITY, name="", password=None, key=None, request=b""):
-        self.wire, target = Wire.dialling(self, network, address)
-        key = key or KeyPair.generate(self.wire.medium.entropy)
-        endpoint = self.wire.endpoint
-        self.knock = Knock(
+        self.io, target = SessionIO.dialling(self, network, address)
+        key = key or KeyPair.generate(self.io.medium.entropy)
+        endpoint = self.io.endpoint
+        self.attempt = JoinAttempt(
             endpoint, target, key, identity, name=name, password=password, request=lambda: request
         )
-        self.connection = self.knock.connection
+        self.connection = self.attempt.connection
         self.admitted = False
         self.inbox = []
 
@@ -49,10 +50,10 @@ class Guest:
         return self.connection.closure
 
     def update(self):
-        self.admitted = self.knock.poll(self.wire.read())
+        self.admitted = self.attempt.poll(self.io.read())
         if self.admitted:
             self.inbox += self.connection.receive()
-        self.wire.write()
+        self.io.write()
 
 
 def run(network, parties, seconds, until=None):

@@ -1,12 +1,14 @@
 import msgspec
 import pytest
 
+import tickwire as tw
 from tests.lobby.parties import IDENTITY, Guest, Host, run, settle
-from tickwire.errors import ArgumentError, EndReason
-from tickwire.lobby import Invite, MatchKeys, clean_name, door, keys
+from tests.match.games import Diary
+from tickwire.base.errors import ArgumentError, EndReason
+from tickwire.lobby import Invite, MatchKeys, admission, clean_name, keys
 from tickwire.lobby.messages import MAX_NAME_BYTES, MAX_NAME_CHARS, PROTOCOL
 from tickwire.net.virtual import Network
-from tickwire.session.wire import Wire
+from tickwire.session.io import SessionIO
 from tickwire.transport import KeyPair
 
 
@@ -25,35 +27,35 @@ class Caller:
     """Finishes the handshake, and then says only what it is told to."""
 
     def __init__(self, net, address, *messages):
-        self.wire, target = Wire.dialling(self, net, address)
-        self.connection = self.wire.endpoint.dial(target.addresses, KeyPair.generate(net.entropy))
+        self.io, target = SessionIO.dialling(self, net, address)
+        self.connection = self.io.endpoint.dial(target.addresses, KeyPair.generate(net.entropy))
         self.messages = list(messages)
 
     def update(self):
-        self.wire.read()
+        self.io.read()
         while self.connection.established and self.messages:
             self.connection.send(self.messages.pop(0))
-        self.wire.write()
+        self.io.write()
 
 
 def test_admission_takes_three_round_trips_and_carries_name_and_request(net):
     host = Host(net)
     guest = Guest(net, host.address, name="Red\x1b[2J", request=b"spectate")
     assert settle(net, host, guest) < 0.35
-    [applicant] = host.guests
+    [joining] = host.guests
     assert guest.admitted
-    assert (applicant.name, applicant.request, applicant.vouched) == ("Red\\x1b[2J", b"spectate", False)
+    assert (joining.name, joining.request, joining.authenticated) == ("Red\\x1b[2J", b"spectate", False)
 
 
 @pytest.mark.parametrize("seed", range(8))
 def test_no_lane_loses_what_is_sent_right_behind_the_admission(seed):
     class Talkative(Host):
-        def welcome(self, applicant):
-            applicant.admit()
-            applicant.connection.send_bulk(b"state" * 3000)
-            applicant.connection.send_bulk(b"small")
-            applicant.connection.send(b"first")
-            applicant.connection.send(b"second")
+        def welcome(self, joining):
+            joining.admit()
+            joining.connection.send_bulk(b"state" * 3000)
+            joining.connection.send_bulk(b"small")
+            joining.connection.send(b"first")
+            joining.connection.send(b"second")
 
     net = Network(seed, latency=0.05, jitter=0.04, loss=0.2, duplicate=0.1)
     host = Talkative(net)
@@ -65,7 +67,7 @@ def test_no_lane_loses_what_is_sent_right_behind_the_admission(seed):
 
 def test_a_refusal_by_the_layer_above_reaches_the_guest(net):
     host = Host(net)
-    host.welcome = lambda applicant: applicant.refuse(EndReason.full, "all 4 seats are taken")
+    host.welcome = lambda joining: joining.refuse(EndReason.full, "all 4 seats are taken")
     guest = Guest(net, host.address)
     settle(net, host, guest)
     assert (guest.admitted, guest.closure.reason) == (False, EndReason.full)
@@ -75,8 +77,8 @@ def test_a_refusal_by_the_layer_above_reaches_the_guest(net):
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        ({"version": "1.1"}, ['"1.0"', '"1.1"']),
-        ({"game": "Pong"}, ['"Skirmish"', '"Pong"']),
+        ({"version": "1.1"}, ["version '1.0'", "yours is '1.1'"]),
+        ({"game": "Pong"}, ["Skirmish, not Pong"]),
         ({"mode": "snapshot"}, ["tw.join"]),
         ({"declarations": b"other"}, ["commands"]),
     ],
@@ -101,7 +103,7 @@ def test_the_password_or_the_invite_or_a_seat_opens_the_door(net):
         "none": Guest(net, host.address),
     }
     settle(net, host, *guests.values())
-    assert {each.name: each.vouched for each in host.guests} == {
+    assert {each.name: each.authenticated for each in host.guests} == {
         "typed": True,
         "invited": True,
         "seated": False,
@@ -136,7 +138,7 @@ def test_an_invite_with_a_wrong_token_opens_nothing(net):
 
 def test_an_invite_is_not_shown_to_another_host_at_its_address(net):
     host = Host(net)
-    guest = Guest(net, host.wire.invite(MatchKeys.generate(net.entropy, None)))
+    guest = Guest(net, host.io.invite(MatchKeys.generate(net.entropy, None)))
     settle(net, host, guest)
     assert not guest.admitted
     assert not host.guests
@@ -150,7 +152,7 @@ def test_guessing_is_slowed_and_holds_up_neither_invites_nor_other_machines(net)
     guessers = [Guest(net, host.address, password=f"guess {number}") for number in range(20)]
     net.open = opened
     run(net, [host, *guessers], 2)
-    assert sum(bool(each.closure) for each in guessers) <= door.MAX_WRONG_PASSWORDS_AT_ONCE + 2
+    assert sum(bool(each.closure) for each in guessers) <= admission.MAX_WRONG_PASSWORDS_AT_ONCE + 2
     invited, typed = Guest(net, host.invite), Guest(net, host.address, password="secret")
     run(net, [host, invited, typed, *guessers], 0.5, lambda: invited.admitted)
     run(net, [host, typed, *guessers], 1.5, lambda: typed.admitted)
@@ -161,13 +163,13 @@ def test_guessing_is_slowed_and_holds_up_neither_invites_nor_other_machines(net)
 def test_a_caller_that_says_nothing_is_sent_away(net):
     host = Host(net)
     caller = Caller(net, host.address)
-    waited = run(net, [host, caller], door.MAX_PENDING_SECONDS + 1, lambda: caller.connection.closure)
-    assert waited > door.MAX_PENDING_SECONDS
+    waited = run(net, [host, caller], admission.MAX_PENDING_SECONDS + 1, lambda: caller.connection.closure)
+    assert waited > admission.MAX_PENDING_SECONDS
     assert caller.connection.closure.reason == EndReason.timeout
 
 
 def test_silent_callers_are_bounded_and_do_not_keep_a_guest_out(net, monkeypatch):
-    monkeypatch.setattr(door, "MAX_PENDING", 3)
+    monkeypatch.setattr(admission, "MAX_PENDING", 3)
     host = Host(net)
     callers = [Caller(net, host.address) for _ in range(6)]
     run(net, [host, *callers], 2)
@@ -208,4 +210,4 @@ def test_names_are_bounded_text():
     assert clean_name("名" * MAX_NAME_CHARS) == "名" * (MAX_NAME_BYTES // 3)
     assert clean_name("a\nb\ud800") == "a\\nb\\ud800"
     with pytest.raises(ArgumentError, match="name="):
-        clean_name(7)
+        tw.host(Diary, name=7)

@@ -5,16 +5,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tickwire.errors import ArgumentError, FormatError
-from tickwire.lobby import Invite, Meeting, codes, parse_seat, seat_text
+from tickwire.base.errors import ArgumentError, FormatError
+from tickwire.lobby import Invite, RelayRoom, codes, parse_seat, seat_text
 from tickwire.net.virtual import Network
-from tickwire.session.wire import Wire
+from tickwire.session.io import SessionIO
 from tickwire.transport import KeyPair
 
 SAMPLES = Path(__file__).parent / "samples"
 DIRECT = Invite(bytes(range(16)), bytes(range(16, 32)), (("192.0.2.7", 7777), ("2001:db8::7", 7777)))
 RELAYS = ((("relay.example.org", 7778), b"grant #1"), (("192.0.2.8", 7778), b"grant #2"))
-RELAYED = Invite(DIRECT.fingerprint, DIRECT.token, meeting=Meeting(bytes(range(32, 48)), RELAYS, b"the host"))
+RELAYED = Invite(
+    DIRECT.fingerprint, DIRECT.token, relay_room=RelayRoom(bytes(range(32, 48)), RELAYS, b"the host")
+)
 TEXT = DIRECT.text()
 
 
@@ -38,7 +40,7 @@ def test_the_stored_samples_still_open():
     ],
 )
 def test_what_pasting_does_to_an_invite_is_undone(pasted):
-    _, target = Wire.dialling(object(), Network(), pasted)
+    _, target = SessionIO.dialling(object(), Network(), pasted)
     assert (target.addresses, target.token) == (DIRECT.addresses, DIRECT.token)
 
 
@@ -49,12 +51,12 @@ def test_every_typo_is_named_as_one():
     typos += [TEXT[:at] for at in places[4:]]
     for typo in set(typos) - {TEXT}:
         with pytest.raises(FormatError, match="typo"):
-            Wire.dialling(object(), Network(), typo)
+            SessionIO.dialling(object(), Network(), typo)
 
 
 def test_a_code_of_the_wrong_kind_or_a_later_version_says_so(monkeypatch):
     with pytest.raises(ArgumentError, match="is a seat secret, where an invite"):
-        Wire.dialling(object(), Network(), seat_text(KeyPair(bytes(32))))
+        SessionIO.dialling(object(), Network(), seat_text(KeyPair(bytes(32))))
     with pytest.raises(ArgumentError, match="is an invite, where a seat"):
         parse_seat(TEXT)
     with monkeypatch.context() as later:

@@ -6,11 +6,10 @@ from tests.lobby.parties import Host, run
 from tests.relay.rig import Say, Tally
 from tickwire.lobby import Listing
 from tickwire.lobby.beacon import DISCOVERY_PORT, Beacon
-from tickwire.model.declaration import rules_of
+from tickwire.model.declaration import spec_of
 from tickwire.session import discovery
-from tickwire.session.common import identity_of
 
-LISTING = Listing(identity_of(rules_of(Tally), "match"), "Attic", 1, 4, False)
+LISTING = Listing(spec_of(Tally).identity(), "Attic", 1, 4, False)
 
 
 @pytest.fixture
@@ -43,7 +42,7 @@ def test_a_match_goes_at_once_when_closed_and_soon_when_its_host_crashes(net):
     closing, crashing = [Host(net, advertise=lambda: LISTING) for _ in range(2)]
     lan = tw.discover(Tally, network=net)
     run(net, [closing, crashing, lan], 1, lambda: len(lan.matches) == 2)
-    closing.wire.close()
+    closing.io.close()
     run(net, [crashing, lan], 0.1)
     assert [match.address for match in lan.matches] == [crashing.address]
     run(net, [lan], 5, lambda: not lan.matches)

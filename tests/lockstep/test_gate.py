@@ -3,39 +3,39 @@
 from tickwire.lobby import MatchKeys
 from tickwire.lockstep import messages as m
 from tickwire.lockstep.follower import Follower
-from tickwire.lockstep.ledger import Gate, Ledger
 from tickwire.lockstep.link import LocalLink
-from tickwire.lockstep.log import Log, Standing
+from tickwire.lockstep.log import Log, LogState
 from tickwire.lockstep.router import Router
-from tickwire.lockstep.seating import Arrival, Seating
+from tickwire.lockstep.seating import Joiner, Seating
+from tickwire.lockstep.tick_buffer import Gate, TickBuffer
 
 
 def test_a_tick_is_ready_only_when_the_counts_are_met():
-    ledger = Ledger(Standing())
-    ledger.file(m.Command(1, 0, b"first"))
-    ledger.file(m.Command(0, 0, b"id", parcel=True))
-    ledger.file(m.Command(1, 0, b"second"))
-    assert ledger.try_next() is Gate.NOTREADY
-    ledger.seal(m.Seal({0: 1, 1: 2}))
-    assert ledger.try_next() is Gate.NOTREADY
-    ledger.hold(b"id", b"big")
-    assert ledger.try_next() is Gate.READY
-    assert ledger.log[0].commands == ((0, b"big"), (1, b"first"), (1, b"second"))
+    buffer = TickBuffer(LogState())
+    buffer.file(m.Command(1, 0, b"first"))
+    buffer.file(m.Command(0, 0, b"id", is_bulk=True))
+    buffer.file(m.Command(1, 0, b"second"))
+    assert buffer.try_next() is Gate.NOTREADY
+    buffer.seal(m.Seal({0: 1, 1: 2}))
+    assert buffer.try_next() is Gate.NOTREADY
+    buffer.hold(b"id", b"big")
+    assert buffer.try_next() is Gate.READY
+    assert buffer.log[0].commands == ((0, b"big"), (1, b"first"), (1, b"second"))
 
 
 def test_counts_are_each_players_own():
-    short, crossed = Ledger(Standing()), Ledger(Standing())
-    for ledger, counts in [(short, {0: 2}), (crossed, {1: 1})]:
-        ledger.file(m.Command(0, 0, b"x"))
-        ledger.seal(m.Seal(counts))
+    short, crossed = TickBuffer(LogState()), TickBuffer(LogState())
+    for buffer, counts in [(short, {0: 2}), (crossed, {1: 1})]:
+        buffer.file(m.Command(0, 0, b"x"))
+        buffer.seal(m.Seal(counts))
     assert (short.try_next(), crossed.try_next()) == (Gate.NOTREADY, Gate.RESEND)
 
 
 def test_a_surplus_discards_the_tick_and_the_router_sends_it_again():
-    terms = m.Terms(10, 0, 0, 30.0, 1.0, 1, 0, b"")
-    router = Router(terms, Log(Standing()), 0, 0, lambda payload: None, now=0.0)
+    config = m.MatchConfig(10, 0, 0, 30.0, 1.0, 1, 0, b"")
+    router = Router(config, Log(LogState()), 0, 0, lambda payload: None, now=0.0)
     seating, link = Seating(router, MatchKeys(bytes(32), bytes(16), None)), LocalLink()
-    member = seating.seat(Arrival(link.other, b"key", "ann", True, m.Request()), 0)
+    member = seating.seat(Joiner(link.other, b"key", "ann", True, m.Request()), 0)
     seating.seat_founders()
     router.sequencer.follow(member, 0)
     router.start([])

@@ -11,20 +11,19 @@ from hypothesis import strategies as st
 import tickwire as tw
 from tests.match.games import Diary, Say
 from tests.match.table import Table
-from tickwire.lobby import Door, Knock, MatchKeys
+from tickwire.lobby import Admission, JoinAttempt, MatchKeys
 from tickwire.lockstep import messages as m
-from tickwire.lockstep.log import Seat, Standing
+from tickwire.lockstep.log import LogState, Seat
 from tickwire.match import notes
 from tickwire.match.packing import pack
-from tickwire.match.settings import Charter
-from tickwire.model.declaration import rules_of
-from tickwire.session.common import identity_of
-from tickwire.session.wire import Wire
+from tickwire.match.settings import GameConfig
+from tickwire.model.declaration import spec_of
+from tickwire.session.io import SessionIO
 from tickwire.sim.world import first_checkpoint
 from tickwire.transport import KeyPair
 
-IDENTITY = identity_of(rules_of(Diary), "match")
-VALID = rules_of(Diary).commands.encode(Say("x"))
+IDENTITY = spec_of(Diary).identity()
+VALID = spec_of(Diary).commands.encode(Say("x"))
 
 
 class Puppet:
@@ -32,21 +31,21 @@ class Puppet:
 
     def __init__(self, table, host, **request):
         self.table = table
-        self.wire, target = Wire.dialling(self, table.net, host.address)
+        self.io, target = SessionIO.dialling(self, table.net, host.address)
         key, hello = KeyPair(bytes(range(32))), m.encode(m.Request(**request))
-        self.knock = Knock(
-            self.wire.endpoint, target, key, IDENTITY, name="x", password=None, request=lambda: hello
+        self.attempt = JoinAttempt(
+            self.io.endpoint, target, key, IDENTITY, name="x", password=None, request=lambda: hello
         )
-        self.link = self.knock.connection
+        self.link = self.attempt.connection
         self.run(0.5)
 
     def run(self, seconds):
         def update():
-            if self.knock.poll(self.wire.read()):
+            if self.attempt.poll(self.io.read()):
                 for message in map(m.read_from_router, self.link.receive()):
-                    if isinstance(message, m.Begin):
-                        self.offered_tick = message.standing.tick
-            self.wire.write()
+                    if isinstance(message, m.LogStart):
+                        self.offered_tick = message.state.tick
+            self.io.write()
 
         self.table.run(seconds, update)
 
@@ -57,7 +56,7 @@ class Puppet:
         [b"\xc1 garbage"],
         [m.encode(m.Seal())],
         [m.encode(m.Submit(0, 0, b"\x92\x01\x05"))],
-        [m.encode(m.Note(b"garbage"))],
+        [m.encode(m.MatchMessage(b"garbage"))],
         [m.encode(m.Resend(10**6))],
         [m.encode(m.Submit(sequence, 0, VALID)) for sequence in range(1, 9000)],
     ],
@@ -76,21 +75,21 @@ def test_a_player_that_breaks_the_protocol_leaves_with_that_reason(table, messag
 
 
 def note(value):
-    return m.encode(m.Note(m.encode(value)))
+    return m.encode(m.MatchMessage(m.encode(value)))
 
 
 @pytest.mark.parametrize(
     "pair",
     [
-        (notes.Ready(0, 1), notes.Drifted(2**53)),
-        (notes.Ready(0, 1), notes.Drifted(0)),
+        (notes.Ready(0, 1), notes.SpectatorDesync(2**53)),
+        (notes.Ready(0, 1), notes.SpectatorDesync(0)),
         (notes.Ready(0, 1), notes.Ready(0, 99)),
     ],
 )
 def test_a_spectator_cannot_make_work_for_the_players_by_repeating_itself(table, pair):
     (host,) = table.start(1, spectators=1)
     puppet = Puppet(table, host, spectate=True)
-    puppet.link.send(note(notes.Fetch(puppet.offered_tick)))
+    puppet.link.send(note(notes.CheckpointFetch(puppet.offered_tick)))
     puppet.run(0.2)
     before = host.stats.bytes_sent
     for message in pair * 1000:
@@ -100,7 +99,7 @@ def test_a_spectator_cannot_make_work_for_the_players_by_repeating_itself(table,
     assert host.stats.bytes_sent - before < 5000
 
 
-@pytest.mark.parametrize("message", [m.Submit(0, 0, VALID), m.WishPause(True)])
+@pytest.mark.parametrize("message", [m.Submit(0, 0, VALID), m.PauseRequest(True)])
 def test_a_spectator_that_tries_to_play_is_removed(table, message):
     (host,) = table.start(1, spectators=1)
     puppet = Puppet(table, host, spectate=True)
@@ -145,7 +144,7 @@ SHAPED = st.builds(
     lambda tag, rest: msgspec.msgpack.encode([tag, *rest]), st.integers(0, 20), st.lists(VALUES, max_size=4)
 )
 NOTES = st.builds(
-    lambda tag, rest: m.encode(m.Note(msgspec.msgpack.encode([tag, *rest]))),
+    lambda tag, rest: m.encode(m.MatchMessage(msgspec.msgpack.encode([tag, *rest]))),
     st.integers(0, 17),
     st.lists(st.integers(0, 40), min_size=1, max_size=3) | st.lists(VALUES, max_size=4),
 )
@@ -166,24 +165,24 @@ def test_nothing_that_a_joiner_says_stops_the_host(messages, spectate):
 def join_a_scripted_host(bursts, window=0):
     """Returns the table and the joiner. The bursts of messages come 0.3 s apart."""
     table = Table(latency=0)
-    wire = Wire.listening(table, table.net, bind=None, port=7777)
+    io = SessionIO.listening(table, table.net, bind=None, port=7777)
     keys = MatchKeys.generate(os.urandom, None)
-    door, guest = Door(wire.endpoint, keys, IDENTITY), table.join(wire.address)
-    terms = m.Terms(30, 0, window, 5.0, 1.0, 2, 0, m.encode(Charter(1, b"", 1, True, 5)))
-    standing = Standing(seats={player: Seat("x", bytes(32)) for player in (0, 1)})
+    admission, guest = Admission(io.endpoint, keys, IDENTITY), table.join(io.address)
+    config = m.MatchConfig(30, 0, window, 5.0, 1.0, 2, 0, m.encode(GameConfig(1, b"", 1, True, 5)))
+    state = LogState(seats={player: Seat("x", bytes(32)) for player in (0, 1)})
     script = [
-        m.encode(m.Welcome(1, 0, 0, terms, keys.token, keys, 0, False)),
-        m.encode(m.Begin(standing, True)),
+        m.encode(m.Welcome(1, 0, 0, config, keys.token, keys, 0, False)),
+        m.encode(m.LogStart(state, True)),
     ]
     links = []
 
     def update():
-        for applicant in door.poll(wire.read()):
-            applicant.admit()
-            links.append(applicant.connection)
+        for joining in admission.poll(io.read()):
+            joining.admit()
+            links.append(joining.connection)
         while links and script:
             links[0].send(script.pop(0))
-        wire.write()
+        io.write()
 
     for burst in bursts:
         script += burst
@@ -199,8 +198,12 @@ def test_nothing_that_a_host_says_makes_a_joiner_raise(messages, window):
 
 
 def test_a_joiner_takes_no_state_from_before_the_ticks_that_it_keeps():
-    first = first_checkpoint(rules_of(Diary), seed=1, tick_rate=30, options=b"", players={0: "x", 1: "x"})
-    play = [*[m.encode(m.Seal())] * 5, m.encode(m.Vitals(5, {}))]
-    go_back = [m.encode(m.Seek(0)), note(notes.Offer(0)), note(notes.Donation(0, pack(first.encode())))]
+    first = first_checkpoint(spec_of(Diary), seed=1, tick_rate=30, options=b"", players={0: "x", 1: "x"})
+    play = [*[m.encode(m.Seal())] * 5, m.encode(m.LagReport(5, {}))]
+    go_back = [
+        m.encode(m.Seek(0)),
+        note(notes.CheckpointOffer(0)),
+        note(notes.CheckpointData(0, pack(first.encode()))),
+    ]
     _, guest = join_a_scripted_host([play, [], go_back])
     assert (guest.active, guest.tick) == (True, 5)

@@ -8,10 +8,10 @@ from tests.match.games import Diary, Say
 from tickwire.lockstep import messages as m
 from tickwire.lockstep.limits import MAX_COMMANDS_PER_TICK, MAX_PLAYERS
 from tickwire.lockstep.log import Agreed, Joined, Left, Pause, SealedTick, Unpause
-from tickwire.model.declaration import rules_of
+from tickwire.model.declaration import spec_of
 
 LARGEST_COUNT = 2**53
-FORGED = rules_of(Diary).commands.encode(Say("forged"))
+FORGED = spec_of(Diary).commands.encode(Say("forged"))
 
 
 def lose_the_host(table, monkeypatch, kind, change):
@@ -91,5 +91,5 @@ def test_an_impossible_tail_is_left_out(table, monkeypatch, flaw):
     ids=["the last epoch", "more awaited than can play"],
 )
 def test_an_impossible_status_does_not_stop_the_others(table, monkeypatch, claim):
-    survivors = lose_the_host(table, monkeypatch, m.Status, lambda status: replace(status, **claim))
+    survivors = lose_the_host(table, monkeypatch, m.ElectionStatus, lambda status: replace(status, **claim))
     check_play_goes_on(table, *survivors)

@@ -10,7 +10,7 @@ from tests.match.table import Table
 from tickwire.lobby import clean_name
 from tickwire.lockstep import messages as m
 from tickwire.lockstep.limits import MAX_SEATS
-from tickwire.lockstep.log import Seat, Standing
+from tickwire.lockstep.log import LogState, Seat
 from tickwire.transport import MAX_MESSAGE_BYTES
 
 
@@ -252,5 +252,5 @@ def test_all_the_seats_of_a_match_fit_in_the_message_that_begins_it():
     most = 2**53
     seat = Seat(clean_name("\N{GRINNING FACE}" * 1000), bytes(32), max(tw.EndReason, key=len), most)
     ids = range(MAX_SEATS)
-    standing = Standing(most, 0, dict.fromkeys(ids, seat), dict.fromkeys(ids, most))
-    assert len(m.encode(m.Begin(standing, False))) < MAX_MESSAGE_BYTES
+    state = LogState(most, 0, dict.fromkeys(ids, seat), dict.fromkeys(ids, most))
+    assert len(m.encode(m.LogStart(state, False))) < MAX_MESSAGE_BYTES

@@ -180,9 +180,9 @@ def test_a_spectator_whose_first_plea_comes_to_nothing_is_still_repaired(table, 
     post, pleas = notes.post, []
 
     def lose_the_first_plea(link, note):
-        if isinstance(note, notes.Drifted):
+        if isinstance(note, notes.SpectatorDesync):
             pleas.append(note.round)
-        if not isinstance(note, notes.Drifted) or len(pleas) > 1:
+        if not isinstance(note, notes.SpectatorDesync) or len(pleas) > 1:
             post(link, note)
 
     monkeypatch.setattr(notes, "post", lose_the_first_plea)
@@ -261,7 +261,7 @@ def test_a_player_that_never_votes_cannot_switch_the_check_off(table, monkeypatc
     post = notes.post
 
     def withhold_ballots(link, note):
-        if not (isinstance(note, notes.Ballot) and games.Machine.faults):
+        if not (isinstance(note, notes.RoundDigest) and games.Machine.faults):
             post(link, note)
 
     monkeypatch.setattr(notes, "post", withhold_ballots)
@@ -275,7 +275,7 @@ def test_a_joiner_outwaits_a_case_that_takes_longer_than_the_timeout(table, monk
     host, guest = table.start(2, max_players=3, timeout=1.5)
     post = notes.post
     monkeypatch.setattr(
-        notes, "post", lambda link, note: isinstance(note, notes.Findings) or post(link, note)
+        notes, "post", lambda link, note: isinstance(note, notes.TraceResult) or post(link, note)
     )
     guest.game.hp = 1
     table.run(0.7)
@@ -289,7 +289,7 @@ def test_a_player_whose_votes_are_only_late_is_not_removed(table, monkeypatch):
     post, late = notes.post, []
 
     def delay_ballots(link, note):
-        is_late = isinstance(note, notes.Ballot) and games.Machine.faults
+        is_late = isinstance(note, notes.RoundDigest) and games.Machine.faults
         late.append((link, note)) if is_late else post(link, note)
 
     monkeypatch.setattr(notes, "post", delay_ballots)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import tickwire as tw
 from tests.match.games import Diary, Keys, Say
 from tests.match.table import Table
-from tickwire import envelope
+from tickwire.base import envelope
 from tickwire.sim.checkpoint import Checkpoint
 
 SAMPLE = Path(__file__).parent / "samples" / "version-1.save"

@@ -56,22 +56,22 @@ def check_replays(recordings, live):
 
 @pytest.mark.parametrize("how", ["close", "crash"])
 def test_the_hosts_last_commands_survive_though_only_one_peer_had_them(table, sync, how):
-    host, heir, informed = table.start(3, sync=sync, timeout=TIMEOUT)
+    host, successor, informed = table.start(3, sync=sync, timeout=TIMEOUT)
     table.run(1)
-    deafen(table, heir)
+    deafen(table, successor)
     host.send(Say("last words"))
     table.run(0.25)
     assert informed.confirmed_tick > max(tick for tick, *_ in informed.game.said)
-    assert (informed.game.texts(0), heir.game.texts(0)) == (["last words"], [])
+    assert (informed.game.texts(0), successor.game.texts(0)) == (["last words"], [])
     host.close() if how == "close" else table.crash(host)
     table.run(0.05)
     table.net.tap(None)
     table.run(TIMEOUT + 1)
-    game = table.settle(heir, informed)
+    game = table.settle(successor, informed)
     assert game.texts(0) == ["last words"]
     assert (game.host, game.seats[-1][1:]) == (1, ("left", 0))
     reason = tw.EndReason.closed if how == "close" else tw.EndReason.timeout
-    for session in (heir, informed):
+    for session in (successor, informed):
         assert table.events(session, tw.HostChanged | tw.PlayerLeft) == [
             tw.HostChanged(1),
             tw.PlayerLeft(0, reason),
@@ -219,11 +219,11 @@ def test_the_old_host_returns_to_its_seat_under_the_new_one(table, sync):
 
 
 def test_an_heir_that_closes_too_passes_the_match_on(table):
-    host, heir, second, third = table.start(4, timeout=10)
+    host, successor, second, third = table.start(4, timeout=10)
     table.frozen.add(third)
     host.close()
     table.run(0.6)
-    heir.close()
+    successor.close()
     table.frozen.clear()
     table.run(1)
     assert table.settle(second, third).host == 2
@@ -237,33 +237,35 @@ def test_a_hosts_last_command_runs_though_it_closes_at_once(table, sync):
 
 
 def test_a_player_who_quits_with_the_host_does_not_hold_up_the_heir(table):
-    host, heir, other = table.start(3)
+    host, successor, other = table.start(3)
     host.close()
     other.close()
-    assert table.until(lambda: len(table.events(heir, tw.PlayerLeft)) == 2) < 3
+    assert table.until(lambda: len(table.events(successor, tw.PlayerLeft)) == 2) < 3
 
 
 def test_an_heir_that_is_cut_off_does_not_become_a_second_successor(table):
-    host, heir, *rest = table.start(4, timeout=TIMEOUT)
+    host, successor, *rest = table.start(4, timeout=TIMEOUT)
     host.close()
     table.run(0.05)
-    table.net.isolate(heir)
-    assert table.ending(heir).reason is tw.EndReason.timeout
-    assert not table.events(heir, tw.HostChanged)
+    table.net.isolate(successor)
+    assert table.ending(successor).reason is tw.EndReason.timeout
+    assert not table.events(successor, tw.HostChanged)
     assert table.settle(*rest).host == 2
 
 
 @pytest.mark.parametrize("frames", range(112, 120, 2))
 def test_an_heir_that_thaws_as_the_rest_give_up_on_it_does_not_become_a_second_successor(table, frames):
-    host, heir, *rest = table.start(4, timeout=TIMEOUT)
+    host, successor, *rest = table.start(4, timeout=TIMEOUT)
     host.close()
     table.run(0.05)
-    table.frozen.add(heir)
+    table.frozen.add(successor)
     table.run(frames / 60)
     table.frozen.clear()
     table.run(1)
-    assert len({event for session in (heir, *rest) for event in table.events(session, tw.HostChanged)}) == 1
-    table.settle(heir, *rest)
+    assert (
+        len({event for session in (successor, *rest) for event in table.events(session, tw.HostChanged)}) == 1
+    )
+    table.settle(successor, *rest)
 
 
 def test_a_spectator_that_misses_the_election_finds_the_new_host(table):
@@ -286,8 +288,8 @@ def test_a_pause_asked_for_between_hosts_takes_effect(table):
 
 
 def test_what_a_host_decides_during_a_pause_outlives_it(table):
-    host, heir, kicked = table.start(3, max_players=5)
-    table.settle(host, heir, kicked)
+    host, successor, kicked = table.start(3, max_players=5)
+    table.settle(host, successor, kicked)
     passer_by = table.join()
     table.run(1)
     passer_by.close()
@@ -297,17 +299,17 @@ def test_what_a_host_decides_during_a_pause_outlives_it(table):
     host.accepting = False
     host.close()
     table.run(1)
-    assert (late.player, heir.accepting) == (4, False)
-    assert table.ending(table.join(heir.address, seat=kicked.seat)).reason is tw.EndReason.kicked
-    heir.unpause()
+    assert (late.player, successor.accepting) == (4, False)
+    assert table.ending(table.join(successor.address, seat=kicked.seat)).reason is tw.EndReason.kicked
+    successor.unpause()
     table.until(lambda: not table.is_paused(late))
-    table.settle(heir, late)
-    assert tw.PlayerLeft(2, tw.EndReason.kicked) in table.events(heir)
+    table.settle(successor, late)
+    assert tw.PlayerLeft(2, tw.EndReason.kicked) in table.events(successor)
 
 
 def test_a_player_who_rejoined_is_still_heard_by_the_next_host(table, sync):
-    host, heir, guest = table.start(3, sync=sync)
-    table.settle(host, heir, guest)
+    host, successor, guest = table.start(3, sync=sync)
+    table.settle(host, successor, guest)
     guest.send(Say("never sealed"))
     table.run(0.2)
     table.crash(guest)
@@ -315,13 +317,13 @@ def test_a_player_who_rejoined_is_still_heard_by_the_next_host(table, sync):
     table.until(lambda: back.game)
     back.send(Say("heard"))
     host.close()
-    heir.unpause()
+    successor.unpause()
     table.until(lambda: not table.is_paused(back))
-    assert table.settle(heir, back).texts(2) == ["heard"]
+    assert table.settle(successor, back).texts(2) == ["heard"]
 
 
 def test_a_player_who_finds_the_new_host_late_comes_back_with_its_commands(table, sync):
-    host, heir, slow = table.start(3, sync=sync)
+    host, successor, slow = table.start(3, sync=sync)
     table.frozen.add(slow)
     table.run(0.2)
     slow.send(Say("kept"))
@@ -329,7 +331,7 @@ def test_a_player_who_finds_the_new_host_late_comes_back_with_its_commands(table
     table.run(4)
     table.frozen.clear()
     table.run(2)
-    game = table.settle(heir, slow)
+    game = table.settle(successor, slow)
     assert (game.texts(2), game.seats[-1][1:]) == (["kept"], ("joined", 2))
 
 

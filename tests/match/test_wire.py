@@ -16,8 +16,8 @@ from msgspec.msgpack import decode, encode
 import tickwire as tw
 from tests.match.games import Diary, Say
 from tests.match.table import Table
-from tickwire.model.declaration import rules_of
-from tickwire.session.wire import Wire
+from tickwire.model.declaration import spec_of
+from tickwire.session.io import SessionIO
 from tickwire.transport import Connection, KeyPair
 
 PAGE = (Path(__file__).parents[2] / "docs/wire-matches.md").read_text(encoding="utf-8")
@@ -47,21 +47,21 @@ class Kinds:
         return encode([tag, *(values[field] for field in fields[: len(values)])])
 
 
-MESSAGES, NOTICES, NOTES = map(Kinds, ("Messages", "Notices", "Notes"))
+MESSAGES, NOTICES, NOTES = map(Kinds, ("Messages", "Notices", "Match messages"))
 
 
 class Stranger:
     """A player that keeps the log and has no game. It takes only the transport from tickwire."""
 
     def __init__(self, table, host, password):
-        self.wire, target = Wire.dialling(self, table.net, host.address)
-        self.link = self.wire.endpoint.dial(target.addresses, KeyPair(b"k" * 32))
+        self.io, target = SessionIO.dialling(self, table.net, host.address)
+        self.link = self.io.endpoint.dial(target.addresses, KeyPair(b"k" * 32))
         self.link.receive_limit_bytes = 1 << 20
         self.heard, self.log, self.notices = defaultdict(list), [], []
         self._password, self._commands = password, defaultdict(list)
 
     def update(self):
-        self.wire.read()
+        self.io.read()
         if self._password and self.link.established:
             self._say_hello()
         for data in self.link.receive():
@@ -69,13 +69,13 @@ class Stranger:
                 self._hear(MESSAGES.read(decode(data)))
         if self.log:
             self.link.send_unreliable(MESSAGES.write("Progress", tick=len(self.log)))
-        self.wire.write()
+        self.io.write()
 
     def note(self, kind, **values):
-        self.link.send(MESSAGES.write("Note", body=NOTES.write(kind, **values)))
+        self.link.send(MESSAGES.write("MatchMessage", body=NOTES.write(kind, **values)))
 
     def _say_hello(self):
-        link, digest = self.link, rules_of(Diary).fingerprint
+        link, digest = self.link, spec_of(Diary).fingerprint
         key = hashlib.scrypt(self._password.encode(), salt=link.remote_key, n=16384, r=8, p=1, dklen=32)
         identity = {"mode": "match", "game": "Diary", "version": "1", "declarations": digest}
         proof = hmac.digest(key, link.handshake_hash, "sha256")
@@ -83,7 +83,7 @@ class Stranger:
         self._password = None
 
     def _hear(self, message):
-        message = NOTES.read(decode(message.body)) if message.kind == "Note" else message
+        message = NOTES.read(decode(message.body)) if message.kind == "MatchMessage" else message
         self.heard[message.kind].append(message)
         if message.kind == "Command":
             self._commands[len(self.log) + message.offset].append(message)
@@ -113,18 +113,22 @@ def test_a_peer_written_from_the_page_is_admitted_and_plays(table, match):
         send(MESSAGES.write("Submit", sequence=sequence, stamp=0, payload=payload))
     host.send(Say("welcome", b"x"))
     table.run(0.6, stranger.update)
-    stranger.link.send(MESSAGES.write("WishPause", paused=True))
+    stranger.link.send(MESSAGES.write("PauseRequest", paused=True))
     table.run(0.3, stranger.update)
 
-    [welcome], [begin] = stranger.heard["Welcome"], stranger.heard["Begin"]
+    [welcome], [begin] = stranger.heard["Welcome"], stranger.heard["LogStart"]
     assert (welcome.player, welcome.host, welcome.next_sequence, begin.build) == (1, 0, 0, True)
-    assert welcome.terms[:-1] == [20, 0, 0, 30.0, 1.0, 2, 0]
-    assert decode(welcome.terms[-1]) == [1, b"", 5, True, 5]
-    assert begin.standing[2][1][:2] == ["Stranger", KeyPair(b"k" * 32).public]
+    assert welcome.config[:-1] == [20, 0, 0, 30.0, 1.0, 2, 0]
+    assert decode(welcome.config[-1]) == [1, b"", 5, True, 5]
+    assert begin.state[2][1][:2] == ["Stranger", KeyPair(b"k" * 32).public]
     assert host.game.keys[0][1:] == (1, True, 0.5)
-    parcels = {hashlib.blake2b(b"(1, 2)" + big, digest_size=12).digest(): big}
+    bulk_commands = {hashlib.blake2b(b"(1, 2)" + big, digest_size=12).digest(): big}
     sealed = [
-        (tick, command.player, *decode(parcels[command.payload] if command.parcel else command.payload))
+        (
+            tick,
+            command.player,
+            *decode(bulk_commands[command.payload] if command.is_bulk else command.payload),
+        )
         for tick, commands in enumerate(stranger.log)
         for command in commands
     ]
@@ -147,15 +151,15 @@ def test_its_digest_is_agreed_and_a_wrong_one_gets_it_the_game(table, match):
     table.run(1.2, watch)
     digest = xxhash.xxh3_64_intdigest(struct.pack("<4Q", 0, checksums[0], 5, checksums[5]))
     for number in (0, 1):
-        stranger.note("Ballot", round=number, digest=digest, every=5, ending=None)
+        stranger.note("RoundDigest", round=number, digest=digest, every=5, ending=None)
     table.run(3.5, stranger.update)
     assert next((n.round, n.digest) for _, n in stranger.notices if n.kind == "Agreed") == (0, digest)
-    assert [inquiry.round for inquiry in stranger.heard["Inquiry"]] == [1]
+    assert [inquiry.round for inquiry in stranger.heard["ChecksumRequest"]] == [1]
 
-    [offer] = stranger.heard["Offer"]
-    stranger.note("Fetch", tick=offer.tick)
+    [offer] = stranger.heard["CheckpointOffer"]
+    stranger.note("CheckpointFetch", tick=offer.tick)
     table.run(0.3, stranger.update)
-    line, stream = stranger.heard["Donation"][0].checkpoint.split(b"\n", 1)
+    line, stream = stranger.heard["CheckpointData"][0].checkpoint.split(b"\n", 1)
     seed, tick_rate, _, tick, players, _, _, game, result = decode(zlib.decompress(stream))
     assert (line, seed, tick_rate, tick, result) == (b"tickwire transfer 1", 1, 20, offer.tick, None)
     assert tw.restore(game, Diary).founders == players == {0: "host", 1: "Stranger"}
@@ -164,17 +168,17 @@ def test_its_digest_is_agreed_and_a_wrong_one_gets_it_the_game(table, match):
 def play_eventfully(sync, *, host_errs):
     """A big command, a desync, a frozen player, a pause, a host that one peer alone hears last, and an end."""
     table = Table()
-    host, heir, other = table.start(3, sync=sync, timeout=3)
+    host, successor, other = table.start(3, sync=sync, timeout=3)
     table.faults = {host if host_errs else other: {"skips hits"}}
     host.send(Say("hit", bytes(2000)))
     table.until(lambda: table.events(other, tw.Repaired))
     table.frozen.add(other)
     table.run(1.5)
     table.frozen.clear()
-    table.settle(host, heir, other)
+    table.settle(host, successor, other)
     other.unpause()
     table.run(0.3)
-    table.net.isolate(heir)
+    table.net.isolate(successor)
     other.send(Say("missed"))
     table.run(0.2)
     table.net.heal()
@@ -200,11 +204,18 @@ def test_real_sessions_send_what_the_tables_list_on_the_lanes_that_they_name(mon
             continue
         kinds, message = MESSAGES, MESSAGES.read(decode(data))
         seen.add(message.kind)
-        if message.kind == "Note":
+        if message.kind == "MatchMessage":
             kinds, message = NOTES, NOTES.read(decode(message.body))
             seen.add(message.kind)
         elif message.kind == "Seal":
             seen.update(NOTICES.read(notice).kind for notice in message.notices or ())
         assert lane == "ordered" or lane in kinds.meanings[message.kind], message
     listed = {name for kinds in (MESSAGES, NOTICES, NOTES) for name in kinds.fields}
-    assert listed - seen <= {"Resend", "CheckEvery", "Drifted", "Strayed", "LoadFailed", "Reprieve"}
+    assert listed - seen <= {
+        "Resend",
+        "CheckEvery",
+        "SpectatorDesync",
+        "PredictionMismatch",
+        "LoadFailed",
+        "KeepState",
+    }

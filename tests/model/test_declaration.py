@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tickwire as tw
-from tickwire.model.declaration import rules_of
+from tickwire.model.declaration import spec_of
 
 
 class Stance(enum.IntEnum):
@@ -47,11 +47,11 @@ class Order:
 
 
 @dataclass
-class Rules:
+class GameSpec:
     size: int = 3
 
 
-@tw.game(commands=(Order,), options=Rules)
+@tw.game(commands=(Order,), options=GameSpec)
 class Echo:
     def __init__(self, setup):
         self.options = setup.options
@@ -99,8 +99,8 @@ def test_an_int_for_a_float_arrives_as_a_float():
 
 def test_options_have_defaults_and_a_game_may_keep_what_it_is_given():
     game = solo(name="ann")[1]()
-    assert (game.options, game.players, game.inputs) == (Rules(3), {0: tw.Player("ann")}, {0: None})
-    assert solo(options=Rules(9))[1]().options == Rules(9)
+    assert (game.options, game.players, game.inputs) == (GameSpec(3), {0: tw.Player("ann")}, {0: None})
+    assert solo(options=GameSpec(9))[1]().options == GameSpec(9)
 
 
 def endless_leg():
@@ -125,7 +125,7 @@ def endless_leg():
         (Order(path=(Leg(Point(0, float("inf"))),)), r"Order\.path\[0\]\.to\[1\]"),
         (Order(path=(endless_leg(),)), "nested more than"),
         (Order(data=bytes(1 << 20)), "limit is 1 MB"),
-        (Rules(), "Rules is not declared"),
+        (GameSpec(), "GameSpec is not declared"),
         (Order, "not declared"),
     ],
     ids=lambda value: value[:20] if isinstance(value, str) else "",
@@ -167,16 +167,16 @@ def test_a_wrong_declaration_fails_at_once(declaration, message):
 
 def test_what_is_not_a_game_is_named():
     with pytest.raises(tw.Error, match="step"):
-        tw.game()(Rules)
+        tw.game()(GameSpec)
     with pytest.raises(tw.Error, match=r"@tw\.game"):
-        tw.host(Rules)
+        tw.host(GameSpec)
     with pytest.raises(tw.Error, match="not an instance"):
         tw.host(solo()[1]())
 
 
 @given(st.integers(0, 200), st.binary(max_size=4), st.integers(0, 4))
 def test_damaged_bytes_decode_to_a_valid_command_or_raise_command_error(place, junk, cut):
-    codec = rules_of(Echo).commands
+    codec = spec_of(Echo).commands
     data = codec.encode(Order(units=[1], path=(Leg(Point(1, 2)),), costs={(1, 2): 3.0}))
     place %= len(data)
     try:

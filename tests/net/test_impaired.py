@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from tickwire.errors import Error
+from tickwire.base.errors import Error
 from tickwire.net import RealMedium, impaired
 from tickwire.net.impaired import ImpairedMedium
 from tickwire.testing import Network

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from tests.lobby.parties import Guest, Host, run, settle
-from tickwire.errors import ArgumentError, Error
+from tickwire.base.errors import ArgumentError, Error
 from tickwire.lobby import Invite
 from tickwire.net import RealMedium, interfaces, parse_address, udp
 
@@ -73,7 +73,7 @@ def connected(host, address=None):
 def test_a_host_is_joined_by_its_address_or_invite_from_loopback(bind):
     host = Host(None, bind=bind)
     for address in (host.address, host.invite):
-        assert connected(host, address).wire.address[0] in ("127.0.0.1", "::1")
+        assert connected(host, address).io.address[0] in ("127.0.0.1", "::1")
 
 
 @needs_ipv6
@@ -189,8 +189,8 @@ def test_a_busy_port_says_what_to_do_and_is_free_again_after_close():
     first = Host(None)
     with pytest.raises(Error, match=f"port {first.address[1]} is already in use.*another port"):
         Host(None, port=first.address[1])
-    first.wire.close()
-    first.wire.close()
+    first.io.close()
+    first.io.close()
     assert Host(None, port=first.address[1]).address == first.address
 
 
@@ -207,7 +207,7 @@ def test_a_bind_that_is_not_this_machines_says_what_to_do(faults):
     "wrong", [{"port": 70000}, {"port": "7777"}, {"port": True}, {"bind": "127.0.0.1:7777"}, {"bind": 7}]
 )
 def test_a_wrong_bind_or_port_is_named(wrong):
-    with pytest.raises(ArgumentError, match=f"{next(iter(wrong))} must be"):
+    with pytest.raises(ArgumentError, match=f"{next(iter(wrong))}=? must be"):
         Host(None, **wrong)
 
 

@@ -3,9 +3,9 @@ import itertools
 import pytest
 
 from tests.lobby.parties import Guest, Host, run, settle
-from tickwire.errors import ArgumentError, EndReason, Error
+from tickwire.base.errors import ArgumentError, EndReason, Error
 from tickwire.net.virtual import Network
-from tickwire.session.wire import Wire
+from tickwire.session.io import SessionIO
 
 
 def sockets(net, count=2):
@@ -150,7 +150,7 @@ def test_hosts_on_one_port_are_on_different_machines():
 
 def test_a_session_without_a_socket_can_be_named_and_a_stranger_cannot():
     net, solo = Network(), object()
-    assert Wire.offline(solo, net).address is None
+    assert SessionIO.offline(solo, net).address is None
     net.link(solo, loss=1.0)
     net.isolate(solo)
     assert arrivals(net, *sockets(net))
@@ -169,7 +169,7 @@ def test_a_session_without_a_socket_can_be_named_and_a_stranger_cannot():
         (lambda: Network().advance(-1), "seconds"),
         (lambda: Network().link(None, lag=1), "latency, jitter"),
         (lambda: Network().drifting(0), "rate"),
-        (lambda: Wire.offline(None, Network), "network="),
+        (lambda: SessionIO.offline(None, Network), "network="),
     ],
 )
 def test_wrong_arguments_are_named(mistake, words):
@@ -195,7 +195,7 @@ def test_replies_follow_a_client_whose_port_and_then_ip_change_and_stay_there():
         net.inject(*delayed[0])
         link.send(b"reply")
         run(net, [host, guest], 0.1, lambda: guest.inbox)
-        assert link.address == guest.wire.address != old
+        assert link.address == guest.io.address != old
         assert (old[0] == link.address[0]) == same_ip
         assert (host.inbox[-2:], guest.inbox.pop()) == ([b"moved", b"late"], b"reply")
 

@@ -19,7 +19,7 @@ def test_a_relay_forwards_reports_its_metrics_and_stops_gracefully():
         settle(None, host, guest)
         assert guest.admitted
         second = Host(None, relay=f"hush@{relay.name}")
-        run(None, [second], 10, lambda: second.wire.failure)
+        run(None, [second], 10, lambda: second.io.failure)
 
         scrape = http.client.HTTPConnection("127.0.0.1", port, timeout=10)
         scrape.request("GET", "/metrics")

@@ -14,7 +14,7 @@ import redis
 from tests.lobby.parties import Guest
 from tests.relay.rig import RelayProcess, free_tcp_port, virtual_relay
 from tests.relay.test_tunnel import Match, rooms_on
-from tickwire.lobby import Invite, Meeting
+from tickwire.lobby import Invite, RelayRoom
 from tickwire.net.virtual import Network
 from tickwire.relay.fleet import RedisDirectory
 
@@ -70,7 +70,7 @@ def eventually(condition, meanwhile=lambda: None):
 
 
 def room_of(match):
-    return Invite.parse(match.host.invite).meeting.room
+    return Invite.parse(match.host.invite).relay_room.id
 
 
 def test_a_match_given_one_relay_moves_to_a_standby_even_while_redis_is_down(server, fleet, caplog):
@@ -90,7 +90,7 @@ def test_a_match_given_one_relay_moves_to_a_standby_even_while_redis_is_down(ser
     match.exchange(0.2)
     relays.remove(first)
     match.exchange(3)
-    late = Guest(net, match.host.wire.invite(match.host.keys))
+    late = Guest(net, match.host.io.invite(match.host.keys))
     match.players.append(late)
     match.run(3, lambda: late.admitted)
 
@@ -109,12 +109,12 @@ def test_a_guest_who_asks_another_relay_is_sent_to_the_one_with_the_room(server,
     server.client.zadd("tickwire:relays", {b"\xff": 2**40, "not an address": 2**40, "example.org:1": 2**40})
     match = Match(net, relays, f"key@{home.name}")
     invite = Invite.parse(match.host.invite)
-    [(_, grant)] = invite.meeting.relays
-    elsewhere = Meeting(invite.meeting.room, ((asked.address, grant),), invite.meeting.host)
-    guest = Guest(net, Invite(invite.fingerprint, invite.token, meeting=elsewhere).text())
+    [(_, grant)] = invite.relay_room.relays
+    elsewhere = RelayRoom(invite.relay_room.id, ((asked.address, grant),), invite.relay_room.host)
+    guest = Guest(net, Invite(invite.fingerprint, invite.token, relay_room=elsewhere).text())
     match.players.append(guest)
     match.run(0.3)
-    eventually(lambda: asked.directory.referrals(elsewhere.room) == (home.address,))
+    eventually(lambda: asked.directory.referrals(elsewhere.id) == (home.address,))
     match.run(3, lambda: guest.admitted)
     assert rooms_on([bystander]) == [0]
 

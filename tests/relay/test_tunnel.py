@@ -4,8 +4,8 @@ import pytest
 
 from tests.lobby.parties import IDENTITY, Guest, Host, run
 from tests.relay.rig import virtual_relay
-from tickwire.errors import ArgumentError
-from tickwire.lobby import Door, Invite, Knock, Target
+from tickwire.base.errors import ArgumentError
+from tickwire.lobby import Admission, Invite, JoinAttempt, Target
 from tickwire.net import format_address
 from tickwire.net.virtual import Network
 from tickwire.relay.forwarder import Forwarder
@@ -56,7 +56,7 @@ def test_an_invite_works_at_once_and_the_relay_sees_only_ciphertext_that_fits_an
     assert not any(SECRET in data or IDENTITY.game.encode() in data for data in match.seen)
     assert 1100 < max(map(len, match.seen)) <= 1200
     for player in match.players:
-        player.wire.close()
+        player.io.close()
     run(net, match.relays, 0.1)
     assert rooms_on(match.relays) == [0]
 
@@ -90,14 +90,14 @@ def test_a_player_who_alone_loses_the_relay_is_met_on_another():
     net = Network(latency=0.02)
     match = Match(net, [virtual_relay(net) for _ in range(2)])
     match.run(15)
-    broken = {match.guests[0].wire.address, match.relays[0].address}
+    broken = {match.guests[0].io.address, match.relays[0].address}
     net.tap(lambda data, *ends: match.only_relays(data, *ends) and set(ends) != broken)
     match.exchange(4)
     match.run(20)
     match.exchange(0.3)
     assert set(match.relays[1].forwarder.rooms.by_address) == {
         match.host.address,
-        match.guests[0].wire.address,
+        match.guests[0].io.address,
     }
 
 
@@ -132,7 +132,7 @@ def test_a_guest_can_pass_the_invite_on():
     net = Network(latency=0.02)
     match = Match(net, [virtual_relay(net)])
     guest = match.guests[0]
-    assert guest.wire.invite(match.host.keys, guest.connection.address) == match.host.invite
+    assert guest.io.invite(match.host.keys, guest.connection.address) == match.host.invite
 
 
 def test_a_player_who_came_directly_plays_on_without_the_relay():
@@ -140,7 +140,7 @@ def test_a_player_who_came_directly_plays_on_without_the_relay():
     host = Host(net, relay="192.0.2.9")
     guest = Guest(net, host.address)
     run(net, [host, guest], 8)
-    assert (guest.admitted, host.wire.failure) == (True, None)
+    assert (guest.admitted, host.io.failure) == (True, None)
 
 
 def test_members_can_dial_each_other_and_the_invite_outlives_the_host_and_the_first_relay():
@@ -152,25 +152,25 @@ def test_members_can_dial_each_other_and_the_invite_outlives_the_host_and_the_fi
         for each in match.host.guests
         if each.connection.handshake_hash == heir.connection.handshake_hash
     )
-    match.host.wire.close()
+    match.host.io.close()
     del match.relays[0]
-    door, arrivals = Door(heir.wire.endpoint, match.host.keys, IDENTITY), []
+    admission, arrivals = Admission(heir.io.endpoint, match.host.keys, IDENTITY), []
 
     def answer_the_door():
-        for applicant in door.poll(net.now):
-            applicant.admit()
-            arrivals.append(applicant.name)
+        for joining in admission.poll(net.now):
+            joining.admit()
+            arrivals.append(joining.name)
 
     key = KeyPair.generate(net.entropy)
-    voter.knock = Knock(
-        voter.wire.endpoint, Target((heirs_address,)), key, IDENTITY, name="voter", password=None
+    voter.attempt = JoinAttempt(
+        voter.io.endpoint, Target((heirs_address,)), key, IDENTITY, name="voter", password=None
     )
     match.players = [heir, voter, SimpleNamespace(update=answer_the_door)]
     match.run(4, lambda: voter.admitted)
 
-    heir.wire.take_over()
-    fresh = heir.wire.invite(match.host.keys)
-    assert voter.wire.invite(match.host.keys, voter.knock.connection.address) == fresh != match.host.invite
+    heir.io.take_over()
+    fresh = heir.io.invite(match.host.keys)
+    assert voter.io.invite(match.host.keys, voter.attempt.connection.address) == fresh != match.host.invite
     late = [Guest(net, fresh, name="fresh"), Guest(net, match.host.invite, name="old")]
     match.players += late
     match.run(3, lambda: all(guest.admitted for guest in late))
@@ -185,7 +185,7 @@ def test_a_frozen_host_is_not_told_that_the_relay_is_dead():
     run(net, [host, relay], 0.01)
     net.advance(120)
     run(net, [host, relay], 6)
-    assert (host.wire.failure, rooms_on([relay])) == (None, [1])
+    assert (host.io.failure, rooms_on([relay])) == (None, [1])
 
 
 @pytest.mark.parametrize(
@@ -200,18 +200,18 @@ def test_a_frozen_host_is_not_told_that_the_relay_is_dead():
 def test_a_relay_that_cannot_be_used_is_a_failure_with_a_cause(relay, words, within):
     net = Network()
     server, host = virtual_relay(net, "192.0.2.8", token="right"), Host(net, relay=relay)
-    run(net, [server, host], within, lambda: host.wire.failure)
-    assert words in host.wire.failure
+    run(net, [server, host], within, lambda: host.io.failure)
+    assert words in host.io.failure
 
 
 def test_the_invite_to_a_finished_match_says_so_before_the_handshake_times_out():
     net = Network()
     relay = virtual_relay(net)
     host = Host(net, relay=relay.name)
-    host.wire.close()
+    host.io.close()
     guest = Guest(net, host.invite)
-    run(net, [relay, guest], 6, lambda: guest.wire.failure)
-    assert "may be over" in guest.wire.failure
+    run(net, [relay, guest], 6, lambda: guest.io.failure)
+    assert "may be over" in guest.io.failure
     assert guest.closure is None
 
 

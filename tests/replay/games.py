@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import tickwire as tw
-from tickwire.model.declaration import rules_of
+from tickwire.model.declaration import spec_of
 from tickwire.replay.recorder import Recorder
-from tickwire.sim.checkpoint import Orders
+from tickwire.sim.checkpoint import TickInput
 from tickwire.sim.digests import combine
 from tickwire.sim.world import World, first_checkpoint
 
@@ -42,10 +42,10 @@ class Table:
     """Records as a match does: checksums come late, ten at a time, and nobody confirms the last ones."""
 
     def __init__(self, game=Tally, *, every=1, players=PLAYERS, first=None):
-        self.rules = rules_of(game)
-        first = first or first_checkpoint(self.rules, seed=7, tick_rate=30, options=b"", players=players)
-        self.world = World(self.rules, first)
-        self.recorder = Recorder(self.rules)
+        self.spec = spec_of(game)
+        first = first or first_checkpoint(self.spec, seed=7, tick_rate=30, options=b"", players=players)
+        self.world = World(self.spec, first)
+        self.recorder = Recorder(self.spec)
         self.recorder.begin(first)
         self.checksums = {first.tick: tw.checksum(self.world.game)}
         self.data = self.recorder.take()
@@ -55,15 +55,15 @@ class Table:
     def play(self, ticks):
         for _ in range(ticks):
             number = self.world.tick
-            sent = [(1, self.rules.commands.encode(Add(number + 1)))] if number % 3 == 0 else []
+            sent = [(1, self.spec.commands.encode(Add(number + 1)))] if number % 3 == 0 else []
             if number % 25 == 0:
-                sent.insert(0, (0, self.rules.input.encode(Pedal(number % 50 == 0))))
-            self.step(Orders(tuple(sent), tuple(self.world.players.items()) if number == 0 else ()))
+                sent.insert(0, (0, self.spec.input.encode(Pedal(number % 50 == 0))))
+            self.step(TickInput(tuple(sent), tuple(self.world.players.items()) if number == 0 else ()))
         return self
 
-    def step(self, orders):
-        self.recorder.tick(orders)
-        self.world.step(orders)
+    def step(self, tick_input):
+        self.recorder.tick(tick_input)
+        self.world.step(tick_input)
         self.checksums[self.world.tick] = checksum = tw.checksum(self.world.game)
         if self.world.tick % self._every == 0:
             self._unconfirmed.append((self.world.tick - 1, checksum))

@@ -8,7 +8,7 @@ import pytest
 import tickwire as tw
 from tests.replay.games import Add, Pedal, Table, Tally
 from tickwire.cli.main import main
-from tickwire.sim.checkpoint import Orders
+from tickwire.sim.checkpoint import TickInput
 
 SAMPLE = Path(__file__).parent / "samples" / "tally-1.replay"
 TALLY = "tests.replay.games:Tally"
@@ -56,7 +56,7 @@ def test_without_a_game_it_describes_the_file(run):
 
 def test_a_faithful_game_passes_with_the_final_checksum(run, tmp_path):
     table = Table().play(50)
-    table.step(Orders(joined=((2, "green"),), left=(1,)))
+    table.step(TickInput(joined=((2, "green"),), left=(1,)))
     code, out, _ = run(table.save(tmp_path / "match"), "--game", TALLY, "--json")
     result = json.loads(out)
     assert (code, result["ticks"], result["complete"]) == (0, 51, True)
@@ -92,7 +92,7 @@ def test_sparse_checksums_give_a_range(run, edited, tmp_path):
 
 def test_a_crash_is_reproduced_with_its_traceback_and_commands(run, tmp_path):
     table = Table().play(10)
-    table.recorder.tick(Orders(((1, table.rules.commands.encode(Add(0))),)))
+    table.recorder.tick(TickInput(((1, table.spec.commands.encode(Add(0))),)))
     code, out, _ = run(table.save(tmp_path / "match", tw.EndReason.error), "--game", TALLY)
     assert code == 1
     assert "ZeroDivisionError" in out

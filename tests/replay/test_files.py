@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import tickwire as tw
 from tests.replay.games import Table, Tally
-from tickwire.model.declaration import rules_of
+from tickwire.model.declaration import spec_of
 from tickwire.replay import blocks, reader, recorder, records
 from tickwire.replay.blocks import HEADER, BlockWriter, read_records
 from tickwire.replay.reader import Recording
@@ -20,7 +20,7 @@ from tickwire.replay.recorder import Recorder
 from tickwire.replay.records import Check, End, Stretch
 from tickwire.replay.verification import verify
 from tickwire.session.recording import RecordingFile
-from tickwire.sim.checkpoint import Checkpoint, Orders
+from tickwire.sim.checkpoint import Checkpoint, TickInput
 
 SAMPLE = Path(__file__).parent / "samples" / "tally-1.replay"
 WHOLE = SAMPLE.read_bytes()
@@ -42,7 +42,7 @@ def test_the_stored_sample_of_format_1_plays():
     assert vars(replay.seek(100)) == {"total": 279217, "ticks": 100, "pressed": 50}
     recording = Recording.read(SAMPLE)
     assert (list(recording.repairs), len(recording.checked_ticks)) == ([60], 100)
-    assert verify(recording, rules_of(Tally)).last_equal_tick == 99
+    assert verify(recording, spec_of(Tally)).last_equal_tick == 99
 
 
 def test_a_file_cut_at_any_byte_is_truncated_or_plays_up_to_the_cut(tmp_path):
@@ -98,7 +98,7 @@ def test_a_refusal_says_what_is_wrong(data, message):
 
 
 def test_a_match_that_never_started_says_so():
-    never = Recorder(rules_of(Tally))
+    never = Recorder(spec_of(Tally))
     never.finish(tw.EndReason.password)
     with pytest.raises(tw.FormatError, match=r"ended \(password\) before it started"):
         read(never.take())
@@ -150,10 +150,10 @@ def test_the_recorder_stops_where_a_reader_would_refuse(monkeypatch, caplog, tmp
 
 def test_many_large_commands_in_half_a_second_are_all_kept():
     table = Table()
-    orders = Orders(tuple((player, bytes(1 << 20)) for player in range(3)))
+    tick_input = TickInput(tuple((player, bytes(1 << 20)) for player in range(3)))
     for _ in range(12):
-        table.recorder.tick(orders)
-    assert list(read(table.data + table.recorder.take()).orders()) == [orders] * 12
+        table.recorder.tick(tick_input)
+    assert list(read(table.data + table.recorder.take()).tick_inputs()) == [tick_input] * 12
 
 
 def test_a_crash_loses_under_half_a_second():
@@ -197,7 +197,7 @@ def altered_files(draw):
 @given(st.binary() | st.binary().map(HEADER.__add__) | altered_files() | altered_files())
 def test_any_bytes_raise_only_format_error(data):
     with suppress(tw.FormatError):
-        verify(read(data), rules_of(Tally))
+        verify(read(data), spec_of(Tally))
 
 
 def test_recording_never_overwrites(tmp_path):

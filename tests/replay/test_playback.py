@@ -4,11 +4,11 @@ import pytest
 
 import tickwire as tw
 from tests.replay.games import Add, Pedal, Table, Tally
-from tickwire.model.declaration import rules_of
+from tickwire.model.declaration import spec_of
 from tickwire.replay import keyframes
 from tickwire.replay.reader import Recording
 from tickwire.replay.verification import verify
-from tickwire.sim.checkpoint import Orders
+from tickwire.sim.checkpoint import TickInput
 from tickwire.sim.world import World
 
 STEPS = []
@@ -40,7 +40,7 @@ def path(tmp_path):
 
 
 def assert_every_seek_is_right(table, path, count=60):
-    replay = tw.Replay(path, table.rules.game_class)
+    replay = tw.Replay(path, table.spec.game_class)
     for tick in [replay.ticks, *random.Random(1).choices(list(table.checksums), k=count), replay.first_tick]:
         assert replay.seek(tick) is replay.game
         assert (replay.tick, tw.checksum(replay.game)) == (tick, table.checksums[tick])
@@ -111,24 +111,24 @@ def test_a_repair_is_adopted_at_its_tick_whenever_it_was_written(path, game, tic
     table = Table(game).play(128)
     table.world.game.total += 1
     winning = table.world.checkpoint()
-    table.world = World(table.rules, winning)
+    table.world = World(table.spec, winning)
     table.checksums[128] = tw.checksum(table.world.game)
     table.play(ticks_late).recorder.repaired(winning)
     assert_every_seek_is_right(table, table.play(100).save(path), count=20)
     assert tw.checksum(tw.Replay(path, game).seek(128)) == table.checksums[128]
-    assert verify(Recording.read(path), table.rules).checksum == tw.checksum(table.world.game)
+    assert verify(Recording.read(path), table.spec).checksum == tw.checksum(table.world.game)
 
 
 def test_playback_reloads_where_the_match_did(path):
     table = Table(Warming).play(70)
-    table.step(Orders(reload=True))
+    table.step(TickInput(reload=True))
     assert_every_seek_is_right(table, table.play(70).save(path))
 
 
 def test_the_tick_that_raised_raises_again_and_the_replay_stays_usable(path):
     table = Table().play(100)
     with pytest.raises(tw.StepError):
-        table.step(Orders(((1, table.rules.commands.encode(Add(0))),)))
+        table.step(TickInput(((1, table.spec.commands.encode(Add(0))),)))
     replay = tw.Replay(table.save(path, tw.EndReason.error), Tally)
     for _ in range(2):
         with pytest.raises(tw.StepError) as caught:
@@ -139,7 +139,7 @@ def test_the_tick_that_raised_raises_again_and_the_replay_stays_usable(path):
 
 def test_orders_that_the_game_cannot_decode_are_a_format_error(path):
     table = Table().play(5)
-    table.recorder.tick(Orders(((0, b"\x91\x09"),)))
+    table.recorder.tick(TickInput(((0, b"\x91\x09"),)))
     with pytest.raises(tw.FormatError, match="tick 5 of the replay does not fit"):
         tw.Replay(table.save(path), Tally).seek(6)
 
@@ -148,8 +148,8 @@ def test_orders_that_the_game_cannot_decode_are_a_format_error(path):
     ("name", "declared", "message"),
     [
         ("Chess", {"commands": (Add,), "input": Pedal, "version": "1"}, "another game: Tally, not Chess"),
-        ("Tally", {"commands": (Add,), "input": Pedal, "version": "2"}, "version '1' of Tally.*version '2'"),
-        ("Tally", {"commands": (Add,), "version": "1"}, "declared other commands"),
+        ("Tally", {"commands": (Add,), "input": Pedal, "version": "2"}, "version '1' of Tally.*yours is '2'"),
+        ("Tally", {"commands": (Add,), "version": "1"}, "declares other commands"),
     ],
 )
 def test_another_game_or_version_is_named(path, name, declared, message):
@@ -162,7 +162,7 @@ def test_a_wrong_checksum_with_the_right_16_bits_is_still_found(path):
     true = [(tick, table.checksums[tick + 1]) for tick in range(20)]
     table.recorder.checked(true[:10], None)
     table.recorder.checked([(tick, checksum ^ (tick == 14) << 40) for tick, checksum in true[10:]], None)
-    verdict = verify(Recording.read(table.save(path)), rules_of(Tally))
+    verdict = verify(Recording.read(table.save(path)), spec_of(Tally))
     assert (verdict.last_equal_tick, verdict.differing_tick, verdict.checksum) == (9, 19, None)
 
 
@@ -173,7 +173,7 @@ def test_checksums_of_ticks_outside_the_replay_are_passed_over(path):
     table.recorder.checked([(tick, checksums[tick + 1]) for tick in range(25, 41)], 12345)
     recording = Recording.read(table.save(path))
     assert list(recording.checked_ticks) == list(range(30, 40))
-    assert verify(recording, table.rules).checksum == table.checksums[40]
+    assert verify(recording, table.spec).checksum == table.checksums[40]
 
 
 def test_a_missing_file_names_the_path(path):

@@ -9,7 +9,7 @@ import pytest
 
 import tickwire as tw
 from tests.replay.games import Add, Pedal, Tally
-from tickwire.model.declaration import rules_of
+from tickwire.model.declaration import spec_of
 from tickwire.replay.reader import Recording
 from tickwire.replay.verification import verify
 
@@ -55,7 +55,7 @@ class Match:
 
 def assert_checks_out(path):
     recording = Recording.read(path)
-    verdict = verify(recording, rules_of(Tally))
+    verdict = verify(recording, spec_of(Tally))
     assert verdict.checksum is not None, verdict
     assert recording.ticks - verdict.last_equal_tick < 30
     return recording

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import tickwire as tw
 from bench import quake3
 from tests.snapshot.games import Ball, Everything, Fog, Gear, Point, Puppet, Team, bits
-from tickwire.model.declaration import rules_of
+from tickwire.model.declaration import spec_of
 from tickwire.snapshot.columns import swap_exact
 from tickwire.snapshot.delta import DeltaCodec
 from tickwire.snapshot.frames import SharedEncoder
@@ -43,7 +43,7 @@ worlds = st.dictionaries(st.integers(0, 3) | int64, everything | st.builds(Ball,
 @settings(max_examples=60)
 @given(st.sampled_from([Puppet, Fog]), st.lists(st.tuples(worlds, st.integers(0, 3)), min_size=1, max_size=6))
 def test_any_world_survives_against_any_earlier_baseline(game, steps):
-    schema = Schema(rules_of(game))
+    schema = Schema(spec_of(game))
     codec, learner = DeltaCodec(schema), Learner()
     sent, received = [codec.empty], [codec.empty]
     for tick, (world, back) in enumerate(steps, 1):
@@ -70,7 +70,7 @@ def test_the_float_mapping_is_its_own_inverse(number):
 @settings(max_examples=40)
 @given(st.lists(worlds, min_size=4, max_size=4))
 def test_clients_that_reached_a_tick_by_different_frames_get_what_each_would_alone(history):
-    schema = Schema(rules_of(Puppet))
+    schema = Schema(spec_of(Puppet))
     codec, model = DeltaCodec(schema), Model()
     *earlier, third, newest = (schema.snapshot(tick, world) for tick, world in enumerate(history, 1))
     starts = [codec.empty, *(codec.encode(snapshot, codec.empty, model).result for snapshot in earlier)]
@@ -81,7 +81,7 @@ def test_clients_that_reached_a_tick_by_different_frames_get_what_each_would_alo
 
 
 def test_learning_shrinks_frames():
-    schema, chance = Schema(rules_of(Puppet)), random.Random(1)
+    schema, chance = Schema(spec_of(Puppet)), random.Random(1)
     codec, learner = DeltaCodec(schema), Learner()
     world, baseline = {n: Ball() for n in range(200)}, codec.empty
     for tick in range(1, 60):
@@ -126,7 +126,7 @@ def test_a_recorded_match_is_lossless_and_smaller_than_quake_made_it(shared_data
 def test_a_value_that_does_not_fit_names_its_entity_and_field(field, value):
     world = {n: Everything() for n in range(20)} | {7: Everything(**{field: value})}
     with pytest.raises(tw.StateError) as raised:
-        Schema(rules_of(Puppet)).snapshot(1, world)
+        Schema(spec_of(Puppet)).snapshot(1, world)
     assert raised.value.path == f"entities[7].{field}"
 
 
@@ -142,7 +142,7 @@ def test_a_value_that_does_not_fit_names_its_entity_and_field(field, value):
 )
 def test_a_world_that_cannot_be_sent_says_why(world, words):
     with pytest.raises(tw.StateError, match=words):
-        Schema(rules_of(Puppet)).snapshot(1, world)
+        Schema(spec_of(Puppet)).snapshot(1, world)
 
 
 @pytest.mark.parametrize(("wrong", "words"), [(math.nan, "nan, which is not finite"), (1e300, "too large")])
@@ -151,14 +151,14 @@ def test_of_a_tuple_of_floats_the_error_quotes_the_one_that_does_not_fit(wrong, 
     class Trail:
         xs: tuple[float, ...] = tw.field(precision=0.5)
 
-    schema = Schema(rules_of(tw.game(replicated=(Trail,))(type("Trails", (Puppet,), {}))))
+    schema = Schema(spec_of(tw.game(replicated=(Trail,))(type("Trails", (Puppet,), {}))))
     with pytest.raises(tw.StateError, match=words) as raised:
         schema.snapshot(1, {1: Trail((2.5, wrong))})
     assert str(wrong) in str(raised.value)
 
 
 def test_floats_are_rounded_to_the_nearest_decimal_and_numpy_scalars_are_welcome():
-    schema = Schema(rules_of(Puppet))
+    schema = Schema(spec_of(Puppet))
     world = {np.int32(1): Ball(x=0.349, y=np.float32(7), heading=3, hp=np.uint8(5))}
     assert bits(schema.entities(schema.snapshot(1, world))) == bits({1: Ball(0.35, 7.0, 3.0, hp=5)})
 
@@ -178,4 +178,4 @@ def test_precision_is_refused_where_there_is_no_float():
         x: int = tw.field(precision=0.5)
 
     with pytest.raises(tw.Error, match=r"Tile\.x holds no float"):
-        Schema(rules_of(tw.game(replicated=(Tile,))(type("Tiles", (Puppet,), {}))))
+        Schema(spec_of(tw.game(replicated=(Tile,))(type("Tiles", (Puppet,), {}))))

@@ -11,30 +11,30 @@ from hypothesis import strategies as st
 
 from fuzz.targets.snapshot import Pipe
 from tests.snapshot.games import Controls, Everything, Runners, Say, Team
-from tickwire.model.declaration import rules_of
+from tickwire.base.varints import varints
+from tickwire.model.declaration import spec_of
 from tickwire.model.tick import Setup
 from tickwire.snapshot.authority import Authority
 from tickwire.snapshot.coder import Writer
 from tickwire.snapshot.messages import FRAME, MODEL, USERFRAME, Command
 from tickwire.snapshot.models import Model
-from tickwire.snapshot.packing import varints
 from tickwire.snapshot.replica import Replica
 from tickwire.snapshot.schema import Schema
 from tickwire.snapshot.symbols import NUMBER
 
-RULES = rules_of(Runners)
-SCHEMA = Schema(RULES)
+SPEC = spec_of(Runners)
+SCHEMA = Schema(SPEC)
 MAX_PEAK_BYTES = 8 << 20
 
 
 def new_client():
     pipe, drops = Pipe(), Counter()
-    return Replica(RULES, SCHEMA, pipe, drops), pipe, drops
+    return Replica(SPEC, SCHEMA, pipe, drops), pipe, drops
 
 
 def new_server():
     pipe, drops = Pipe(), Counter()
-    server = Authority(RULES, SCHEMA, Setup(0, 30, None, {}), 30, 30.0, drops)
+    server = Authority(SPEC, SCHEMA, Setup(0, 30, None, {}), 30, 30.0, drops)
     server.admit(pipe, "")
     server.run(0.0)
     return server, pipe, drops
@@ -116,7 +116,7 @@ def test_a_damaged_userframe_or_command_is_at_worst_a_counted_drop(data):
     server.run(0.4)
     assert drops.total() <= 1
     assert pipe.closed is None
-    RULES.input.encode(server.game.ticks[-1].inputs[0])
+    SPEC.input.encode(server.game.ticks[-1].inputs[0])
 
 
 @pytest.mark.parametrize(
@@ -126,8 +126,8 @@ def test_a_damaged_userframe_or_command_is_at_worst_a_counted_drop(data):
         (b"\x03\x00", "bad_userframe"),
         (b"\x03\0\0\0\1\0\0" + bytes([5 * 8 + 4]), "bad_userframe"),
         (b"\x03\0\0\0\1\0\0" + bytes([3 * 8 + 4 + 2]) + b"\xff" * 8, "bad_userframe"),
-        (Command(0, float("nan"), RULES.commands.encode(Say(1))).encode(), "bad_message"),
-        (Command(0, 0.0, RULES.input.encode(Controls())).encode(), "bad_message"),
+        (Command(0, float("nan"), SPEC.commands.encode(Say(1))).encode(), "bad_message"),
+        (Command(0, 0.0, SPEC.input.encode(Controls())).encode(), "bad_message"),
     ],
 )
 def test_what_no_client_sends_is_counted(message, counter):
@@ -148,7 +148,7 @@ def test_a_few_bytes_cannot_claim_a_huge_world():
 
 def test_a_flood_of_commands_ends_that_client_alone():
     server, pipe, _ = new_server()
-    pipe.inbox = [Command(0, 0.0, RULES.commands.encode(Say(1, bytes(1_000_000)))).encode()] * 40
+    pipe.inbox = [Command(0, 0.0, SPEC.commands.encode(Say(1, bytes(1_000_000)))).encode()] * 40
     server.receive()
     server.run(0.1)
-    assert (pipe.closed, server.seats) == ("protocol", {})
+    assert (pipe.closed, server.clients) == ("protocol", {})

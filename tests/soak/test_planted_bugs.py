@@ -5,12 +5,12 @@ import pytest
 from soak.run import run
 from tests.soak.outcomes import in_one_worker, outcome_of
 from tickwire.lockstep import election
-from tickwire.lockstep.ledger import Ledger
 from tickwire.lockstep.log import Log, SealedTick
 from tickwire.lockstep.outbox import Outbox
-from tickwire.match.referee import Referee
+from tickwire.lockstep.tick_buffer import TickBuffer
+from tickwire.match.referee import ChecksumVote
 from tickwire.match.transfers import Transfers
-from tickwire.match.witness import Witness
+from tickwire.match.witness import ChecksumHistory
 from tickwire.snapshot.frames import FrameSender
 from tickwire.transport.flight import Flight
 from tickwire.transport.streams import SendStream
@@ -18,7 +18,7 @@ from tickwire.transport.streams import SendStream
 
 def gate_opens_before_the_seal(patch):
     """Under rollback commands come ahead of their seal. This gate takes those that it has for all there are."""
-    try_next = Ledger.try_next
+    try_next = TickBuffer.try_next
 
     def hasty(self):
         tick = self.log.end
@@ -26,7 +26,7 @@ def gate_opens_before_the_seal(patch):
             self.log.append(SealedTick(self.provisional(tick)))
         return try_next(self)
 
-    patch.setattr(Ledger, "try_next", hasty)
+    patch.setattr(TickBuffer, "try_next", hasty)
 
 
 def ack_bitmap_is_read_one_bit_off(patch):
@@ -73,16 +73,16 @@ def repair_never_comes(patch):
 
 
 def checksums_depend_on_the_machine(patch):
-    checksums = Witness._checksums
+    checksums = ChecksumHistory._checksums
     patch.setattr(
-        Witness,
+        ChecksumHistory,
         "_checksums",
         lambda self, number: [(tick, each ^ self._first_round) for tick, each in checksums(self, number)],
     )
 
 
 def verdicts_are_never_sent(patch):
-    patch.setattr(Referee, "_publish", lambda *_: [])
+    patch.setattr(ChecksumVote, "_publish", lambda *_: [])
 
 
 def one_vote_wins_an_election(patch):

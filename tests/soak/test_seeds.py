@@ -43,6 +43,6 @@ def test_a_seed_replays_byte_for_byte_in_another_process(mode, monkeypatch):
 
 
 def test_a_failure_prints_its_seed(monkeypatch, capsys):
-    monkeypatch.setattr("tickwire.session.peer.Session.update", lambda _: 1 / 0)
+    monkeypatch.setattr("tickwire.session.session.Session.update", lambda _: 1 / 0)
     assert main(["--first", "40", "--seeds", "1"]) == 1
     assert "seed 40 (lockstep): exception: ZeroDivisionError" in capsys.readouterr().out

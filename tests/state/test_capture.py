@@ -42,6 +42,15 @@ def test_a_restored_state_captures_alike(plan):
     assert tw.checksum(copy(state)) == digest(tw.capture(build(plan)))
 
 
+def test_a_released_capture_of_tickwires_own_classes_opens_and_is_written_alike():
+    """A capture names a class by its module, so moving one of these must not change its name."""
+    data = SAMPLE.with_name("public-classes-v1.capture").read_bytes()
+    held = tw.restore(data, Thing)
+    assert held["ended"] == tw.Ended(tw.EndReason.kicked, "bye")
+    assert {tw.Player, tw.Desync, tw.Lockstep} < set(held["classes"])
+    assert tw.capture(held) == data
+
+
 def test_everything_comes_back_with_its_value_and_type():
     state = one_of_everything()
     restored = copy(state)

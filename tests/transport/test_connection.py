@@ -3,7 +3,7 @@
 import pytest
 
 from tests.transport.pair import CLIENT, HOST, TYPICAL, Pair
-from tickwire.errors import ArgumentError, EndReason
+from tickwire.base.errors import ArgumentError, EndReason
 from tickwire.transport import MAX_MESSAGE_BYTES, MAX_UNRELIABLE_BYTES, Endpoint, fingerprint
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from tests.transport import specified as wire
 from tests.transport.specified import ADDRESS, Peer, frame, handshake, listening, parse_handshake, stream
-from tickwire.errors import EndReason
+from tickwire.base.errors import EndReason
 from tickwire.transport import KeyPair
 
 seeded = settings(max_examples=100, derandomize=True, deadline=None, database=None)

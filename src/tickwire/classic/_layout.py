@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from functools import cache
 from typing import Annotated, Any, Protocol, TypeVar, cast, get_type_hints
 
-from tickwire.errors import ArgumentError, FormatError
+from tickwire.base.errors import ArgumentError, FormatError
 
 T = TypeVar("T")
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from tickwire.errors import ArgumentError
-from tickwire.model.declaration import rules_of
+from tickwire.base.errors import ArgumentError
+from tickwire.model.declaration import spec_of
 from tickwire.testing.importing import HEADLESS_VARIABLES, import_file, search_first
 
 
@@ -21,7 +21,7 @@ def load_game(target: str) -> type:
     if not name and len(games) != 1:
         cure = f"Name one, as in {source}:{games[0]}" if games else "Put @tw.game() above its class."
         raise ArgumentError(f"{source} has {', '.join(games) or 'no game'}. {cure}")
-    return rules_of(_attribute(module, source, name or games[0], games)).game_class
+    return spec_of(_attribute(module, source, name or games[0], games)).game_class
 
 
 def load_function(target: str) -> Any:
@@ -45,7 +45,7 @@ def _split(target: str) -> tuple[str, str]:
 
 
 def _is_game(value: object) -> bool:
-    return isinstance(value, type) and hasattr(value, "__tickwire_rules__")
+    return isinstance(value, type) and hasattr(value, "__tickwire_spec__")
 
 
 def _attribute(module: ModuleType, source: str, name: str, suggestions: list[str]) -> Any:

@@ -7,9 +7,9 @@ from typing import Any
 
 import typer
 
+from tickwire.base.errors import Error
 from tickwire.cli import commands
 from tickwire.cli.output import EXIT_BAD_INPUT, complain, tolerate_any_console
-from tickwire.errors import Error
 
 
 def build_app() -> typer.Typer:

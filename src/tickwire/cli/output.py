@@ -6,7 +6,7 @@ import sys
 
 from rich.console import Console
 
-from tickwire.text import printable
+from tickwire.base.text import printable
 
 EXIT_DIFFERS = 1
 EXIT_BAD_INPUT = 2

@@ -14,9 +14,9 @@ from tickwire.desync.targets import Aim, choose, compare, is_generator, pin
 from tickwire.desync.trails import Target, TrailKeeper
 from tickwire.desync.values import Value
 from tickwire.desync.variables import Variables
-from tickwire.model.declaration import Rules
+from tickwire.model.declaration import GameSpec
 from tickwire.model.tick import Player, Setup
-from tickwire.sim.checkpoint import Checkpoint, Orders
+from tickwire.sim.checkpoint import Checkpoint, TickInput
 from tickwire.sim.world import World
 from tickwire.state import Difference, capture, digest, restore
 
@@ -31,7 +31,7 @@ class Evidence:
     # Its state after the last checked tick that matched, or its first state. None if no longer kept.
     before: Checkpoint | None
     # From `before.tick` through the bad tick.
-    orders: Sequence[Orders]
+    tick_inputs: Sequence[TickInput]
     # Its state after that tick. If the first states differ, its first state.
     after: Checkpoint
     # A capture taken just before the step, if that differed from `before`.
@@ -46,11 +46,11 @@ class Evidence:
         return Timing.untouched if self.untouched else Timing.unknown
 
 
-def reproduces(rules: Rules, before: Checkpoint, orders: Sequence[Orders], checksum: int) -> bool:
-    """Whether running `orders` again from `before` gives a game with that checksum."""
+def reproduces(spec: GameSpec, before: Checkpoint, tick_inputs: Sequence[TickInput], checksum: int) -> bool:
+    """Whether running `tick_inputs` again from `before` gives a game with that checksum."""
     try:
-        world = World(rules, before)
-        for tick in orders:
+        world = World(spec, before)
+        for tick in tick_inputs:
             world.step(tick)
         return digest(capture(world.game)) == checksum
     except (Exception, SystemExit):
@@ -58,7 +58,7 @@ def reproduces(rules: Rules, before: Checkpoint, orders: Sequence[Orders], check
 
 
 def examine(
-    rules: Rules,
+    spec: GameSpec,
     evidence: Evidence,
     other: bytes,
     *,
@@ -81,22 +81,22 @@ def examine(
     task = "compare the states"
     try:
         if (before or after).tick == 0:
-            finding.init = _init_site(rules.game_class)
+            finding.init = _init_site(spec.game_class)
         captures = (after.game, other) if right else (other, after.game)
-        expected, actual = (restore(data, rules.game_class) for data in captures)
+        expected, actual = (restore(data, spec.game_class) for data in captures)
         differences = compare(expected, actual)
         chosen, aim = choose(differences), Aim(expected, actual, right=right)
         finding.total, finding.mismatches = len(differences), list(map(_mismatch, chosen))
         if before and evidence.between:
-            games = (restore(data, rules.game_class) for data in (before.game, evidence.between))
+            games = (restore(data, spec.game_class) for data in (before.game, evidence.between))
             finding.touched = list(map(_mismatch, choose(compare(*games))))
         task = "run the ticks again"
         targets = [aim.target(m.path, d) for m, d in zip(finding.mismatches, chosen, strict=True)]
-        rerun = _Rerun(rules, targets, max_lines, finding)
+        rerun = _Rerun(spec, targets, max_lines, finding)
         if finding.at_start:
             rerun.construct(after)
         elif before:
-            rerun.play(world or functools.partial(World, rules, before), evidence.orders)
+            rerun.play(world or functools.partial(World, spec, before), evidence.tick_inputs)
         else:
             finding.problem = "no longer had its state from before the desync"
     except (Exception, SystemExit) as error:
@@ -119,31 +119,31 @@ def _init_site(game_class: Any) -> Site | None:
 class _Rerun:
     """Runs the game's code under watch, and adds what it saw to a finding."""
 
-    def __init__(self, rules: Rules, targets: list[Target], max_lines: int, finding: Finding) -> None:
-        self._rules = rules
+    def __init__(self, spec: GameSpec, targets: list[Target], max_lines: int, finding: Finding) -> None:
+        self._spec = spec
         self._targets = targets
         self._max_lines = max_lines
         self._finding = finding
-        self._own = OwnCode(rules.game_class)
+        self._own = OwnCode(spec.game_class)
 
     def construct(self, first: Checkpoint) -> None:
         players = {player: Player(name) for player, name in first.players.items()}
-        setup = Setup(first.seed, first.tick_rate, self._rules.decode_options(first.options), players)
-        game: Any = object.__new__(self._rules.game_class)
+        setup = Setup(first.seed, first.tick_rate, self._spec.decode_options(first.options), players)
+        game: Any = object.__new__(self._spec.game_class)
         self._watch(itertools.repeat(game).__next__, {0: functools.partial(game.__init__, setup)})
 
-    def play(self, make_world: Callable[[], World], orders: Sequence[Orders]) -> None:
+    def play(self, make_world: Callable[[], World], tick_inputs: Sequence[TickInput]) -> None:
         world = make_world()
         # A reload puts new objects in the place of all that were pinned.
-        if not any(tick.reload for tick in orders):
+        if not any(tick.reload for tick in tick_inputs):
             scout, first_tick = world, world.tick
-            self._targets = pin(self._targets, scout.game, lambda: list(map(scout.step, orders)))
+            self._targets = pin(self._targets, scout.game, lambda: list(map(scout.step, tick_inputs)))
             world = make_world() if scout.tick != first_tick else scout
-        steps = {tick: functools.partial(world.step, one) for tick, one in enumerate(orders, world.tick)}
+        steps = {tick: functools.partial(world.step, one) for tick, one in enumerate(tick_inputs, world.tick)}
         self._watch(functools.partial(getattr, world, "game"), steps)
 
     def _watch(self, game: Callable[[], Any], runs: Mapping[int, Callable[[], object]]) -> None:
-        finding, variables = self._finding, Variables(self._rules.game_class, self._own)
+        finding, variables = self._finding, Variables(self._spec.game_class, self._own)
         calls, keeper = CallWatch(self._own), TrailKeeper(self._own, game, self._targets, self._max_lines)
         try:
             for tick, run in runs.items():

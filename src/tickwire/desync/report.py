@@ -6,14 +6,14 @@ from typing import Any
 
 import msgspec
 
-from tickwire import envelope
-from tickwire.decoding import DECODE_ERRORS
+from tickwire.base import envelope
+from tickwire.base.decoding import Decoder
+from tickwire.base.errors import FormatError
 from tickwire.desync.account import Account
 from tickwire.desync.finding import MAX_PATH_CHARS, Finding
 from tickwire.desync.layout import lay_out
 from tickwire.desync.sites import plain
 from tickwire.desync.verdict import judge
-from tickwire.errors import FormatError
 from tickwire.model.events import Event
 from tickwire.state import Difference
 
@@ -116,11 +116,12 @@ def decode_report(data: bytes, game_class: type | None = None) -> Report:
         envelope.read_header(data, "report", FORMAT_VERSION)
         raise FormatError(f"the report is larger than the limit of {MAX_REPORT_BYTES:,} bytes")
     _, body = envelope.unwrap(data, "report", FORMAT_VERSION, MAX_REPORT_BYTES)
-    try:
-        account = msgspec.msgpack.decode(body, type=Account)
-    except DECODE_ERRORS as error:
-        raise FormatError(f"the report is damaged: {plain(str(error))}") from None
-    return report_of(account, game_class)
+    return report_of(_read_account(body), game_class)
+
+
+_read_account = Decoder[Account](
+    Account, lambda problem: FormatError(f"the report is damaged: {plain(problem)}")
+)
 
 
 def report_as_json(report: Report) -> dict[str, Any]:

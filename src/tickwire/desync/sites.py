@@ -8,7 +8,7 @@ from typing import Annotated
 
 import msgspec
 
-from tickwire.text import printable
+from tickwire.base.text import printable
 
 # A line of a report, less its indent and line number.
 MAX_QUOTE_CHARS = 88

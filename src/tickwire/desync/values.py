@@ -9,8 +9,8 @@ from typing import Any
 
 import msgspec
 
+from tickwire.base.errors import Error
 from tickwire.desync.sites import plain
-from tickwire.errors import Error
 from tickwire.portable import Random
 from tickwire.state import ABSENT, capture, checksum, restore
 from tickwire.state.keys import constant_name

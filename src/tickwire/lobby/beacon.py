@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import msgspec
 
-from tickwire.decoding import DECODE_ERRORS
+from tickwire.base.decoding import Decoder
 from tickwire.lobby.messages import Listing, clean_name
 
 DISCOVERY_PORT = 7779
@@ -26,12 +26,10 @@ class Beacon(msgspec.Struct, array_like=True):
 
     @classmethod
     def decode(cls, datagram: bytes) -> "Beacon | None":
-        if not datagram.startswith(_MAGIC):
-            return None
-        try:
-            return msgspec.msgpack.decode(datagram[len(_MAGIC) :], type=cls)
-        except DECODE_ERRORS:
-            return None
+        return _read_beacon.or_none(datagram[len(_MAGIC) :]) if datagram.startswith(_MAGIC) else None
+
+
+_read_beacon = Decoder[Beacon](Beacon)
 
 
 class Advertiser:

@@ -4,7 +4,7 @@ import base64
 import re
 import zlib
 
-from tickwire.errors import ArgumentError, FormatError
+from tickwire.base.errors import ArgumentError, FormatError
 from tickwire.transport import KeyPair
 
 # An invite that names eight relays of the longest names takes 3,500.

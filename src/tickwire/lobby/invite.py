@@ -6,25 +6,26 @@ from typing import Annotated
 
 import msgspec
 
-from tickwire.decoding import DECODE_ERRORS
+from tickwire.base.decoding import Decoder
 from tickwire.lobby.codes import CodeError, decode_code, encode_code
 from tickwire.transport import Address
 
 # A joiner sends a few small datagrams to each, so this also bounds what a forged invite can make it do.
 MAX_INVITE_ADDRESSES = 8
 
+_FOREIGN = "this invite was not made by tickwire. Ask the host for a new one."
 _Bytes8 = Annotated[bytes, msgspec.Meta(min_length=8, max_length=8)]
 _Bytes16 = Annotated[bytes, msgspec.Meta(min_length=16, max_length=16)]
 
 
 @dataclass(frozen=True)
-class Meeting:
+class RelayRoom:
     """A room on a list of relays, each with the grant that opens it there, and the host's id in that room.
 
     `host` is None only for the member that makes the room.
     """
 
-    room: bytes
+    id: bytes
     relays: tuple[tuple[Address, bytes], ...]
     host: bytes | None
 
@@ -34,29 +35,25 @@ class Invite:
     fingerprint: bytes
     token: bytes
     addresses: tuple[Address, ...] = ()
-    meeting: Meeting | None = None
+    relay_room: RelayRoom | None = None
 
     def text(self) -> str:
         addresses = [_Place.of(address) for address in self.addresses[:MAX_INVITE_ADDRESSES]]
         room = None
-        if meeting := self.meeting:
-            relays = [(_Place.of(address), grant) for address, grant in meeting.relays]
-            room = _Room(meeting.room, meeting.host or b"", relays[:MAX_INVITE_ADDRESSES])
+        if relay_room := self.relay_room:
+            relays = [(_Place.of(address), grant) for address, grant in relay_room.relays]
+            room = _Room(relay_room.id, relay_room.host or b"", relays[:MAX_INVITE_ADDRESSES])
         return encode_code("tw", msgspec.msgpack.encode(_Body(self.fingerprint, self.token, addresses, room)))
 
     @classmethod
     def parse(cls, text: str) -> "Invite":
-        data = decode_code("tw", text)
-        try:
-            body = msgspec.msgpack.decode(data, type=_Body)
-            addresses = tuple(place.address() for place in body.addresses)
-            meeting = None
-            if room := body.room:
-                relays = tuple((place.address(), grant) for place, grant in room.relays)
-                meeting = Meeting(room.id, relays, room.host)
-        except DECODE_ERRORS:
-            raise CodeError("this invite was not made by tickwire. Ask the host for a new one.") from None
-        return cls(body.fingerprint, body.token, addresses, meeting)
+        body, relay_room = _read_body(decode_code("tw", text)), None
+        addresses = tuple(place.address() for place in body.addresses)
+        if room := body.room:
+            relay_room = RelayRoom(
+                room.id, tuple((at.address(), grant) for at, grant in room.relays), room.host
+            )
+        return cls(body.fingerprint, body.token, addresses, relay_room)
 
 
 class _Place(msgspec.Struct, array_like=True):
@@ -75,6 +72,8 @@ class _Place(msgspec.Struct, array_like=True):
             return cls(b"", host, port)
 
     def address(self) -> Address:
+        if not self.name and len(self.ip) not in (4, 16):
+            raise CodeError(_FOREIGN)
         return self.name or str(ipaddress.ip_address(self.ip)), self.port
 
 
@@ -91,3 +90,6 @@ class _Body(msgspec.Struct, array_like=True):
     token: _Bytes16
     addresses: Annotated[list[_Place], msgspec.Meta(max_length=MAX_INVITE_ADDRESSES)]
     room: _Room | None
+
+
+_read_body = Decoder[_Body](_Body, lambda _: CodeError(_FOREIGN))

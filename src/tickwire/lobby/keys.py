@@ -6,7 +6,6 @@ import unicodedata
 import msgspec
 from cryptography.hazmat.primitives.kdf.scrypt import Scrypt
 
-from tickwire.errors import ArgumentError
 from tickwire.transport import Entropy, KeyPair
 
 
@@ -21,17 +20,10 @@ class MatchKeys(msgspec.Struct, frozen=True):
     def generate(cls, entropy: Entropy, password: str | None) -> "MatchKeys":
         """Runs the only scrypt that a host ever does. An empty password is none."""
         key = KeyPair.generate(entropy)
-        password = check_password(password)
         return cls(key.secret, entropy(16), stretch(password, key.public) if password else None)
 
     def __repr__(self) -> str:
         return "MatchKeys(...)"
-
-
-def check_password(password: object) -> str | None:
-    if password is not None and not isinstance(password, str):
-        raise ArgumentError(f"password= must be text or None, not {type(password).__name__}")
-    return password
 
 
 def stretch(password: str, host_key: bytes) -> bytes:

@@ -10,11 +10,11 @@ up on it are too few to elect another.
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from tickwire.errors import EndReason, ProtocolError
+from tickwire.base.errors import EndReason
 from tickwire.lockstep import messages as m
 from tickwire.lockstep.follower import Follower
 from tickwire.lockstep.log import EPOCHS_KEPT, SealedTick
-from tickwire.lockstep.mesh import Contact, Mesh
+from tickwire.lockstep.mesh import Mesh, MeshLink
 from tickwire.transport import Closure
 
 # Dialling starts after this much silence, or a third of the timeout, so that the links are up in time.
@@ -24,7 +24,7 @@ FRESH_SECONDS = 1.5
 # How long a winner waits to hear from every player, any of whom may hold a longer log.
 GATHER_SECONDS = 0.7
 # The same for an heir, whose peers have had no time to dial.
-HEIR_WAIT_SECONDS = 2.0
+SUCCESSOR_WAIT_SECONDS = 2.0
 # With no majority in reach for this long, the peer ends.
 HOPELESS_SECONDS = 1.5
 # However it goes, an election lasts no longer than this many timeouts, each a candidate that fell silent.
@@ -60,40 +60,40 @@ class Election:
         self._handover_rank = -1
         self._ballot = 0
         self._vote: tuple[int, int] | None = None
-        self._voted_on: Contact | None = None
-        self._asked: set[Contact] = set()
+        self._voted_on: MeshLink | None = None
+        self._asked: set[MeshLink] = set()
         self._now = self._hopeful_at = self._handover_at = now
 
     @staticmethod
     def is_needed(follower: Follower, mesh: Mesh) -> bool:
         link = follower.link
-        silent = link.silence > min(SEARCH_AFTER_SECONDS, follower.terms.timeout / 3)
-        return silent or link.closure is not None or any(_gossip(contact, follower) for contact in mesh)
+        silent = link.silence > min(SEARCH_AFTER_SECONDS, follower.config.timeout / 3)
+        return silent or link.closure is not None or any(_gossip(other, follower) for other in mesh)
 
     @staticmethod
-    def status_at_rest(follower: Follower) -> m.Status:
-        return m.Status(follower.welcome.epoch, False, False, False, 0, 0, 0, None, None)
+    def status_at_rest(follower: Follower) -> m.ElectionStatus:
+        return m.ElectionStatus(follower.welcome.epoch, False, False, False, 0, 0, 0, None, None)
 
-    def poll(self, now: float, has_game: bool) -> Won | Contact | Failed | None:
-        """A `Contact` is the link to the new host."""
+    def poll(self, now: float, has_game: bool) -> Won | MeshLink | Failed | None:
+        """A `MeshLink` is the link to the new host."""
         follower, self._now = self._follower, now
         self._learn_of_closes()
         if follower.link.closure and self.lost_at is None:
             self.lost_at = now
         electorate = self._electorate()
-        addresses = {p: follower.directory.players[p].address for p in electorate if p != self._me}
+        addresses = {p: follower.player_list.players[p].address for p in electorate if p != self._me}
         self._mesh.dial(
             {p: a for p, a in addresses.items() if a},
             self._status(has_game),
-            follower.terms.timeout,
+            follower.config.timeout,
             now,
         )
         peers = self._searching_peers()
-        voters = {player: contact for player, contact in peers.items() if player in electorate}
+        voters = {player: other for player, other in peers.items() if player in electorate}
         if self._is_hopeful(electorate, voters):
             self._hopeful_at = now
         if self.lost_at is not None:
-            if host := next((contact for contact in self._mesh.dialled.values() if contact.welcome), None):
+            if host := next((other for other in self._mesh.dialled.values() if other.welcome), None):
                 return host
             if self._me in electorate:
                 self._cast_vote(voters, has_game)
@@ -104,14 +104,14 @@ class Election:
         self._mesh.tell(self._status(has_game))
         return None
 
-    def _status(self, has_game: bool) -> m.Status:
+    def _status(self, has_game: bool) -> m.ElectionStatus:
         log = self._follower.log
-        return m.Status(
+        return m.ElectionStatus(
             epoch=self._follower.welcome.epoch,
             searching=True,
             lost=self.lost_at is not None,
             has_game=has_game,
-            log_epoch=log.standing.epoch,
+            log_epoch=log.state.epoch,
             log_end=log.end,
             ballot=self._ballot,
             vote=self._vote,
@@ -120,17 +120,17 @@ class Election:
 
     def handover(self) -> m.Handover | None:
         """Whom this peer names, if it is the heir and closes before taking over."""
-        if self._handover is None or self._handover.heir != self._me:
+        if self._handover is None or self._handover.successor != self._me:
             return None
         rest = tuple(player for player in self._handover.awaited if player != self._me)
         return m.Handover(min(rest), rest, self._handover.rank + 1) if rest else None
 
     def _connected(self) -> set[int]:
         """A newcomer among these has no vote, but it may be the only one to hold the tick that seats it."""
-        return self._follower.directory.players.keys() - self._leavers.keys()
+        return self._follower.player_list.players.keys() - self._leavers.keys()
 
     def _electorate(self) -> set[int]:
-        return self._connected() & self._follower.log.standing.present().keys()
+        return self._connected() & self._follower.log.state.present().keys()
 
     def _learn_of_closes(self) -> None:
         follower = self._follower
@@ -141,46 +141,49 @@ class Election:
             if player is not None and link.closure and (handover := handover_in(link.closure)):
                 self._leavers[player] = link.closure.reason
                 self._accept(handover)
-        for contact in self._mesh:
-            if handover := _gossip(contact, follower):
+        for other in self._mesh:
+            if handover := _gossip(other, follower):
                 if follower.link.closure is None:
                     self._leavers[follower.welcome.host] = EndReason.closed
                     follower.link.close(EndReason.timeout)
                 self._accept(handover)
-        if self._handover and self._handover.heir != self._me:
+        if self._handover and self._handover.successor != self._me:
             # An heir that is silent for a whole timeout counts as a host that crashed.
-            heir = self._mesh.dialled.get(self._handover.heir)
-            if heir and heir.link.established and heir.link.closure is None:
-                self._handover_at = max(self._handover_at, self._now - heir.link.silence)
-            if self._now - self._handover_at > follower.terms.timeout:
-                self._leavers.setdefault(self._handover.heir, EndReason.timeout)
+            successor = self._mesh.dialled.get(self._handover.successor)
+            if successor and successor.link.established and successor.link.closure is None:
+                self._handover_at = max(self._handover_at, self._now - successor.link.silence)
+            if self._now - self._handover_at > follower.config.timeout:
+                self._leavers.setdefault(self._handover.successor, EndReason.timeout)
                 self._handover = None
 
-    def _all(self) -> list[Contact]:
+    def _all(self) -> list[MeshLink]:
         return [*self._mesh.dialled.values(), *self._mesh.accepted]
 
     def _accept(self, handover: m.Handover) -> None:
         if handover.rank > self._handover_rank:
             self._handover, self._handover_rank, self._handover_at = handover, handover.rank, self._now
 
-    def _searching_peers(self) -> dict[int, Contact]:
+    def _searching_peers(self) -> dict[int, MeshLink]:
         """The players who take part, each by the link that it dialled if there is one."""
         others = self._connected() - {self._me}
         return {
-            contact.player: contact
-            for contact in self._mesh
-            if contact.player in others
-            and contact.status
-            and contact.status.searching
-            and contact.link.silence < FRESH_SECONDS
+            other.player: other
+            for other in self._mesh
+            if other.player in others
+            and other.status
+            and other.status.searching
+            and other.link.silence < FRESH_SECONDS
         }
 
-    def _is_hopeful(self, electorate: set[int], voters: dict[int, Contact]) -> bool:
+    def _is_hopeful(self, electorate: set[int], voters: dict[int, MeshLink]) -> bool:
         follower = self._follower
         if self._handover:
-            return self._handover.heir != self._me or self._now - self._handover_at < follower.terms.timeout
+            return (
+                self._handover.successor != self._me
+                or self._now - self._handover_at < follower.config.timeout
+            )
         has_new_host = any(
-            c.status and c.status.epoch > follower.welcome.epoch for c in self._mesh if not c.arrival
+            c.status and c.status.epoch > follower.welcome.epoch for c in self._mesh if not c.joiner
         )
         return (
             has_new_host
@@ -188,7 +191,7 @@ class Election:
             or len(voters) + (self._me in electorate) >= _quorum(electorate)
         )
 
-    def _cast_vote(self, voters: dict[int, Contact], has_game: bool) -> None:
+    def _cast_vote(self, voters: dict[int, MeshLink], has_game: bool) -> None:
         assert self._me is not None
         bound = self._voted_on
         if bound and bound.link.closure is None and bound.status and bound.status.vote == self._vote:
@@ -196,72 +199,68 @@ class Election:
         if self._handover:
             self._voted_on = self._vote = None
             return
-        standing = {
-            player: contact
-            for player, contact in self._mesh.dialled.items()
-            if player in voters and contact.link.closure is None and _stands(contact)
+        state = {
+            player: other
+            for player, other in self._mesh.dialled.items()
+            if player in voters and other.link.closure is None and _stands(other)
         }
-        lowest = min(standing, default=None)
+        lowest = min(state, default=None)
         if lowest is not None and (lowest < self._me or not has_game):
-            self._voted_on = standing[lowest]
+            self._voted_on = state[lowest]
             assert self._voted_on.status
             self._ballot, self._vote = self._ballot + 1, self._voted_on.status.vote
         elif bound or (has_game and self._vote is None):
             self._ballot += 1
             self._voted_on, self._vote = None, (self._me, self._ballot) if has_game else None
 
-    def _has_won(self, electorate: set[int], peers: dict[int, Contact]) -> bool:
+    def _has_won(self, electorate: set[int], peers: dict[int, MeshLink]) -> bool:
         """A winner also waits for those who are about to follow it, or it would seal their leave."""
         assert self.lost_at is not None
-        ready = {player: c.status for player, c in peers.items() if c.arrival and c.status and c.status.lost}
-        timeout = self._follower.terms.timeout
+        ready = {player: c.status for player, c in peers.items() if c.joiner and c.status and c.status.lost}
+        timeout = self._follower.config.timeout
         missing = self._connected() - {self._me, *ready}
         if self._handover:
             gathered = (
                 missing.isdisjoint(self._handover.awaited)
-                or self._now - self._handover_at > HEIR_WAIT_SECONDS
+                or self._now - self._handover_at > SUCCESSOR_WAIT_SECONDS
             )
             loyal = {
                 p for p, status in ready.items() if status.handover == self._handover and not status.vote
             }
-            rivals = electorate - {self._handover.heir}
+            rivals = electorate - {self._handover.successor}
             could_elect_another = len(rivals - loyal) >= _quorum(rivals)
-            return self._handover.heir == self._me and gathered and not could_elect_another
+            return self._handover.successor == self._me and gathered and not could_elect_another
         votes = 1 + sum(ready[player].vote == self._vote for player in electorate & ready.keys())
         if self._vote != (self._me, self._ballot) or votes < _quorum(electorate):
             return False
         patience = timeout if len(ready) < len(peers) else GATHER_SECONDS
         return not missing or self._now - self.lost_at > patience
 
-    def _adopt_longest_log(self, peers: dict[int, Contact]) -> bool:
+    def _adopt_longest_log(self, peers: dict[int, MeshLink]) -> bool:
         """False while a longer log is still on its way."""
         log = self._follower.log
-        longer = [contact for contact in peers.values() if _extent(contact) > (log.standing.epoch, log.end)]
-        for contact in sorted(longer, key=_extent, reverse=True):
-            if contact.tail is None:
-                if contact not in self._asked:
-                    self._asked.add(contact)
-                    contact.link.send(m.encode(m.WantTail(log.standing.epoch, log.end)))
+        longer = [other for other in peers.values() if _extent(other) > (log.state.epoch, log.end)]
+        for other in sorted(longer, key=_extent, reverse=True):
+            if other.tail is None:
+                if other not in self._asked:
+                    self._asked.add(other)
+                    other.link.send(m.encode(m.TailRequest(log.state.epoch, log.end)))
                 return False
-            if (
-                contact.tail.ticks
-                and contact.tail.start == log.end
-                and self._could_be_sealed(contact.tail.ticks)
-            ):
-                for sealed in contact.tail.ticks:
+            if other.tail.ticks and other.tail.start == log.end and self._could_be_sealed(other.tail.ticks):
+                for sealed in other.tail.ticks:
                     log.append(sealed)
                 break
         return True
 
-    def _next_epoch(self, peers: dict[int, Contact]) -> int:
+    def _next_epoch(self, peers: dict[int, MeshLink]) -> int:
         """Past every peer's, within reason: one false claim must not use up the numbers."""
         own = self._follower.welcome.epoch
-        claims = (contact.status.epoch for contact in peers.values() if contact.status)
+        claims = (other.status.epoch for other in peers.values() if other.status)
         return max([own, *(epoch for epoch in claims if epoch <= own + EPOCHS_KEPT)]) + 1
 
     def _failure(self, electorate: set[int]) -> Failed | None:
         assert self.lost_at is not None
-        timeout = self._follower.terms.timeout
+        timeout = self._follower.config.timeout
         too_few = not self._handover and len(electorate) < 2 and self._hopeful_at < self._now
         hopeless = self._now - self._hopeful_at > HOPELESS_SECONDS
         if (
@@ -277,17 +276,14 @@ class Election:
 
 
 def handover_in(closure: Closure) -> m.Handover | None:
-    try:
-        return m.read_handover(closure.payload) if closure.by_peer and closure.payload else None
-    except ProtocolError:
-        return None
+    return m.read_handover.or_none(closure.payload) if closure.by_peer else None
 
 
-def _gossip(contact: Contact, follower: Follower) -> m.Handover | None:
+def _gossip(other: MeshLink, follower: Follower) -> m.Handover | None:
     """Another player's word that this peer's host has closed, in case its own farewell was lost."""
-    status = contact.status
+    status = other.status
     trusted = (
-        status and contact.player in follower.directory.players and status.epoch == follower.welcome.epoch
+        status and other.player in follower.player_list.players and status.epoch == follower.welcome.epoch
     )
     return status.handover if status and trusted else None
 
@@ -296,9 +292,9 @@ def _quorum(electorate: set[int]) -> int:
     return max(2, len(electorate) // 2 + 1)
 
 
-def _stands(contact: Contact) -> bool:
-    return contact.status is not None and contact.status.vote == (contact.player, contact.status.ballot)
+def _stands(other: MeshLink) -> bool:
+    return other.status is not None and other.status.vote == (other.player, other.status.ballot)
 
 
-def _extent(contact: Contact) -> tuple[int, int]:
-    return (contact.status.log_epoch, contact.status.log_end) if contact.status else (0, 0)
+def _extent(other: MeshLink) -> tuple[int, int]:
+    return (other.status.log_epoch, other.status.log_end) if other.status else (0, 0)

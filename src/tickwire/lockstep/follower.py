@@ -4,13 +4,13 @@ import math
 from collections.abc import Iterable, Iterator
 from operator import itemgetter
 
-from tickwire.errors import ProtocolError
+from tickwire.base.errors import ProtocolError
 from tickwire.lockstep import messages as m
 from tickwire.lockstep.clock import SharedClock, TrailingClock
-from tickwire.lockstep.ledger import Gate, Ledger
 from tickwire.lockstep.link import Link
-from tickwire.lockstep.log import Log, Standing
+from tickwire.lockstep.log import Log, LogState
 from tickwire.lockstep.outbox import Outbox, is_big
+from tickwire.lockstep.tick_buffer import Gate, TickBuffer
 
 PROGRESS_INTERVAL_SECONDS = 1 / 15 - 1e-6
 
@@ -22,26 +22,26 @@ class Follower:
     """
 
     def __init__(self, link: Link, welcome: m.Welcome) -> None:
-        self.ledger = Ledger(Standing())
+        self.buffer = TickBuffer(LogState())
         self.outbox = Outbox(welcome.next_sequence)
-        self.directory = m.Directory()
-        self._pause_wish: bool | None = None
-        self.vitals = m.Vitals(0, {})
+        self.player_list = m.PlayerList()
+        self._pause_request: bool | None = None
+        self.lag_report = m.LagReport(0, {})
         self.attach(link, welcome)
 
     def attach(self, link: Link, welcome: m.Welcome) -> None:
         self.link = link
         self.welcome = welcome
-        self.terms = welcome.terms
+        self.config = welcome.config
         self.player = welcome.player
         self.waiting = m.Waiting((), 0.0)
         self.awaited: tuple[int, ...] = ()
-        self.halt_tick = math.inf
-        self._trailing = TrailingClock(self.terms.tick_rate, local=self.is_host)
-        self._shared = SharedClock(self.terms.tick_rate)
+        self.pause_tick = math.inf
+        self._trailing = TrailingClock(self.config.tick_rate, local=self.is_host)
+        self._shared = SharedClock(self.config.tick_rate)
         self._reported = m.Progress(0), -math.inf
-        link.timeout = self.terms.timeout
-        self.ledger.forget_unsealed()
+        link.timeout = self.config.timeout
+        self.buffer.forget_unsealed()
         self.outbox.renumber(welcome.next_sequence, any_sealed=welcome.resumes)
         if welcome.resumes:
             self._resubmit()
@@ -49,36 +49,36 @@ class Follower:
     def _resubmit(self) -> None:
         for submit in self.outbox:
             self._transmit(submit)
-        if self._pause_wish is not None:
-            self.wish_pause(self._pause_wish)
+        if self._pause_request is not None:
+            self.request_pause(self._pause_request)
 
     @property
     def log(self) -> Log:
-        return self.ledger.log
+        return self.buffer.log
 
     @property
     def is_host(self) -> bool:
         return self.player == self.welcome.host
 
     def position(self, now: float) -> float:
-        return (self._shared if self.terms.window else self._trailing).position(now)
+        return (self._shared if self.config.window else self._trailing).position(now)
 
     def due(self, now: float) -> int:
         """How many ticks should have run by now. Under rollback that goes beyond the log."""
         position = self.position(now)
-        if self.terms.window:
+        if self.config.window:
             return max(int(position), self.log.end)
         return self.log.end if self.is_host else int(min(position, self.log.end))
 
-    def read(self, messages: Iterable[bytes], now: float) -> Iterator[m.Note | m.Begin]:
+    def read(self, messages: Iterable[bytes], now: float) -> Iterator[m.MatchMessage | m.LogStart]:
         """Takes in the router's messages, and yields those for the layer above. Raises ProtocolError."""
         for data in messages:
             message = m.read_from_router(data)
-            if isinstance(message, m.Begin):
-                self.ledger.begin(message.standing)
+            if isinstance(message, m.LogStart):
+                self.buffer.begin(message.state)
                 self._resubmit()
                 yield message
-            elif isinstance(message, m.Note):
+            elif isinstance(message, m.MatchMessage):
                 yield message
             elif not self._file(message, now):
                 self._observe(message, now)
@@ -86,17 +86,17 @@ class Follower:
     def submit(self, payload: bytes, stamp: int) -> None:
         self._transmit(self.outbox.add(payload, stamp))
 
-    def wish_pause(self, paused: bool) -> None:
+    def request_pause(self, paused: bool) -> None:
         """The wish is kept for a new router until the next pause or unpause is sealed."""
-        self.link.send(m.encode(m.WishPause(paused)))
-        self._pause_wish = None if paused == self._is_paused() else paused
+        self.link.send(m.encode(m.PauseRequest(paused)))
+        self._pause_request = None if paused == self._is_paused() else paused
 
     def _is_paused(self) -> bool:
-        return self.log.standing.paused_by is not None
+        return self.log.state.paused_by is not None
 
     def guess(self, tick: int) -> tuple[tuple[int, bytes], ...]:
         """The likely commands of an unsealed tick: those announced so far, and this player's own."""
-        commands = [command for command in self.ledger.provisional(tick) if command[0] != self.player]
+        commands = [command for command in self.buffer.provisional(tick) if command[0] != self.player]
         if self.player is not None:
             commands += [(self.player, payload) for payload in self.outbox.expected(tick, self.log.end)]
         return tuple(sorted(commands, key=itemgetter(0)))
@@ -104,7 +104,7 @@ class Follower:
     def report(self, tick: int, promise: int, now: float) -> None:
         """Tells the router how far this peer has run, and under rollback how far it may seal."""
         last, sent_at = self._reported
-        promise = promise if self.terms.window and self.player is not None else 0
+        promise = promise if self.config.window and self.player is not None else 0
         progress = m.Progress(tick, max(0, self.log.end - tick), promise)
         if promise > last.promise:
             self.link.send(m.encode(progress))
@@ -117,7 +117,9 @@ class Follower:
 
     def _transmit(self, submit: m.Submit) -> None:
         if is_big(submit.payload):
-            self.ledger.hold(m.parcel_id((self.player, submit.sequence), submit.payload), submit.payload)
+            self.buffer.hold(
+                m.bulk_command_id((self.player, submit.sequence), submit.payload), submit.payload
+            )
             self.link.send_bulk(m.encode(submit))
         else:
             self.link.send(m.encode(submit))
@@ -125,46 +127,46 @@ class Follower:
     def _file(self, message: object, now: float) -> bool:
         match message:
             case m.Command():
-                self.ledger.file(message)
+                self.buffer.file(message)
             case m.Seal():
-                self.ledger.seal(message)
+                self.buffer.seal(message)
                 self._pass_gate(now)
             case m.Seek(tick):
-                self.ledger.cursor = tick
-            case m.Parcel(parcel, payload):
-                self.ledger.hold(parcel, payload)
-                self.link.send(m.encode(m.Holding(parcel)))
+                self.buffer.cursor = tick
+            case m.BulkCommand(bulk_id, payload):
+                self.buffer.hold(bulk_id, payload)
+                self.link.send(m.encode(m.BulkAck(bulk_id)))
                 self._pass_gate(now)
             case _:
                 return False
         return True
 
     def _pass_gate(self, now: float) -> None:
-        while (gate := self.ledger.try_next()) is Gate.READY:
-            if not self.terms.window:
+        while (gate := self.buffer.try_next()) is Gate.READY:
+            if not self.config.window:
                 self._trailing.sealed(self.log.end - 1, now)
-            if self._pause_wish == self._is_paused():
-                self._pause_wish = None
-            if self.log.end > self.halt_tick:
-                self.halt_tick = math.inf
+            if self._pause_request == self._is_paused():
+                self._pause_request = None
+            if self.log.end > self.pause_tick:
+                self.pause_tick = math.inf
         if gate is Gate.RESEND:
             self.link.send(m.encode(m.Resend(self.log.end)))
         if self.player is not None:
-            self.outbox.retire(self.log.standing.sequences.get(self.player, 0))
+            self.outbox.retire(self.log.state.sequences.get(self.player, 0))
 
     def _observe(self, message: object, now: float) -> None:
         match message:
-            case m.Beat(position, running, awaited):
+            case m.ClockSync(position, running, awaited):
                 self._shared.beat(position, running, self.link.rtt, now)
                 self.awaited = awaited
-            case m.Slip(seconds):
+            case m.ClockDelay(seconds):
                 self._trailing.slip(seconds)
-            case m.Halt(tick):
-                self.halt_tick = tick
-            case m.Directory():
-                self.directory = message
-            case m.Vitals():
-                self.vitals = message
+            case m.PauseAhead(tick):
+                self.pause_tick = tick
+            case m.PlayerList():
+                self.player_list = message
+            case m.LagReport():
+                self.lag_report = message
             case m.Waiting():
                 self.waiting = message
             case m.Welcome():

@@ -17,7 +17,7 @@ MAX_COMMAND_BYTES_PER_TICK = 16_384
 MAX_UNSEALED_COMMANDS = 8192
 MAX_UNSEALED_BYTES = 32 << 20
 # Parcels that a peer holds for ticks not yet sealed: two for each player. The oldest, whose sender left, go first.
-MAX_PARCEL_BYTES = 2 * MAX_PLAYERS << 20
+MAX_BULK_COMMAND_BYTES = 2 * MAX_PLAYERS << 20
 
 # The largest run-ahead, rollback window and input delay, in ticks.
 MAX_LEAD_TICKS = 240

@@ -1,6 +1,6 @@
 """The host follows its own router as any peer does, over a link in memory."""
 
-from tickwire.errors import EndReason
+from tickwire.base.errors import EndReason
 from tickwire.transport import Closure, Connection
 
 

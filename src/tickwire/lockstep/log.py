@@ -6,7 +6,7 @@ from typing import Annotated
 
 import msgspec
 
-from tickwire.errors import EndReason, ProtocolError
+from tickwire.base.errors import EndReason, ProtocolError
 from tickwire.lockstep.limits import MAX_LOG_BYTES, MAX_LOG_TICKS, MAX_SEATS
 
 Count = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
@@ -86,7 +86,7 @@ class Seat(Packed, frozen=True):
     claimable: bool = False
 
 
-class Standing(msgspec.Struct, array_like=True):
+class LogState(msgspec.Struct, array_like=True):
     """All that the log says, up to but not including `tick`."""
 
     tick: Count = 0
@@ -109,7 +109,7 @@ class Standing(msgspec.Struct, array_like=True):
     def is_present(self, player: int | None) -> bool:
         return player in self.seats and self.seats[player].left is None
 
-    def copy(self) -> "Standing":
+    def copy(self) -> "LogState":
         return msgspec.structs.replace(self, seats=dict(self.seats), sequences=dict(self.sequences))
 
     def apply(self, sealed: SealedTick) -> None:
@@ -141,18 +141,18 @@ class Standing(msgspec.Struct, array_like=True):
 class Log:
     """The sealed ticks from `start` up to `end`, and the standing after them."""
 
-    def __init__(self, standing: Standing) -> None:
-        self.standing = standing.copy()
+    def __init__(self, state: LogState) -> None:
+        self.state = state.copy()
         self._ticks: deque[SealedTick] = deque()
         self._size_bytes = 0
 
     @property
     def start(self) -> int:
-        return self.standing.tick - len(self._ticks)
+        return self.state.tick - len(self._ticks)
 
     @property
     def end(self) -> int:
-        return self.standing.tick
+        return self.state.tick
 
     def __getitem__(self, tick: int) -> SealedTick:
         assert self.start <= tick < self.end
@@ -163,7 +163,7 @@ class Log:
 
     def continues(self, epoch: int, end: int) -> bool:
         """Whether a log that ends at tick `end`, in `epoch`, is a prefix of this one, and the rest is kept."""
-        epochs = self.standing.epochs
+        epochs = self.state.epochs
         ends = [first for _, first in epochs[1:]] + [self.end]
         spans = zip(epochs, ends, strict=True)
         return any(known == epoch and self.start <= end <= last for (known, _), last in spans)
@@ -171,7 +171,7 @@ class Log:
     def append(self, sealed: SealedTick) -> None:
         self._size_bytes += sealed.size_bytes
         self._ticks.append(sealed)
-        self.standing.apply(sealed)
+        self.state.apply(sealed)
 
     def require_room(self) -> None:
         if len(self._ticks) > MAX_LOG_TICKS or self._size_bytes > MAX_LOG_BYTES:
@@ -182,6 +182,6 @@ class Log:
             self._size_bytes -= self._ticks.popleft().size_bytes
 
     def copy(self) -> "Log":
-        twin = Log(self.standing)
+        twin = Log(self.state)
         twin._ticks, twin._size_bytes = self._ticks.copy(), self._size_bytes
         return twin

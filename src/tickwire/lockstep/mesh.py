@@ -3,37 +3,37 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from tickwire.errors import EndReason, ProtocolError
-from tickwire.lobby import Knock
+from tickwire.base.errors import EndReason, ProtocolError
+from tickwire.lobby import JoinAttempt
 from tickwire.lockstep import messages as m
 from tickwire.lockstep.limits import MAX_PLAYERS, MAX_SPECTATORS
 from tickwire.lockstep.log import Log
-from tickwire.lockstep.seating import Arrival
+from tickwire.lockstep.seating import Joiner
 from tickwire.transport import Connection
 
 # The status is asked for once the handshake is through, which may be long after the dialling.
-Dial = Callable[[tuple[str, int], Callable[[], m.Status]], Knock]
+Dial = Callable[[tuple[str, int], Callable[[], m.ElectionStatus]], JoinAttempt]
 
 # A peer that refused or hung up is not tried again sooner.
 REDIAL_SECONDS = 0.5
-MAX_CALLERS = MAX_PLAYERS + MAX_SPECTATORS
+MAX_ACCEPTED_LINKS = MAX_PLAYERS + MAX_SPECTATORS
 
 
 @dataclass(eq=False)
-class Contact:
-    """One link: dialled, with a `knock`, or accepted, with an `arrival`.
+class MeshLink:
+    """One link: dialled, with a `attempt`, or accepted, with an `joiner`.
 
     Every searching peer dials every player, and a vote goes out on the link that would lead to the new host.
     """
 
     link: Connection
     player: int | None
-    knock: Knock | None = None
-    arrival: Arrival | None = None
-    status: m.Status | None = None
-    told: m.Status | None = None
+    attempt: JoinAttempt | None = None
+    joiner: Joiner | None = None
+    status: m.ElectionStatus | None = None
+    told: m.ElectionStatus | None = None
     tail: m.Tail | None = None
-    served: m.WantTail | None = None
+    served: m.TailRequest | None = None
     # Set when the other side has become a host and taken this peer in: its welcome and what followed.
     welcome: m.Welcome | None = None
     unread: list[bytes] = field(default_factory=list)
@@ -41,9 +41,9 @@ class Contact:
 
     def read(self, log: Log | None, now: float) -> None:
         """Reads up to a welcome. `log` is what this peer can offer to a new host."""
-        if self.knock and self.knock.poll(now):
-            self.knock = None
-        if self.knock is None and self.welcome is None:
+        if self.attempt and self.attempt.poll(now):
+            self.attempt = None
+        if self.attempt is None and self.welcome is None:
             try:
                 self._read(self.link.receive(), log)
             except ProtocolError as error:
@@ -52,68 +52,68 @@ class Contact:
     def _read(self, messages: list[bytes], log: Log | None) -> None:
         for index, data in enumerate(messages):
             match message := m.read_from_router(data):
-                case m.Status():
+                case m.ElectionStatus():
                     self.status = message
                 case m.Tail():
                     self.tail = message
-                case m.WantTail(epoch, end) if log and self.player is not None and message != self.served:
+                case m.TailRequest(epoch, end) if log and self.player is not None and message != self.served:
                     self.served = message
                     ticks = log.since(end) if log.continues(epoch, end) else []
                     self.link.send_bulk(m.encode(m.Tail(end, ticks)))
-                case m.Welcome() if self.arrival is None:
+                case m.Welcome() if self.joiner is None:
                     self.welcome = message
                     self.unread += messages[index + 1 :]
                     return
-                case m.Parcel() if self.arrival is None and len(self.unread) < MAX_CALLERS:
+                case m.BulkCommand() if self.joiner is None and len(self.unread) < MAX_ACCEPTED_LINKS:
                     # The bulk lane can overtake the welcome.
                     self.unread.append(data)
 
 
 class Mesh:
     def __init__(self, dial: Dial) -> None:
-        self.dialled: dict[int, Contact] = {}
-        self.accepted: list[Contact] = []
+        self.dialled: dict[int, MeshLink] = {}
+        self.accepted: list[MeshLink] = []
         self._dial = dial
-        self._status: m.Status
+        self._status: m.ElectionStatus
 
-    def __iter__(self) -> Iterator[Contact]:
+    def __iter__(self) -> Iterator[MeshLink]:
         return (c for c in [*self.dialled.values(), *self.accepted] if c.link.closure is None)
 
-    def accept(self, link: Connection, arrival: Arrival, player: int | None, timeout: float) -> None:
+    def accept(self, link: Connection, joiner: Joiner, player: int | None, timeout: float) -> None:
         link.timeout = timeout
         for older in self.accepted:
-            if older.arrival and older.arrival.key == arrival.key:
+            if older.joiner and older.joiner.key == joiner.key:
                 older.link.close(EndReason.closed)
-        if player is None and len(self.accepted) >= MAX_CALLERS:
+        if player is None and len(self.accepted) >= MAX_ACCEPTED_LINKS:
             link.close(EndReason.full, "too many peers are looking for a new host")
-        self.accepted.append(Contact(link, player, arrival=arrival, status=arrival.request.orphan))
+        self.accepted.append(MeshLink(link, player, joiner=joiner, status=joiner.request.migrating))
 
     def dial(
-        self, addresses: dict[int, tuple[str, int]], status: m.Status, timeout: float, now: float
+        self, addresses: dict[int, tuple[str, int]], status: m.ElectionStatus, timeout: float, now: float
     ) -> None:
         self._status = status
         for player, address in addresses.items():
             old = self.dialled.get(player)
             if old is None or (old.link.closure and now - old.dialled_at >= REDIAL_SECONDS):
-                knock = self._dial(address, lambda: self._status)
-                knock.connection.timeout = timeout
-                self.dialled[player] = Contact(knock.connection, player, knock=knock, dialled_at=now)
+                attempt = self._dial(address, lambda: self._status)
+                attempt.connection.timeout = timeout
+                self.dialled[player] = MeshLink(attempt.connection, player, attempt=attempt, dialled_at=now)
 
     def read(self, log: Log, now: float) -> None:
-        self.accepted = [contact for contact in self.accepted if contact.link.closure is None]
-        for contact in [*self.dialled.values(), *self.accepted]:
-            contact.read(log, now)
+        self.accepted = [other for other in self.accepted if other.link.closure is None]
+        for other in [*self.dialled.values(), *self.accepted]:
+            other.read(log, now)
 
-    def tell(self, status: m.Status) -> None:
+    def tell(self, status: m.ElectionStatus) -> None:
         self._status = status
-        for contact in self:
-            if contact.knock is None and contact.told != status:
-                contact.told = status
-                contact.link.send(m.encode(status))
+        for other in self:
+            if other.attempt is None and other.told != status:
+                other.told = status
+                other.link.send(m.encode(status))
 
-    def hang_up(self, keep: Contact | None = None) -> None:
+    def hang_up(self, keep: MeshLink | None = None) -> None:
         """Closes the links that this peer dialled. The others are their callers' to close."""
-        for contact in self.dialled.values():
-            if contact is not keep:
-                contact.link.close(EndReason.closed)
+        for other in self.dialled.values():
+            if other is not keep:
+                other.link.close(EndReason.closed)
         self.dialled.clear()

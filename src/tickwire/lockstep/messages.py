@@ -1,23 +1,22 @@
 """What peers and the router say to each other. Messages are ordered and reliable unless they say otherwise."""
 
 import hashlib
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated
 
 import msgspec
 
-from tickwire.decoding import DECODE_ERRORS
-from tickwire.errors import EndReason, ProtocolError
+from tickwire.base.decoding import Decoder
+from tickwire.base.errors import EndReason
 from tickwire.lobby import MatchKeys
 from tickwire.lockstep.limits import MAX_BEHIND_SECONDS, MAX_LEAD_TICKS, MAX_PLAYERS, MAX_SPECTATORS
-from tickwire.lockstep.log import Count, Notice, Packed, PlayerId, SealedTick, Standing
+from tickwire.lockstep.log import Count, LogState, Notice, Packed, PlayerId, SealedTick
 
-T = TypeVar("T")
 Seconds = Annotated[float, msgspec.Meta(ge=0, le=1e12)]
 Lead = Annotated[int, msgspec.Meta(ge=0, le=MAX_LEAD_TICKS)]
 Offset = Annotated[int, msgspec.Meta(ge=0, le=2 * MAX_LEAD_TICKS + 1)]
 
 
-class Terms(Packed, frozen=True):
+class MatchConfig(Packed, frozen=True):
     """The host's settings. `window` is 0 in lockstep, and `setup` belongs to the layer above."""
 
     tick_rate: Annotated[int, msgspec.Meta(ge=1, le=100_000)]
@@ -38,7 +37,7 @@ class Terms(Packed, frozen=True):
 class Handover(Packed, frozen=True):
     """Rides on a host's close. The heir waits for the `awaited`. `rank` grows if the heir closes too."""
 
-    heir: PlayerId
+    successor: PlayerId
     awaited: Annotated[tuple[PlayerId, ...], msgspec.Meta(max_length=MAX_PLAYERS)]
     rank: Count = 0
 
@@ -46,7 +45,7 @@ class Handover(Packed, frozen=True):
 # Either way.
 
 
-class Note(Packed, frozen=True, tag=0):
+class MatchMessage(Packed, frozen=True, tag=0):
     """For the layer above."""
 
     body: bytes
@@ -56,12 +55,12 @@ class Note(Packed, frozen=True, tag=0):
 
 
 class Command(Packed, frozen=True, tag=1):
-    """A command for the tick `offset` after the next to be sealed. With `parcel`, `payload` is a parcel's id."""
+    """A command for the tick `offset` after the next to be sealed. With `is_bulk`, `payload` is its id."""
 
     player: Count
     offset: Offset
     payload: bytes
-    parcel: bool = False
+    is_bulk: bool = False
 
 
 class Seal(Packed, frozen=True, tag=2):
@@ -77,7 +76,7 @@ class Seek(Packed, frozen=True, tag=3):
     tick: Count
 
 
-class Parcel(Packed, frozen=True, tag=4):
+class BulkCommand(Packed, frozen=True, tag=4):
     """A big command, on the bulk lane."""
 
     id: bytes
@@ -87,46 +86,46 @@ class Parcel(Packed, frozen=True, tag=4):
 class Welcome(Packed, frozen=True, tag=5):
     """The first message. Only players get `keys`, with which they can succeed the host.
 
-    A peer that `resumes` keeps its game and log from an earlier host. Any other waits for `Begin`.
+    A peer that `resumes` keeps its game and log from an earlier host. Any other waits for `LogStart`.
     """
 
     player: Count | None
     host: Count
     epoch: Count
-    terms: Terms
+    config: MatchConfig
     token: bytes
     keys: MatchKeys | None
     next_sequence: Count
     resumes: bool
 
 
-class Begin(Packed, frozen=True, tag=6):
+class LogStart(Packed, frozen=True, tag=6):
     """The log starts here. With `build` the peer constructs the game; otherwise a checkpoint follows."""
 
-    standing: Standing
+    state: LogState
     build: bool
 
 
-class Entry(Packed, frozen=True):
+class PlayerEntry(Packed, frozen=True):
     name: str
     key: bytes
     address: tuple[str, int] | None
 
 
-class Directory(Packed, frozen=True, tag=7):
+class PlayerList(Packed, frozen=True, tag=7):
     """The replicated list of connected players, at the addresses that the router sees.
 
     The rest is what a successor must know and the log may not say yet, since nothing is sealed during a pause.
     """
 
-    players: dict[Count, Entry] = {}  # noqa: RUF012
+    players: dict[Count, PlayerEntry] = {}  # noqa: RUF012
     accepting: bool = True
     next_id: Count = 0
     kicked: frozenset[Count] = frozenset()
     departures: dict[Count, EndReason] = {}  # noqa: RUF012
 
 
-class Vitals(Packed, frozen=True, tag=8):
+class LagReport(Packed, frozen=True, tag=8):
     """Unreliable. All peers hold the ticks before `stable`. `lags` is (round trip, behind) in milliseconds."""
 
     stable: Count
@@ -140,13 +139,13 @@ class Waiting(Packed, frozen=True, tag=9):
     seconds_left: Seconds
 
 
-class Slip(Packed, frozen=True, tag=10):
+class ClockDelay(Packed, frozen=True, tag=10):
     """Lockstep: the router's clock stood still for this long before the next seal."""
 
     seconds: Seconds
 
 
-class Beat(Packed, frozen=True, tag=11):
+class ClockSync(Packed, frozen=True, tag=11):
     """Rollback, unreliable: the router's clock in ticks, and whose commands the next seal needs."""
 
     position: Seconds
@@ -154,7 +153,7 @@ class Beat(Packed, frozen=True, tag=11):
     awaited: tuple[Count, ...] = ()
 
 
-class Halt(Packed, frozen=True, tag=12):
+class PauseAhead(Packed, frozen=True, tag=12):
     """Rollback: a pause is coming, so guess no tick from `tick` on."""
 
     tick: Count
@@ -182,22 +181,22 @@ class Progress(Packed, frozen=True, tag=14):
     promise: Count = 0
 
 
-class Holding(Packed, frozen=True, tag=15):
-    parcel: bytes
+class BulkAck(Packed, frozen=True, tag=15):
+    bulk_id: bytes
 
 
 class Resend(Packed, frozen=True, tag=16):
     tick: Count
 
 
-class WishPause(Packed, frozen=True, tag=17):
+class PauseRequest(Packed, frozen=True, tag=17):
     paused: bool
 
 
 # Between peers that look for a new host.
 
 
-class Status(Packed, frozen=True, tag=18):
+class ElectionStatus(Packed, frozen=True, tag=18):
     """`vote` is (candidate, the candidate's `ballot`). A peer's ballot grows whenever its own vote changes."""
 
     epoch: Count
@@ -212,14 +211,14 @@ class Status(Packed, frozen=True, tag=18):
 
 
 class Request(Packed, frozen=True):
-    """Rides on the lobby's hello. An `orphan` was in the match and is losing its router: this is its status."""
+    """Rides on the lobby's hello. An `migrating` was in the match and is losing its router: this is its status."""
 
     spectate: bool = False
     returning: bool = False
-    orphan: Status | None = None
+    migrating: ElectionStatus | None = None
 
 
-class WantTail(Packed, frozen=True, tag=19):
+class TailRequest(Packed, frozen=True, tag=19):
     log_epoch: Count
     log_end: Count
 
@@ -231,44 +230,30 @@ class Tail(Packed, frozen=True, tag=20):
     ticks: list[SealedTick]
 
 
-class Reader(Generic[T]):
-    """Decodes one type, or one union, from a peer."""
-
-    def __init__(self, kind: Any) -> None:
-        self._decoder = msgspec.msgpack.Decoder(kind)
-
-    def __call__(self, data: bytes) -> T:
-        try:
-            decoded: T = self._decoder.decode(data)
-        except DECODE_ERRORS:
-            raise ProtocolError("it sent a malformed or misplaced message") from None
-        return decoded
-
-
 FromRouter = (
-    Note
+    MatchMessage
     | Command
     | Seal
     | Seek
-    | Parcel
+    | BulkCommand
     | Welcome
-    | Begin
-    | Directory
-    | Vitals
+    | LogStart
+    | PlayerList
+    | LagReport
     | Waiting
-    | Slip
-    | Beat
-    | Halt
+    | ClockDelay
+    | ClockSync
+    | PauseAhead
 )
-ToRouter = Note | Submit | Progress | Holding | Resend | WishPause
-BetweenPeers = Status | WantTail | Tail
+ToRouter = MatchMessage | Submit | Progress | BulkAck | Resend | PauseRequest
+BetweenPeers = ElectionStatus | TailRequest | Tail
 
 _encoder = msgspec.msgpack.Encoder()
 # What was said in an election may still be on its way when the link becomes a router's.
-read_from_router = Reader[FromRouter | BetweenPeers](FromRouter | BetweenPeers)
-read_to_router = Reader[ToRouter | BetweenPeers](ToRouter | BetweenPeers)
-read_request = Reader[Request](Request)
-read_handover = Reader[Handover](Handover)
+read_from_router = Decoder[FromRouter | BetweenPeers](FromRouter | BetweenPeers)
+read_to_router = Decoder[ToRouter | BetweenPeers](ToRouter | BetweenPeers)
+read_request = Decoder[Request](Request)
+read_handover = Decoder[Handover](Handover)
 
 
 def encode(message: Packed) -> bytes:
@@ -282,6 +267,6 @@ def encode(message: Packed) -> bytes:
     return _encoder.encode(fields)
 
 
-def parcel_id(label: object, payload: bytes) -> bytes:
+def bulk_command_id(label: object, payload: bytes) -> bytes:
     """A sender can work out the id of its own parcel, so the router need not send it back."""
     return hashlib.blake2b(repr(label).encode() + payload, digest_size=12).digest()

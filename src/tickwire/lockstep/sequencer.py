@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from operator import itemgetter
 
-from tickwire.errors import ProtocolError
+from tickwire.base.errors import ProtocolError
 from tickwire.lockstep import messages as m
 from tickwire.lockstep.limits import (
     MAX_COMMAND_BYTES_PER_TICK,
@@ -21,12 +21,12 @@ from tickwire.lockstep.outbox import is_big
 class Shipment:
     """A big command on its way to the peers."""
 
-    parcel: m.Parcel
+    bulk_id: m.BulkCommand
     holders: set[Member]
 
 
 @dataclass
-class Intake:
+class PendingCommands:
     """One player's commands that have no tick yet."""
 
     next_sequence: int
@@ -42,47 +42,47 @@ class Intake:
 class Sequencer:
     """Owns the router's log. Under rollback a command is announced when it lands; in lockstep, with its seal."""
 
-    def __init__(self, log: Log, terms: m.Terms, members: list[Member]) -> None:
+    def __init__(self, log: Log, config: m.MatchConfig, members: list[Member]) -> None:
         self.log = log
-        self._terms = terms
+        self._config = config
         self._members = members
-        self._intakes: dict[int, Intake] = {}
+        self._pending: dict[int, PendingCommands] = {}
         # For each unsealed tick: (player, payload, parcel id or None).
         self._landed: dict[int, list[tuple[int, bytes, bytes | None]]] = {}
 
     def restart(self, player: int) -> int:
         """Drops the player's commands that have no tick yet. Returns the sequence that its next must have."""
-        intake = self._intake(player)
-        intake.waiting, intake.waiting_bytes, intake.shipment = {}, 0, None
-        return intake.next_sequence
+        pending = self._pending_of(player)
+        pending.waiting, pending.waiting_bytes, pending.shipment = {}, 0, None
+        return pending.next_sequence
 
     def has_unsealed(self, player: int) -> bool:
-        return self._intake(player).last_tick >= self.log.end
+        return self._pending_of(player).last_tick >= self.log.end
 
     def accept(self, player: int, submit: m.Submit) -> None:
-        intake = self._intake(player)
-        if submit.sequence < intake.next_sequence or submit.sequence in intake.waiting:
+        pending = self._pending_of(player)
+        if submit.sequence < pending.next_sequence or submit.sequence in pending.waiting:
             return
-        intake.waiting[submit.sequence] = submit
-        intake.waiting_bytes += len(submit.payload)
-        if len(intake.waiting) > MAX_UNSEALED_COMMANDS or intake.waiting_bytes > MAX_UNSEALED_BYTES:
+        pending.waiting[submit.sequence] = submit
+        pending.waiting_bytes += len(submit.payload)
+        if len(pending.waiting) > MAX_UNSEALED_COMMANDS or pending.waiting_bytes > MAX_UNSEALED_BYTES:
             raise ProtocolError("it flooded the match with commands")
 
-    def acknowledge(self, member: Member, parcel: bytes) -> None:
-        for intake in self._intakes.values():
-            if intake.shipment and intake.shipment.parcel.id == parcel:
-                intake.shipment.holders.add(member)
+    def acknowledge(self, member: Member, bulk_id: bytes) -> None:
+        for pending in self._pending.values():
+            if pending.shipment and pending.shipment.bulk_id.id == bulk_id:
+                pending.shipment.holders.add(member)
 
     def land(self) -> None:
-        for player, intake in self._intakes.items():
-            while intake.next_sequence in intake.waiting and self._land_next(player, intake):
+        for player, pending in self._pending.items():
+            while pending.next_sequence in pending.waiting and self._land_next(player, pending):
                 pass
 
     def seal(self, notices: tuple[Notice, ...]) -> None:
         landed = sorted(self._landed.pop(self.log.end, ()), key=itemgetter(0))
-        if not self._terms.window:
-            for player, payload, parcel in landed:
-                self.broadcast(_command(player, 0, payload, parcel))
+        if not self._config.window:
+            for player, payload, bulk_id in landed:
+                self.broadcast(_command(player, 0, payload, bulk_id))
         sealed = SealedTick(tuple((player, payload) for player, payload, _ in landed), notices)
         self.broadcast(_seal_of(sealed))
         self.log.append(sealed)
@@ -100,14 +100,14 @@ class Sequencer:
         member.tick = max(member.tick, start)
         self.resend(member, start, self.log.end)
         for tick, landed in self._landed.items():
-            for player, payload, parcel in landed:
-                if parcel:
-                    member.link.send_bulk(m.encode(m.Parcel(parcel, payload)))
-                if self._terms.window:
-                    member.link.send(m.encode(_command(player, tick - self.log.end, payload, parcel)))
-        for intake in self._intakes.values():
-            if intake.shipment:
-                member.link.send_bulk(m.encode(intake.shipment.parcel))
+            for player, payload, bulk_id in landed:
+                if bulk_id:
+                    member.link.send_bulk(m.encode(m.BulkCommand(bulk_id, payload)))
+                if self._config.window:
+                    member.link.send(m.encode(_command(player, tick - self.log.end, payload, bulk_id)))
+        for pending in self._pending.values():
+            if pending.shipment:
+                member.link.send_bulk(m.encode(pending.shipment.bulk_id))
 
     def resend(self, member: Member, start: int, end: int) -> None:
         link = member.link
@@ -115,59 +115,61 @@ class Sequencer:
         for tick in range(start, end):
             sealed = self.log[tick]
             for index, (player, payload) in enumerate(sealed.commands):
-                parcel = m.parcel_id((player, tick, index), payload) if is_big(payload) else None
-                if parcel:
-                    link.send_bulk(m.encode(m.Parcel(parcel, payload)))
-                link.send(m.encode(_command(player, 0, payload, parcel)))
+                bulk_id = m.bulk_command_id((player, tick, index), payload) if is_big(payload) else None
+                if bulk_id:
+                    link.send_bulk(m.encode(m.BulkCommand(bulk_id, payload)))
+                link.send(m.encode(_command(player, 0, payload, bulk_id)))
             link.send(m.encode(_seal_of(sealed)))
         link.send(m.encode(m.Seek(self.log.end)))
 
-    def _intake(self, player: int) -> Intake:
-        if player not in self._intakes:
-            self._intakes[player] = Intake(self.log.standing.sequences.get(player, 0))
-        return self._intakes[player]
+    def _pending_of(self, player: int) -> PendingCommands:
+        if player not in self._pending:
+            self._pending[player] = PendingCommands(self.log.state.sequences.get(player, 0))
+        return self._pending[player]
 
-    def _land_next(self, player: int, intake: Intake) -> bool:
-        submit = intake.waiting[intake.next_sequence]
+    def _land_next(self, player: int, pending: PendingCommands) -> bool:
+        submit = pending.waiting[pending.next_sequence]
         big = is_big(submit.payload)
-        if not self.log.standing.is_present(player) or (big and not self._all_hold(player, intake, submit)):
+        if not self.log.state.is_present(player) or (big and not self._all_hold(player, pending, submit)):
             return False
-        latest = self.log.end + self._terms.run_ahead + self._terms.window + 1
-        tick = max(min(submit.stamp, latest), self.log.end, intake.last_tick)
-        if tick > intake.last_tick:
-            intake.last_tick, intake.used_count, intake.used_bytes = tick, 0, 0
-        if intake.used_count >= MAX_COMMANDS_PER_TICK or intake.used_bytes >= MAX_COMMAND_BYTES_PER_TICK:
+        latest = self.log.end + self._config.run_ahead + self._config.window + 1
+        tick = max(min(submit.stamp, latest), self.log.end, pending.last_tick)
+        if tick > pending.last_tick:
+            pending.last_tick, pending.used_count, pending.used_bytes = tick, 0, 0
+        if pending.used_count >= MAX_COMMANDS_PER_TICK or pending.used_bytes >= MAX_COMMAND_BYTES_PER_TICK:
             return False
-        parcel = intake.shipment.parcel.id if intake.shipment else None
-        intake.used_count += 1
-        intake.used_bytes += 0 if big else len(submit.payload)
-        intake.waiting_bytes -= len(intake.waiting.pop(submit.sequence).payload)
-        intake.next_sequence += 1
-        intake.shipment = None
-        self._landed.setdefault(tick, []).append((player, submit.payload, parcel))
-        if self._terms.window:
-            self.broadcast(_command(player, tick - self.log.end, submit.payload, parcel))
+        bulk_id = pending.shipment.bulk_id.id if pending.shipment else None
+        pending.used_count += 1
+        pending.used_bytes += 0 if big else len(submit.payload)
+        pending.waiting_bytes -= len(pending.waiting.pop(submit.sequence).payload)
+        pending.next_sequence += 1
+        pending.shipment = None
+        self._landed.setdefault(tick, []).append((player, submit.payload, bulk_id))
+        if self._config.window:
+            self.broadcast(_command(player, tick - self.log.end, submit.payload, bulk_id))
         return True
 
-    def _all_hold(self, player: int, intake: Intake, submit: m.Submit) -> bool:
+    def _all_hold(self, player: int, pending: PendingCommands, submit: m.Submit) -> bool:
         """A big command gets its tick only once the players hold it, so that it never stalls them."""
-        if intake.shipment is None:
-            parcel = m.Parcel(m.parcel_id((player, submit.sequence), submit.payload), submit.payload)
-            intake.shipment = Shipment(
-                parcel, {member for member in self._members if member.player == player}
+        if pending.shipment is None:
+            bulk_id = m.BulkCommand(
+                m.bulk_command_id((player, submit.sequence), submit.payload), submit.payload
             )
-            data = m.encode(parcel)
+            pending.shipment = Shipment(
+                bulk_id, {member for member in self._members if member.player == player}
+            )
+            data = m.encode(bulk_id)
             for member in self._members:
                 if member.following and member.player != player:
                     member.link.send_bulk(data)
         missing = (
-            member for member in self._members if member.counts and member not in intake.shipment.holders
+            member for member in self._members if member.counts and member not in pending.shipment.holders
         )
         return not any(member.link.bulk_backlog_bytes for member in missing)
 
 
-def _command(player: int, offset: int, payload: bytes, parcel: bytes | None) -> m.Command:
-    return m.Command(player, offset, parcel or payload, parcel is not None)
+def _command(player: int, offset: int, payload: bytes, bulk_id: bytes | None) -> m.Command:
+    return m.Command(player, offset, bulk_id or payload, bulk_id is not None)
 
 
 def _seal_of(sealed: SealedTick) -> m.Seal:

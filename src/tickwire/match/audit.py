@@ -3,23 +3,23 @@
 from tickwire.lockstep.follower import Follower
 from tickwire.lockstep.log import Agreed
 from tickwire.match import notes
-from tickwire.match.settings import read_charter
-from tickwire.match.witness import ROUNDS_KEPT_FOR_SPECTATORS, Stopwatch, Witness
+from tickwire.match.settings import read_game_config
+from tickwire.match.witness import ROUNDS_KEPT_FOR_SPECTATORS, ChecksumHistory, Stopwatch
 from tickwire.replay.recorder import Recorder
-from tickwire.sim.checkpoint import Orders
+from tickwire.sim.checkpoint import TickInput
 from tickwire.sim.world import World
 
 
-class Audit:
+class ChecksumReporter:
     """Of one world, from the moment that it has caught up until it is replaced."""
 
     def __init__(
         self, world: World, follower: Follower, recorder: Recorder | None, stopwatch: Stopwatch
     ) -> None:
-        terms = follower.terms
-        kept_rounds = ROUNDS_KEPT_FOR_SPECTATORS if terms.spectators else 0
-        self.witness = Witness(
-            world, terms.tick_rate, read_charter(terms.setup).every, kept_rounds, stopwatch
+        config = follower.config
+        kept_rounds = ROUNDS_KEPT_FOR_SPECTATORS if config.spectators else 0
+        self.witness = ChecksumHistory(
+            world, config.tick_rate, read_game_config(config.setup).every, kept_rounds, stopwatch
         )
         self._follower = follower
         self._recorder = recorder
@@ -31,17 +31,17 @@ class Audit:
         for note in self.witness.introduce():
             self._post(note)
 
-    def answer(self, note: notes.Inquiry | notes.Examine | notes.Exhibit) -> None:
+    def answer(self, note: notes.ChecksumRequest | notes.StateRequest | notes.StateDump) -> None:
         match note:
-            case notes.Inquiry():
+            case notes.ChecksumRequest():
                 self._post(self.witness.testify(note))
-            case notes.Examine():
+            case notes.StateRequest():
                 self._post(self.witness.exhibit(note))
-            case notes.Exhibit():
+            case notes.StateDump():
                 self._post(self.witness.examine(note))
 
-    def after_step(self, orders: Orders, every: int) -> None:
-        ballot = self.witness.after_step(orders, every)
+    def after_step(self, tick_input: TickInput, every: int) -> None:
+        ballot = self.witness.after_step(tick_input, every)
         if ballot and self._follower.player is not None:
             self._post(ballot)
 
@@ -72,7 +72,7 @@ class Audit:
         if self._refuted_by is None or agreed.round > self._refuted_by:
             self._refuted_by = agreed.round
             if self._follower.player is None:
-                self._post(notes.Drifted(round_number))
+                self._post(notes.SpectatorDesync(round_number))
 
     def _post(self, note: notes.ToHost) -> None:
         notes.post(self._follower.link, note)

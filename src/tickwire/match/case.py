@@ -23,7 +23,7 @@ class Side:
 
     members: list[Member]
     speaker: Member | None = None
-    testimony: notes.Testimony | None = None
+    testimony: notes.TickChecksums | None = None
     exhibited: bool = False
     finding: Finding | None = None
     done: bool = False
@@ -38,13 +38,13 @@ class Side:
 
 
 @dataclass(frozen=True)
-class Ruling:
+class DiagnosisResult:
     report: Report
     right: list[Member]
     wrong: list[Member]
 
 
-class Case:
+class Diagnosis:
     def __init__(
         self,
         number: int,
@@ -66,7 +66,9 @@ class Case:
         sizes = sorted(side.votes for side in self._sides)
         for side in self._sides:
             for member in side.members:
-                notes.post(member.link, notes.Inquiry(number, round_number, rerun=sizes[-1] == sizes[-2]))
+                notes.post(
+                    member.link, notes.ChecksumRequest(number, round_number, rerun=sizes[-1] == sizes[-2])
+                )
 
     @property
     def is_private(self) -> bool:
@@ -74,25 +76,27 @@ class Case:
         return any(not side.votes for side in self._sides)
 
     def hear(
-        self, member: Member, note: notes.Testimony | notes.Exhibit | notes.Findings, now: float
+        self, member: Member, note: notes.TickChecksums | notes.StateDump | notes.TraceResult, now: float
     ) -> None:
         side = next((side for side in self._sides if member in side.members), None)
         if side is None:
             return
-        if isinstance(note, notes.Testimony) and side.speaker is None and self._pair is None:
+        if isinstance(note, notes.TickChecksums) and side.speaker is None and self._pair is None:
             side.speaker, side.testimony, self._news_at = member, note, now
         elif self._pair and side in self._pair and member is side.speaker:
             right, wrong = self._pair
             other = wrong if side is right else right
-            if isinstance(note, notes.Findings):
+            if isinstance(note, notes.TraceResult):
                 side.finding, side.done = note.finding, True
-            elif isinstance(note, notes.Exhibit) and not side.exhibited and other.speaker and not other.done:
+            elif (
+                isinstance(note, notes.StateDump) and not side.exhibited and other.speaker and not other.done
+            ):
                 side.exhibited = True
                 notes.post(
-                    other.speaker.link, notes.Exhibit(self.number, self._tick, side is right, note.game)
+                    other.speaker.link, notes.StateDump(self.number, self._tick, side is right, note.game)
                 )
 
-    def poll(self, game_class: type, now: float) -> Ruling | None:
+    def poll(self, game_class: type, now: float) -> DiagnosisResult | None:
         impatient = self._is_impatient(now)
         if self._pair is None:
             awaited = [
@@ -114,7 +118,7 @@ class Case:
             wrong=wrong.finding,
             game_class=game_class,
         )
-        return Ruling(report, right.members, guilty)
+        return DiagnosisResult(report, right.members, guilty)
 
     def _is_impatient(self, now: float) -> bool:
         links = [side.speaker.link for side in self._pair or () if side.speaker]
@@ -133,9 +137,9 @@ class Case:
         self._tick = self._first_difference(right, wrong)
         right.done = self.is_private
         if right.speaker and wrong.speaker:
-            notes.post(right.speaker.link, notes.Examine(self.number, self._tick, right=True))
+            notes.post(right.speaker.link, notes.StateRequest(self.number, self._tick, right=True))
             if not self.is_private:
-                notes.post(wrong.speaker.link, notes.Examine(self.number, self._tick, right=False))
+                notes.post(wrong.speaker.link, notes.StateRequest(self.number, self._tick, right=False))
         return right, wrong
 
     def _rank(self, side: Side) -> tuple[tuple[int, ...], bool, bool]:

@@ -1,15 +1,15 @@
 """Turns `set_input` calls, which may come every frame, into few commands that keep every tap."""
 
 from tickwire.lockstep.follower import Follower
-from tickwire.model.declaration import Rules
+from tickwire.model.declaration import GameSpec
 from tickwire.model.inputs import InputQueue
 
 
 class Controls:
-    def __init__(self, rules: Rules) -> None:
-        self._codec = rules.input
-        self._switches = InputQueue(rules.input)
-        records = rules.input.records
+    def __init__(self, spec: GameSpec) -> None:
+        self._codec = spec.input
+        self._switches = InputQueue(spec.input)
+        records = spec.input.records
         self._default = self._codec.encode(records[0].kind()) if records else b""
         self._wanted = self._default
         self._sent: bytes | None = self._default

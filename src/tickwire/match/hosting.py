@@ -3,20 +3,20 @@
 import math
 from functools import partial
 
-from tickwire.errors import EndReason, ProtocolError
+from tickwire.base.errors import EndReason, ProtocolError
 from tickwire.lobby import MatchKeys
 from tickwire.lockstep import messages as m
 from tickwire.lockstep.link import LocalLink
 from tickwire.lockstep.log import Log
 from tickwire.lockstep.member import Member
 from tickwire.lockstep.router import Router
-from tickwire.lockstep.seating import Arrival, RefusalError, Seating
+from tickwire.lockstep.seating import Joiner, RefusalError, Seating
 from tickwire.match import notes
-from tickwire.match.orders import vet
-from tickwire.match.referee import Referee
-from tickwire.match.settings import read_charter
+from tickwire.match.referee import ChecksumVote
+from tickwire.match.settings import read_game_config
+from tickwire.match.tick_input import validate
 from tickwire.match.transfers import Transfers
-from tickwire.model.declaration import Rules
+from tickwire.model.declaration import GameSpec
 
 # Once the match is over: how long repairs may take to finish, and then the news without getting further.
 LAST_REPAIR_SECONDS = 3.0
@@ -25,12 +25,21 @@ FAREWELL_SECONDS = 1.0
 
 class Hosting:
     def __init__(
-        self, rules: Rules, terms: m.Terms, keys: MatchKeys, log: Log, host: int, epoch: int, now: float
+        self,
+        spec: GameSpec,
+        config: m.MatchConfig,
+        keys: MatchKeys,
+        log: Log,
+        host: int,
+        epoch: int,
+        now: float,
     ):
-        self.router = Router(terms, log, host, epoch, partial(vet, rules), now)
+        self.router = Router(config, log, host, epoch, partial(validate, spec), now)
         self.seating = Seating(self.router, keys)
         self._transfers = Transfers(self.router)
-        self._referee = Referee(self.router, self._transfers, read_charter(terms.setup), rules.game_class)
+        self._referee = ChecksumVote(
+            self.router, self._transfers, read_game_config(config.setup), spec.game_class
+        )
         self._over_at: float | None = None
         self._finish_sent_at: float | None = None
         self._backlog_bytes = math.inf
@@ -39,19 +48,19 @@ class Hosting:
         """The host's own end of its link, and itself as a member."""
         link = LocalLink()
         return link, self.seating.seat(
-            Arrival(link.other, key, name, True, m.Request()), self.router.host, resumes=resumes
+            Joiner(link.other, key, name, True, m.Request()), self.router.host, resumes=resumes
         )
 
-    def admit(self, arrival: Arrival, awake: float, status: m.Status | None = None) -> None:
+    def admit(self, joiner: Joiner, awake: float, status: m.ElectionStatus | None = None) -> None:
         """`status` is that of a peer which followed an earlier host. Raises RefusalError."""
         log = self.router.log
         if self._over_at is not None and status is None:
             raise RefusalError(EndReason.finished, "the match is over")
-        player = self.seating.choose(arrival)
+        player = self.seating.choose(joiner)
         if status and status.has_game and log.continues(status.log_epoch, status.log_end):
-            self.take_back(self.seating.seat(arrival, player, resumes=True), status.log_end)
+            self.take_back(self.seating.seat(joiner, player, resumes=True), status.log_end)
             return
-        member = self.seating.seat(arrival, player)
+        member = self.seating.seat(joiner, player)
         if self.router.started:
             self._transfers.load(member, awake)
 
@@ -61,7 +70,7 @@ class Hosting:
         member.has_game = True
         member.loaded, member.counts = (
             True,
-            member.player is not None and self.router.log.standing.is_present(member.player),
+            member.player is not None and self.router.log.state.is_present(member.player),
         )
 
     def start(self, *, build: bool, awake: float) -> None:
@@ -71,7 +80,7 @@ class Hosting:
             self.seating.seat_founders()
         for member in router.members:
             if build or member.player == router.host:
-                member.link.send(m.encode(m.Begin(router.log.standing, build)))
+                member.link.send(m.encode(m.LogStart(router.log.state, build)))
                 router.sequencer.follow(member, router.log.end)
             else:
                 self._transfers.load(member, awake)
@@ -122,7 +131,7 @@ class Hosting:
             for member in others:
                 notes.post(member.link, finish)
         backlog_bytes = sum(member.link.backlog_bytes for member in others)
-        if backlog_bytes < self._backlog_bytes and awake - self._over_at < self.router.terms.timeout:
+        if backlog_bytes < self._backlog_bytes and awake - self._over_at < self.router.config.timeout:
             self._backlog_bytes, self._finish_sent_at = backlog_bytes, awake
         if awake - self._finish_sent_at > FAREWELL_SECONDS or not backlog_bytes:
             for member in self.router.members:

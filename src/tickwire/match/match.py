@@ -4,21 +4,22 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from tickwire.errors import EndReason, ProtocolError
-from tickwire.lobby import Applicant, Door, Identity, Knock, MatchKeys, Target
+from tickwire.base.errors import EndReason, ProtocolError
+from tickwire.base.identity import Identity
+from tickwire.lobby import Admission, JoinAttempt, JoinRequest, MatchKeys, Target
 from tickwire.lockstep import messages as m
 from tickwire.lockstep.election import Election, Failed, Won, handover_in
 from tickwire.lockstep.follower import Follower
 from tickwire.lockstep.link import Link, LocalLink
-from tickwire.lockstep.log import Log, Standing
-from tickwire.lockstep.mesh import Contact, Mesh
-from tickwire.lockstep.seating import Arrival, RefusalError
+from tickwire.lockstep.log import Log, LogState
+from tickwire.lockstep.mesh import Mesh, MeshLink
+from tickwire.lockstep.seating import Joiner, RefusalError
 from tickwire.match import notes
 from tickwire.match.hosting import Hosting
-from tickwire.match.participant import Participant
+from tickwire.match.participant import Peer
 from tickwire.match.tails import could_be_sealed
 from tickwire.match.witness import Stopwatch
-from tickwire.model.declaration import Rules
+from tickwire.model.declaration import GameSpec
 from tickwire.model.events import Ended, Event
 from tickwire.replay.recorder import Recorder
 from tickwire.transport import Address, Endpoint, KeyPair, fingerprint
@@ -40,36 +41,36 @@ class Match:
     """Call `found` or `dial`, then `update` until `ended`. It adds to `events`."""
 
     def __init__(
-        self, rules: Rules, endpoint: Endpoint, me: Self, recorder: Recorder | None, stopwatch: Stopwatch
+        self, spec: GameSpec, endpoint: Endpoint, me: Self, recorder: Recorder | None, stopwatch: Stopwatch
     ) -> None:
-        self.rules = rules
+        self.spec = spec
         self.me = me
         self.events: list[Event] = []
         self.ended: Ended | None = None
-        self.participant = Participant(rules, self.events.append, recorder, stopwatch)
+        self.participant = Peer(spec, self.events.append, recorder, stopwatch)
         self.follower: Follower | None = None
         self.hosting: Hosting | None = None
-        self.joining: Contact | None = None
+        self.joining: MeshLink | None = None
         self._endpoint = endpoint
-        self._door: Door | None = None
+        self._admission: Admission | None = None
         self._mesh = Mesh(self._dial_peer)
         self._election: Election | None = None
         self._players_needed = 0
         self._host_fingerprint: bytes | None = None
 
     def found(
-        self, terms: m.Terms, keys: MatchKeys, standing: Standing, host: int, players: int, now: float
+        self, config: m.MatchConfig, keys: MatchKeys, state: LogState, host: int, players: int, now: float
     ) -> None:
         """Hosts a match that starts once `players` are in."""
         self._players_needed = players
-        self.hosting = Hosting(self.rules, terms, keys, Log(standing), host, 0, now)
+        self.hosting = Hosting(self.spec, config, keys, Log(state), host, 0, now)
         link, _ = self.hosting.seat_host(self.me.key.public, self.me.name, resumes=False)
         self.hosting.poll(now, self._awake)
         self._follow_own_router(link, now)
 
     def dial(self, target: Target, password: str | None, request: m.Request) -> None:
-        knock = self._knock(target, password, lambda: request)
-        self.joining = Contact(knock.connection, None, knock=knock)
+        attempt = self._attempt(target, password, lambda: request)
+        self.joining = MeshLink(attempt.connection, None, attempt=attempt)
 
     def update(self, now: float) -> None:
         """If the game raises, the caller must `end` the match."""
@@ -108,12 +109,12 @@ class Match:
         return self._endpoint.awake
 
     def _links(self) -> list[Link]:
-        links: list[Link] = [contact.link for contact in self._mesh]
+        links: list[Link] = [other.link for other in self._mesh]
         return links + [holder.link for holder in (self.joining, self.follower) if holder]
 
-    def _knock(self, target: Target, password: str | None, request: Callable[[], m.Request]) -> Knock:
+    def _attempt(self, target: Target, password: str | None, request: Callable[[], m.Request]) -> JoinAttempt:
         me = self.me
-        return Knock(
+        return JoinAttempt(
             self._endpoint,
             target,
             me.key,
@@ -123,19 +124,19 @@ class Match:
             request=lambda: m.encode(request()),
         )
 
-    def _dial_peer(self, address: Address, status: Callable[[], m.Status]) -> Knock:
+    def _dial_peer(self, address: Address, status: Callable[[], m.ElectionStatus]) -> JoinAttempt:
         assert self.follower is not None
         target = Target((address,), self._host_fingerprint, self.follower.welcome.token)
         spectate = self.follower.player is None
-        return self._knock(target, None, lambda: m.Request(spectate=spectate, orphan=status()))
+        return self._attempt(target, None, lambda: m.Request(spectate=spectate, migrating=status()))
 
-    def _join(self, contact: Contact, now: float) -> None:
-        contact.read(None, now)
-        if contact.welcome:
+    def _join(self, other: MeshLink, now: float) -> None:
+        other.read(None, now)
+        if other.welcome:
             self.joining = None
-            self._host_fingerprint = fingerprint(contact.link.remote_key)
-            self._follow(contact.link, contact.welcome, contact.unread, now)
-        elif closure := contact.link.closure:
+            self._host_fingerprint = fingerprint(other.link.remote_key)
+            self._follow(other.link, other.welcome, other.unread, now)
+        elif closure := other.link.closure:
             self.end(closure.reason, closure.message)
 
     def _follow_own_router(self, link: LocalLink, now: float) -> None:
@@ -150,11 +151,13 @@ class Match:
         else:
             self.follower.attach(link, welcome)
             self.participant.meet_new_host(welcome)
-        if welcome.keys and self._door is None:
+        if welcome.keys and self._admission is None:
             if len(welcome.keys.host_secret) != len(self.me.key.secret):
                 raise ProtocolError("it sent a malformed key")
             # Every player listens, since any of them may have to succeed the host.
-            self._door = Door(self._endpoint, welcome.keys, self.me.identity, is_member=self._is_member)
+            self._admission = Admission(
+                self._endpoint, welcome.keys, self.me.identity, is_member=self._is_member
+            )
         self.participant.read(self.follower, unread, now)
 
     def _is_member(self, key: bytes) -> bool:
@@ -163,28 +166,28 @@ class Match:
     def _player_with(self, key: bytes) -> int | None:
         if self.hosting:
             return self.hosting.seating.player_with(key)
-        entries = self.follower.directory.players.items() if self.follower else ()
+        entries = self.follower.player_list.players.items() if self.follower else ()
         return next((player for player, entry in entries if entry.key == key), None)
 
     def _answer_door(self, now: float) -> None:
-        for applicant in self._door.poll(now) if self._door else ():
+        for joining in self._admission.poll(now) if self._admission else ():
             try:
-                self._receive(applicant)
+                self._receive(joining)
             except RefusalError as refusal:
-                applicant.refuse(refusal.reason, str(refusal))
+                joining.refuse(refusal.reason, str(refusal))
             except ProtocolError:
-                applicant.refuse(EndReason.protocol, "the host could not read the request to join")
+                joining.refuse(EndReason.protocol, "the host could not read the request to join")
 
-    def _receive(self, applicant: Applicant) -> None:
+    def _receive(self, joining: JoinRequest) -> None:
         assert self.follower is not None
-        link, request = applicant.connection, m.read_request(applicant.request)
-        arrival = Arrival(link, link.remote_key, applicant.name, applicant.vouched, request)
-        if request.orphan:
-            applicant.admit()
-            self._mesh.accept(link, arrival, self._player_with(arrival.key), self.follower.terms.timeout)
+        link, request = joining.connection, m.read_request(joining.request)
+        joiner = Joiner(link, link.remote_key, joining.name, joining.authenticated, request)
+        if request.migrating:
+            joining.admit()
+            self._mesh.accept(link, joiner, self._player_with(joiner.key), self.follower.config.timeout)
         elif self.hosting:
-            applicant.admit()
-            self.hosting.admit(arrival, self._awake)
+            joining.admit()
+            self.hosting.admit(joiner, self._awake)
         else:
             raise RefusalError(
                 EndReason.unreachable, "that is a player's address. Ask for the host's, or an invite."
@@ -231,16 +234,16 @@ class Match:
             mesh.hang_up()
             mesh.tell(Election.status_at_rest(follower))
         elif not (self.participant.finish or self._finish_by_closure(follower)):
-            tail_check = partial(could_be_sealed, self.rules, follower)
+            tail_check = partial(could_be_sealed, self.spec, follower)
             self._election = self._election or Election(follower, mesh, tail_check, self._awake)
             match self._election.poll(self._awake, has_game=playhead.world is not None):
                 case Won() as won:
                     self._succeed(follower, won, now)
-                case Contact(welcome=m.Welcome() as welcome) if not self._can_go_on(follower, welcome):
+                case MeshLink(welcome=m.Welcome() as welcome) if not self._can_go_on(follower, welcome):
                     self.end(
                         EndReason.timeout, "the match went on without this player. Join again with seat=."
                     )
-                case Contact() as host if host.welcome:
+                case MeshLink() as host if host.welcome:
                     self._election = None
                     mesh.hang_up(keep=host)
                     self._follow(host.link, host.welcome, host.unread, now)
@@ -259,9 +262,9 @@ class Match:
         self._election = None
         self._mesh.hang_up()
         self.hosting = hosting = Hosting(
-            self.rules, follower.terms, keys, follower.log.copy(), player, won.epoch, now
+            self.spec, follower.config, keys, follower.log.copy(), player, won.epoch, now
         )
-        hosting.seating.inherit(follower.directory, won.leavers)
+        hosting.seating.inherit(follower.player_list, won.leavers)
         link, member = hosting.seat_host(self.me.key.public, self.me.name, resumes=True)
         hosting.take_back(member, follower.log.end)
         hosting.router.start([])
@@ -269,10 +272,10 @@ class Match:
         self._follow_own_router(link, now)
 
     def _take_in_orphans(self, hosting: Hosting) -> None:
-        for contact in self._mesh.accepted.copy():
-            if contact.arrival and contact.status and contact.status.lost and contact.link.closure is None:
-                self._mesh.accepted.remove(contact)
+        for other in self._mesh.accepted.copy():
+            if other.joiner and other.status and other.status.lost and other.link.closure is None:
+                self._mesh.accepted.remove(other)
                 try:
-                    hosting.admit(contact.arrival, self._awake, contact.status)
+                    hosting.admit(other.joiner, self._awake, other.status)
                 except RefusalError as refusal:
-                    contact.link.close(refusal.reason, str(refusal))
+                    other.link.close(refusal.reason, str(refusal))

@@ -1,7 +1,8 @@
 """Messages of the sync check and of checkpoint transfer. They travel inside the lockstep layer's notes."""
 
+from tickwire.base.decoding import Decoder
+from tickwire.base.errors import EndReason
 from tickwire.desync.finding import Finding
-from tickwire.errors import EndReason
 from tickwire.lockstep import messages
 from tickwire.lockstep.link import Link
 from tickwire.lockstep.log import Count, Packed, Positive
@@ -13,7 +14,7 @@ Ending = tuple[Count, int]
 # To the host.
 
 
-class Ballot(Packed, frozen=True, tag=0):
+class RoundDigest(Packed, frozen=True, tag=0):
     """The digest of one round's checksums, and the check interval that this machine can afford."""
 
     round: Count
@@ -29,13 +30,13 @@ class Ready(Packed, frozen=True, tag=1):
     every: Positive
 
 
-class Drifted(Packed, frozen=True, tag=2):
+class SpectatorDesync(Packed, frozen=True, tag=2):
     """A spectator's digest is not the one that the players agreed."""
 
     round: Count
 
 
-class Testimony(Packed, frozen=True, tag=3):
+class TickChecksums(Packed, frozen=True, tag=3):
     """Each checksum of a round. `reproduces` says whether running the round again gave the same."""
 
     case: Count
@@ -44,12 +45,12 @@ class Testimony(Packed, frozen=True, tag=3):
     reproduces: bool
 
 
-class Findings(Packed, frozen=True, tag=4):
+class TraceResult(Packed, frozen=True, tag=4):
     case: Count
     finding: Finding | None
 
 
-class Strayed(Packed, frozen=True, tag=5):
+class PredictionMismatch(Packed, frozen=True, tag=5):
     """Under rollback: this peer's guessed game differed from its confirmed one, and has been replaced."""
 
     tick: Count
@@ -57,7 +58,7 @@ class Strayed(Packed, frozen=True, tag=5):
     wrong: Finding
 
 
-class Fetch(Packed, frozen=True, tag=6):
+class CheckpointFetch(Packed, frozen=True, tag=6):
     tick: Count
 
 
@@ -68,7 +69,7 @@ class LoadFailed(Packed, frozen=True, tag=7):
 # To the host on the bulk lane, and passed on by it.
 
 
-class Exhibit(Packed, frozen=True, tag=8):
+class StateDump(Packed, frozen=True, tag=8):
     """One side's game after `tick`, for the other to compare; empty if it is no longer kept."""
 
     case: Count
@@ -77,7 +78,7 @@ class Exhibit(Packed, frozen=True, tag=8):
     game: bytes
 
 
-class Donation(Packed, frozen=True, tag=9):
+class CheckpointData(Packed, frozen=True, tag=9):
     tick: Count
     checkpoint: bytes
 
@@ -85,36 +86,36 @@ class Donation(Packed, frozen=True, tag=9):
 # From the host.
 
 
-class Inquiry(Packed, frozen=True, tag=10):
+class ChecksumRequest(Packed, frozen=True, tag=10):
     case: Count
     round: Count
     rerun: bool
 
 
-class Examine(Packed, frozen=True, tag=11):
+class StateRequest(Packed, frozen=True, tag=11):
     case: Count
     tick: Count
     right: bool
 
 
-class Verdict(Packed, frozen=True, tag=12):
+class DesyncReport(Packed, frozen=True, tag=12):
     report: bytes
 
 
-class Donate(Packed, frozen=True, tag=13):
+class CheckpointRequest(Packed, frozen=True, tag=13):
     """Send the checkpoint from just before `tick`."""
 
     tick: Count
 
 
-class Offer(Packed, frozen=True, tag=14):
-    """This peer needs the checkpoint from just before `tick`. It answers with `Fetch`, so that the checkpoint
+class CheckpointOffer(Packed, frozen=True, tag=14):
+    """This peer needs the checkpoint from just before `tick`. It answers with `CheckpointFetch`, so that the checkpoint
     cannot overtake this on the bulk lane."""
 
     tick: Count
 
 
-class Mended(Packed, frozen=True, tag=15):
+class RepairDone(Packed, frozen=True, tag=15):
     tick: Count
     players: tuple[Count, ...]
 
@@ -124,17 +125,39 @@ class Finish(Packed, frozen=True, tag=16):
     message: str
 
 
-class Reprieve(Packed, frozen=True, tag=17):
+class KeepState(Packed, frozen=True, tag=17):
     """Those who held the right state have left, so this peer's stands."""
 
 
-ToHost = Ballot | Ready | Drifted | Strayed | Testimony | Findings | Fetch | LoadFailed | Exhibit | Donation
-FromHost = Inquiry | Examine | Verdict | Donate | Offer | Mended | Finish | Reprieve | Exhibit | Donation
+ToHost = (
+    RoundDigest
+    | Ready
+    | SpectatorDesync
+    | PredictionMismatch
+    | TickChecksums
+    | TraceResult
+    | CheckpointFetch
+    | LoadFailed
+    | StateDump
+    | CheckpointData
+)
+FromHost = (
+    ChecksumRequest
+    | StateRequest
+    | DesyncReport
+    | CheckpointRequest
+    | CheckpointOffer
+    | RepairDone
+    | Finish
+    | KeepState
+    | StateDump
+    | CheckpointData
+)
 
-read_to_host = messages.Reader[ToHost](ToHost)
-read_from_host = messages.Reader[FromHost](FromHost)
+read_to_host = Decoder[ToHost](ToHost)
+read_from_host = Decoder[FromHost](FromHost)
 
 
 def post(link: Link, note: ToHost | FromHost) -> None:
-    send = link.send_bulk if isinstance(note, Exhibit | Donation) else link.send
-    send(messages.encode(messages.Note(messages.encode(note))))
+    send = link.send_bulk if isinstance(note, StateDump | CheckpointData) else link.send
+    send(messages.encode(messages.MatchMessage(messages.encode(note))))

@@ -1,6 +1,6 @@
 """State in transit: compressed, and checked before it is used."""
 
-from tickwire import envelope
+from tickwire.base import envelope
 from tickwire.state import MAX_STATE_BYTES
 
 # A checkpoint is a game's capture, a result, and a little more.

@@ -3,14 +3,14 @@
 from collections import deque
 from dataclasses import dataclass, field
 
+from tickwire.base.errors import EndReason, ProtocolError
 from tickwire.desync.report import Basis, Report, build_report, encode_report
-from tickwire.errors import EndReason, ProtocolError
 from tickwire.lockstep.log import Agreed, CheckEvery
 from tickwire.lockstep.member import Member
 from tickwire.lockstep.router import Router
 from tickwire.match import notes
-from tickwire.match.case import Case, Ruling
-from tickwire.match.settings import Charter
+from tickwire.match.case import Diagnosis, DiagnosisResult
+from tickwire.match.settings import GameConfig
 from tickwire.match.transfers import Transfers
 from tickwire.match.witness import MAX_CHECK_INTERVAL_SECONDS, MAX_OPEN_ROUNDS, ticks_per_round
 
@@ -24,13 +24,13 @@ _SHRINK_FACTOR = 0.7
 class Voter:
     first_round: int
     every: int
-    ballots: dict[int, notes.Ballot] = field(default_factory=dict)
+    ballots: dict[int, notes.RoundDigest] = field(default_factory=dict)
 
 
-class Referee:
+class ChecksumVote:
     """`outcome` is set when the match is over for everyone."""
 
-    def __init__(self, router: Router, transfers: Transfers, charter: Charter, game_class: type) -> None:
+    def __init__(self, router: Router, transfers: Transfers, charter: GameConfig, game_class: type) -> None:
         self.outcome: notes.Finish | None = None
         self._router = router
         self._transfers = transfers
@@ -40,10 +40,10 @@ class Referee:
         self._ready: set[Member] = set()
         # When a member's ballot fell due, and the tick that it had reached then.
         self._overdue: dict[Member, tuple[float, int]] = {}
-        self._round_ticks = ticks_per_round(router.terms.tick_rate)
+        self._round_ticks = ticks_per_round(router.config.tick_rate)
         self._next_round = 0
-        self._every = router.log.standing.check_every
-        self._cases: list[Case] = []
+        self._every = router.log.state.check_every
+        self._cases: list[Diagnosis] = []
         self._cases_opened = 0
         self._repair_times: dict[bytes, deque[float]] = {}
         self._dismissed: dict[Member, float] = {}
@@ -58,19 +58,21 @@ class Referee:
         match note:
             case notes.Ready() if self._may_be_ready(member):
                 self._welcome(member, note)
-            case notes.Ballot() if voter and note.round >= self._next_round:
+            case notes.RoundDigest() if voter and note.round >= self._next_round:
                 voter.ballots[note.round], voter.every = note, note.every
                 if len(voter.ballots) > 2 * MAX_OPEN_ROUNDS:
                     raise ProtocolError("it flooded the sync check")
-            case notes.Drifted(round_number) if member.player is None and member.loaded:
+            case notes.SpectatorDesync(round_number) if member.player is None and member.loaded:
                 self._require_begun(round_number)
                 players = [voter for voter in self._voters if voter.counts]
                 if players:
                     member.loaded = False
                     self._open_case(round_number, [players[:1], [member]], now)
-            case notes.Strayed() if member.loaded and member not in self._dismissed and not self.outcome:
+            case notes.PredictionMismatch() if (
+                member.loaded and member not in self._dismissed and not self.outcome
+            ):
                 self._report_stray(member, note, now)
-            case notes.Testimony() | notes.Exhibit() | notes.Findings():
+            case notes.TickChecksums() | notes.StateDump() | notes.TraceResult():
                 for case in self._cases:
                     if case.number == note.case:
                         case.hear(member, note, now)
@@ -113,8 +115,8 @@ class Referee:
         if member.tick < (round_number + 2) * self._round_ticks:
             self._overdue.pop(member, None)
             return
-        terms, (due_at, due_tick) = self._router.terms, self._overdue.setdefault(member, (now, member.tick))
-        if min(now - due_at, (member.tick - due_tick) / terms.tick_rate) > terms.timeout:
+        config, (due_at, due_tick) = self._router.config, self._overdue.setdefault(member, (now, member.tick))
+        if min(now - due_at, (member.tick - due_tick) / config.tick_rate) > config.timeout:
             self._router.expel(member, ProtocolError("it takes no part in the sync check"))
 
     def _count_ballots(self, now: float) -> bool:
@@ -145,9 +147,11 @@ class Referee:
     def _open_case(self, round_number: int, groups: list[list[Member]], now: float) -> None:
         self._cases_opened += 1
         first_tick = round_number * self._round_ticks
-        self._cases.append(Case(self._cases_opened, round_number, first_tick, groups, self._router.host, now))
+        self._cases.append(
+            Diagnosis(self._cases_opened, round_number, first_tick, groups, self._router.host, now)
+        )
 
-    def _agree(self, ballot: notes.Ballot) -> None:
+    def _agree(self, ballot: notes.RoundDigest) -> None:
         self._router.announce(Agreed(ballot.round, ballot.digest))
         self._next_round = ballot.round + 1
         self._voters = {member: voter for member, voter in self._voters.items() if member.connected}
@@ -162,12 +166,14 @@ class Referee:
     def _adapt_interval(self) -> None:
         """The slowest machine sets it."""
         wanted = max((voter.every for voter in self._voters.values()), default=self._every)
-        wanted = self._charter.every or min(wanted, MAX_CHECK_INTERVAL_SECONDS * self._router.terms.tick_rate)
+        wanted = self._charter.every or min(
+            wanted, MAX_CHECK_INTERVAL_SECONDS * self._router.config.tick_rate
+        )
         if wanted > self._every or wanted < _SHRINK_FACTOR * self._every:
             self._every = wanted
             self._router.announce(CheckEvery(wanted))
 
-    def _report_stray(self, member: Member, stray: notes.Strayed, now: float) -> None:
+    def _report_stray(self, member: Member, stray: notes.PredictionMismatch, now: float) -> None:
         """The peer has mended itself, so there is nothing to vote on and nothing to send it."""
         players = {} if member.player is None else {member.player: member.name}
         report = build_report(
@@ -176,21 +182,21 @@ class Referee:
         audience = self._publish(report, [member])
         if not self.outcome and self._may_repair(member, now):
             for listener in audience:
-                notes.post(listener.link, notes.Mended(stray.tick + 1, report.players))
+                notes.post(listener.link, notes.RepairDone(stray.tick + 1, report.players))
 
     def _publish(self, report: Report, wrong: list[Member]) -> list[Member]:
         """Returns those who were told. A spectator's desync is its own affair."""
         audience = [
             member for member in (self._router.members if report.players else wrong) if member.following
         ]
-        verdict = notes.Verdict(encode_report(report))
+        verdict = notes.DesyncReport(encode_report(report))
         for member in audience:
             notes.post(member.link, verdict)
         if report.players and not self._charter.repair:
             self.outcome = notes.Finish(EndReason.desync, "the machines disagree, and repair is turned off")
         return audience
 
-    def _enforce(self, case: Case, ruling: Ruling, now: float) -> None:
+    def _enforce(self, case: Diagnosis, ruling: DiagnosisResult, now: float) -> None:
         self._publish(ruling.report, ruling.wrong)
         if not case.is_private:
             if not self._charter.repair:

@@ -4,16 +4,16 @@ from typing import Annotated
 
 import msgspec
 
-from tickwire import envelope
-from tickwire.decoding import DECODE_ERRORS
-from tickwire.errors import EndReason, FormatError
+from tickwire.base import envelope
+from tickwire.base.decoding import Decoder
+from tickwire.base.errors import EndReason, FormatError
+from tickwire.base.identity import MATCH_MODE, Identity
 from tickwire.lobby import MatchKeys, clean_name
 from tickwire.lockstep.limits import MAX_PLAYERS
-from tickwire.lockstep.log import PlayerId, Seat, Standing
+from tickwire.lockstep.log import LogState, PlayerId, Seat
 from tickwire.match.packing import MAX_CHECKPOINT_BYTES
-from tickwire.model.declaration import Rules
+from tickwire.model.declaration import GameSpec
 from tickwire.sim.checkpoint import Checkpoint
-from tickwire.text import printable
 
 FORMAT_VERSION = 1
 
@@ -43,46 +43,33 @@ class Save(msgspec.Struct, frozen=True):
     @classmethod
     def of(
         cls,
-        rules: Rules,
+        spec: GameSpec,
         checkpoint: Checkpoint,
-        standing: Standing,
+        state: LogState,
         max_players: int,
         owner: tuple[int, bytes, MatchKeys] | None,
     ) -> "Save":
-        seats = {player: SavedSeat(seat.name, seat.key, seat.left) for player, seat in standing.seats.items()}
-        identity = rules.game_class.__name__, rules.version, rules.fingerprint
+        seats = {player: SavedSeat(seat.name, seat.key, seat.left) for player, seat in state.seats.items()}
+        identity = spec.game_class.__name__, spec.version, spec.fingerprint
         return cls(
-            *identity, checkpoint.encode(), seats, standing.paused_by, max_players, *(owner or (None,) * 3)
+            *identity, checkpoint.encode(), seats, state.paused_by, max_players, *(owner or (None,) * 3)
         )
 
     def encode(self) -> bytes:
         return envelope.wrap("save", FORMAT_VERSION, msgspec.msgpack.encode(self))
 
     @classmethod
-    def decode(cls, data: bytes, rules: Rules) -> "Save":
+    def decode(cls, data: bytes, spec: GameSpec) -> "Save":
         _, body = envelope.unwrap(data, "save", FORMAT_VERSION, MAX_CHECKPOINT_BYTES)
-        try:
-            save = msgspec.msgpack.decode(body, type=cls)
-        except DECODE_ERRORS as error:
-            raise FormatError(f"the save is damaged: {printable(str(error), 200)}") from None
+        save = _read_save(body)
         if save.keys and len(save.keys.host_secret) != 32:
             raise FormatError("the save is damaged: its host key has the wrong length")
-        name = rules.game_class.__name__
-        if save.game != name:
-            raise FormatError(f"the save is of another game: {printable(save.game, 100)}, not {name}")
-        if save.version != rules.version:
-            raise FormatError(
-                f"the save is from version {printable(save.version, 100)!r} of {name}, and this is version "
-                f"{rules.version!r}. Open it with the version that made it."
-            )
-        if save.declarations != rules.fingerprint:
-            raise FormatError(
-                f"the save is from another version of {name}: its commands, input or options differ. "
-                "Open it with the version that made it."
-            )
+        saved = Identity(MATCH_MODE, save.game, save.version, save.declarations)
+        if problem := spec.identity().mismatch(saved, "the save", "Open it with the code that made it."):
+            raise FormatError(problem)
         return save
 
-    def standing(self, checkpoint: Checkpoint, host: int) -> Standing:
+    def state(self, checkpoint: Checkpoint, host: int) -> LogState:
         """Every seat but the host's is open to its owner's name."""
         if checkpoint.players.keys() != {player for player, seat in self.seats.items() if seat.left is None}:
             raise FormatError("the save is damaged: its seats are not those of its game")
@@ -92,4 +79,7 @@ class Save(msgspec.Struct, frozen=True):
             )
             for player, seat in self.seats.items()
         }
-        return Standing(checkpoint.tick, checkpoint.host, seats, {}, ((0, checkpoint.tick),), self.paused_by)
+        return LogState(checkpoint.tick, checkpoint.host, seats, {}, ((0, checkpoint.tick),), self.paused_by)
+
+
+_read_save = Decoder[Save](Save, lambda problem: FormatError(f"the save is damaged: {problem}"))

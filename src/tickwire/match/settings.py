@@ -3,11 +3,11 @@
 import os
 from dataclasses import dataclass
 
-from tickwire.arguments import whole_number
-from tickwire.errors import ArgumentError
+from tickwire.base.arguments import whole_number
+from tickwire.base.decoding import Decoder
+from tickwire.base.errors import ArgumentError
 from tickwire.lockstep.limits import MAX_LEAD_TICKS
 from tickwire.lockstep.log import Count, Packed, Positive
-from tickwire.lockstep.messages import Reader
 
 # Five minutes at the usual rate. Naming a line means running all the ticks since the last check again.
 MAX_CHECK_EVERY_TICKS = 10_000
@@ -64,7 +64,7 @@ class SyncCheck:
             raise ArgumentError(f"report_dir= must be the path of a folder, not {self.report_dir!r}")
 
 
-class Charter(Packed, frozen=True):
+class GameConfig(Packed, frozen=True):
     """The host's settings for this layer, which every peer is told. No path is among them."""
 
     seed: int
@@ -74,4 +74,4 @@ class Charter(Packed, frozen=True):
     max_repairs: Count
 
 
-read_charter = Reader[Charter](Charter)
+read_game_config = Decoder[GameConfig](GameConfig)

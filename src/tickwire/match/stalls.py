@@ -22,8 +22,8 @@ class StallWatch:
         self._sealed_at = self._closed_at = 0.0
 
     def observe(self, follower: Follower, is_held_by_window: bool, now: float) -> Event | None:
-        link, terms, host = follower.link, follower.terms, follower.welcome.host
-        if follower.log.end != self._sealed or follower.log.standing.paused_by is not None:
+        link, config, host = follower.link, follower.config, follower.welcome.host
+        if follower.log.end != self._sealed or follower.log.state.paused_by is not None:
             self._sealed, self._sealed_at = follower.log.end, now
         if link.closure is None:
             self._closed_at = now - link.silence
@@ -37,11 +37,11 @@ class StallWatch:
             self._held_at = now
         elif now - self._held_at > LINGER_SECONDS:
             self._held_for = set()
-        if silence > max(terms.max_lag, MIN_SILENCE_SECONDS):
-            return self._change((host,), terms.timeout - silence)
+        if silence > max(config.max_lag, MIN_SILENCE_SECONDS):
+            return self._change((host,), config.timeout - silence)
         if follower.waiting.players:
             return self._change(follower.waiting.players, follower.waiting.seconds_left)
-        return self._change(tuple(sorted(self._held_for)), terms.timeout - (now - self._sealed_at))
+        return self._change(tuple(sorted(self._held_for)), config.timeout - (now - self._sealed_at))
 
     def _change(self, players: tuple[int, ...], seconds_left: float) -> Event | None:
         if players == self._players:

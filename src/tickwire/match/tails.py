@@ -2,54 +2,54 @@
 
 from collections import Counter
 
-from tickwire.errors import ProtocolError
+from tickwire.base.errors import ProtocolError
 from tickwire.lobby.messages import MAX_NAME_BYTES
 from tickwire.lockstep import messages as m
 from tickwire.lockstep.follower import Follower
 from tickwire.lockstep.limits import MAX_COMMANDS_PER_TICK
-from tickwire.lockstep.log import Agreed, Joined, Left, Notice, SealedTick, Standing
-from tickwire.match.orders import vet
+from tickwire.lockstep.log import Agreed, Joined, Left, LogState, Notice, SealedTick
+from tickwire.match.tick_input import validate
 from tickwire.match.witness import ticks_per_round
-from tickwire.model.declaration import Rules
+from tickwire.model.declaration import GameSpec
 from tickwire.transport import MAX_MESSAGE_BYTES
 from tickwire.transport.keys import KEY_BYTES
 
 
-def could_be_sealed(rules: Rules, follower: Follower, ticks: list[SealedTick]) -> bool:
+def could_be_sealed(spec: GameSpec, follower: Follower, ticks: list[SealedTick]) -> bool:
     """Whether a correct router could have sealed `ticks` after the follower's log. Not whether one did."""
-    terms, standing = follower.terms, follower.log.standing.copy()
-    if len(ticks) > terms.kept_seconds * terms.tick_rate:
+    config, state = follower.config, follower.log.state.copy()
+    if len(ticks) > config.kept_seconds * config.tick_rate:
         return False
     for sealed in ticks:
         if not (
-            _has_sound_commands(rules, sealed, standing)
-            and all(_is_sound_notice(notice, standing, terms) for notice in sealed.notices)
+            _has_sound_commands(spec, sealed, state)
+            and all(_is_sound_notice(notice, state, config) for notice in sealed.notices)
             # The other half of the seal is ample for its counts.
             and len(m.encode(m.Seal(notices=sealed.notices))) <= MAX_MESSAGE_BYTES // 2
         ):
             return False
-        standing.apply(sealed)
+        state.apply(sealed)
     return True
 
 
-def _has_sound_commands(rules: Rules, sealed: SealedTick, standing: Standing) -> bool:
+def _has_sound_commands(spec: GameSpec, sealed: SealedTick, state: LogState) -> bool:
     leaving = {notice.player for notice in sealed.notices if isinstance(notice, Left)}
     for player, count in Counter(player for player, _ in sealed.commands).items():
-        if not standing.is_present(player) or player in leaving or count > MAX_COMMANDS_PER_TICK:
+        if not state.is_present(player) or player in leaving or count > MAX_COMMANDS_PER_TICK:
             return False
     try:
         for _, payload in sealed.commands:
-            vet(rules, payload)
+            validate(spec, payload)
     except ProtocolError:
         return False
     return True
 
 
-def _is_sound_notice(notice: Notice, standing: Standing, terms: m.Terms) -> bool:
+def _is_sound_notice(notice: Notice, state: LogState, config: m.MatchConfig) -> bool:
     match notice:
         case Joined(_, name, key):
             return len(name.encode()) <= MAX_NAME_BYTES and len(key) == KEY_BYTES
         case Agreed(round_number):
             # A game that ends may close the next round early.
-            return (round_number - 1) * ticks_per_round(terms.tick_rate) <= standing.tick
+            return (round_number - 1) * ticks_per_round(config.tick_rate) <= state.tick
     return True

@@ -8,13 +8,13 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from tickwire.errors import EndReason
+from tickwire.base.errors import EndReason
+from tickwire.base.text import printable
 from tickwire.lockstep import messages
 from tickwire.lockstep.log import Reload
 from tickwire.lockstep.member import Member
 from tickwire.lockstep.router import Router
 from tickwire.match import notes
-from tickwire.text import printable
 
 # Every peer pays a capture and a restore for a reload, so a crowd of joiners shares one.
 RELOAD_INTERVAL_SECONDS = 0.25
@@ -33,7 +33,7 @@ class Shipment:
     donor: Member
     news_at: float
     received_bytes: int = 0
-    donation: notes.Donation | None = None
+    donation: notes.CheckpointData | None = None
 
 
 @dataclass
@@ -96,11 +96,11 @@ class Transfers:
     def hear(self, member: Member, note: notes.ToHost, now: float) -> None:
         load = self._loads.get(member)
         match note:
-            case notes.Donation():
+            case notes.CheckpointData():
                 for each in self._loads.values():
                     if each.shipment and (each.shipment.donor, each.shipment.tick) == (member, note.tick):
                         each.shipment.donation = note
-            case notes.Fetch(tick) if load and load.shipment and load.shipment.tick == tick:
+            case notes.CheckpointFetch(tick) if load and load.shipment and load.shipment.tick == tick:
                 load.asked = True
             case notes.LoadFailed(problem) if load and load.attempts < MAX_LOAD_ATTEMPTS:
                 load.shipment, load.news_at = None, now
@@ -141,12 +141,12 @@ class Transfers:
         router.announce(
             Reload(any(load.repair and member.player is not None for member, load in needy.items()))
         )
-        notes.post(shipment.donor.link, notes.Donate(shipment.tick))
+        notes.post(shipment.donor.link, notes.CheckpointRequest(shipment.tick))
         for member, load in needy.items():
             if not member.following:
-                member.link.send(messages.encode(messages.Begin(router.log.standing, build=False)))
+                member.link.send(messages.encode(messages.LogStart(router.log.state, build=False)))
                 router.sequencer.follow(member, shipment.tick)
-            notes.post(member.link, notes.Offer(shipment.tick))
+            notes.post(member.link, notes.CheckpointOffer(shipment.tick))
             self.sources[member] = Source(donor, shipment.tick)
             self._loads[member] = Load(now, load.repair, shipment, attempts=load.attempts + 1)
         for repair in self._repairs:
@@ -159,10 +159,10 @@ class Transfers:
         if holders and all(member in self._loads and not self._loads[member].sent for member in holders):
             holders[0].downloading = False
             del self._loads[holders[0]]
-            notes.post(holders[0].link, notes.Reprieve())
+            notes.post(holders[0].link, notes.KeepState())
 
     def _serve(self, member: Member, load: Load, now: float) -> None:
-        shipment, timeout = load.shipment, self._router.terms.timeout
+        shipment, timeout = load.shipment, self._router.config.timeout
         if shipment and shipment.donation is None:
             donor = shipment.donor
             if donor.link.bulk_bytes_received != shipment.received_bytes:
@@ -194,4 +194,4 @@ class Transfers:
             players = tuple(sorted(member.player for member in mended if member.player is not None))
             for member in self._router.members if players else mended:
                 if member.following:
-                    notes.post(member.link, notes.Mended(repair.tick, players))
+                    notes.post(member.link, notes.RepairDone(repair.tick, players))

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 import msgspec
 
+from tickwire.base.errors import FormatError
 from tickwire.desync.blame import Evidence, examine, reproduces
-from tickwire.errors import FormatError
 from tickwire.match import notes, packing
-from tickwire.sim.checkpoint import Checkpoint, Orders
+from tickwire.sim.checkpoint import Checkpoint, TickInput
 from tickwire.sim.digests import combine
 from tickwire.sim.world import World
 from tickwire.state import capture, checksum, digest, require_restorable
@@ -49,7 +49,7 @@ class _Check:
     guessed: bytes | None = None
 
 
-class Witness:
+class ChecksumHistory:
     """Watches one world from where it stands. `fixed_every` is the game's own choice of interval, if any."""
 
     def __init__(
@@ -67,11 +67,11 @@ class Witness:
         # By tick. The first entry is the state before the first tick watched.
         self._checks = {world.tick - 1: _Check(digest(origin.game), origin)}
         self._largest_bytes = len(origin.game)
-        self._orders: dict[int, Orders] = {}
+        self._tick_inputs: dict[int, TickInput] = {}
         self._between: bytes | None = None
         self._untouched = True
         self._ending: notes.Ending | None = None
-        self._ballots: dict[int, notes.Ballot] = {}
+        self._ballots: dict[int, notes.RoundDigest] = {}
         # Only whole rounds are voted on.
         self._first_round = self._first_open_round = -(-world.tick // self._round_ticks)
 
@@ -103,12 +103,12 @@ class Witness:
             self._untouched = digest(found) == last.checksum
             self._between = None if self._untouched else found
 
-    def after_step(self, orders: Orders, every: int) -> notes.Ballot | None:
+    def after_step(self, tick_input: TickInput, every: int) -> notes.RoundDigest | None:
         world, tick = self._world, self._world.tick - 1
-        self._orders[tick] = orders
+        self._tick_inputs[tick] = tick_input
         if self.is_checked(tick, every) or world.ended:
             state = self._timed_checkpoint()
-            require_restorable(state.game, world.rules.game_class)
+            require_restorable(state.game, world.spec.game_class)
             self._keep(tick, _Check(digest(state.game), state, self._between, self._untouched))
             self._untouched = True
         self._between = None
@@ -123,17 +123,17 @@ class Witness:
         check.guessed = guessed if check.state else None
         return False
 
-    def stray_in(self, round_number: int, agreed: int) -> notes.Strayed | None:
+    def stray_in(self, round_number: int, agreed: int) -> notes.PredictionMismatch | None:
         """Once the players agree with this peer's confirmed game, a guessed one that differed was at fault."""
         ballot = self._ballots.get(round_number)
         for tick, _ in self._checksums(round_number) if ballot and ballot.digest == agreed else ():
             state, guessed = self._checks[tick].state, self._checks[tick].guessed
             if state and guessed:
-                rules, lead_up = self._world.rules, self._lead_up(tick, tick)
+                spec, lead_up = self._world.spec, self._lead_up(tick, tick)
                 seen = msgspec.structs.replace(state, game=guessed)
-                right = examine(rules, Evidence(*lead_up, state, untouched=True), guessed, right=True)
-                return notes.Strayed(
-                    tick, right, examine(rules, Evidence(*lead_up, seen), state.game, right=False)
+                right = examine(spec, Evidence(*lead_up, state, untouched=True), guessed, right=True)
+                return notes.PredictionMismatch(
+                    tick, right, examine(spec, Evidence(*lead_up, seen), state.game, right=False)
                 )
         return None
 
@@ -149,53 +149,57 @@ class Witness:
         first_tick = self._first_open_round * self._round_ticks
         return [(tick, check.checksum) for tick, check in self._checks.items() if tick >= first_tick]
 
-    def testify(self, inquiry: notes.Inquiry) -> notes.Testimony:
+    def testify(self, inquiry: notes.ChecksumRequest) -> notes.TickChecksums:
         checksums = self._checksums(inquiry.round)
         repeatable = True
         if inquiry.rerun and checksums:
-            before, orders = self._lead_up(checksums[0][0], checksums[-1][0])
-            repeatable = before is None or reproduces(self._world.rules, before, orders, checksums[-1][1])
+            before, tick_input = self._lead_up(checksums[0][0], checksums[-1][0])
+            repeatable = before is None or reproduces(self._world.spec, before, tick_input, checksums[-1][1])
         ballot = self._ballots.get(inquiry.round)
-        return notes.Testimony(inquiry.case, dict(checksums), ballot.ending if ballot else None, repeatable)
+        return notes.TickChecksums(
+            inquiry.case, dict(checksums), ballot.ending if ballot else None, repeatable
+        )
 
-    def exhibit(self, request: notes.Examine) -> notes.Exhibit:
+    def exhibit(self, request: notes.StateRequest) -> notes.StateDump:
         check = self._checks.get(request.tick)
         game = packing.pack(check.state.game) if check and check.state else b""
-        return notes.Exhibit(request.case, request.tick, request.right, game)
+        return notes.StateDump(request.case, request.tick, request.right, game)
 
-    def examine(self, other: notes.Exhibit) -> notes.Findings:
+    def examine(self, other: notes.StateDump) -> notes.TraceResult:
         check = self._checks.get(other.tick)
         try:
             other_game = packing.unpack(other.game)
         except FormatError:
             check = None
         if check is None or check.state is None:
-            return notes.Findings(other.case, None)
+            return notes.TraceResult(other.case, None)
         evidence = Evidence(
             *self._lead_up(other.tick, other.tick), check.state, check.between, check.untouched
         )
-        return notes.Findings(
-            other.case, examine(self._world.rules, evidence, other_game, right=not other.right)
+        return notes.TraceResult(
+            other.case, examine(self._world.spec, evidence, other_game, right=not other.right)
         )
 
-    def _lead_up(self, first_tick: int, last_tick: int) -> tuple[Checkpoint | None, list[Orders]]:
+    def _lead_up(self, first_tick: int, last_tick: int) -> tuple[Checkpoint | None, list[TickInput]]:
         """The last state kept from before `first_tick`, and the orders from there through `last_tick`."""
         previous = max((tick for tick in self._checks if tick < first_tick), default=None)
         if previous is None:
             return None, []
         return self._checks[previous].state, [
-            self._orders[tick] for tick in range(previous + 1, last_tick + 1)
+            self._tick_inputs[tick] for tick in range(previous + 1, last_tick + 1)
         ]
 
     def _checksums(self, round_number: int) -> list[tuple[int, int]]:
         ticks = range(round_number * self._round_ticks, (round_number + 1) * self._round_ticks)
         return [(tick, self._checks[tick].checksum) for tick in ticks if tick in self._checks]
 
-    def _close_round(self, tick: int) -> notes.Ballot:
+    def _close_round(self, tick: int) -> notes.RoundDigest:
         number = max(tick // self._round_ticks, self._first_round)
         if self._world.ended:
             self._ending = max(tick, 0), checksum(self._world.result)
-        ballot = notes.Ballot(number, combine(self._checksums(number)), self._wanted_every(), self._ending)
+        ballot = notes.RoundDigest(
+            number, combine(self._checksums(number)), self._wanted_every(), self._ending
+        )
         self._ballots[number] = ballot
         if len(self._ballots) > MAX_OPEN_ROUNDS:
             self._forget_through(min(self._ballots))
@@ -222,7 +226,9 @@ class Witness:
         for tick in older[:-1]:
             del self._checks[tick]
         if older:
-            self._orders = {tick: orders for tick, orders in self._orders.items() if tick > older[-1]}
+            self._tick_inputs = {
+                tick: tick_input for tick, tick_input in self._tick_inputs.items() if tick > older[-1]
+            }
 
     def _timed_checkpoint(self) -> Checkpoint:
         started = self._stopwatch()

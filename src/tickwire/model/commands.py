@@ -5,12 +5,14 @@ from typing import Any
 
 import msgspec
 
-from tickwire.decoding import DECODE_ERRORS
-from tickwire.errors import CommandError
+from tickwire.base.decoding import Decoder
+from tickwire.base.errors import CommandError
 from tickwire.model.shapes import MisfitError, Record
 
 # A whole map or level fits. More belongs in the game's own files.
 MAX_COMMAND_BYTES = 1 << 20
+
+_read_plain = Decoder[Any](Any)
 
 
 class Codec:
@@ -39,10 +41,7 @@ class Codec:
 
     def decode(self, data: bytes) -> Any:
         _require_size(data, "a command")
-        try:
-            plain = msgspec.msgpack.decode(data)
-        except DECODE_ERRORS:
-            plain = None
+        plain = _read_plain.or_none(data)
         if not (type(plain) is list and plain and type(plain[0]) is int and plain[0] in self._by_tag):
             raise CommandError(f"the bytes are none of the declared {self._argument}")
         record = self._by_tag[plain[0]]

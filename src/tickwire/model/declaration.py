@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 
 import xxhash
 
-from tickwire.errors import ArgumentError, CommandError
+from tickwire.base.errors import ArgumentError, CommandError
+from tickwire.base.identity import MATCH_MODE, Identity
 from tickwire.model.commands import Codec, is_input
 from tickwire.model.shapes import Choice, Many, Maybe, Record, Row, Scalar, Shape, ShapeCompiler
 from tickwire.model.tick import Player, Setup
@@ -20,7 +21,7 @@ MAX_VERSION_CHARS = 100
 
 
 @dataclasses.dataclass(frozen=True)
-class Rules:
+class GameSpec:
     """A game class with its declarations. `input` and `options` have one record each, or none."""
 
     game_class: type[Any]
@@ -30,6 +31,9 @@ class Rules:
     replicated: tuple[type, ...]
     version: str
     fingerprint: bytes
+
+    def identity(self, mode: str = MATCH_MODE) -> Identity:
+        return Identity(mode, self.game_class.__name__, self.version, self.fingerprint)
 
     def decode(self, payload: bytes) -> Any:
         """A command or an input, whichever it is."""
@@ -92,7 +96,7 @@ def game(
             )
         declared: Any = game_class
         declared.__tickwire_types__ = (*extra_types, *compiler.classes, Player, Setup)
-        declared.__tickwire_rules__ = Rules(
+        declared.__tickwire_spec__ = GameSpec(
             game_class,
             command_codec,
             input_codec,
@@ -106,13 +110,13 @@ def game(
     return declare
 
 
-def rules_of(game_class: object) -> Rules:
-    rules = getattr(game_class, "__tickwire_rules__", None)
-    if not isinstance(rules, Rules):
+def spec_of(game_class: object) -> GameSpec:
+    spec = getattr(game_class, "__tickwire_spec__", None)
+    if not isinstance(spec, GameSpec):
         raise ArgumentError(f"{game_class!r} is not a game. Put @tw.game() above its class.")
     if not isinstance(game_class, type):
         raise ArgumentError(f"pass the class {type(game_class).__name__}, not an instance of it")
-    return rules if rules.game_class is game_class else dataclasses.replace(rules, game_class=game_class)
+    return spec if spec.game_class is game_class else dataclasses.replace(spec, game_class=game_class)
 
 
 def _listed(argument: str, values: Any) -> tuple[Any, ...]:

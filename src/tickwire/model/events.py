@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from tickwire.errors import EndReason
+from tickwire.base.errors import EndReason
 
 
 class Event:

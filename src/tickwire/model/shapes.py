@@ -8,7 +8,7 @@ import typing
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Protocol
 
-from tickwire.errors import ArgumentError
+from tickwire.base.errors import ArgumentError
 
 # Only a dataclass that holds its own kind nests this deep. A fixed bound gives the same answer on every stack.
 MAX_DEPTH = 32

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from tickwire.errors import ArgumentError, Error, StateError
+from tickwire.base.errors import ArgumentError, Error, StateError
 from tickwire.state import capture, restore
 
 C = TypeVar("C")

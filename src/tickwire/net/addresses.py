@@ -3,14 +3,16 @@
 import ipaddress
 import re
 
-from tickwire.errors import ArgumentError
-from tickwire.text import printable
+from tickwire.base.arguments import whole_number
+from tickwire.base.errors import ArgumentError
+from tickwire.base.text import printable
 from tickwire.transport import Address
 
 IP = ipaddress.IPv4Address | ipaddress.IPv6Address
 
 # The longest name that DNS carries.
 MAX_HOST_CHARS = 253
+MAX_PORT = 65535
 
 _HOST_NAME = re.compile(r"[\w.-]+")
 _HOST_AND_PORT = re.compile(r"(?:\[(?P<literal>[^\]]+)\]|(?P<name>[^:]+))(?::(?P<port>[0-9]{1,9}))?")
@@ -34,12 +36,6 @@ def is_host(host: object) -> bool:
     if not isinstance(host, str) or len(host) > MAX_HOST_CHARS or not host.isprintable():
         return False
     return bool(parse_ip(host) or _HOST_NAME.fullmatch(host))
-
-
-def check_port(port: object, lowest: int = 0) -> int:
-    if isinstance(port, bool) or not isinstance(port, int) or not lowest <= port <= 65535:
-        raise ArgumentError(f"port must be a whole number from {lowest} to 65535, not {port!r}")
-    return int(port)
 
 
 def check_bind(bind: object) -> str | None:
@@ -69,7 +65,7 @@ def parse_address(address: object, default_port: int) -> Address:
             f"{printable(repr(address), 80)} is not an address. Write it as "
             f'"192.0.2.7:{default_port}", "example.org:{default_port}" or "[2001:db8::7]:{default_port}".'
         )
-    return str(host), check_port(port, lowest=1)
+    return str(host), whole_number("port", port, 1, MAX_PORT)
 
 
 def format_address(address: Address) -> str:

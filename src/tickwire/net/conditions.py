@@ -5,7 +5,7 @@ import math
 import random
 from collections.abc import Mapping
 
-from tickwire.errors import ArgumentError
+from tickwire.base.errors import ArgumentError
 
 # A capped link queues this long, or this much if that is more, and drops the rest, as a router does.
 MAX_QUEUE_SECONDS = 0.1

@@ -5,7 +5,7 @@ import random
 from collections import deque
 from collections.abc import Callable, Iterable
 
-from tickwire.errors import ArgumentError
+from tickwire.base.errors import ArgumentError
 from tickwire.net.medium import Medium, Socket
 from tickwire.net.udp import RealMedium
 from tickwire.transport import Address

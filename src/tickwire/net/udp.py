@@ -9,8 +9,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property, lru_cache
 
-from tickwire.errors import Error
-from tickwire.net.addresses import MAX_HOST_CHARS, check_bind, check_port, parse_ip
+from tickwire.base.arguments import whole_number
+from tickwire.base.errors import Error
+from tickwire.net.addresses import MAX_HOST_CHARS, MAX_PORT, check_bind, parse_ip
 from tickwire.net.interfaces import own_interfaces
 from tickwire.net.medium import MAX_DATAGRAMS_PER_READ, Socket
 from tickwire.transport import Address
@@ -103,7 +104,7 @@ class RealMedium:
         return os.urandom(count)
 
     def open(self, bind: str | None, port: int) -> UdpSocket:
-        bind, port = check_bind(bind), check_port(port)
+        bind, port = check_bind(bind), whole_number("port", port, 0, MAX_PORT)
         hosts = self._hosts_to_bind(bind)
         attempts_left = 1 if port else _PORT_ATTEMPTS
         while True:

@@ -7,8 +7,9 @@ import math
 import random
 from collections.abc import Callable, Iterable
 
-from tickwire.errors import ArgumentError, Error
-from tickwire.net.addresses import check_bind, check_port, is_loopback, parse_ip
+from tickwire.base.arguments import whole_number
+from tickwire.base.errors import ArgumentError, Error
+from tickwire.net.addresses import MAX_PORT, check_bind, is_loopback, parse_ip
 from tickwire.net.conditions import Bottleneck, Conditions, Path, as_number, check_conditions
 from tickwire.net.medium import MAX_DATAGRAMS_PER_READ, Medium, Socket
 from tickwire.transport import Address
@@ -113,7 +114,7 @@ class Network:
         return self._entropy.randbytes(count)
 
     def open(self, bind: str | None, port: int) -> Socket:
-        bind, port = check_bind(bind), check_port(port)
+        bind, port = check_bind(bind), whole_number("port", port, 0, MAX_PORT)
         ip = parse_ip(bind or "")
         if bind and not ip and not is_loopback(bind):
             raise Error(f"cannot bind {bind!r}: a virtual network has no names. Give an IP address or None.")

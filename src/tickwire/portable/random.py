@@ -12,7 +12,7 @@ from collections.abc import Iterable, MutableSequence, Sequence
 from itertools import accumulate
 from typing import Any, TypeVar
 
-from tickwire.errors import ArgumentError
+from tickwire.base.errors import ArgumentError
 from tickwire.portable.exponential import exp, log, power
 from tickwire.portable.trigonometry import acos, cos
 

@@ -12,13 +12,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from tickwire.errors import Error
+from tickwire.base.errors import Error
+from tickwire.base.text import printable
 from tickwire.net import format_address, parse_address
 from tickwire.net.addresses import parse_ip
 from tickwire.relay.packets import MAX_REFERRALS, room_label
 from tickwire.relay.rooms import log
 from tickwire.relay.settings import DEFAULT_PORT
-from tickwire.text import printable
 from tickwire.transport import Address
 
 # Bounds how long the worker keeps the interpreter from the forwarding loop.

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from tickwire.errors import Error
+from tickwire.base.errors import Error
 from tickwire.relay.fleet import RedisDirectory
 from tickwire.relay.forwarder import Forwarder
 

@@ -13,7 +13,7 @@ from typing import Annotated
 
 import msgspec
 
-from tickwire.decoding import DECODE_ERRORS
+from tickwire.base.decoding import Decoder
 
 VERSION = 1
 
@@ -98,7 +98,7 @@ class Leave(_Control, tag=6):
 
 Control = Ping | Challenge | Join | Welcome | Refusal | Leave
 
-_DECODER: "msgspec.msgpack.Decoder[Control]" = msgspec.msgpack.Decoder(Control)
+_DECODER = Decoder[Control](Control)
 
 
 def encode(packet: Control) -> bytes:
@@ -107,12 +107,7 @@ def encode(packet: Control) -> bytes:
 
 def decode(datagram: bytes) -> Control | None:
     """None for anything but a well-formed control packet."""
-    if not datagram.startswith(CONTROL):
-        return None
-    try:
-        return _DECODER.decode(datagram[len(CONTROL) :])
-    except DECODE_ERRORS:
-        return None
+    return _DECODER.or_none(datagram[len(CONTROL) :]) if datagram.startswith(CONTROL) else None
 
 
 def member_id(public_key: bytes) -> bytes:

@@ -5,8 +5,8 @@ import math
 import re
 from collections.abc import Iterable
 
-from tickwire.errors import ArgumentError
-from tickwire.lobby import Meeting
+from tickwire.base.errors import ArgumentError
+from tickwire.lobby import RelayRoom
 from tickwire.lobby.invite import MAX_INVITE_ADDRESSES
 from tickwire.net import Medium, Socket, parse_address
 from tickwire.relay import packets
@@ -47,25 +47,25 @@ def parse_relays(relay: object) -> list[tuple[Address, str]]:
     return [(parse_address(place, DEFAULT_PORT), token) for token, _, place in parts]
 
 
-def new_room(relays: Iterable[tuple[Address, str]], medium: Medium) -> Meeting:
+def new_room(relays: Iterable[tuple[Address, str]], medium: Medium) -> RelayRoom:
     room = medium.entropy(packets.ROOM_BYTES)
-    return Meeting(room, tuple((address, packets.grant_for(token, room)) for address, token in relays), None)
+    return RelayRoom(
+        room, tuple((address, packets.grant_for(token, room)) for address, token in relays), None
+    )
 
 
-def resolve_relays(meeting: Meeting, medium: Medium) -> dict[Address, bytes]:
-    return {address: grant for place, grant in meeting.relays for address in medium.resolve(*place)}
+def resolve_relays(room: RelayRoom, medium: Medium) -> dict[Address, bytes]:
+    return {address: grant for place, grant in room.relays for address in medium.resolve(*place)}
 
 
 class Tunnel:
     """Members of the room have made-up addresses. Traffic with any other address passes through as it is."""
 
-    def __init__(self, inner: Socket, medium: Medium, meeting: Meeting, relays: dict[Address, bytes]) -> None:
-        self.member = RoomMember(
-            meeting.room, relays.items(), medium.entropy, medium.now, seeking=meeting.host
-        )
+    def __init__(self, inner: Socket, medium: Medium, room: RelayRoom, relays: dict[Address, bytes]) -> None:
+        self.member = RoomMember(room.id, relays.items(), medium.entropy, medium.now, seeking=room.host)
         self._inner = inner
         self._medium = medium
-        self._meeting = meeting
+        self._room = room
         self._resolved = bool(relays)
         self._sent_directly_at = -math.inf
         self._warned = False
@@ -79,17 +79,17 @@ class Tunnel:
     @property
     def failure(self) -> str | None:
         if not self._resolved:
-            names = " or ".join(repr(host) for (host, _), _ in self._meeting.relays)
+            names = " or ".join(repr(host) for (host, _), _ in self._room.relays)
             return f"the relay's name {names} is unknown. Check its spelling and your connection."
         # Players who came directly are not to lose their match to a relay that none of them uses.
         return None if self._medium.now - self._sent_directly_at < _DIRECT_SECONDS else self.member.failure
 
-    def meeting_with(self, host: Address | None) -> Meeting | None:
+    def room_with(self, host: Address | None) -> RelayRoom | None:
         """How a guest finds this member, or the one at `host`. None if that is no member."""
         host_id = member_at(host) if host else self.member.id
         referred = self.member.referred
-        given = self._meeting.relays[: MAX_INVITE_ADDRESSES - len(referred)]
-        return Meeting(self._meeting.room, (*given, *referred), host_id) if host_id else None
+        given = self._room.relays[: MAX_INVITE_ADDRESSES - len(referred)]
+        return RelayRoom(self._room.id, (*given, *referred), host_id) if host_id else None
 
     def send(self, data: bytes, to: Address) -> None:
         if peer := member_at(to):

@@ -5,8 +5,8 @@ import zlib
 from collections.abc import Iterator
 from typing import BinaryIO
 
-from tickwire import envelope
-from tickwire.errors import FormatError
+from tickwire.base import envelope
+from tickwire.base.errors import FormatError
 
 FORMAT_VERSION = 1
 HEADER = envelope.header("replay", FORMAT_VERSION)

@@ -1,6 +1,6 @@
 """Checkpoints taken during playback, so that seeking back need not start over."""
 
-from tickwire.errors import StateError
+from tickwire.base.errors import StateError
 from tickwire.sim.checkpoint import Checkpoint
 from tickwire.sim.world import World
 

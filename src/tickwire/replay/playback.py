@@ -3,8 +3,8 @@
 import os
 from typing import Generic, TypeVar
 
-from tickwire.errors import ArgumentError, StepError
-from tickwire.model.declaration import rules_of
+from tickwire.base.errors import ArgumentError, StepError
+from tickwire.model.declaration import spec_of
 from tickwire.replay.keyframes import LEAST_SPACING_TICKS, Keyframes
 from tickwire.replay.reader import Recording
 from tickwire.replay.records import shorten
@@ -23,9 +23,9 @@ class Replay(Generic[G]):
     """
 
     def __init__(self, path: str | os.PathLike[str], game_class: type[G], /) -> None:
-        self._rules = rules_of(game_class)
+        self._spec = spec_of(game_class)
         self._recording = Recording.read(path)
-        self._recording.require_game(self._rules)
+        self._recording.require_game(self._spec)
         self.first_tick = self._recording.first.tick
         self.ticks = self._recording.ticks
         self.tick_rate = self._recording.first.tick_rate
@@ -64,7 +64,7 @@ class Replay(Generic[G]):
         return self.game
 
     def _start_at(self, checkpoint: Checkpoint) -> None:
-        self._run = Run(self._recording, self._rules, checkpoint)
+        self._run = Run(self._recording, self._spec, checkpoint)
         self._scout: Run | None = None
         self._resumable = True
 
@@ -95,7 +95,7 @@ class Replay(Generic[G]):
 
     def _scout_past(self, checked_tick: int) -> Run:
         """A second copy runs ahead to the next checksum. Two copies restored from one keyframe agree."""
-        scout, self._scout = self._scout or Run(self._recording, self._rules, self._run.start), None
+        scout, self._scout = self._scout or Run(self._recording, self._spec, self._run.start), None
         scout.play_to(checked_tick + 1)
         self._scout = scout
         return scout

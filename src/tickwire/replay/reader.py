@@ -7,15 +7,18 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from itertools import accumulate
 
-from tickwire.errors import ArgumentError, Error, FormatError
-from tickwire.model.declaration import Rules
+from msgspec.structs import astuple
+
+from tickwire.base.errors import ArgumentError, Error, FormatError
+from tickwire.base.identity import MATCH_MODE, Identity
+from tickwire.base.text import printable
+from tickwire.model.declaration import GameSpec
 from tickwire.replay import records
 from tickwire.replay.blocks import damaged, read_records
 from tickwire.replay.records import MAX_TICKS, Check, End, Stretch, Title
-from tickwire.sim.checkpoint import MAX_FIRST_TICK, Checkpoint, Orders
-from tickwire.text import printable
+from tickwire.sim.checkpoint import MAX_FIRST_TICK, Checkpoint, TickInput
 
-_NO_ORDERS = Orders()
+_NO_INPUT = TickInput()
 _SHOWN_CHARS = 100
 
 
@@ -48,32 +51,21 @@ class Recording:
             cause = getattr(error, "strerror", None) or error
             raise Error(f"cannot read the replay {os.fspath(path)!r}: {cause}. Check the path.") from None
 
-    def require_game(self, rules: Rules) -> None:
+    def require_game(self, spec: GameSpec) -> None:
         """Raises FormatError unless the match was played with these declarations."""
-        ours, theirs = Title.of(rules), self.title
-        if theirs.game != ours.game:
-            raise FormatError(
-                f"the replay is from another game: {printable(theirs.game, _SHOWN_CHARS)}, not {ours.game}. "
-                "Open it with the class that recorded it."
-            )
-        if theirs.version != ours.version:
-            raise FormatError(
-                f"the replay is from version {theirs.version[:_SHOWN_CHARS]!r} of {ours.game}, and this is "
-                f"version {ours.version!r}. Open it with the version that recorded it."
-            )
-        if theirs.declarations != ours.declarations:
-            raise FormatError(
-                f"the replay is from another version of {ours.game}, which declared other commands, input or "
-                "options. Open it with the version that recorded it."
-            )
+        recorded = Identity(MATCH_MODE, *astuple(self.title))
+        if problem := spec.identity().mismatch(
+            recorded, "the replay", "Open it with the code that recorded it."
+        ):
+            raise FormatError(problem)
 
-    def orders(self, start: int | None = None) -> Iterator[Orders]:
+    def tick_inputs(self, start: int | None = None) -> Iterator[TickInput]:
         """The orders of each tick from `start` on, or from the first."""
         start = self.first.tick if start is None else start
         for index in range(max(bisect_right(self._stretch_starts, start) - 1, 0), len(self._stretches)):
             stretch = self._stretch(index)
             for offset in range(max(start - self._stretch_starts[index], 0), stretch.count):
-                yield stretch.orders.get(offset, _NO_ORDERS)
+                yield stretch.tick_inputs.get(offset, _NO_INPUT)
 
     def checks(self) -> Iterator[Check]:
         """In order. Together they cover `checked_ticks`."""

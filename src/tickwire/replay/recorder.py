@@ -5,17 +5,17 @@ import struct
 from collections.abc import Sequence
 from itertools import pairwise
 
-from tickwire.errors import EndReason
-from tickwire.model.declaration import Rules
+from tickwire.base.errors import EndReason
+from tickwire.model.declaration import GameSpec
 from tickwire.replay import records
 from tickwire.replay.blocks import HEADER, BlockWriter
 from tickwire.replay.records import MAX_STRETCH_TICKS, MAX_TICKS, Check, End, Record, Stretch, Title
-from tickwire.sim.checkpoint import Checkpoint, Orders
+from tickwire.sim.checkpoint import Checkpoint, TickInput
 from tickwire.sim.digests import combine
 
 # A stretch is written early once its commands take this much, so that it never nears its limit.
 _FULL_STRETCH_BYTES = 64 << 10
-_NO_ORDERS = Orders()
+_NO_INPUT = TickInput()
 
 _log = logging.getLogger("tickwire")
 
@@ -23,7 +23,7 @@ _log = logging.getLogger("tickwire")
 class Recorder:
     """Holds half a second of the match at most. It never writes a file that a reader would refuse."""
 
-    def __init__(self, rules: Rules) -> None:
+    def __init__(self, spec: GameSpec) -> None:
         self._blocks = BlockWriter()
         self._output = [HEADER]
         self._stopped = False
@@ -32,7 +32,7 @@ class Recorder:
         self._last_checked_tick = -1
         self._ticks_per_stretch = 1
         self._start_stretch()
-        self._write(Title.of(rules))
+        self._write(Title.of(spec))
 
     def begin(self, first: Checkpoint) -> None:
         """Until a tick is recorded another may replace it, as when the host changes during a join."""
@@ -41,15 +41,15 @@ class Recorder:
         self._ticks_per_stretch = min(max(first.tick_rate // 2, 1), MAX_STRETCH_TICKS)
         self._unwritten_first = first
 
-    def tick(self, orders: Orders) -> None:
+    def tick(self, tick_input: TickInput) -> None:
         """The next confirmed tick, just before it runs."""
         self._write_first()
         if self._next_tick - self._first_tick == MAX_TICKS:
             self._end_stretch()
             self._give_up()
-        if orders != _NO_ORDERS:
-            self._orders[self._count] = orders
-            self._payload_bytes += sum(len(payload) for _, payload in orders.payloads)
+        if tick_input != _NO_INPUT:
+            self._tick_inputs[self._count] = tick_input
+            self._payload_bytes += sum(len(payload) for _, payload in tick_input.payloads)
         self._count += 1
         self._next_tick += 1
         if self._count == self._ticks_per_stretch or self._payload_bytes >= _FULL_STRETCH_BYTES:
@@ -99,12 +99,12 @@ class Recorder:
 
     def _start_stretch(self) -> None:
         self._count = self._payload_bytes = 0
-        self._orders: dict[int, Orders] = {}
+        self._tick_inputs: dict[int, TickInput] = {}
         self._checks: list[Check] = []
 
     def _end_stretch(self) -> None:
         if self._count or self._checks:
-            self._write(Stretch(self._count, self._orders, self._checks))
+            self._write(Stretch(self._count, self._tick_inputs, self._checks))
         self._start_stretch()
 
     def _write(self, record: Record) -> None:

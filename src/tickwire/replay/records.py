@@ -4,10 +4,10 @@ from typing import Annotated, Any
 
 import msgspec
 
-from tickwire.decoding import DECODE_ERRORS
-from tickwire.model.declaration import Rules
+from tickwire.base.decoding import Decoder
+from tickwire.model.declaration import GameSpec
 from tickwire.replay.blocks import damaged, too_large
-from tickwire.sim.checkpoint import Checkpoint, Orders
+from tickwire.sim.checkpoint import Checkpoint, TickInput
 
 # Six days at 30 ticks a second. A reader holds ten bytes for each checked tick.
 MAX_TICKS = 1 << 24
@@ -27,8 +27,8 @@ class Title(msgspec.Struct, frozen=True, array_like=True):
     declarations: bytes
 
     @classmethod
-    def of(cls, rules: Rules) -> "Title":
-        return cls(rules.game_class.__name__, rules.version, rules.fingerprint)
+    def of(cls, spec: GameSpec) -> "Title":
+        return cls(spec.game_class.__name__, spec.version, spec.fingerprint)
 
 
 class Check(msgspec.Struct, frozen=True, array_like=True):
@@ -45,7 +45,7 @@ class Stretch(msgspec.Struct, frozen=True, array_like=True):
     """The next `count` ticks, and the checks that came in meanwhile. Ticks without orders are left out."""
 
     count: Annotated[int, msgspec.Meta(ge=0, le=MAX_STRETCH_TICKS)]
-    orders: Annotated[dict[int, Orders], _BOUNDED]
+    tick_inputs: Annotated[dict[int, TickInput], _BOUNDED]
     checks: Annotated[list[Check], _BOUNDED]
 
 
@@ -58,6 +58,7 @@ Record = Title | Checkpoint | Stretch | End
 
 _LETTERS: dict[type, bytes] = {Title: b"T", Checkpoint: b"C", Stretch: b"S", End: b"E"}
 _KINDS: dict[bytes, Any] = {letter: kind for kind, letter in _LETTERS.items()}
+_DECODERS = {kind: Decoder[Record](kind, lambda _: damaged("a record is malformed")) for kind in _LETTERS}
 
 
 def shorten(checksum: int) -> int:
@@ -80,8 +81,4 @@ def decode(data: bytes) -> Record:
         return Checkpoint.decode(data[1:])
     if is_oversized(data):
         raise too_large("a stretch of ticks", MAX_STRETCH_BYTES)
-    try:
-        record: Record = msgspec.msgpack.decode(data[1:], type=kind)
-    except DECODE_ERRORS:
-        raise damaged(f"a {kind.__name__.lower()} record is malformed") from None
-    return record
+    return _DECODERS[kind](data[1:])

@@ -1,7 +1,7 @@
 """A game that follows a recording forwards."""
 
-from tickwire.errors import CommandError, FormatError
-from tickwire.model.declaration import Rules
+from tickwire.base.errors import CommandError, FormatError
+from tickwire.model.declaration import GameSpec
 from tickwire.replay.reader import Recording
 from tickwire.sim.checkpoint import Checkpoint
 from tickwire.sim.world import World
@@ -10,19 +10,19 @@ from tickwire.sim.world import World
 class Run:
     """Plays on from `start`. It is of no more use once `step` has raised."""
 
-    def __init__(self, recording: Recording, rules: Rules, start: Checkpoint) -> None:
+    def __init__(self, recording: Recording, spec: GameSpec, start: Checkpoint) -> None:
         self.start = start
-        self.world = World(rules, start)
+        self.world = World(spec, start)
         self._recording = recording
-        self._orders = recording.orders(start.tick)
+        self._tick_inputs = recording.tick_inputs(start.tick)
 
     def step(self) -> None:
         """Runs one tick. A repair is adopted just before, so the tick ahead of it shows its own result."""
         tick = self.world.tick
         if self.start.tick < tick == self._recording.origin(tick):
-            self.world = World(self.world.rules, self._recording.checkpoint(tick))
+            self.world = World(self.world.spec, self._recording.checkpoint(tick))
         try:
-            self.world.step(next(self._orders))
+            self.world.step(next(self._tick_inputs))
         except CommandError as error:
             raise FormatError(
                 f"tick {self.world.tick} of the replay does not fit this game: {error}"

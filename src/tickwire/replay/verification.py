@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from tickwire.errors import StepError
+from tickwire.base.errors import StepError
 from tickwire.model.commands import is_input
-from tickwire.model.declaration import Rules
+from tickwire.model.declaration import GameSpec
 from tickwire.replay.reader import Recording
 from tickwire.replay.records import shorten
 from tickwire.replay.run import Run
@@ -26,9 +26,9 @@ class Verdict:
     checksum: int | None = None
 
 
-def verify(recording: Recording, rules: Rules, on_tick: Callable[[], object] = lambda: None) -> Verdict:
-    recording.require_game(rules)
-    run, verdict = Run(recording, rules, recording.checkpoint(recording.first.tick)), Verdict()
+def verify(recording: Recording, spec: GameSpec, on_tick: Callable[[], object] = lambda: None) -> Verdict:
+    recording.require_game(spec)
+    run, verdict = Run(recording, spec, recording.checkpoint(recording.first.tick)), Verdict()
 
     def play_to(tick: int) -> int:
         while run.world.tick < tick:
@@ -56,8 +56,8 @@ def verify(recording: Recording, rules: Rules, on_tick: Callable[[], object] = l
     except SystemExit as exit_:
         # Left alone, a game's `sys.exit()` would end the check with the status of a pass.
         tick = run.world.tick
-        sent = next(recording.orders(tick)).payloads
-        commands = tuple((player, rules.decode(data)) for player, data in sent if not is_input(data))
+        sent = next(recording.tick_inputs(tick)).payloads
+        commands = tuple((player, spec.decode(data)) for player, data in sent if not is_input(data))
         verdict.error = StepError(tick, commands)
         verdict.error.__cause__ = exit_
     return verdict

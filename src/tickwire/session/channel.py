@@ -2,7 +2,7 @@
 
 from collections import deque
 
-from tickwire.errors import EndReason
+from tickwire.base.errors import EndReason
 from tickwire.transport import MAX_BULK_BYTES, MAX_MESSAGE_BYTES, MAX_UNRELIABLE_BYTES, Connection
 
 # Commands or effects that wait for one link: sixteen of the largest commands, or minutes of busy play.

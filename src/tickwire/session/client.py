@@ -3,16 +3,17 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from tickwire.arguments import optional_text
-from tickwire.errors import EndReason
-from tickwire.lobby import Knock
-from tickwire.model.declaration import rules_of
+from tickwire.base.arguments import optional_text
+from tickwire.base.errors import EndReason
+from tickwire.base.identity import SNAPSHOT_MODE
+from tickwire.lobby import JoinAttempt
+from tickwire.model.declaration import spec_of
 from tickwire.model.events import Ended, Event, Resumed, Stalled
 from tickwire.net import Medium
+from tickwire.session.base import End
 from tickwire.session.channel import LaneChannel
-from tickwire.session.common import SNAPSHOT_MODE, Stats, identity_of
-from tickwire.session.end import End
-from tickwire.session.wire import Wire
+from tickwire.session.common import Stats
+from tickwire.session.io import SessionIO
 from tickwire.transport import Address, KeyPair
 
 if TYPE_CHECKING:
@@ -36,16 +37,16 @@ class Client(End):
         from tickwire.snapshot.replica import Replica
         from tickwire.snapshot.schema import Schema
 
-        rules = rules_of(game_class)
-        schema = Schema(rules)
+        spec = spec_of(game_class)
+        schema = Schema(spec)
         name, password = optional_text("name", name), optional_text("password", password)
-        self._wire, target = Wire.dialling(self, network, address)
-        endpoint, key = self._wire.endpoint, KeyPair.generate(self._wire.medium.entropy)
-        self._knock = Knock(
-            endpoint, target, key, identity_of(rules, SNAPSHOT_MODE), name=name or "", password=password
+        self._io, target = SessionIO.dialling(self, network, address)
+        endpoint, key = self._io.endpoint, KeyPair.generate(self._io.medium.entropy)
+        self._attempt = JoinAttempt(
+            endpoint, target, key, spec.identity(SNAPSHOT_MODE), name=name or "", password=password
         )
-        self._connection = self._knock.connection
-        self._replica = Replica(rules, schema, LaneChannel(self._connection), endpoint.drops)
+        self._connection = self._attempt.connection
+        self._replica = Replica(spec, schema, LaneChannel(self._connection), endpoint.drops)
         self._admitted = self._stalled = False
 
     @property
@@ -66,7 +67,7 @@ class Client(End):
 
     @property
     def stats(self) -> Stats:
-        return Stats.gather(self._wire.endpoint, [self._connection])
+        return Stats.gather(self._io.endpoint, [self._connection])
 
     def send(self, command: object) -> bool:
         """False, with nothing queued, before `Started` and after the end."""
@@ -79,14 +80,14 @@ class Client(End):
         self._end(Ended(EndReason.closed, "this client was closed"))
 
     def _update(self, now: float) -> list[Event]:
-        self._admitted = self._admitted or self._knock.poll(now)
+        self._admitted = self._admitted or self._attempt.poll(now)
         events = self._replica.update(now) if self._admitted else []
         connection, welcome = self._connection, self._replica.welcome
         if self._replica.ended:
             self._end(self._replica.ended)
         elif connection.closure:
             self._end(Ended(connection.closure.reason, connection.closure.message))
-        elif failure := self._wire.failure:
+        elif failure := self._io.failure:
             self._end(Ended(EndReason.unreachable, failure))
         elif welcome:
             connection.timeout = welcome.timeout

@@ -2,16 +2,11 @@
 
 from dataclasses import dataclass
 
-from tickwire.arguments import whole_number
-from tickwire.lobby import Identity
-from tickwire.model.declaration import Rules
+from tickwire.base.arguments import whole_number
 from tickwire.transport import Connection, Endpoint, Entropy
 
 # Ten times what any display shows, for tests and benchmarks that play faster than people do.
 MAX_TICK_RATE = 2000
-
-# The mode in an identity: of `tw.host` and `tw.join`, and of `tw.serve` and `tw.connect`.
-MATCH_MODE, SNAPSHOT_MODE = "match", "snapshot"
 
 
 @dataclass(frozen=True)
@@ -39,10 +34,6 @@ class RosterEntry:
     name: str
     rtt: float
     behind: float
-
-
-def identity_of(rules: Rules, mode: str) -> Identity:
-    return Identity(mode, rules.game_class.__name__, rules.version, rules.fingerprint)
 
 
 def choose_seed(seed: int | None, entropy: Entropy) -> int:

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import Self
 
-from tickwire.lobby import Listing, clean_name, mismatch
+from tickwire.base.identity import MATCH_MODE, SNAPSHOT_MODE
+from tickwire.lobby import Listing, clean_name
 from tickwire.lobby.beacon import BEACON_SECONDS, DISCOVERY_PORT, Beacon
-from tickwire.model.declaration import rules_of
+from tickwire.model.declaration import spec_of
 from tickwire.net import Medium
-from tickwire.session.common import MATCH_MODE, SNAPSHOT_MODE, identity_of
-from tickwire.session.wire import medium_of
+from tickwire.session.io import medium_of
 from tickwire.transport import Address
 
 # More than any LAN party has. Past it, new matches wait for an old one to go.
@@ -34,8 +34,8 @@ class Discovery:
     """Listens for the hosts that advertise this version of the game. It sends nothing."""
 
     def __init__(self, game: type, network: Medium | None) -> None:
-        rules = rules_of(game)
-        self._identities = [identity_of(rules, mode) for mode in (MATCH_MODE, SNAPSHOT_MODE)]
+        spec = spec_of(game)
+        self._identities = [spec.identity(mode) for mode in (MATCH_MODE, SNAPSHOT_MODE)]
         self._medium = medium_of(network)
         self._socket = self._medium.overhear(DISCOVERY_PORT)
         self._medium.claim(self, self._socket)
@@ -68,7 +68,7 @@ class Discovery:
         self.close()
 
     def _note(self, key: bytes, listing: Listing, source: Address, now: float) -> None:
-        if all(mismatch(listing.identity, identity) for identity in self._identities):
+        if listing.identity not in self._identities:
             return
         if key in self._heard:
             # A host on two networks is listed once, at the address first heard, for as long as that works.

@@ -4,7 +4,7 @@ import logging
 import os
 from contextlib import suppress
 
-from tickwire.errors import ArgumentError, Error
+from tickwire.base.errors import ArgumentError, Error
 
 _log = logging.getLogger("tickwire")
 

@@ -3,18 +3,19 @@
 from collections.abc import Iterable
 from typing import Generic, TypeVar
 
-from tickwire.arguments import optional_text, seconds, whole_number
-from tickwire.errors import ArgumentError, EndReason
-from tickwire.lobby import Door, Listing, MatchKeys
+from tickwire.base.arguments import optional_text, seconds, whole_number
+from tickwire.base.errors import ArgumentError, EndReason
+from tickwire.base.identity import SNAPSHOT_MODE
+from tickwire.lobby import Admission, Listing, MatchKeys
 from tickwire.model.commands import MAX_COMMAND_BYTES
-from tickwire.model.declaration import rules_of
+from tickwire.model.declaration import spec_of
 from tickwire.model.events import Ended, Event
 from tickwire.model.tick import Setup
 from tickwire.net import Medium
+from tickwire.session.base import End
 from tickwire.session.channel import LaneChannel
-from tickwire.session.common import MAX_TICK_RATE, SNAPSHOT_MODE, RosterEntry, Stats, choose_seed, identity_of
-from tickwire.session.end import End
-from tickwire.session.wire import DEFAULT_PORT, Wire, medium_of
+from tickwire.session.common import MAX_TICK_RATE, RosterEntry, Stats, choose_seed
+from tickwire.session.io import DEFAULT_PORT, SessionIO, medium_of
 from tickwire.transport import Address
 
 G = TypeVar("G")
@@ -50,15 +51,15 @@ class Server(End, Generic[G]):
         from tickwire.snapshot.authority import Authority
         from tickwire.snapshot.schema import Schema
 
-        rules, medium = rules_of(game_class), medium_of(network)
-        schema, identity = Schema(rules), identity_of(rules, SNAPSHOT_MODE)
+        spec, medium = spec_of(game_class), medium_of(network)
+        schema, identity = Schema(spec), spec.identity(SNAPSHOT_MODE)
         self._max_players = whole_number("max_players", max_players, 1, MAX_CLIENTS)
         self._timeout = seconds("timeout", timeout)
         send_rate = whole_number("send_rate", send_rate, 1, MAX_TICK_RATE)
         setup = Setup(
             choose_seed(seed, medium.entropy),
             whole_number("tick_rate", tick_rate, 1, MAX_TICK_RATE),
-            rules.decode_options(rules.encode_options(options)),
+            spec.decode_options(spec.encode_options(options)),
             {},
         )
         self._keys = MatchKeys.generate(medium.entropy, optional_text("password", password))
@@ -69,11 +70,11 @@ class Server(End, Generic[G]):
             locked = self._keys.password_key is not None
             return Listing(identity, game_class.__name__, len(self._channels), self._max_players, locked)
 
-        self._wire = Wire.listening(
+        self._io = SessionIO.listening(
             self, medium, bind=bind, port=port, relay=relay, advertise=listing if advertise else None
         )
-        self._door = Door(self._wire.endpoint, self._keys, identity)
-        self._authority = Authority(rules, schema, setup, send_rate, self._timeout, self._wire.endpoint.drops)
+        self._admission = Admission(self._io.endpoint, self._keys, identity)
+        self._authority = Authority(spec, schema, setup, send_rate, self._timeout, self._io.endpoint.drops)
 
     @property
     def game(self) -> G | None:
@@ -88,38 +89,38 @@ class Server(End, Generic[G]):
 
     @property
     def address(self) -> Address | None:
-        return self._wire.address
+        return self._io.address
 
     @property
     def invite(self) -> str:
-        return self._wire.invite(self._keys)
+        return self._io.invite(self._keys)
 
     @property
     def roster(self) -> dict[int, RosterEntry]:
         """`behind` is how long a frame has waited for its acknowledgement, beyond the round trip."""
-        now, roster = self._wire.medium.now, {}
+        now, roster = self._io.medium.now, {}
         for player, channel in self._channels.items():
-            seat = self._authority.seats[player]
-            behind = max(0.0, seat.frames.unacknowledged_seconds(now) - channel.rtt)
-            roster[player] = RosterEntry(seat.name, channel.rtt, behind)
+            client = self._authority.clients[player]
+            behind = max(0.0, client.frames.unacknowledged_seconds(now) - channel.rtt)
+            roster[player] = RosterEntry(client.name, channel.rtt, behind)
         return roster
 
     @property
     def stats(self) -> Stats:
-        return Stats.gather(self._wire.endpoint, [channel.connection for channel in self._channels.values()])
+        return Stats.gather(self._io.endpoint, [channel.connection for channel in self._channels.values()])
 
     def kick(self, player: int) -> None:
         if player not in self._channels:
             raise ArgumentError(f"there is no player {player!r} to kick. The ids are in `server.roster`.")
         del self._channels[player]
-        self._authority.seats[player].dismiss(EndReason.kicked, "the server removed you from the match")
+        self._authority.clients[player].dismiss(EndReason.kicked, "the server removed you from the match")
 
     def close(self) -> None:
         message = "the server was closed"
         self._end(self._authority.ended or Ended(EndReason.closed, message), message)
 
     def _update(self, now: float) -> list[Event]:
-        if failure := self._wire.failure:
+        if failure := self._io.failure:
             self._end(Ended(EndReason.unreachable, failure))
             return []
         authority = self._authority
@@ -145,21 +146,21 @@ class Server(End, Generic[G]):
         for player, channel in list(self._channels.items()):
             if closure := channel.connection.closure:
                 del self._channels[player]
-                if seat := self._authority.seats.get(player):
-                    seat.leave(closure.reason)
+                if client := self._authority.clients.get(player):
+                    client.leave(closure.reason)
 
     def _admit(self, now: float) -> None:
-        for applicant in self._door.poll(now):
+        for joining in self._admission.poll(now):
             if self._authority.ended:
-                applicant.refuse(EndReason.finished, "the match is over")
+                joining.refuse(EndReason.finished, "the match is over")
             elif len(self._channels) >= self._max_players:
-                applicant.refuse(EndReason.full, f"the server is full, with {self._max_players} player(s)")
+                joining.refuse(EndReason.full, f"the server is full, with {self._max_players} player(s)")
             else:
-                applicant.admit()
-                applicant.connection.timeout = self._timeout
-                applicant.connection.receive_limit_bytes = MAX_CLIENT_MESSAGE_BYTES
-                channel = LaneChannel(applicant.connection)
-                self._channels[self._authority.admit(channel, applicant.name)] = channel
+                joining.admit()
+                joining.connection.timeout = self._timeout
+                joining.connection.receive_limit_bytes = MAX_CLIENT_MESSAGE_BYTES
+                channel = LaneChannel(joining.connection)
+                self._channels[self._authority.admit(channel, joining.name)] = channel
 
     def _end(self, ending: Ended, farewell: str = "") -> None:
         for channel in self._channels.values():

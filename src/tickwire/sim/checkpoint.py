@@ -2,14 +2,14 @@
 
 import msgspec
 
-from tickwire.decoding import DECODE_ERRORS
-from tickwire.errors import FormatError
+from tickwire.base.decoding import Decoder
+from tickwire.base.errors import FormatError
 
 # Thousands of years at any tick rate, and far from where counting on would overflow a message.
 MAX_FIRST_TICK = 2**48
 
 
-class Orders(msgspec.Struct, frozen=True, array_like=True):
+class TickInput(msgspec.Struct, frozen=True, array_like=True):
     """What one tick is given. `payloads` are commands and changes of input: by player, then as sent."""
 
     payloads: tuple[tuple[int, bytes], ...] = ()
@@ -39,11 +39,13 @@ class Checkpoint(msgspec.Struct, frozen=True, array_like=True):
 
     @classmethod
     def decode(cls, data: bytes) -> "Checkpoint":
-        try:
-            checkpoint = msgspec.msgpack.decode(data, type=cls)
-        except DECODE_ERRORS as error:
-            raise FormatError(f"the checkpoint is damaged: {error}") from None
+        checkpoint = _read_checkpoint(data)
         numbers = checkpoint.tick, checkpoint.tick_rate - 1, checkpoint.host, *checkpoint.players
         if not all(0 <= number <= MAX_FIRST_TICK for number in numbers):
             raise FormatError("the checkpoint is damaged: its tick, tick rate or an id is out of range")
         return checkpoint
+
+
+_read_checkpoint = Decoder[Checkpoint](
+    Checkpoint, lambda problem: FormatError(f"the checkpoint is damaged: {problem}")
+)

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 
-from tickwire.errors import CommandError, StateError, StepError
+from tickwire.base.errors import CommandError, StateError, StepError
 from tickwire.model.events import Effect
 from tickwire.model.tick import Emission
-from tickwire.sim.checkpoint import Orders
+from tickwire.sim.checkpoint import TickInput
 from tickwire.sim.world import World
 from tickwire.state import capture
 
@@ -20,15 +20,15 @@ class Prediction:
     """
 
     def __init__(self, confirmed: World, player: int | None, wants_witness: Callable[[int], bool]) -> None:
-        self.world = World(confirmed.rules, confirmed.checkpoint())
+        self.world = World(confirmed.spec, confirmed.checkpoint())
         self.rollbacks = 0
         self._player = player
         self._wants_witness = wants_witness
-        self._guesses: dict[int, Orders] = {}
+        self._guesses: dict[int, TickInput] = {}
         self._witnesses: dict[int, bytes] = {}
         self._delivered: dict[int, Counter[bytes]] = {}
         # A guess for this tick raised. It is not tried again until something changes.
-        self._failed: tuple[int, Orders] | None = None
+        self._failed: tuple[int, TickInput] | None = None
         self._stale = False
         self._exposed = True
 
@@ -36,25 +36,27 @@ class Prediction:
         """The guessed game is not to be trusted, or the confirmed one was replaced."""
         self._stale = True
 
-    def confirm(self, tick: int, orders: Orders) -> bytes | None:
+    def confirm(self, tick: int, tick_input: TickInput) -> bytes | None:
         """Takes the true orders of `tick`. Returns the witness of that tick, if all guesses up to it held."""
         if not self._stale and self.world.tick == tick:
             if self.world.ended:
                 self._stale = True
             else:
-                self._step(orders)
-        if not self._stale and self._guesses.pop(tick, None) != orders:
+                self._step(tick_input)
+        if not self._stale and self._guesses.pop(tick, None) != tick_input:
             self._roll_back()
         if self._failed and self._failed[0] <= tick:
             self._failed = None
         witness = self._witnesses.pop(tick, None)
         return None if self._stale else witness
 
-    def run_to(self, target: int, confirmed: World, guess: Callable[[int], Orders]) -> list[Effect]:
+    def run_to(self, target: int, confirmed: World, guess: Callable[[int], TickInput]) -> list[Effect]:
         """Brings the guessed game to `target` ticks, or as near as its end or an exception allows."""
         guesses = [guess(tick) for tick in range(confirmed.tick, target)]
         by_tick = dict(enumerate(guesses, confirmed.tick))
-        if not self._stale and any(by_tick.get(tick) != orders for tick, orders in self._guesses.items()):
+        if not self._stale and any(
+            by_tick.get(tick) != tick_input for tick, tick_input in self._guesses.items()
+        ):
             self._roll_back()
         if self._stale or (self._failed and by_tick.get(self._failed[0]) != self._failed[1]):
             self._failed = None
@@ -75,14 +77,14 @@ class Prediction:
                 continue
             seen[emission.captured] += not emission.confirmed
             if emission.confirmed or seen[emission.captured] > delivered[emission.captured]:
-                effects.append(Effect(emission.copy_of_value(self.world.rules.game_class), tick))
+                effects.append(Effect(emission.copy_of_value(self.world.spec.game_class), tick))
         if not confirmed:
             self._delivered[tick] = delivered | seen
         return effects
 
-    def _run(self, guesses: dict[int, Orders], confirmed: World) -> list[Effect]:
+    def _run(self, guesses: dict[int, TickInput], confirmed: World) -> list[Effect]:
         if self._stale:
-            self.world = World(confirmed.rules, confirmed.checkpoint())
+            self.world = World(confirmed.spec, confirmed.checkpoint())
             self._guesses.clear()
             self._witnesses.clear()
             self._stale = self._exposed = False
@@ -94,15 +96,15 @@ class Prediction:
                 effects += self.new_effects(tick, emissions, confirmed=False)
         return effects
 
-    def _step(self, orders: Orders) -> list[Emission]:
+    def _step(self, tick_input: TickInput) -> list[Emission]:
         tick = self.world.tick
         try:
-            emissions = self.world.step(orders)
+            emissions = self.world.step(tick_input)
         except (StepError, CommandError):
-            self._failed = tick, orders
+            self._failed = tick, tick_input
             self._roll_back()
             return []
-        self._guesses[tick] = orders
+        self._guesses[tick] = tick_input
         if self._exposed and self._wants_witness(tick):
             # State that cannot be captured is an error only once it is confirmed.
             with suppress(StateError):

@@ -6,16 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from tickwire.errors import ArgumentError, EndReason, StepError
-from tickwire.model.declaration import Rules
+from tickwire.base.errors import ArgumentError, EndReason
+from tickwire.model.declaration import GameSpec
 from tickwire.model.events import Effect, Ended, Event, PlayerJoined, PlayerLeft, Started
-from tickwire.model.tick import Outcome, Player, Setup, Tick
+from tickwire.model.tick import Outcome, Player, Setup
+from tickwire.sim.tick import run_tick
+from tickwire.snapshot.client_state import ClientState
 from tickwire.snapshot.delta import DeltaCodec
 from tickwire.snapshot.frames import Frame, SharedEncoder
 from tickwire.snapshot.messages import GAME_OVER, Channel, Emitted, Finished, Joined, Left, Welcome
 from tickwire.snapshot.pictures import entities_in
 from tickwire.snapshot.schema import Schema, Snapshot, entity_ids
-from tickwire.snapshot.seat import Seat
 from tickwire.state import capture, restore
 
 # After a freeze, one update runs at most this much of the lost time. The rest is never played.
@@ -26,16 +27,22 @@ _ROUNDING_TICKS = 1e-6
 
 
 class Authority:
-    """`seats` has everyone admitted, and `tick` counts the ticks run."""
+    """`clients` has everyone admitted, and `tick` counts the ticks run."""
 
     def __init__(
-        self, rules: Rules, schema: Schema, setup: Setup, send_rate: int, timeout: float, drops: Counter[str]
+        self,
+        spec: GameSpec,
+        schema: Schema,
+        setup: Setup,
+        send_rate: int,
+        timeout: float,
+        drops: Counter[str],
     ) -> None:
         self.game: Any = None
         self.tick = 0
-        self.seats: dict[int, Seat] = {}
+        self.clients: dict[int, ClientState] = {}
         self.ended: Ended | None = None
-        self._rules = rules
+        self._spec = spec
         self._schema = schema
         self._setup = setup
         self._send_rate = min(send_rate, setup.tick_rate)
@@ -55,21 +62,23 @@ class Authority:
         tick_rate = self._setup.tick_rate
         # A model learnt from other players' frames would tell this one about what it may not see.
         encoder = SharedEncoder(self._codec) if self._schema.hides else self._encoder
-        seat = Seat(name or f"Player {player}", channel, self._rules, self._schema, encoder, tick_rate)
+        client = ClientState(
+            name or f"Player {player}", channel, self._spec, self._schema, encoder, tick_rate
+        )
         others = {other: known.name for other, known in self._playing.items()}
-        seat.tell(Welcome(player, tick_rate, self._send_rate, self._timeout, others).encode())
-        self.seats[player] = seat
+        client.tell(Welcome(player, tick_rate, self._send_rate, self._timeout, others).encode())
+        self.clients[player] = client
         return player
 
     def receive(self) -> None:
-        for seat in self.seats.values():
-            seat.receive(self.tick, self._drops)
+        for client in self.clients.values():
+            client.receive(self.tick, self._drops)
 
     def run(self, now: float) -> list[Event]:
         """Runs the ticks that are due, then sends if that is due. Raises StepError or StateError."""
         tick_rate = self._setup.tick_rate
         if self.game is None:
-            self.game, self._epoch = self._rules.game_class(self._setup), now
+            self.game, self._epoch = self._spec.game_class(self._setup), now
             self._events.append(Started())
         due = int((now - self._epoch) * tick_rate + _ROUNDING_TICKS) + 1 - self.tick
         skipped = max(0, due - int(MAX_CATCH_UP_SECONDS * tick_rate))
@@ -86,68 +95,75 @@ class Authority:
 
     def _step(self, now: float) -> None:
         joined, left = self._change_seats()
-        taken = {player: self.seats[player].take(self.tick) for player in self._playing}
-        commands = tuple((player, command) for player, (sent, _) in taken.items() for command in sent)
-        inputs = {player: held for player, (_, held) in taken.items()}
-        outcome, dt = Outcome(), 1 / self._setup.tick_rate
-        tick = Tick(
-            self.tick, dt, commands, inputs, dict(self._playing), None, joined, left, outcome, self._seen_by
+        taken = {player: self.clients[player].take(self.tick) for player in self._playing}
+        outcome, values, result = run_tick(
+            self.game,
+            self._rebuild,
+            number=self.tick,
+            dt=1 / self._setup.tick_rate,
+            commands=tuple((player, command) for player, (sent, _) in taken.items() for command in sent),
+            inputs={player: held for player, (_, held) in taken.items()},
+            players=dict(self._playing),
+            host=None,
+            joined=joined,
+            left=left,
+            _rewind=self._seen_by,
         )
-        try:
-            self.game.step(tick)
-            # What clients could not rebuild is an error here, and not a drop there.
-            values = [restore(emission.captured, self._rules.game_class) for emission in outcome.emissions]
-            if outcome.ended:
-                restore(result := capture(outcome.result), self._rules.game_class)
-        except Exception as error:
-            raise StepError(self.tick, commands) from error
         for emission, value in zip(outcome.emissions, values, strict=True):
             if emission.reaches(None):
                 self._events.append(Effect(value, self.tick))
             message = Emitted(self.tick, emission.captured).encode()
             for player in filter(emission.reaches, self._playing):
-                self.seats[player].tell(message)
+                self.clients[player].tell(message)
         self.tick += 1
         if outcome.ended:
             self.ended = Ended(EndReason.finished, GAME_OVER, outcome.result)
             self._send_frames(now)
             self._tell_all(Finished(result).encode())
 
+    def _rebuild(self, outcome: Outcome) -> tuple[Outcome, list[Any], bytes]:
+        """Adds the effects' values and the result's capture. What no client could rebuild fails here."""
+        game_class, result = self._spec.game_class, b""
+        values = [restore(emission.captured, game_class) for emission in outcome.emissions]
+        if outcome.ended:
+            restore(result := capture(outcome.result), game_class)
+        return outcome, values, result
+
     def _change_seats(self) -> tuple[tuple[int, ...], tuple[int, ...]]:
         joined, left = [], []
-        for player, seat in list(self.seats.items()):
+        for player, client in list(self.clients.items()):
             if player not in self._playing:
                 joined.append(player)
-                self._playing[player] = Player(seat.name)
-                self._events.append(PlayerJoined(player, seat.name))
-                self._tell_all(Joined(player, seat.name).encode())
-            elif seat.leaving and not seat.has_commands:
+                self._playing[player] = Player(client.name)
+                self._events.append(PlayerJoined(player, client.name))
+                self._tell_all(Joined(player, client.name).encode())
+            elif client.leaving and not client.has_commands:
                 left.append(player)
-                del self._playing[player], self.seats[player]
-                self._events.append(PlayerLeft(player, seat.leaving))
-                self._tell_all(Left(player, seat.leaving).encode())
+                del self._playing[player], self.clients[player]
+                self._events.append(PlayerLeft(player, client.leaving))
+                self._tell_all(Left(player, client.leaving).encode())
         return tuple(joined), tuple(left)
 
     def _tell_all(self, message: bytes) -> None:
-        for seat in self.seats.values():
-            seat.tell(message)
+        for client in self.clients.values():
+            client.tell(message)
 
     def _send_frames(self, now: float) -> None:
         """The last frame of a match is reliable, as no other follows to make up for its loss."""
         world = self._schema.snapshot(self.tick, self.game.entities())
         for player in self._playing:
-            seat = self.seats[player]
-            if seat.leaving or not (self.ended or seat.frames.ready(now)):
+            client = self.clients[player]
+            if client.leaving or not (self.ended or client.frames.ready(now)):
                 continue
             view = self._view(world, player)
-            seat.show(view)
-            message = seat.frames.message(Frame(view, seat.input.held, self._avatar(player)), now)
+            client.show(view)
+            message = client.frames.message(Frame(view, client.input.held, self._avatar(player)), now)
             if self.ended:
-                seat.tell(message)
+                client.tell(message)
             else:
-                seat.channel.send_latest(message)
-                seat.frames.offer_model()
-        for encoder in {seat.frames.encoder for seat in self.seats.values()}:
+                client.channel.send_latest(message)
+                client.frames.offer_model()
+        for encoder in {client.frames.encoder for client in self.clients.values()}:
             encoder.finish_send()
 
     def _view(self, world: Snapshot, player: int) -> Snapshot:
@@ -162,7 +178,7 @@ class Authority:
     def _seen_by(self, player: int) -> dict[int, Any]:
         if player not in self._playing:
             raise ArgumentError(f"seen_by takes the id of a player in tick.players, not {player!r}")
-        picture = self.seats[player].seen(self.tick)
+        picture = self.clients[player].seen(self.tick)
         if picture is None:
             return {}
         seen = entities_in(self._schema, picture)

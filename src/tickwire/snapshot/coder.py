@@ -8,7 +8,7 @@ import constriction
 import numpy as np
 from numpy.typing import NDArray
 
-from tickwire.errors import ProtocolError
+from tickwire.base.errors import ProtocolError
 from tickwire.snapshot.columns import Cells
 from tickwire.snapshot.models import Model
 from tickwire.snapshot.symbols import from_symbols, magnitudes, raw_bit_counts, to_symbols

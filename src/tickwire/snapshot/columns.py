@@ -15,7 +15,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from tickwire.decoding import DECODE_ERRORS
+from tickwire.base.decoding import Decoder
 from tickwire.model.shapes import Choice, Many, Maybe, MisfitError, Row, Scalar, Shape
 from tickwire.snapshot.fields import Style
 
@@ -253,7 +253,7 @@ class _Sequences:
     def __init__(self, item: Layout) -> None:
         self._item = item
         row: Any = tuple.__class_getitem__(tuple(bytes if c.is_blob else int for c in item.columns))
-        self._decoder = msgspec.msgpack.Decoder(list[row])
+        self._decode = Decoder[Any](list[row], lambda _: MisfitError("is not a tuple of the declared items"))
 
     def split(self, values: list[Any]) -> list[Any]:
         require_types(values, "tuple", tuple)
@@ -262,10 +262,7 @@ class _Sequences:
         return [[msgspec.msgpack.encode(list(islice(rows, len(value)))) for value in values]]
 
     def join(self, columns: Iterator[list[Any]]) -> list[Any]:
-        try:
-            groups = list(map(self._decoder.decode, next(columns)))
-        except DECODE_ERRORS:
-            raise MisfitError("is not a tuple of the declared items") from None
+        groups = list(map(self._decode, next(columns)))
         rows = list(chain.from_iterable(groups))
         parts = [[row[n] for row in rows] for n in range(len(self._item.columns))]
         plain = (

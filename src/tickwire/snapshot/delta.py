@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tickwire.errors import ProtocolError
+from tickwire.base.errors import ProtocolError
 from tickwire.model.shapes import MisfitError
 from tickwire.snapshot.baselines import LEFT, Baseline, Track
 from tickwire.snapshot.coder import Reader, Writer

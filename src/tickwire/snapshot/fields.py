@@ -4,7 +4,7 @@ import dataclasses
 import math
 from typing import Any, Literal, NamedTuple
 
-from tickwire.errors import ArgumentError
+from tickwire.base.errors import ArgumentError
 
 Blend = Literal["linear", "angle", "none"]
 

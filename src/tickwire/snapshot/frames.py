@@ -6,13 +6,13 @@ docs/wire-snapshots.md has the layout.
 import math
 from typing import NamedTuple
 
-from tickwire.errors import ProtocolError
+from tickwire.base.errors import ProtocolError
+from tickwire.base.varints import Cursor, unzigzag, varints, zigzag
 from tickwire.snapshot.baselines import Baseline
 from tickwire.snapshot.comparison import Comparison
 from tickwire.snapshot.delta import DeltaCodec, Encoded
 from tickwire.snapshot.messages import FRAME, MODEL, Channel
 from tickwire.snapshot.models import Learner, Model
-from tickwire.snapshot.packing import Cursor, unzigzag, varints, zigzag
 from tickwire.snapshot.schema import Snapshot
 
 # Frames that either end keeps as possible baselines: a second's worth at 60 a second.

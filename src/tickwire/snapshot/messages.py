@@ -4,12 +4,12 @@ FRAMEs, USERFRAMEs and models start with a byte of their own. The rest is reliab
 docs/wire-snapshots.md specifies them all.
 """
 
-from typing import Annotated, Any, Protocol
+from typing import Annotated, Protocol
 
 import msgspec
 
-from tickwire.decoding import DECODE_ERRORS
-from tickwire.errors import EndReason, ProtocolError
+from tickwire.base.decoding import Decoder
+from tickwire.base.errors import EndReason
 
 FRAME, MODEL, USERFRAME, USERFRAME_WITHOUT_BASELINE = range(1, 5)
 
@@ -85,12 +85,5 @@ class ModelHeld(Note, tag=6):
     number: int
 
 
-FROM_SERVER = msgspec.msgpack.Decoder(Welcome | Joined | Left | Emitted | Finished)
-FROM_CLIENT = msgspec.msgpack.Decoder(Command | ModelHeld)
-
-
-def read_note(decoder: "msgspec.msgpack.Decoder[Any]", message: bytes) -> Any:
-    try:
-        return decoder.decode(message)
-    except DECODE_ERRORS:
-        raise ProtocolError("the message is not of the declared form") from None
+read_from_server = Decoder[object](Welcome | Joined | Left | Emitted | Finished)
+read_from_client = Decoder[Command | ModelHeld](Command | ModelHeld)

@@ -9,9 +9,9 @@ from typing import Any
 import constriction
 import numpy as np
 
-from tickwire.errors import ProtocolError
+from tickwire.base.errors import ProtocolError
+from tickwire.base.varints import Cursor, varints
 from tickwire.snapshot.columns import Cells, Floats
-from tickwire.snapshot.packing import Cursor, varints
 from tickwire.snapshot.symbols import ALPHABETS, PRIORS
 
 # Some ten times what a busy shooter with 51 fields an entity learns. Past it, contexts keep what they have.

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tickwire.errors import StateError
+from tickwire.base.errors import StateError
 from tickwire.model.commands import Codec
 from tickwire.model.inputs import InputQueue
 from tickwire.snapshot.frames import Frame

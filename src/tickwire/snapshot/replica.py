@@ -5,8 +5,9 @@ from collections import Counter
 from functools import cached_property
 from typing import Any
 
-from tickwire.errors import CommandError, EndReason, FormatError, ProtocolError, StateError
-from tickwire.model.declaration import Rules
+from tickwire.base.errors import CommandError, EndReason, FormatError, ProtocolError, StateError
+from tickwire.base.text import printable
+from tickwire.model.declaration import GameSpec
 from tickwire.model.events import Effect, Ended, Event, PlayerJoined, PlayerLeft, Started
 from tickwire.model.tick import MAX_EFFECTS_PER_TICK
 from tickwire.snapshot.clock import Clock
@@ -15,7 +16,6 @@ from tickwire.snapshot.frames import Frame, FrameReceiver, UselessFrameError
 from tickwire.snapshot.history import History
 from tickwire.snapshot.messages import (
     FRAME,
-    FROM_SERVER,
     GAME_OVER,
     MODEL,
     Channel,
@@ -26,14 +26,13 @@ from tickwire.snapshot.messages import (
     Left,
     ModelHeld,
     Welcome,
-    read_note,
+    read_from_server,
 )
 from tickwire.snapshot.pictures import entities_in
 from tickwire.snapshot.prediction import MAX_PREDICTION_SECONDS, Predictor
 from tickwire.snapshot.schema import Schema, Snapshot
 from tickwire.snapshot.userframes import InputSender
 from tickwire.state import restore
-from tickwire.text import printable
 
 USERFRAMES_PER_SECOND = 15
 # However the clock errs, no older frames than this are kept for drawing.
@@ -63,14 +62,14 @@ class Latest:
 class _Scene:
     """What is drawn: the others from history, and the avatar by prediction."""
 
-    def __init__(self, rules: Rules, schema: Schema, welcome: Welcome, held_input: Any) -> None:
+    def __init__(self, spec: GameSpec, schema: Schema, welcome: Welcome, held_input: Any) -> None:
         self.clock = Clock(welcome.tick_rate, welcome.send_rate)
         self.tick_rate = welcome.tick_rate
         self._schema = schema
         self._history = History(schema, welcome.tick_rate)
         self._predictor: Predictor | None = None
         if schema.predicts:
-            self._predictor = Predictor(schema, rules.game_class.predict, rules.input, welcome.tick_rate)
+            self._predictor = Predictor(schema, spec.game_class.predict, spec.input, welcome.tick_rate)
             self._predictor.change_input(held_input, 0, 0)
         self._newest: Frame | None = None
         self._news = False
@@ -118,16 +117,16 @@ class _Scene:
 
 
 class Replica:
-    def __init__(self, rules: Rules, schema: Schema, channel: Channel, drops: Counter[str]) -> None:
+    def __init__(self, spec: GameSpec, schema: Schema, channel: Channel, drops: Counter[str]) -> None:
         self.welcome: Welcome | None = None
         self.latest: Latest | None = None
         self.ended: Ended | None = None
-        self._rules = rules
+        self._spec = spec
         self._schema = schema
         self._channel = channel
         self._drops = drops
         self._frames = FrameReceiver(DeltaCodec(schema))
-        self._input = InputSender(rules.input)
+        self._input = InputSender(spec.input)
         self._scene: _Scene | None = None
         self._drawn: dict[int, Any] | None = None
         self._events: list[Event] = []
@@ -143,7 +142,7 @@ class Replica:
         return self._drawn
 
     def send(self, command: object, running: bool) -> bool:
-        payload = self._rules.commands.encode(command)
+        payload = self._spec.commands.encode(command)
         if not (running and self._scene and self.latest):
             return False
         if not self._channel.send(
@@ -197,7 +196,7 @@ class Replica:
             elif kind == MODEL:
                 self._channel.send(ModelHeld(self._frames.receive_model(message)).encode())
             else:
-                self._receive_note(read_note(FROM_SERVER, message))
+                self._receive_note(read_from_server(message))
         except UselessFrameError as useless:
             self._drops[str(useless)] += 1
         except (ProtocolError, FormatError, StateError):
@@ -220,13 +219,13 @@ class Replica:
             case Welcome(players=players):
                 if self.welcome:
                     raise ProtocolError("a second welcome")
-                self.welcome, self._scene = note, _Scene(self._rules, self._schema, note, self._input.value)
+                self.welcome, self._scene = note, _Scene(self._spec, self._schema, note, self._input.value)
                 self._events += [PlayerJoined(player, printable(name)) for player, name in players.items()]
             case Joined(player, name):
                 self._events.append(PlayerJoined(player, printable(name)))
             case Left(player, reason):
                 self._events.append(PlayerLeft(player, reason))
             case Emitted(tick, capture):
-                self._events.append(Effect(restore(capture, self._rules.game_class), tick))
+                self._events.append(Effect(restore(capture, self._spec.game_class), tick))
             case Finished(capture):
-                self.ended = Ended(EndReason.finished, GAME_OVER, restore(capture, self._rules.game_class))
+                self.ended = Ended(EndReason.finished, GAME_OVER, restore(capture, self._spec.game_class))

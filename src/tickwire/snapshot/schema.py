@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tickwire.errors import ArgumentError, StateError
-from tickwire.model.declaration import Rules
+from tickwire.base.errors import ArgumentError, StateError
+from tickwire.model.declaration import GameSpec
 from tickwire.model.shapes import Many, Maybe, MisfitError, Record, Row, Scalar, Shape, ShapeCompiler
 from tickwire.snapshot.columns import Blobs, Cells, Flags, Floats, floats_of, integer_cells, layout_of
 from tickwire.snapshot.fields import Style, style_of
@@ -143,8 +143,8 @@ class Kind:
 class Schema:
     """A game's replicated classes. It `hides` if it has `visible`, and `predicts` if it has `predict`."""
 
-    def __init__(self, rules: Rules) -> None:
-        game = rules.game_class
+    def __init__(self, spec: GameSpec) -> None:
+        game = spec.game_class
         if not callable(getattr(game, "entities", None)):
             raise ArgumentError(
                 f"{game.__name__} needs a method `entities(self)` that returns a dict of id to dataclass, "
@@ -160,7 +160,7 @@ class Schema:
                 "Put @staticmethod above it."
             )
         compiler = ShapeCompiler({known.__name__: known for known in game.__tickwire_types__})
-        self.kinds = [Kind(compiler.record(kind)) for kind in rules.replicated]
+        self.kinds = [Kind(compiler.record(kind)) for kind in spec.replicated]
 
     def snapshot(self, tick: int, entities: Mapping[int, Any]) -> Snapshot:
         """Raises StateError, naming the entity and the field, for what does not fit."""

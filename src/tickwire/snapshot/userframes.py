@@ -9,19 +9,20 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from tickwire.errors import ProtocolError
+from tickwire.base.decoding import Decoder
+from tickwire.base.errors import ProtocolError
+from tickwire.base.varints import Cursor, varints, zigzag
 from tickwire.model.commands import MAX_COMMAND_BYTES, Codec
 from tickwire.model.inputs import MAX_WAITING_INPUTS, InputQueue
 from tickwire.model.shapes import MisfitError
-from tickwire.snapshot.messages import USERFRAME, USERFRAME_WITHOUT_BASELINE, read_note
-from tickwire.snapshot.packing import Cursor, varints, zigzag
+from tickwire.snapshot.messages import USERFRAME, USERFRAME_WITHOUT_BASELINE
 
 _VIEW_STEPS = 16
 _ACK_MODULUS = 1 << 16
 _FALSE, _TRUE, _DOUBLE, _OTHER = range(4)
 _LAST = 4
 _DOUBLE_FORMAT = struct.Struct("<d")
-_ANYTHING = msgspec.msgpack.Decoder()
+_read_plain = Decoder[Any](Any)
 
 
 class Change(NamedTuple):
@@ -164,7 +165,7 @@ def _read_fields(cursor: Cursor, count: int) -> dict[int, Any]:
         elif form != _OTHER:
             fields[index] = form == _TRUE
         elif (length := cursor.varint()) <= MAX_COMMAND_BYTES:
-            fields[index] = read_note(_ANYTHING, cursor.take(length))
+            fields[index] = _read_plain(cursor.take(length))
         else:
             raise ProtocolError("the input is too large")
         if head & _LAST:

@@ -6,7 +6,7 @@ from enum import Enum
 from functools import cache
 from typing import Any, TypeVar
 
-from tickwire.errors import ArgumentError
+from tickwire.base.errors import ArgumentError
 from tickwire.state import kinds, registry
 from tickwire.state.envelope import SCALARS
 

@@ -12,8 +12,8 @@ from typing import Annotated, Any
 import msgspec
 from xxhash import xxh3_64_intdigest
 
-from tickwire.decoding import DECODE_ERRORS
-from tickwire.errors import ArgumentError, FormatError
+from tickwire.base.decoding import Decoder
+from tickwire.base.errors import ArgumentError, FormatError
 from tickwire.state.limits import MAX_NAMES, MAX_STATE_BYTES, MAX_VALUES
 
 MAGIC = b"TWS"
@@ -32,14 +32,16 @@ SCALARS = frozenset({type(None), bool, int, float, str})
 Name = tuple[str, ...]
 CLASS, FUNCTION, ASSET, FIELDS = "c", "f", "a", "."
 
+_DAMAGED = "the capture is damaged"
 _HEAD = struct.Struct("<3sBI")
 _CHECK = struct.Struct("<I")
 _AT_MOST_VALUES = msgspec.Meta(max_length=MAX_VALUES)
 _AT_MOST_NAMES = msgspec.Meta(max_length=MAX_NAMES)
 _Scalars = Annotated[list[bool | int | float | str | None], _AT_MOST_VALUES]
 _Name = Annotated[tuple[str, ...], msgspec.Meta(min_length=1, max_length=MAX_NAMES)]
-_NAMES = msgspec.msgpack.Decoder(Annotated[list[_Name], _AT_MOST_NAMES])
-_TOKENS = msgspec.msgpack.Decoder(Annotated[list[int | bytes | _Scalars], _AT_MOST_VALUES])
+_Tokens = Annotated[list[int | bytes | _Scalars], _AT_MOST_VALUES]
+_read_names = Decoder[list[Name]](Annotated[list[_Name], _AT_MOST_NAMES], lambda _: FormatError(_DAMAGED))
+_read_tokens = Decoder[list[Any]](_Tokens, lambda _: FormatError(_DAMAGED))
 
 encode = msgspec.msgpack.Encoder().encode
 
@@ -71,18 +73,10 @@ def open_names(data: bytes) -> list[Name]:
     body = memoryview(data)[: -_CHECK.size]
     if version < 1 or (xxh3_64_intdigest(body) & 0xFFFFFFFF,) != _CHECK.unpack_from(data, len(body)):
         raise FormatError("the capture is damaged or cut short")
-    return _decode(_NAMES, body[_HEAD.size : _HEAD.size + table_size])
+    return _read_names(body[_HEAD.size : _HEAD.size + table_size])
 
 
 def open_tokens(data: bytes) -> list[Any]:
     """The tokens of a capture that `open_names` accepted."""
     table_size = _HEAD.unpack_from(data)[2]
-    return _decode(_TOKENS, memoryview(data)[_HEAD.size + table_size : -_CHECK.size])
-
-
-def _decode(decoder: msgspec.msgpack.Decoder[Any], part: memoryview) -> list[Any]:
-    try:
-        decoded: list[Any] = decoder.decode(part)
-    except DECODE_ERRORS as error:
-        raise FormatError("the capture is damaged") from error
-    return decoded
+    return _read_tokens(memoryview(data)[_HEAD.size + table_size : -_CHECK.size])

@@ -18,6 +18,12 @@ from tickwire.state.paths import RefusalError
 # The class that was last captured under each name. It settles which is meant when a function has run twice.
 latest: "WeakValueDictionary[Name, type]" = WeakValueDictionary()
 
+# Captures name tickwire's own public classes by the modules that they were released in.
+_STORED_MODULES = {
+    "tickwire.base.errors": "tickwire.errors",
+    "tickwire.session.stats": "tickwire.session.common",
+}
+
 _HEAP_TYPE = 1 << 9
 LIBRARY_FOLDER = os.path.dirname(getattr(os, "__file__", ""))
 
@@ -29,7 +35,7 @@ def class_name(cls: type) -> Name:
         return CLASS, package, cls.__name__
     if cls.__module__.startswith("tickwire.portable"):
         return CLASS, package, cls.__name__
-    return CLASS, module_name(globals_of(cls)), cls.__qualname__
+    return CLASS, _STORED_MODULES.get(cls.__module__) or module_name(globals_of(cls)), cls.__qualname__
 
 
 def function_name(function: FunctionType) -> Name:

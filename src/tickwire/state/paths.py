@@ -6,7 +6,7 @@ from enum import Enum
 from itertools import accumulate
 from typing import Any
 
-from tickwire.text import printable
+from tickwire.base.text import printable
 
 # One move from a value to a part of it:
 #   ("attr", name)     an attribute

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from enum import Enum
 from typing import Any
 
-from tickwire.errors import ArgumentError, FormatError, StateError
+from tickwire.base.errors import ArgumentError, FormatError, StateError
+from tickwire.base.text import printable
 from tickwire.state import envelope, keys
 from tickwire.state.containers import cut
 from tickwire.state.core import Column, Reading, collector_paused, is_plain, run
@@ -15,7 +16,6 @@ from tickwire.state.kinds import Kind, kind_of
 from tickwire.state.limits import MAX_KEY_DEPTH, MAX_OBJECTS, MAX_VALUES
 from tickwire.state.paths import SAME, Label, RefusalError, trace
 from tickwire.state.scope import Scope, scope_of
-from tickwire.text import printable
 
 _SHOWN_CHARS = 300
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from tickwire.errors import ArgumentError
+from tickwire.base.errors import ArgumentError
 from tickwire.state.envelope import SCALARS
 
 if TYPE_CHECKING:

@@ -13,10 +13,10 @@ from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
 
+from tickwire.base.text import printable
 from tickwire.state import kinds, names, registry
 from tickwire.state.envelope import ASSET, CLASS, FUNCTION, Name
 from tickwire.state.paths import RefusalError
-from tickwire.text import printable
 
 _INSTALL_FOLDERS = {"site-packages", "dist-packages"}
 _MATHS_MODULES = ("tickwire.math", "tickwire.portable")

@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec import Raw
 
-from tickwire.errors import StateError
+from tickwire.base.errors import StateError
 from tickwire.state import envelope, keys, names, registry
 from tickwire.state.core import Column, Writing, collector_paused, group, is_one_class
 from tickwire.state.envelope import SCALARS, Name

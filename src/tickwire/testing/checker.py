@@ -19,8 +19,8 @@ from tickwire.desync.finding import Finding
 from tickwire.desync.hazards import Kind
 from tickwire.desync.report import Report, report_of
 from tickwire.desync.verdict import judge
-from tickwire.model.declaration import Rules, rules_of
-from tickwire.sim.checkpoint import Orders
+from tickwire.model.declaration import GameSpec, spec_of
+from tickwire.sim.checkpoint import TickInput
 from tickwire.sim.world import World
 from tickwire.testing import ways
 from tickwire.testing.generate import Bot
@@ -66,9 +66,9 @@ def check(
     __tracebackhide__ = True
     if WORKER_VARIABLE in os.environ:
         raise SystemExit("another check, started by importing the game's file")
-    rules = rules_of(game_class)
-    script = played(rules, ticks=ticks, players=players, seed=seed, options=options, bot=bot)
-    result = run_check(rules, script)
+    spec = spec_of(game_class)
+    script = played(spec, ticks=ticks, players=players, seed=seed, options=options, bot=bot)
+    result = run_check(spec, script)
     if result.report:
         raise AssertionError(str(result.report))
     if result.skipped:
@@ -77,18 +77,18 @@ def check(
         )
 
 
-def run_check(rules: Rules, script: Script, progress: Progress = lambda task, done: None) -> Result:
+def run_check(spec: GameSpec, script: Script, progress: Progress = lambda task, done: None) -> Result:
     callers_dice = random.getstate()
     try:
         with tempfile.TemporaryDirectory(prefix="tickwire-check-") as folder:
-            return _Check(rules, script, Transcript(str(Path(folder, "states"))), progress).run()
+            return _Check(spec, script, Transcript(str(Path(folder, "states"))), progress).run()
     finally:
         random.setstate(callers_dice)
 
 
 class _Check:
-    def __init__(self, rules: Rules, script: Script, transcript: Transcript, progress: Progress) -> None:
-        self._rules = rules
+    def __init__(self, spec: GameSpec, script: Script, transcript: Transcript, progress: Progress) -> None:
+        self._spec = spec
         self._script = script
         self._transcript = transcript
         self._progress = progress
@@ -97,7 +97,7 @@ class _Check:
     def run(self) -> Result:
         started = time.monotonic()
         first_run = self._record()
-        self._result.ticks = len(self._transcript.orders)
+        self._result.ticks = len(self._transcript.tick_inputs)
         if first_run.meddled is not None:
             account: Account | None = self._blame_bot(first_run.meddled)
         else:
@@ -109,23 +109,23 @@ class _Check:
             ):
                 found = self._in_others(patience_seconds)
             account = self._explain(*found, first_run) if found else self._without_difference(first_run)
-        self._result.report = report_of(account, self._rules.game_class) if account else None
+        self._result.report = report_of(account, self._spec.game_class) if account else None
         return self._result
 
     def _record(self) -> FirstRun:
         script = self._script
 
-        def next_orders(world: World) -> Orders | None:
+        def next_input(world: World) -> TickInput | None:
             done = world.tick - script.first.tick
             self._progress("playing", done / max(script.ticks, 1))
-            return script.next_orders(world) if done < script.ticks else None
+            return script.next_input(world) if done < script.ticks else None
 
-        first = script.first if script.first.tick else construct(self._rules, script.first, FIRST_MACHINE)
-        return record(self._rules, first, next_orders, self._transcript, watch_bot=script.has_bot)
+        first = script.first if script.first.tick else construct(self._spec, script.first, FIRST_MACHINE)
+        return record(self._spec, first, next_input, self._transcript, watch_bot=script.has_bot)
 
     def _in_this_process(self) -> tuple[Way, Deviation] | None:
         for way in ways.IN_THIS_PROCESS:
-            run = Run(self._rules, self._transcript, way.trial)
+            run = Run(self._spec, self._transcript, way.trial)
             if way.trial.empty_caches and not run.caches:
                 continue
             if deviation := run.compare(functools.partial(self._progress, way.name)):
@@ -136,7 +136,7 @@ class _Check:
     def _in_others(self, patience_seconds: float) -> tuple[Way, Deviation] | None:
         wanted = ways.in_other_processes(self._result.ticks)
         try:
-            processes = Processes(self._rules.game_class, self._transcript, patience_seconds)
+            processes = Processes(self._spec.game_class, self._transcript, patience_seconds)
             with closing(processes.run(wanted)) as results:
                 for number, way in enumerate(wanted):
                     self._progress(way.name, number / len(wanted))
@@ -158,7 +158,7 @@ class _Check:
         if deviation.crash:
             headline = f"Desync on tick {tick}: the game raised an error only when {way.name}."
             return _crashed(tick, headline, deviation.crash, way.cause, first_run)
-        run = Run(self._rules, self._transcript, Trial(start=0), FIRST_MACHINE)
+        run = Run(self._spec, self._transcript, Trial(start=0), FIRST_MACHINE)
         expected = run.examine(deviation.index, state, deviation.game, right=True)
         expected.hazards = first_run.hazards + [h for h in expected.hazards if h.site and not h.is_fault]
         headline = f"Desync on tick {tick}: the game differs when {way.name}."
@@ -193,7 +193,7 @@ class _Check:
     def _blame_bot(self, meddled: bytes) -> Account:
         before = self._transcript.state(self._result.ticks)
         evidence = Evidence(before, [], replace(before, game=meddled), between=meddled)
-        wrong = examine(self._rules, evidence, before.game, right=False)
+        wrong = examine(self._spec, evidence, before.game, right=False)
         headline = f"Desync on tick {before.tick}: the bot changed the game, which only step may do."
         return judge(before.tick, {}, headline, Finding(), wrong)
 

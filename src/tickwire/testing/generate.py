@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from tickwire.desync.values import contents_of, fields_of, form_of
-from tickwire.model.declaration import Rules
+from tickwire.model.declaration import GameSpec
 from tickwire.model.shapes import Choice, Many, Maybe, Record, Row, Scalar, Shape, Table
 from tickwire.portable import Random
-from tickwire.sim.checkpoint import Orders
+from tickwire.sim.checkpoint import TickInput
 from tickwire.sim.world import World
 
 Bot = Callable[[Any, int, Random], Any]
@@ -27,19 +27,19 @@ _WORDS = ("", "a", "left", "hello there", "\u00e9p\u00e9e")
 class Players:
     """Asks a bot what each player does on the next tick."""
 
-    def __init__(self, rules: Rules, bot: Bot, seed: int) -> None:
-        self._rules = rules
+    def __init__(self, spec: GameSpec, bot: Bot, seed: int) -> None:
+        self._spec = spec
         self._bot = bot
         self._rng = Random(seed)
 
-    def orders(self, world: World) -> Orders:
-        inputs = [record.kind for record in self._rules.input.records]
+    def next_input(self, world: World) -> TickInput:
+        inputs = [record.kind for record in self._spec.input.records]
         payloads = tuple(
-            (player, (self._rules.input if type(value) in inputs else self._rules.commands).encode(value))
+            (player, (self._spec.input if type(value) in inputs else self._spec.commands).encode(value))
             for player in world.players
             for value in _flatten(self._bot(world.game, player, self._rng))
         )
-        return Orders(payloads, joined=tuple(world.players.items()) if world.tick == 0 else ())
+        return TickInput(payloads, joined=tuple(world.players.items()) if world.tick == 0 else ())
 
 
 def _flatten(answer: Any) -> Iterator[Any]:
@@ -54,17 +54,17 @@ def _flatten(answer: Any) -> Iterator[Any]:
 class Improviser:
     """A bot for any game. Its values are modest, and often ids that it saw in the state."""
 
-    def __init__(self, rules: Rules) -> None:
-        self._rules = rules
+    def __init__(self, spec: GameSpec) -> None:
+        self._spec = spec
         self._turns = 0
         self._seen: dict[type, list[Any]] = {}
 
     def __call__(self, game: Any, player: int, rng: Random) -> list[Any]:
-        if self._turns % SEARCH_EVERY_TICKS == 0 and self._rules.commands.records:
+        if self._turns % SEARCH_EVERY_TICKS == 0 and self._spec.commands.records:
             found = list(dict.fromkeys(_names_in(game)))
             self._seen = {kind: [value for value in found if type(value) is kind] for kind in (int, str)}
         self._turns += player == 0
-        chances = (self._rules.commands, COMMAND_CHANCE), (self._rules.input, INPUT_CHANCE)
+        chances = (self._spec.commands, COMMAND_CHANCE), (self._spec.input, INPUT_CHANCE)
         records = [
             rng.choice(codec.records) for codec, chance in chances if codec.records and rng.random() < chance
         ]

@@ -4,21 +4,24 @@ import enum
 from contextlib import suppress
 from typing import Any
 
-import msgspec
-
-from tickwire.decoding import DECODE_ERRORS
-from tickwire.errors import ArgumentError
-from tickwire.model.declaration import Rules
+from tickwire.base.decoding import Decoder
+from tickwire.base.errors import ArgumentError, ProtocolError
+from tickwire.model.declaration import GameSpec
 from tickwire.model.shapes import Choice, Many, Maybe, Record, Row, Scalar, Shape, Table
 
 
-def parse_options(rules: Rules, text: str) -> object:
-    if not rules.options.records:
+def parse_options(spec: GameSpec, text: str) -> object:
+    if not spec.options.records:
         raise ArgumentError("this game takes no --options. Declare them with @tw.game(options=...).")
+    given = Decoder[Any](dict, _refusal, json=True)(text)
     try:
-        return _build(rules.options.records[0], msgspec.json.decode(text, type=dict))
-    except DECODE_ERRORS as error:
-        raise ArgumentError(f'--options: {error}. Write a JSON object, such as {{"size": 3}}.') from None
+        return _build(spec.options.records[0], given)
+    except (ValueError, TypeError, OverflowError) as error:
+        raise _refusal(str(error)) from None
+
+
+def _refusal(problem: str) -> ArgumentError:
+    return ArgumentError(f'--options: {problem}. Write a JSON object, such as {{"size": 3}}.')
 
 
 def _build(shape: Shape, value: Any) -> Any:
@@ -47,8 +50,8 @@ def _build(shape: Shape, value: Any) -> Any:
 def _key(shape: Shape, text: str) -> Any:
     """JSON puts every key in quotes."""
     if shape not in (Scalar(str), Scalar(bytes)):
-        with suppress(*DECODE_ERRORS):
-            return _build(shape, msgspec.json.decode(text))
+        with suppress(ProtocolError, ValueError, TypeError):
+            return _build(shape, Decoder[Any](Any, json=True)(text))
     return _build(shape, text)
 
 

@@ -4,13 +4,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from tickwire.base.errors import StepError
 from tickwire.desync.hazards import MAX_HAZARDS, CallWatch, Hazard
 from tickwire.desync.sites import OwnCode, Place, Site, plain
 from tickwire.desync.tracing import LineTracer
 from tickwire.desync.variables import Change, Variables
-from tickwire.errors import StepError
-from tickwire.model.declaration import Rules
-from tickwire.sim.checkpoint import Checkpoint, Orders
+from tickwire.model.declaration import GameSpec
+from tickwire.sim.checkpoint import Checkpoint, TickInput
 from tickwire.sim.world import World
 from tickwire.state import capture
 from tickwire.testing.machines import set_dice
@@ -29,42 +29,42 @@ class FirstRun:
 
 
 def record(
-    rules: Rules,
+    spec: GameSpec,
     first: Checkpoint,
-    next_orders: Callable[[World], Orders | None],
+    next_input: Callable[[World], TickInput | None],
     transcript: Transcript,
     *,
     watch_bot: bool,
 ) -> FirstRun:
-    own, run, state = OwnCode(rules.game_class), FirstRun(), first
-    world, calls, variables = World(rules, first), CallWatch(own), Variables(rules.game_class, own)
+    own, run, state = OwnCode(spec.game_class), FirstRun(), first
+    world, calls, variables = World(spec, first), CallWatch(own), Variables(spec.game_class, own)
     transcript.add(first)
-    while not (world.ended or run.hazards) and (orders := next_orders(world)) is not None:
+    while not (world.ended or run.hazards) and (tick_input := next_input(world)) is not None:
         if watch_bot and (game := capture(world.game)) != state.game:
             run.meddled = game
             break
         if watch_bot and variables.changes():
-            variables = Variables(rules.game_class, own)
+            variables = Variables(spec.game_class, own)
         calls.tick = world.tick
         set_dice(FIRST_MACHINE, world.tick)
         try:
             with calls.watching():
-                world.step(orders)
+                world.step(tick_input)
         except (StepError, SystemExit) as error:
             run.crash = Crash.of(error, own)
             break
         before, state = state, world.checkpoint()
-        transcript.orders.append(orders)
+        transcript.tick_inputs.append(tick_input)
         transcript.add(state)
         if changes := variables.changes():
-            sites = _locate(variables, own, World(rules, before), orders)
+            sites = _locate(variables, own, World(spec, before), tick_input)
             run.hazards = [Hazard(c.kind, plain(c.name), before.tick, sites.get(c)) for c in changes]
     faults = [hazard for hazard in calls.hazards + run.hazards if hazard.is_fault]
     run.hazards = sorted(faults, key=lambda hazard: hazard.tick)[:MAX_HAZARDS]
     return run
 
 
-def _locate(variables: Variables, own: OwnCode, world: World, orders: Orders) -> dict[Change, Site]:
+def _locate(variables: Variables, own: OwnCode, world: World, tick_input: TickInput) -> dict[Change, Site]:
     """Runs the tick again, to see which line makes each change."""
     sites: dict[Change, Site] = {}
 
@@ -78,5 +78,5 @@ def _locate(variables: Variables, own: OwnCode, world: World, orders: Orders) ->
     tracer = LineTracer(own, look, MAX_TRACED_LINES_OFFLINE)
     tracer.cost += variables.size // 4
     with suppress(StepError, SystemExit), tracer.tracing():
-        world.step(orders)
+        world.step(tick_input)
     return sites

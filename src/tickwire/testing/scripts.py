@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from tickwire.arguments import whole_number
-from tickwire.errors import ArgumentError
+from tickwire.base.arguments import whole_number
+from tickwire.base.errors import ArgumentError
 from tickwire.lockstep.limits import MAX_PLAYERS
-from tickwire.model.declaration import Rules
-from tickwire.sim.checkpoint import Checkpoint, Orders
+from tickwire.model.declaration import GameSpec
+from tickwire.sim.checkpoint import Checkpoint, TickInput
 from tickwire.sim.world import World
 from tickwire.testing.generate import Bot, Improviser, Players
 
@@ -21,23 +21,25 @@ class Script:
 
     first: Checkpoint
     ticks: int
-    next_orders: Callable[[World], Orders | None]
+    next_input: Callable[[World], TickInput | None]
     has_bot: bool = False
     improvised: bool = False
 
 
-def played(rules: Rules, *, ticks: int, players: int, seed: int, options: object, bot: Bot | None) -> Script:
+def played(
+    spec: GameSpec, *, ticks: int, players: int, seed: int, options: object, bot: Bot | None
+) -> Script:
     whole_number("ticks", ticks, 1, 2**31)
     whole_number("seed", seed, -(2**63), 2**64 - 1)
     names = {player: f"Player {player}" for player in range(whole_number("players", players, 1, MAX_PLAYERS))}
     if bot is not None and not callable(bot):
         raise ArgumentError(f"bot= takes a function of (game, player, rng), not {bot!r}")
-    setup = Checkpoint(seed, TICK_RATE, rules.encode_options(options), 0, names, 0, {}, b"")
+    setup = Checkpoint(seed, TICK_RATE, spec.encode_options(options), 0, names, 0, {}, b"")
     return Script(
-        setup, ticks, Players(rules, bot or Improviser(rules), seed).orders, bot is not None, bot is None
+        setup, ticks, Players(spec, bot or Improviser(spec), seed).next_input, bot is not None, bot is None
     )
 
 
-def replayed(first: Checkpoint, orders: Iterable[Orders], ticks: int) -> Script:
-    remaining = iter(orders)
+def replayed(first: Checkpoint, tick_inputs: Iterable[TickInput], ticks: int) -> Script:
+    remaining = iter(tick_inputs)
     return Script(first, ticks, lambda world: next(remaining, None))

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import msgspec
 
-from tickwire.errors import ArgumentError
-from tickwire.sim.checkpoint import Checkpoint, Orders
+from tickwire.base.errors import ArgumentError
+from tickwire.sim.checkpoint import Checkpoint, TickInput
 from tickwire.state import digest
 
 # Of temporary disk space: an hour of a 1,000-unit game is more, and minutes of one are plenty.
@@ -19,17 +19,17 @@ def checksum_of(state: Checkpoint) -> int:
 
 
 class Transcript(msgspec.Struct):
-    """State 0 is the first, and state n follows `orders[n - 1]`."""
+    """State 0 is the first, and state n follows `tick_inputs[n - 1]`."""
 
     file: str
-    orders: list[Orders] = []
+    tick_inputs: list[TickInput] = []
     checksums: list[int] = []
     offsets: list[int] = msgspec.field(default_factory=lambda: [0])
 
     def add(self, state: Checkpoint) -> None:
         if self.offsets[-1] > MAX_TRANSCRIPT_BYTES:
             raise ArgumentError(
-                f"the states of {len(self.orders):,} ticks fill the check's 1 GB of disk space. Check fewer ticks."
+                f"the states of {len(self.tick_inputs):,} ticks fill the check's 1 GB of disk space. Check fewer ticks."
             )
         with Path(self.file).open("ab") as file:
             self.offsets.append(self.offsets[-1] + file.write(zlib.compress(state.encode(), 1)))

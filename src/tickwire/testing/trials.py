@@ -6,14 +6,14 @@ from collections.abc import Callable
 
 import msgspec
 
+from tickwire.base.errors import StepError
 from tickwire.desync.blame import Evidence, examine
 from tickwire.desync.finding import Finding
 from tickwire.desync.layout import MAX_SENTENCE_CHARS
 from tickwire.desync.sites import OwnCode, Site, plain
 from tickwire.desync.values import describe
 from tickwire.desync.variables import Variables
-from tickwire.errors import StepError
-from tickwire.model.declaration import Rules
+from tickwire.model.declaration import GameSpec
 from tickwire.sim.checkpoint import Checkpoint
 from tickwire.sim.world import World, first_checkpoint
 from tickwire.testing.machines import set_dice
@@ -70,26 +70,26 @@ class Run:
     """One way of playing a transcript."""
 
     def __init__(
-        self, rules: Rules, transcript: Transcript, trial: Trial, machine: int | None = None
+        self, spec: GameSpec, transcript: Transcript, trial: Trial, machine: int | None = None
     ) -> None:
-        self._rules = rules
+        self._spec = spec
         self._transcript = transcript
         self._trial = trial
         self._machine = secrets.randbits(64) if machine is None else machine
-        self._own = OwnCode(rules.game_class)
-        self.caches = Variables(rules.game_class, self._own).caches
+        self._own = OwnCode(spec.game_class)
+        self.caches = Variables(spec.game_class, self._own).caches
 
     def compare(self, progress: Callable[[float], None] = lambda done: None) -> Deviation | None:
         index = self._trial.start or 0
         try:
-            world = World(self._rules, self._first_state())
+            world = World(self._spec, self._first_state())
             while checksum_of(state := world.checkpoint()) == self._transcript.checksums[index]:
-                if index == len(self._transcript.orders):
+                if index == len(self._transcript.tick_inputs):
                     return None
                 index += 1
                 world = self._prepare(world)
-                world.step(self._transcript.orders[index - 1])
-                progress(index / len(self._transcript.orders))
+                world.step(self._transcript.tick_inputs[index - 1])
+                progress(index / len(self._transcript.tick_inputs))
         except (Exception, SystemExit) as error:
             return Deviation(index, crash=Crash.of(error, self._own))
         other = self._transcript.state(index).game
@@ -98,15 +98,15 @@ class Run:
 
     def examine(self, index: int, after: Checkpoint, other: bytes, *, right: bool) -> Finding:
         before = self._transcript.state(index - 1) if index else None
-        evidence = Evidence(before, self._transcript.orders[index - 1 : index], after, untouched=True)
+        evidence = Evidence(before, self._transcript.tick_inputs[index - 1 : index], after, untouched=True)
 
         def look(world: Callable[[], World] | None) -> Finding:
             set_dice(self._machine, -1)
             return examine(
-                self._rules, evidence, other, right=right, max_lines=MAX_TRACED_LINES_OFFLINE, world=world
+                self._spec, evidence, other, right=right, max_lines=MAX_TRACED_LINES_OFFLINE, world=world
             )
 
-        finding = look((lambda: self._with_dice(World(self._rules, before))) if before else None)
+        finding = look((lambda: self._with_dice(World(self._spec, before))) if before else None)
         if before is None or finding.rerun == finding.after:
             return finding
         # A capture leaves out what a set or a cache has been through. Playing from the start brings that back.
@@ -117,13 +117,13 @@ class Run:
         first = self._transcript.state(self._trial.start or 0)
         if self._trial.start is not None or first.tick:
             return first
-        return construct(self._rules, first, self._machine)
+        return construct(self._spec, first, self._machine)
 
     def _prepare(self, world: World) -> World:
         if self._trial.empty_caches:
             self._empty_caches()
         return self._with_dice(
-            World(self._rules, world.checkpoint()) if self._trial.restore_each_tick else world
+            World(self._spec, world.checkpoint()) if self._trial.restore_each_tick else world
         )
 
     def _with_dice(self, world: World) -> World:
@@ -133,10 +133,10 @@ class Run:
     def _world_at(self, index: int) -> World:
         self._empty_caches()
         start = self._trial.start or 0
-        world = World(self._rules, self._transcript.state(start))
-        for orders in self._transcript.orders[start:index]:
+        world = World(self._spec, self._transcript.state(start))
+        for tick_input in self._transcript.tick_inputs[start:index]:
             world = self._prepare(world)
-            world.step(orders)
+            world.step(tick_input)
         return self._prepare(world)
 
     def _empty_caches(self) -> None:
@@ -144,11 +144,11 @@ class Run:
             cache.cache_clear()
 
 
-def construct(rules: Rules, like: Checkpoint, machine: int) -> Checkpoint:
+def construct(spec: GameSpec, like: Checkpoint, machine: int) -> Checkpoint:
     """A new game, with the setup of `like`."""
     set_dice(machine, -1)
     return first_checkpoint(
-        rules,
+        spec,
         seed=like.seed,
         tick_rate=like.tick_rate,
         options=like.options,

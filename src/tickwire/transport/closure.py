@@ -3,8 +3,8 @@
 import struct
 from dataclasses import dataclass
 
-from tickwire.errors import EndReason, ProtocolError
-from tickwire.text import printable
+from tickwire.base.errors import EndReason, ProtocolError
+from tickwire.base.text import printable
 from tickwire.transport import frames
 
 # A CLOSE frame must fit one packet. The message is cut to the room that the payload leaves.

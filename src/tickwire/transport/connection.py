@@ -3,8 +3,8 @@
 import math
 from collections.abc import Callable
 
-from tickwire.errors import ArgumentError, EndReason, ProtocolError
-from tickwire.text import printable
+from tickwire.base.errors import ArgumentError, EndReason, ProtocolError
+from tickwire.base.text import printable
 from tickwire.transport import frames
 from tickwire.transport.closure import MAX_CLOSE_BODY_BYTES, MAX_CLOSE_PAYLOAD_BYTES, Closure
 from tickwire.transport.datagrams import Address, DropError, Outbox

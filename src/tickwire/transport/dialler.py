@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from tickwire.errors import EndReason
+from tickwire.base.errors import EndReason
 from tickwire.transport.connection import Connection
 from tickwire.transport.cookie import COOKIE_BYTES
 from tickwire.transport.datagrams import (

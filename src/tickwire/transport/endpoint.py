@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from tickwire.errors import EndReason
+from tickwire.base.errors import EndReason
 from tickwire.transport.connection import Connection
 from tickwire.transport.datagrams import (
     ID_BITS,

@@ -2,7 +2,7 @@
 
 from collections import deque
 
-from tickwire.errors import ProtocolError
+from tickwire.base.errors import ProtocolError
 from tickwire.transport.frames import ACK_DELAY_UNIT_SECONDS, ACK_HEADER, ACK_MARK, MAX_ACK_DELAY_UNITS
 from tickwire.transport.pacing import MIN_WINDOW_BYTES, Window
 from tickwire.transport.quality import Quality

@@ -1,6 +1,6 @@
 """Turns the frames that carry messages into whole messages, which wait here for the owner."""
 
-from tickwire.errors import ProtocolError
+from tickwire.base.errors import ProtocolError
 from tickwire.transport import frames
 from tickwire.transport.streams import ReceiveStream
 from tickwire.transport.unreliable import Reassembler

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
 
-from tickwire.errors import ArgumentError
+from tickwire.base.errors import ArgumentError
 
 Entropy = Callable[[int], bytes]
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 
-from tickwire.errors import ProtocolError
+from tickwire.base.errors import ProtocolError
 from tickwire.transport import frames
 from tickwire.transport.closure import Closure, decode_close, encode_close
 from tickwire.transport.datagrams import Address, DropError

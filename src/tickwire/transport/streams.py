@@ -3,7 +3,8 @@
 So a run of messages shares one offset, a long message splits anywhere, and a repeat is only a slice.
 """
 
-from tickwire.errors import ProtocolError
+from tickwire.base.errors import ProtocolError
+from tickwire.base.varints import read_varint, varints
 from tickwire.transport.frames import OFFSET_MASK
 from tickwire.transport.ranges import Ranges
 
@@ -36,10 +37,10 @@ class SendStream:
 
     def write(self, message: bytes) -> None:
         buffer, length = self.buffer, len(message)
-        while length > 0x7F:
-            buffer.append(length & 0x7F | 0x80)
-            length >>= 7
-        buffer.append(length)
+        if length > 0x7F:
+            buffer += varints(length)
+        else:
+            buffer.append(length)
         buffer += message
 
     def take_new(self, budget_bytes: int) -> int:
@@ -131,7 +132,7 @@ def _split(data: bytes | bytearray, end: int, limit_bytes: int, inbox: list[byte
     while at < end:
         length, start = data[at], at + 1
         if length > 0x7F:
-            length, start = _long_length(data, at, end)
+            length, start = read_varint(data, at, end, MAX_LENGTH_BYTES)
         if length > limit_bytes:
             raise ProtocolError(f"it sent a message of {length:,} bytes, and the limit is {limit_bytes:,}")
         if start + length > end:
@@ -141,15 +142,3 @@ def _split(data: bytes | bytearray, end: int, limit_bytes: int, inbox: list[byte
         at = start + length
         inbox.append(frozen[start:at])
     return at
-
-
-def _long_length(data: bytes | bytearray, at: int, end: int) -> tuple[int, int]:
-    """The length and where the message starts, which is past `end` if the length is unfinished."""
-    length = 0
-    for index in range(MAX_LENGTH_BYTES):
-        if at + index == end:
-            return 0, end + 1
-        length |= (data[at + index] & 0x7F) << 7 * index
-        if data[at + index] <= 0x7F:
-            return length, at + index + 1
-    raise ProtocolError("a message's length does not end")

@@ -2,7 +2,7 @@
 
 import struct
 
-from tickwire.errors import ProtocolError
+from tickwire.base.errors import ProtocolError
 from tickwire.transport import frames
 
 FRAGMENT_BYTES = 1100

@@ -1,4 +1,4 @@
-"""Orders that come from hashes, addresses or the file system."""
+"""TickInput that come from hashes, addresses or the file system."""
 
 import enum
 import heapq

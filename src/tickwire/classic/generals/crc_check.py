@@ -8,9 +8,9 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from tickwire.base.errors import FormatError
 from tickwire.classic.generals.message_names import LOGIC_CRC, SELF_DESTRUCT
 from tickwire.classic.generals.replay import Record
-from tickwire.errors import FormatError
 
 # Eight slots and the engine's own sides make 16.
 MAX_PLAYERS = 16

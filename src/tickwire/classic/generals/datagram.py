@@ -6,7 +6,7 @@ u32 packet checksum of what follows | u16 magic | payload        and then all of
 import struct
 from collections.abc import Iterable
 
-from tickwire.errors import ArgumentError, FormatError
+from tickwire.base.errors import ArgumentError, FormatError
 
 # The most that the retail game sends or parses.
 MAX_PAYLOAD_BYTES = 476

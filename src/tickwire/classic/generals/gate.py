@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from tickwire.base.errors import ArgumentError
 from tickwire.classic.generals.commands import Command, FrameInfo, PlayerLeave
-from tickwire.errors import ArgumentError
 
 # The size of the game's own ring of frames.
 MAX_FRAMES_AHEAD = 258

@@ -8,10 +8,10 @@ or the ack of the next id.
 from collections.abc import Iterable
 from dataclasses import replace
 
+from tickwire.base.errors import ArgumentError
 from tickwire.classic._layout import BYTE, DWORD, WORD, Cursor, write_field
 from tickwire.classic.generals.commands import TYPES, Ack, Command, FrameInfo
 from tickwire.classic.generals.datagram import MAX_PAYLOAD_BYTES
-from tickwire.errors import ArgumentError
 
 ID_MODULUS = 1 << 16
 

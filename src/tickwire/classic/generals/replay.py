@@ -7,11 +7,11 @@ import struct
 from collections.abc import Iterator
 from typing import BinaryIO, NamedTuple
 
+from tickwire.base.errors import FormatError
 from tickwire.classic._layout import DWORD, LONG, Cursor, write_field
 from tickwire.classic.generals.message_names import CLEAR_GAME_DATA, NETWORK_MESSAGES
 from tickwire.classic.generals.messages import ARGUMENTS, GameMessage, compile_runs
 from tickwire.classic.generals.replay_header import read_replay_header
-from tickwire.errors import FormatError
 
 # Real headers take about 500 bytes. This is also how much of the file is in memory at a time.
 MAX_HEADER_BYTES = _CHUNK_BYTES = 1 << 16

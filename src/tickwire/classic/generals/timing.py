@@ -4,8 +4,8 @@ import struct
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from tickwire.base.errors import ArgumentError
 from tickwire.classic.generals.commands import RunAheadMetrics
-from tickwire.errors import ArgumentError
 
 MIN_RUN_AHEAD, MAX_RUN_AHEAD = 10, 64
 _LEAST_FRAME_RATE = 5

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from tickwire.base.errors import ArgumentError, FormatError
 from tickwire.classic.generals.commands import (
     Command,
     DisconnectFrame,
@@ -10,7 +11,6 @@ from tickwire.classic.generals.commands import (
     Wrapper,
 )
 from tickwire.classic.generals.payload import ID_MODULUS, PayloadWriter, decode_payload, encode_tagged
-from tickwire.errors import ArgumentError, FormatError
 
 CHUNK_BYTES = 444
 # The biggest commands are map files, of a few megabytes at most.

@@ -7,6 +7,7 @@ u8 flags | u8 sequence | u8 newest A received | u8 newest B received | u8 comman
 from dataclasses import dataclass
 from typing import Annotated
 
+from tickwire.base.errors import ArgumentError, FormatError
 from tickwire.classic._layout import (
     BYTE,
     DWORD,
@@ -21,7 +22,6 @@ from tickwire.classic._layout import (
     write_fields,
 )
 from tickwire.classic.outpost2.fields import SLOTS, TEXT, FixedText, Flags
-from tickwire.errors import ArgumentError, FormatError
 
 _COMMAND_NAMES = {
     1: "lobby_state", 2: "change_setting", 3: "announce_player", 5: "removed", 6: "lobby_chat", 7: "prepare",

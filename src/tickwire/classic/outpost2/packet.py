@@ -6,8 +6,8 @@ u32 source id | u32 destination id | u8 payload size | u8 type | u32 checksum | 
 import struct
 from dataclasses import dataclass
 
+from tickwire.base.errors import ArgumentError, FormatError
 from tickwire.classic._layout import BYTE, DWORD, write_field
-from tickwire.errors import ArgumentError, FormatError
 
 HEADER_BYTES = 14
 # The header gives the size in one byte.

@@ -4,6 +4,7 @@ from collections import Counter, deque
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
+from tickwire.base.errors import ArgumentError, FormatError
 from tickwire.classic.outpost2.control import (
     Control,
     JoinGranted,
@@ -27,7 +28,6 @@ from tickwire.classic.outpost2.packet import (
     encode_packet,
     slot_of,
 )
-from tickwire.errors import ArgumentError, FormatError
 
 # Five peers with 37 reliable packets each on the way come to 185.
 MAX_QUEUED_PACKETS = 1024

@@ -8,7 +8,7 @@ import struct
 from collections.abc import Iterator
 from typing import Any, BinaryIO, NamedTuple
 
-from tickwire.errors import Error, FormatError
+from tickwire.base.errors import Error, FormatError
 
 # The same ceiling as Wireshark's for one block.
 MAX_BLOCK_BYTES = 128 << 20

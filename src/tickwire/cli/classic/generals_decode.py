@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import fields
 
+from tickwire.base.errors import FormatError
 from tickwire.classic import generals
 from tickwire.classic.generals import Command, GameCommand, GameMessage
 from tickwire.cli.classic.generals_crcs import crc_fields, crc_lines
@@ -11,7 +12,6 @@ from tickwire.cli.classic.printing import Fields, Printer, first_few, pairs, pla
 from tickwire.cli.classic.sources import Datagram, Traffic
 from tickwire.cli.classic.stalls import Match
 from tickwire.cli.output import EXIT_DIFFERS
-from tickwire.errors import FormatError
 
 _GAME_PORT = 8088
 _LOBBY_PORT = 8086  # The same envelope, with another payload.

@@ -7,13 +7,13 @@ from typing import BinaryIO
 
 from rich.cells import cell_len
 
+from tickwire.base.errors import Error
+from tickwire.base.text import printable
 from tickwire.classic.generals import MissingCrc, Record, ReplayPlayer, ReplayReader, compare_logic_crcs
 from tickwire.cli.classic.generals_crcs import crc_fields, crc_lines
 from tickwire.cli.classic.printing import Fields, Printer, plain
 from tickwire.cli.classic.sources import opened
 from tickwire.cli.output import EXIT_BAD_INPUT, EXIT_DIFFERS, complain
-from tickwire.errors import Error
-from tickwire.text import printable
 
 _FRAMES_A_SECOND = 30
 # The game sends these by itself, so they are not a player's commands.

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from tickwire.errors import FormatError
+from tickwire.base.errors import FormatError
 
 # An Ethernet frame. Lines are not joined past it.
 MAX_JOINED_BYTES = 1536

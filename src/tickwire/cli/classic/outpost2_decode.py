@@ -2,13 +2,13 @@
 
 from collections import Counter
 
+from tickwire.base.errors import FormatError
 from tickwire.classic import outpost2
 from tickwire.classic.outpost2.packet import HEADER_BYTES, slot_of
 from tickwire.cli.classic.links import Udp
 from tickwire.cli.classic.printing import Fields, Printer, pairs, plain
 from tickwire.cli.classic.sources import Traffic
 from tickwire.cli.output import EXIT_DIFFERS
-from tickwire.errors import FormatError
 
 _PORTS = frozenset([47776, 47777, *range(47800, 47808)])
 _ID_FIELDS = frozenset({"net_id", "new_id", "sender"})

@@ -6,9 +6,9 @@ from dataclasses import dataclass, fields, is_dataclass
 from typing import Any
 from uuid import UUID
 
+from tickwire.base.text import printable
 from tickwire.cli.classic.sources import Datagram, Traffic
 from tickwire.cli.output import print_json
-from tickwire.text import printable
 
 # For people, longer values and lists of findings are cut. JSON always has everything.
 MAX_SHOWN_CHARS = 160

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from os.path import exists
 from typing import BinaryIO
 
+from tickwire.base.errors import ArgumentError, FormatError
+from tickwire.base.text import printable
 from tickwire.cli.classic.captures import SNIFF_BYTES, CutOffError, is_capture, read_frames
 from tickwire.cli.classic.hexdumps import IsWhole, decode_text, read_hex
 from tickwire.cli.classic.links import (
@@ -20,8 +22,6 @@ from tickwire.cli.classic.links import (
     udp_in,
     udp_in_any_link,
 )
-from tickwire.errors import ArgumentError, FormatError
-from tickwire.text import printable
 
 # Hex is read whole. This holds the dump of an hour's match, and anything longer is better as a capture.
 MAX_HEX_BYTES = 64 << 20

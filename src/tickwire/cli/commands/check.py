@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from tickwire.base.errors import ArgumentError, Error
+from tickwire.base.text import printable
 from tickwire.cli.output import EXIT_DIFFERS, console, print_json
-from tickwire.errors import ArgumentError, Error
-from tickwire.text import printable
 
 if TYPE_CHECKING:
     from tickwire.testing.checker import Progress, Result
@@ -37,7 +37,7 @@ def check(
 ) -> None:
     """Play a game in several ways that must agree, and name the line if they don't. Exits with 1 on a fault."""
     from tickwire.cli.loading import load_function, load_game
-    from tickwire.model.declaration import rules_of
+    from tickwire.model.declaration import spec_of
     from tickwire.replay.reader import Recording
     from tickwire.testing import scripts
     from tickwire.testing.checker import run_check
@@ -48,30 +48,30 @@ def check(
     # The game is played many times over, and what it prints would bury the result.
     with _progress_bar() as progress, open(os.devnull, "w", encoding="utf-8") as void, redirect_stdout(void):
         progress('importing the game. A main loop must be under if __name__ == "__main__":', 0)
-        rules = rules_of(load_game(game))
+        spec = spec_of(load_game(game))
         if replay:
             recording = Recording.read(replay)
-            recording.require_game(rules)
+            recording.require_game(spec)
             length = recording.ticks - recording.first.tick
-            script = scripts.replayed(recording.first, recording.orders(), min(ticks or length, length))
+            script = scripts.replayed(recording.first, recording.tick_inputs(), min(ticks or length, length))
         else:
             script = scripts.played(
-                rules,
+                spec,
                 ticks=ticks or scripts.DEFAULT_TICKS,
                 players=2 if players is None else players,
                 seed=seed or 0,
-                options=None if options is None else parse_options(rules, options),
+                options=None if options is None else parse_options(spec, options),
                 bot=load_function(bot) if bot else None,
             )
         try:
-            result = run_check(rules, script, progress)
+            result = run_check(spec, script, progress)
         except Error:
             raise
         except (Exception, SystemExit) as error:
             # Left to Python, it would exit with the code of a desync, or of a pass.
             traceback.print_exc()
             raise Error(f"the check could not go on, because of the {type(error).__name__} above.") from None
-    (_print_json if as_json else _print_text)(rules.game_class.__name__, result)
+    (_print_json if as_json else _print_text)(spec.game_class.__name__, result)
     if result.report:
         raise typer.Exit(EXIT_DIFFERS)
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from tickwire.base.errors import ArgumentError, Error
 from tickwire.cli.output import EXIT_DIFFERS, console, print_json
-from tickwire.errors import ArgumentError, Error
 
 if TYPE_CHECKING:
     from tickwire.cli.demo.messages import Plan
@@ -103,7 +103,7 @@ def demo(
     _require_pygame()
     from tickwire.cli.demo import windowed
     from tickwire.demos.window.screen import open_screen
-    from tickwire.session.wire import DEFAULT_PORT
+    from tickwire.session.io import DEFAULT_PORT
 
     with open_screen(f"tickwire {chosen.name}") as screen:
         if play:

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from tickwire.errors import Error
+from tickwire.base.errors import Error
 from tickwire.relay.settings import DEFAULT_PORT, Limits
 
 _DEFAULTS = Limits()

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from tickwire.base.text import printable
 from tickwire.cli.output import EXIT_DIFFERS, console, print_json
-from tickwire.text import printable
 
 if TYPE_CHECKING:
     from tickwire.replay.reader import Recording
@@ -55,13 +55,13 @@ def _describe(recording: "Recording") -> dict[str, Any]:
     commands: Counter[int] = Counter()
     joined: dict[int, int] = {}
     left: dict[int, int] = {}
-    for tick, orders in enumerate(recording.orders(), first.tick):
-        left.update(dict.fromkeys(orders.left, tick))
-        for player, name in orders.joined:
+    for tick, tick_input in enumerate(recording.tick_inputs(), first.tick):
+        left.update(dict.fromkeys(tick_input.left, tick))
+        for player, name in tick_input.joined:
             names[player] = name
             joined.setdefault(player, tick)
             left.pop(player, None)
-        for player, payload in orders.payloads:
+        for player, payload in tick_input.payloads:
             commands[player] += not is_input(payload)
     return {
         "game": recording.title.game,
@@ -85,16 +85,16 @@ def _run_again(recording: "Recording", game: str) -> "Verdict":
     from rich.progress import Progress
 
     from tickwire.cli.loading import load_game
-    from tickwire.model.declaration import rules_of
+    from tickwire.model.declaration import spec_of
     from tickwire.replay.verification import verify
 
     screen = console(stderr=True)
     # What the game prints must not get into the result.
     with redirect_stdout(sys.stderr):
-        rules = rules_of(load_game(game))
+        spec = spec_of(load_game(game))
         with Progress(console=screen, transient=True, disable=not screen.is_terminal) as progress:
             task = progress.add_task("Playing", total=recording.ticks - recording.first.tick)
-            return verify(recording, rules, lambda: progress.advance(task))
+            return verify(recording, spec, lambda: progress.advance(task))
 
 
 def _verdict_facts(verdict: "Verdict") -> dict[str, Any]:

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
+from tickwire.base.errors import Error, FormatError
 from tickwire.cli.output import print_json
-from tickwire.errors import Error, FormatError
 
 
 def register(app: typer.Typer) -> None:

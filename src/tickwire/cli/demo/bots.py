@@ -7,10 +7,10 @@ from typing import Any
 
 import msgspec
 
+from tickwire.base.errors import EndReason, Error
 from tickwire.cli.demo.messages import Desynced, Done, Job, Listening, Plan, Planted, Repaired, Scene, Status
 from tickwire.cli.demo.processes import Crew
 from tickwire.demos.catalog import DEMOS
-from tickwire.errors import EndReason, Error
 
 POLL_SECONDS = 0.1
 # Twice the time after which a session gives up on a silent peer.

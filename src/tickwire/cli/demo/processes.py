@@ -10,9 +10,9 @@ from typing import IO, Self
 
 import msgspec
 
+from tickwire.base.decoding import Decoder
+from tickwire.base.errors import Error
 from tickwire.cli.demo.messages import Job, Message
-from tickwire.decoding import DECODE_ERRORS
-from tickwire.errors import Error
 
 # Time to say goodbye to the other players, on a busy machine.
 PARTING_SECONDS = 3.0
@@ -57,11 +57,12 @@ class Crew:
 
     def _listen(self, index: int, process: subprocess.Popen[bytes], pipe: IO[bytes]) -> None:
         last_lines: deque[str] = deque(maxlen=MAX_LAST_LINES)
+        decoder = Decoder[Message](Message, json=True)
         with pipe:
             for line in pipe:
-                try:
-                    self._inbox.put((index, msgspec.json.decode(line, type=Message)))
-                except DECODE_ERRORS:
+                if message := decoder.or_none(line):
+                    self._inbox.put((index, message))
+                else:
                     last_lines.append(line.decode(errors="replace").rstrip())
         headline = f"process {process.pid} of the demo died with exit status {process.wait()}"
         self._inbox.put((index, Error("\n".join([headline, *last_lines]))))

@@ -10,11 +10,11 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
+from tickwire.base.text import printable
 from tickwire.cli.demo import sketch
 from tickwire.cli.demo.bots import Incident, Match, play
 from tickwire.cli.demo.messages import Desynced, Planted, Status
 from tickwire.demos.catalog import DEMOS
-from tickwire.text import printable
 
 REFRESH_SECONDS, PLAIN_LINE_SECONDS = 0.08, 2
 # The lines of the live view that are neither the sketch nor a player.

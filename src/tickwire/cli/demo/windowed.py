@@ -6,6 +6,7 @@ from typing import Any
 
 from pygame import Surface
 
+from tickwire.base.errors import EndReason, Error
 from tickwire.cli.demo.messages import LOOPBACK, Job, Plan
 from tickwire.cli.demo.player import address_of, network_for
 from tickwire.cli.demo.processes import Crew
@@ -14,7 +15,6 @@ from tickwire.demos.link import Link
 from tickwire.demos.rounds import Options
 from tickwire.demos.window.app import Window
 from tickwire.demos.window.join_screen import JoinScreen
-from tickwire.errors import EndReason, Error
 from tickwire.net import is_loopback
 
 

@@ -1,6 +1,6 @@
-"""Variable-length integers, for headers and models."""
+"""Variable-length integers, and a cursor that reads them."""
 
-from tickwire.errors import ProtocolError
+from tickwire.base.errors import ProtocolError
 
 # Seven bits a byte hold any 64-bit number in ten.
 MAX_VARINT_BYTES = 10
@@ -14,6 +14,20 @@ def varints(*numbers: int) -> bytes:
             number >>= 7
         packed.append(number)
     return bytes(packed)
+
+
+def read_varint(
+    data: bytes | bytearray, start: int, end: int, max_bytes: int = MAX_VARINT_BYTES
+) -> tuple[int, int]:
+    """The number and where the next byte is, which is past `end` if the number is unfinished."""
+    number = 0
+    for at in range(start, start + max_bytes):
+        if at >= end:
+            return 0, end + 1
+        number |= (data[at] & 0x7F) << 7 * (at - start)
+        if data[at] < 0x80:
+            return number, at + 1
+    raise ProtocolError("a number does not end")
 
 
 def zigzag(number: int) -> int:
@@ -49,13 +63,10 @@ class Cursor:
         if self._at < len(self._data) and (number := self._data[self._at]) < 0x80:
             self._at += 1
             return number
-        number = 0
-        for place, byte in enumerate(self._data[self._at : self._at + MAX_VARINT_BYTES]):
-            number |= (byte & 0x7F) << 7 * place
-            if byte < 0x80:
-                self._at += place + 1
-                return number
-        raise ProtocolError("a number is cut short or too long")
+        number, self._at = read_varint(self._data, self._at, len(self._data))
+        if self._at > len(self._data):
+            raise ProtocolError("a number is cut short")
+        return number
 
     def signed(self) -> int:
         return unzigzag(self.varint())

@@ -5,19 +5,18 @@ from collections import Counter, deque
 from itertools import pairwise
 from typing import Any
 
-from tickwire.errors import CommandError, EndReason, ProtocolError
-from tickwire.model.declaration import Rules
+from tickwire.base.errors import CommandError, EndReason, ProtocolError
+from tickwire.model.declaration import GameSpec
 from tickwire.model.inputs import InputQueue
 from tickwire.snapshot.frames import FrameSender, SharedEncoder
 from tickwire.snapshot.history import History
 from tickwire.snapshot.messages import (
-    FROM_CLIENT,
     USERFRAME,
     USERFRAME_WITHOUT_BASELINE,
     Channel,
     Command,
     ModelHeld,
-    read_note,
+    read_from_client,
 )
 from tickwire.snapshot.pictures import Picture
 from tickwire.snapshot.schema import Schema, Snapshot
@@ -38,12 +37,12 @@ MAX_WAITING_COMMANDS = 1 << 16
 MAX_WAITING_COMMAND_BYTES = 32 << 20
 
 
-class Seat:
+class ClientState:
     def __init__(
         self,
         name: str,
         channel: Channel,
-        rules: Rules,
+        spec: GameSpec,
         schema: Schema,
         encoder: SharedEncoder,
         tick_rate: int,
@@ -51,13 +50,13 @@ class Seat:
         self.name = name
         self.channel = channel
         self.frames = FrameSender(channel, encoder)
-        self.input = InputReceiver(rules.input)
+        self.input = InputReceiver(spec.input)
         self.leaving: EndReason | None = None
-        self._commands_codec = rules.commands
+        self._commands_codec = spec.commands
         self._rewind_ticks = MAX_REWIND_SECONDS * tick_rate
         self._early_ticks = math.ceil(MAX_EARLY_SECONDS * tick_rate)
         self._shown = History(schema, tick_rate)
-        self._held = InputQueue(rules.input)
+        self._held = InputQueue(spec.input)
         self._changes: deque[Change] = deque()
         self._commands: deque[tuple[Change, int]] = deque()
         self._command_bytes = 0
@@ -92,7 +91,7 @@ class Seat:
                 if is_userframe:
                     self._receive_userframe(message, tick)
                 else:
-                    self._receive_note(read_note(FROM_CLIENT, message), tick)
+                    self._receive_note(read_from_client(message), tick)
             except (ProtocolError, CommandError):
                 drops["bad_userframe" if is_userframe else "bad_message"] += 1
 

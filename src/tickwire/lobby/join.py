@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 
 import msgspec
 
-from tickwire.errors import EndReason
-from tickwire.lobby.keys import check_password, prove, stretch
-from tickwire.lobby.messages import ADMITTED, PROTOCOL, Hello, Identity, clean_name
+from tickwire.base.errors import EndReason
+from tickwire.base.identity import Identity
+from tickwire.lobby.keys import prove, stretch
+from tickwire.lobby.messages import ADMITTED, PROTOCOL, Hello, clean_name
 from tickwire.transport import MAX_BULK_BYTES, Address, Endpoint, KeyPair
 
 # Other lanes may overtake the admission, but only for as long as it takes to repeat one packet.
@@ -26,7 +27,7 @@ class Target:
     unknown_name: str = ""
 
 
-class Knock:
+class JoinAttempt:
     """A refusal or a failure shows as `connection.closure`. Leave `connection` alone until admitted."""
 
     def __init__(
@@ -43,7 +44,7 @@ class Knock:
         self._unsent: Hello | None = Hello(identity, clean_name(name), b"", b"", b"")
         self._request = request
         self._token = target.token
-        self._password = check_password(password)
+        self._password = password
         self._early: list[bytes] = []
         self._admitted = False
         self.connection = endpoint.dial(target.addresses, key, expect=target.fingerprint)

@@ -4,13 +4,13 @@ from abc import ABC, abstractmethod
 from typing import Self
 
 from tickwire.model.events import Ended, Event
-from tickwire.session.wire import Wire
+from tickwire.session.io import SessionIO
 
 
 class End(ABC):
     """A wire, an ending, and `with`."""
 
-    _wire: Wire
+    _io: SessionIO
     _ending: Ended | None = None
     _ending_told = False
 
@@ -20,9 +20,9 @@ class End(ABC):
 
     def update(self) -> list[Event]:
         """Reads, does what is due and writes. It never blocks. `Ended` is the last event."""
-        events = self._update(self._wire.read()) if self.active else []
+        events = self._update(self._io.read()) if self.active else []
         if self._ending is None:
-            self._wire.write()
+            self._io.write()
         elif not self._ending_told:
             self._ending_told = True
             events.append(self._ending)
@@ -36,7 +36,7 @@ class End(ABC):
 
     def _end(self, ending: Ended) -> None:
         self._ending = self._ending or ending
-        self._wire.close()
+        self._io.close()
 
     def __enter__(self) -> Self:
         return self

@@ -4,19 +4,19 @@ import os
 from types import TracebackType
 from typing import Any, Generic, Self, TypeVar
 
+from tickwire.base.errors import ArgumentError, EndReason, Error
 from tickwire.desync.report import Desync
-from tickwire.errors import ArgumentError, EndReason, Error
 from tickwire.lobby import Listing, clean_name, seat_text
 from tickwire.match.hosting import Hosting
 from tickwire.match.match import Match
-from tickwire.match.playhead import Playhead
+from tickwire.match.playhead import Playout
 from tickwire.match.save import Save
 from tickwire.model.events import Event
 from tickwire.replay.recorder import Recorder
 from tickwire.session.common import RosterEntry, Stats
+from tickwire.session.io import SessionIO
 from tickwire.session.recording import RecordingFile
 from tickwire.session.reports import save_report
-from tickwire.session.wire import Wire
 from tickwire.sim.world import World
 from tickwire.transport import Address, Connection
 
@@ -26,7 +26,7 @@ G = TypeVar("G")
 class Session(Generic[G]):
     """Made by `tw.host` and `tw.join`. Call `update()` every frame while it is `active`."""
 
-    _wire: Wire
+    _io: SessionIO
     _match: Match
     _recording: tuple[Recorder, RecordingFile] | None = None
     _report_dir: str | os.PathLike[str] | None = None
@@ -42,12 +42,12 @@ class Session(Generic[G]):
         if self.active:
             self._is_updating = True
             try:
-                self._now = self._wire.read()
+                self._now = self._io.read()
                 self._match.update(self._now)
                 if self._match.hosting:
-                    self._wire.take_over()
-                if self._wire.failure:
-                    self._match.end(EndReason.unreachable, self._wire.failure)
+                    self._io.take_over()
+                if self._io.failure:
+                    self._match.end(EndReason.unreachable, self._io.failure)
             except Exception as error:
                 self._match.end(EndReason.error, str(error), "the game raised an error on the other machine")
                 raise
@@ -66,7 +66,7 @@ class Session(Generic[G]):
 
     def send(self, command: Any) -> bool:
         """Queues a command, to run once, on one tick, everywhere. False if this peer is not playing."""
-        payload = self._match.rules.commands.encode(command)
+        payload = self._match.spec.commands.encode(command)
         follower = self._match.follower
         if not (self.active and follower and self._match.participant.can_play(follower)):
             return False
@@ -104,7 +104,7 @@ class Session(Generic[G]):
         keys, player = follower.welcome.keys, follower.player
         owner = (player, match.me.key.secret, keys) if keys and player is not None else None
         checkpoint = playhead.world.checkpoint()
-        return Save.of(match.rules, checkpoint, playhead.standing, follower.terms.max_players, owner).encode()
+        return Save.of(match.spec, checkpoint, playhead.state, follower.config.max_players, owner).encode()
 
     def close(self) -> None:
         """Leaves the match. If this is the host, another player takes over."""
@@ -157,7 +157,7 @@ class Session(Generic[G]):
     def address(self) -> Address | None:
         """Where the match's host is, as (host, port). None if nobody can join."""
         holder = self._match.follower or self._match.joining
-        return self._wire.address if self._match.hosting or holder is None else holder.link.address
+        return self._io.address if self._match.hosting or holder is None else holder.link.address
 
     @property
     def invite(self) -> str | None:
@@ -165,7 +165,7 @@ class Session(Generic[G]):
         keys = self._match.follower.welcome.keys if self._match.follower else None
         if keys is None or self.address is None:
             return None
-        return self._wire.invite(keys, None if self._match.hosting else self.address)
+        return self._io.invite(keys, None if self._match.hosting else self.address)
 
     @property
     def seat(self) -> str | None:
@@ -178,7 +178,7 @@ class Session(Generic[G]):
         match = self._match
         if match.hosting:
             return match.hosting.router.accepting
-        return match.follower is not None and match.follower.directory.accepting
+        return match.follower is not None and match.follower.player_list.accepting
 
     @accepting.setter
     def accepting(self, accepting: bool) -> None:
@@ -189,8 +189,8 @@ class Session(Generic[G]):
         """The players who are connected, with their lag as the host measured it in the last second."""
         follower = self._match.follower
         roster = {}
-        for player, entry in follower.directory.players.items() if follower else ():
-            rtt_ms, behind_ms = follower.vitals.lags.get(player, (0, 0)) if follower else (0, 0)
+        for player, entry in follower.player_list.players.items() if follower else ():
+            rtt_ms, behind_ms = follower.lag_report.lags.get(player, (0, 0)) if follower else (0, 0)
             roster[player] = RosterEntry(clean_name(entry.name), rtt_ms / 1000, behind_ms / 1000)
         return dict(sorted(roster.items()))
 
@@ -202,10 +202,10 @@ class Session(Generic[G]):
         )
         links = [holder.link for holder in holders if isinstance(holder.link, Connection)]
         rollbacks = playhead.prediction.rollbacks if playhead and playhead.prediction else 0
-        return Stats.gather(self._wire.endpoint, links, rollbacks)
+        return Stats.gather(self._io.endpoint, links, rollbacks)
 
     @property
-    def _playhead(self) -> Playhead | None:
+    def _playhead(self) -> Playout | None:
         playhead = self._match.participant.playhead
         return playhead if playhead and playhead.started else self._match.participant.last_shown
 
@@ -224,22 +224,26 @@ class Session(Generic[G]):
     def _wish_pause(self, paused: bool) -> None:
         follower = self._match.follower
         if self.active and follower and self._match.participant.can_play(follower):
-            follower.wish_pause(paused)
+            follower.request_pause(paused)
 
     def _listing(self) -> Listing:
         match = self._match
         assert match.follower is not None
-        terms, keys = match.follower.terms, match.follower.welcome.keys
+        config, keys = match.follower.config, match.follower.welcome.keys
         locked = bool(keys and keys.password_key)
         return Listing(
-            match.me.identity, self.roster[self.player or 0].name, len(self.roster), terms.max_players, locked
+            match.me.identity,
+            self.roster[self.player or 0].name,
+            len(self.roster),
+            config.max_players,
+            locked,
         )
 
     def _flush(self) -> None:
         if self.active:
-            self._wire.write()
+            self._io.write()
         else:
-            self._wire.close()
+            self._io.close()
         if self._recording:
             recorder, file = self._recording
             file.write(recorder.take())

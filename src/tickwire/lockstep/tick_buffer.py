@@ -4,9 +4,9 @@ import enum
 from collections import Counter
 from operator import itemgetter
 
-from tickwire.errors import ProtocolError
-from tickwire.lockstep.limits import MAX_LOG_BYTES, MAX_LOG_TICKS, MAX_PARCEL_BYTES
-from tickwire.lockstep.log import Log, SealedTick, Standing
+from tickwire.base.errors import ProtocolError
+from tickwire.lockstep.limits import MAX_BULK_COMMAND_BYTES, MAX_LOG_BYTES, MAX_LOG_TICKS
+from tickwire.lockstep.log import Log, LogState, SealedTick
 from tickwire.lockstep.messages import Command, Seal
 
 # What keeping a command costs beyond its payload, so that empty ones count too.
@@ -19,20 +19,20 @@ class Gate(enum.Enum):
     RESEND = enum.auto()
 
 
-class Ledger:
+class TickBuffer:
     """Files the router's commands and seals by tick, and moves each tick that is ready into `log`."""
 
-    def __init__(self, standing: Standing) -> None:
-        self.log = Log(standing)
-        self.cursor = standing.tick
+    def __init__(self, state: LogState) -> None:
+        self.log = Log(state)
+        self.cursor = state.tick
         self._commands: dict[int, list[Command]] = {}
         self._seals: dict[int, Seal] = {}
-        self._parcels: dict[bytes, bytes] = {}
+        self._bulk_commands: dict[bytes, bytes] = {}
         self._filed_bytes = 0
 
-    def begin(self, standing: Standing) -> None:
+    def begin(self, state: LogState) -> None:
         """Starts the log afresh. Parcels stay, since the bulk lane may have brought some already."""
-        self.log, self.cursor = Log(standing), standing.tick
+        self.log, self.cursor = Log(state), state.tick
 
     def file(self, command: Command) -> None:
         self._commands.setdefault(self.cursor + command.offset, []).append(command)
@@ -46,10 +46,10 @@ class Ledger:
         if len(self._seals) > MAX_LOG_TICKS:
             raise ProtocolError("it sealed ticks without sending their commands")
 
-    def hold(self, parcel: bytes, payload: bytes) -> None:
-        self._parcels[parcel] = payload
-        while sum(map(len, self._parcels.values())) > MAX_PARCEL_BYTES:
-            del self._parcels[next(iter(self._parcels))]
+    def hold(self, bulk_id: bytes, payload: bytes) -> None:
+        self._bulk_commands[bulk_id] = payload
+        while sum(map(len, self._bulk_commands.values())) > MAX_BULK_COMMAND_BYTES:
+            del self._bulk_commands[next(iter(self._bulk_commands))]
 
     def try_next(self) -> Gate:
         """Tries the first tick that is not in the log. READY adds it; RESEND discards what was held for it."""
@@ -63,7 +63,7 @@ class Ledger:
             if held - announced:
                 self._remove(tick)
                 return Gate.RESEND
-            if announced - held or any(c.parcel and c.payload not in self._parcels for c in commands):
+            if announced - held or any(c.is_bulk and c.payload not in self._bulk_commands for c in commands):
                 return Gate.NOTREADY
         self.log.require_room()
         self.log.append(SealedTick(self.provisional(tick), seal.notices))
@@ -73,9 +73,9 @@ class Ledger:
     def provisional(self, tick: int) -> tuple[tuple[int, bytes], ...]:
         """The commands held so far for a tick that is not in the log, in the order of execution."""
         held = (
-            (c.player, self._parcels[c.payload] if c.parcel else c.payload)
+            (c.player, self._bulk_commands[c.payload] if c.is_bulk else c.payload)
             for c in self._commands.get(tick, ())
-            if not c.parcel or c.payload in self._parcels
+            if not c.is_bulk or c.payload in self._bulk_commands
         )
         return tuple(sorted(held, key=itemgetter(0)))
 
@@ -83,7 +83,7 @@ class Ledger:
         """A new router decides afresh what comes after the log."""
         self._commands.clear()
         self._seals.clear()
-        self._parcels.clear()
+        self._bulk_commands.clear()
         self._filed_bytes = 0
         self.cursor = self.log.end
 
@@ -91,8 +91,8 @@ class Ledger:
         del self._seals[tick]
         for command in self._commands.pop(tick, ()):
             self._filed_bytes -= _cost(command)
-            if command.parcel:
-                self._parcels.pop(command.payload, None)
+            if command.is_bulk:
+                self._bulk_commands.pop(command.payload, None)
 
 
 def _cost(command: Command) -> int:

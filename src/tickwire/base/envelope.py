@@ -3,7 +3,7 @@
 import re
 import zlib
 
-from tickwire.errors import FormatError
+from tickwire.base.errors import FormatError
 
 _HEADER = re.compile(rb"tickwire ([a-z]{1,20}) ([1-9][0-9]{0,5})\n")
 MAX_HEADER_BYTES = 37

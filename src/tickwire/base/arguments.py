@@ -1,6 +1,6 @@
 """Checks of the arguments that users pass, with messages that name the argument."""
 
-from tickwire.errors import ArgumentError
+from tickwire.base.errors import ArgumentError
 
 # Thirty years, for those who mean "never".
 MAX_DURATION_SECONDS = 1e9

@@ -1,18 +1,18 @@
 """From the log's sealed ticks to a world's orders, and to the events that a player sees."""
 
-from tickwire.errors import CommandError, ProtocolError
+from tickwire.base.errors import CommandError, ProtocolError
 from tickwire.lobby import clean_name
 from tickwire.lockstep import log
 from tickwire.model import events
-from tickwire.model.declaration import Rules
+from tickwire.model.declaration import GameSpec
 from tickwire.model.tick import Emission
-from tickwire.sim.checkpoint import Orders
+from tickwire.sim.checkpoint import TickInput
 from tickwire.sim.world import World
 
 
-def orders_for(sealed: log.SealedTick, world: World) -> Orders:
+def tick_input_for(sealed: log.SealedTick, world: World) -> TickInput:
     if not sealed.notices:
-        return Orders(sealed.commands)
+        return TickInput(sealed.commands)
     joined, left, host, reload = {}, [], None, False
     for notice in sealed.notices:
         match notice:
@@ -25,30 +25,30 @@ def orders_for(sealed: log.SealedTick, world: World) -> Orders:
                 host = player
             case log.Reload():
                 reload = True
-    return Orders(sealed.commands, tuple(sorted(joined.items())), tuple(left), host, reload)
+    return TickInput(sealed.commands, tuple(sorted(joined.items())), tuple(left), host, reload)
 
 
-def vet(rules: Rules, payload: bytes) -> None:
+def validate(spec: GameSpec, payload: bytes) -> None:
     """Keeps out of the log what `step` could not decode."""
     try:
-        rules.decode(payload)
+        spec.decode(payload)
     except CommandError as error:
         raise ProtocolError(f"it sent an invalid command ({error})") from None
 
 
-def step(world: World, orders: Orders) -> list[Emission]:
+def step(world: World, tick_input: TickInput) -> list[Emission]:
     try:
-        return world.step(orders)
+        return world.step(tick_input)
     except CommandError as error:
         raise ProtocolError(f"it sealed an invalid command ({error})") from None
 
 
-def events_before(sealed: log.SealedTick, orders: Orders) -> list[events.Event]:
+def events_before(sealed: log.SealedTick, tick_input: TickInput) -> list[events.Event]:
     found: list[events.Event] = []
     for notice in sealed.notices:
         match notice:
             case log.Unpause(player):
                 found.insert(0, events.Unpaused(player))
-            case log.Left(player, reason) if player in orders.left:
+            case log.Left(player, reason) if player in tick_input.left:
                 found.append(events.PlayerLeft(player, reason))
-    return found + [events.PlayerJoined(player, name) for player, name in orders.joined]
+    return found + [events.PlayerJoined(player, name) for player, name in tick_input.joined]

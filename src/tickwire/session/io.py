@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
-from tickwire.errors import ArgumentError
+from tickwire.base.errors import ArgumentError
 from tickwire.lobby import Invite, Listing, MatchKeys, Target, looks_like_code
 from tickwire.lobby.beacon import DISCOVERY_PORT, Advertiser
 from tickwire.net import Medium, NoSocket, RealMedium, Socket, is_loopback, parse_address
@@ -12,7 +12,7 @@ from tickwire.transport import Address, Endpoint, KeyPair, fingerprint
 DEFAULT_PORT = 7777
 
 
-class Wire:
+class SessionIO:
     """`network` is a user's `network=` argument, and `owner` the session that a virtual network knows it by."""
 
     def __init__(self, owner: object, medium: Medium, socket: Socket, tunnel: Tunnel | None = None) -> None:
@@ -34,26 +34,26 @@ class Wire:
         port: int,
         relay: str | Iterable[str] | None = None,
         advertise: Callable[[], Listing] | None = None,
-    ) -> "Wire":
+    ) -> "SessionIO":
         medium = medium_of(network)
-        meeting = None if relay is None else new_room(parse_relays(relay), medium)
+        room = None if relay is None else new_room(parse_relays(relay), medium)
         socket = medium.open(bind, port)
-        tunnel = Tunnel(socket, medium, meeting, resolve_relays(meeting, medium)) if meeting else None
-        wire = cls(owner, medium, socket, tunnel)
+        tunnel = Tunnel(socket, medium, room, resolve_relays(room, medium)) if room else None
+        io = cls(owner, medium, socket, tunnel)
         if advertise:
-            wire._advertiser = Advertiser(medium.entropy(8), advertise)
-        return wire
+            io._advertiser = Advertiser(medium.entropy(8), advertise)
+        return io
 
     @classmethod
-    def dialling(cls, owner: object, network: Medium | None, address: object) -> tuple["Wire", Target]:
+    def dialling(cls, owner: object, network: Medium | None, address: object) -> tuple["SessionIO", Target]:
         medium = medium_of(network)
         if isinstance(address, str) and looks_like_code(address):
             invite = Invite.parse(address)
-            if invite.meeting and invite.meeting.host:
-                relays = resolve_relays(invite.meeting, medium)
+            if invite.relay_room and invite.relay_room.host:
+                relays = resolve_relays(invite.relay_room, medium)
                 socket = _open_towards(medium, relays)
-                wire = cls(owner, medium, socket, Tunnel(socket, medium, invite.meeting, relays))
-                return wire, Target((member_address(invite.meeting.host),), invite.fingerprint, invite.token)
+                io = cls(owner, medium, socket, Tunnel(socket, medium, invite.relay_room, relays))
+                return io, Target((member_address(invite.relay_room.host),), invite.fingerprint, invite.token)
             target = Target(_resolve(medium, invite.addresses), invite.fingerprint, invite.token)
         else:
             host, port = parse_address(address, DEFAULT_PORT)
@@ -61,7 +61,7 @@ class Wire:
         return cls(owner, medium, _open_towards(medium, target.addresses)), target
 
     @classmethod
-    def offline(cls, owner: object, network: Medium | None) -> "Wire":
+    def offline(cls, owner: object, network: Medium | None) -> "SessionIO":
         return cls(owner, medium_of(network), NoSocket())
 
     @property
@@ -98,8 +98,8 @@ class Wire:
     def invite(self, keys: MatchKeys, host: Address | None = None) -> str:
         """To this wire, or to the host at that address."""
         host_key = fingerprint(KeyPair(keys.host_secret).public)
-        if self._tunnel and (meeting := self._tunnel.meeting_with(host)):
-            return Invite(host_key, keys.token, meeting=meeting).text()
+        if self._tunnel and (room := self._tunnel.room_with(host)):
+            return Invite(host_key, keys.token, relay_room=room).text()
         addresses = (host,) if host else self._socket.addresses
         # On the guest's machine, loopback is somebody else.
         outward = tuple(address for address in addresses if not is_loopback(address[0]))

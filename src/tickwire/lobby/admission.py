@@ -5,12 +5,11 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import msgspec
-
-from tickwire.decoding import DECODE_ERRORS
-from tickwire.errors import EndReason
+from tickwire.base.decoding import Decoder
+from tickwire.base.errors import EndReason
+from tickwire.base.identity import Identity
 from tickwire.lobby.keys import MatchKeys, proves
-from tickwire.lobby.messages import ADMITTED, PROTOCOL, Hello, Identity, clean_name, mismatch
+from tickwire.lobby.messages import ADMITTED, PROTOCOL, Hello, clean_name
 from tickwire.transport import MAX_BULK_BYTES, Connection, Endpoint, KeyPair, TokenBucket
 
 # A hello follows its handshake at once, so even a full server's worth of joiners barely waits here.
@@ -23,15 +22,18 @@ MAX_WRONG_PASSWORDS_PER_SECOND = 1.0
 # Machines whose wrong passwords are remembered, so that they wait behind the others.
 MAX_GUESSERS = 1024
 
+_SAME_CODE = "Check the address, and that both have the same code."
+_read_hello = Decoder[Hello](Hello)
+
 
 @dataclass
-class Applicant:
-    """A joiner that passed. It is `vouched` if it proved the password or the invite's token."""
+class JoinRequest:
+    """A joiner that passed. It is `authenticated` if it proved the password or the invite's token."""
 
     connection: Connection
     name: str
     request: bytes
-    vouched: bool
+    authenticated: bool
 
     def admit(self) -> None:
         self.connection.receive_limit_bytes = MAX_BULK_BYTES
@@ -48,7 +50,7 @@ class _Pending:
     hello: Hello | None = None
 
 
-class Door:
+class Admission:
     """The invite's token, or a key for which `is_member` is true, stands in for the password."""
 
     def __init__(
@@ -68,7 +70,7 @@ class Door:
         self._wrong_guesses: Counter[str] = Counter()
         endpoint.listen(KeyPair(keys.host_secret))
 
-    def poll(self, now: float) -> list[Applicant]:
+    def poll(self, now: float) -> list[JoinRequest]:
         self._pending += [_Pending(each, now + MAX_PENDING_SECONDS) for each in self._endpoint.accept()]
         if not self._pending:
             return []
@@ -76,22 +78,22 @@ class Door:
         for pending in sorted(
             self._pending, key=lambda each: self._wrong_guesses[each.connection.address[0]]
         ):
-            if applicant := self._examine(pending, now):
-                passed.append(applicant)
+            if joining := self._examine(pending, now):
+                passed.append(joining)
             elif not pending.connection.closure:
                 waiting.append(pending)
         self._pending = waiting
         self._make_room()
         return passed
 
-    def _examine(self, pending: _Pending, now: float) -> Applicant | None:
+    def _examine(self, pending: _Pending, now: float) -> JoinRequest | None:
         connection = pending.connection
         for message in connection.receive():
             self._read(pending, message)
         if connection.closure:
             return None
-        applicant = self._check_secrets(connection, pending.hello, now) if pending.hello else None
-        if applicant is None and now > pending.deadline:
+        joining = self._check_secrets(connection, pending.hello, now) if pending.hello else None
+        if joining is None and now > pending.deadline:
             if pending.hello:
                 connection.close(
                     EndReason.password,
@@ -99,7 +101,7 @@ class Door:
                 )
             else:
                 connection.close(EndReason.timeout, "the host heard nothing after the handshake. Try again.")
-        return applicant
+        return joining
 
     def _read(self, pending: _Pending, message: bytes) -> None:
         connection = pending.connection
@@ -109,23 +111,21 @@ class Door:
             connection.close(
                 EndReason.version, "the host has another release of tickwire. Both need the same."
             )
+        elif (hello := _read_hello.or_none(message[len(PROTOCOL) :])) is None:
+            connection.close(EndReason.protocol, "the host could not read the joiner's hello")
+        elif problem := hello.identity.mismatch(self._identity, "the host's program", _SAME_CODE):
+            connection.close(EndReason.version, problem)
         else:
-            try:
-                pending.hello = msgspec.msgpack.decode(message[len(PROTOCOL) :], type=Hello)
-            except DECODE_ERRORS:
-                connection.close(EndReason.protocol, "the host could not read the joiner's hello")
-                return
-            if problem := mismatch(self._identity, pending.hello.identity):
-                connection.close(EndReason.version, problem)
+            pending.hello = hello
 
-    def _check_secrets(self, connection: Connection, hello: Hello, now: float) -> Applicant | None:
+    def _check_secrets(self, connection: Connection, hello: Hello, now: float) -> JoinRequest | None:
         """None if the joiner was refused, or must wait for its turn to guess."""
-        vouched = proves(hello.token_proof, self._keys.token, connection.handshake_hash)
-        if not vouched and self._keys.password_key and not self._is_member(connection.remote_key):
+        authenticated = proves(hello.token_proof, self._keys.token, connection.handshake_hash)
+        if not authenticated and self._keys.password_key and not self._is_member(connection.remote_key):
             if not self._check_password(connection, hello.password_proof, now):
                 return None
-            vouched = True
-        return Applicant(connection, clean_name(hello.name), hello.request, vouched)
+            authenticated = True
+        return JoinRequest(connection, clean_name(hello.name), hello.request, authenticated)
 
     def _check_password(self, connection: Connection, proof: bytes, now: float) -> bool:
         if not proof:

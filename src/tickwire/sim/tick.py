@@ -1,0 +1,23 @@
+"""The one function that runs a tick, in every mode."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from tickwire.base.errors import StepError
+from tickwire.model.tick import Outcome, Tick
+
+T = TypeVar("T")
+
+
+def run_tick(game: Any, finish: Callable[[Outcome], T], **fields: Any) -> T:
+    """Calls `step` with a `Tick` of these fields, then `finish` with what it emitted and whether it ended.
+
+    What either raises is the game's fault, and becomes a StepError. The game need not be capturable.
+    """
+    outcome = Outcome()
+    tick: Tick[Any, Any] = Tick(**fields, _outcome=outcome)
+    try:
+        game.step(tick)
+        return finish(outcome)
+    except Exception as error:
+        raise StepError(tick.number, tick.commands) from error
