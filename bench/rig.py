@@ -6,6 +6,7 @@ Stall is the time by which gaps between tick advances exceed 50 ms, as a share o
 
 import heapq
 import random
+import time
 from collections import defaultdict
 from dataclasses import dataclass
 from itertools import count
@@ -70,9 +71,15 @@ class Battle:
             self.units[7].hp -= 1
 
 
+class TimedNetwork(tw.testing.Network):
+    """Captures are timed on the real clock, so that the sync check adapts as it would in play."""
+
+    stopwatch = staticmethod(time.perf_counter)
+
+
 class Rig:
     def __init__(self, game=Battle, *, seed=0, latency=0.05, jitter=0.01, **conditions):
-        self.net = tw.testing.Network(seed=seed, latency=latency, jitter=jitter, **conditions)
+        self.net = TimedNetwork(seed=seed, latency=latency, jitter=jitter, **conditions)
         self.rng = random.Random(seed)
         self.game = game
         self.sessions = []

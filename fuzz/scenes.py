@@ -6,14 +6,16 @@ from functools import cache
 
 import tickwire as tw
 from fuzz.game import SPEC, Finish, Hit, Keys, Order
-from tickwire.lobby import MatchKeys
+from tickwire.lobby import Keyring
 from tickwire.lockstep import messages
 from tickwire.lockstep.link import LocalLink
-from tickwire.lockstep.log import LogState
+from tickwire.lockstep.membership import Joiner
 from tickwire.lockstep.mesh import MeshLink
-from tickwire.lockstep.seating import Joiner
-from tickwire.match.match import Match, Self
+from tickwire.match.match import Match
+from tickwire.match.origin import Origin
+from tickwire.match.peer.local_player import LocalPlayer
 from tickwire.match.settings import GameConfig
+from tickwire.match.states import Hosting, Joining
 from tickwire.replay.recorder import Recorder
 from tickwire.transport import Endpoint, KeyPair
 
@@ -53,16 +55,20 @@ class Side:
     def __init__(self, name, scene):
         self.name, self.scene = name, scene
         self.recorder = Recorder(SPEC)
-        self._entropy = random.Random(0).randbytes
-        self._endpoint = Endpoint(self._entropy, 0.0)
-        me = Self(SPEC.identity(), KEYS[name], name)
-        self.match = Match(SPEC, self._endpoint, me, self.recorder, lambda: 0.0)
+        entropy = random.Random(0).randbytes
+        self._endpoint = Endpoint(entropy, 0.0)
         self._link = Tap()
         self.far = self._link.other
+        origin = Origin(SPEC, entropy, None, None)
+        keyring = Keyring(origin.keys if name == "host" else None)
+        me = LocalPlayer(SPEC, self._endpoint, KEYS[name], name, keyring, self.recorder)
         if name == "host":
-            self._found()
+            game_config = messages.encode(GameConfig(1, SPEC.encode_options(None), 1, True, 5))
+            config = messages.MatchConfig(TICK_RATE, 1, scene.window, 1.0, 1.0, 2, 1, game_config)
+            self._first = Hosting.begin(me, config, origin, 1 if scene.joins_on_frame else 2)
         else:
-            self.match.joining = MeshLink(self._link, None)
+            self._first = Joining(MeshLink(self._link, None))
+        self.match = Match(me, self._first)
 
     def update(self, frame, heard):
         """Returns what this side says."""
@@ -74,33 +80,23 @@ class Side:
             if self.name == "host" and frame == self.scene.joins_on_frame:
                 request = messages.Request(spectate=self.scene.spectates)
                 joiner = Joiner(self._link, KEYS["guest"].public, "guest", True, request)
-                match.hosting.admit(joiner, self._endpoint.awake)
+                self._first.host.admit(joiner)
             self._act(frame)
-            match.update(now)
+            match.update()
         return self.far.receive()
 
     def events(self, kind):
         return [event for event in self.match.events if isinstance(event, kind)]
 
-    def _found(self):
-        charter = messages.encode(GameConfig(1, SPEC.encode_options(None), 1, True, 5))
-        config = messages.MatchConfig(TICK_RATE, 1, self.scene.window, 1.0, 1.0, 2, 1, charter)
-        keys = MatchKeys.generate(self._entropy, None)
-        self.match.found(config, keys, LogState(), 0, 1 if self.scene.joins_on_frame else 2, 0.0)
-
     def _act(self, frame):
-        participant, follower = self.match.participant, self.match.follower
-        playhead = participant.playhead
-        if frame == 8 and self.name == self.scene.strays and playhead and playhead.world:
-            (playhead.prediction or playhead).world.game.hp = 1
-        if not (follower and participant.can_play(follower)):
-            return
-        participant.controls.set(Keys(right=frame > 5))
-        command = {6: Hit(), 7: Order(), FRAMES - 8: Finish()}.get(frame)
-        if command:
-            participant.send(follower, SPEC.commands.encode(command))
+        match = self.match
+        if frame == 8 and self.name == self.scene.strays and match.shown_world:
+            match.shown_world.game.hp = 1
+        match.set_input(Keys(right=frame > 5))
+        if command := {6: Hit(), 7: Order(), FRAMES - 8: Finish()}.get(frame):
+            match.send(command)
         if self.name == "guest" and frame in (FRAMES - 12, FRAMES - 10):
-            follower.request_pause(frame == FRAMES - 12)
+            match.request_pause(frame == FRAMES - 12)
 
 
 @dataclass(frozen=True)

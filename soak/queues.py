@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from soak.checker import require
 from tickwire.lockstep import limits, mesh, pausing
-from tickwire.match import witness
+from tickwire.match import rounds
 from tickwire.snapshot import client_state, frames
 from tickwire.transport import connection, flight, streams, unreliable
 
@@ -26,10 +26,10 @@ BOUNDS = {
     "Log._ticks": Bound(limits.MAX_LOG_TICKS, 120),
     "TickBuffer._seals": Bound(limits.MAX_LOG_TICKS, 0),
     "TickBuffer._commands": Bound(limits.MAX_LOG_TICKS, 0),
-    "Pausing._requests": Bound(pausing.MAX_PAUSE_REQUESTS, 0),
+    "PauseQueue._requests": Bound(pausing.MAX_PAUSE_REQUESTS, 0),
     "Mesh.accepted": Bound(mesh.MAX_ACCEPTED_LINKS, mesh.MAX_ACCEPTED_LINKS),
-    "ChecksumHistory._ballots": Bound(witness.MAX_OPEN_ROUNDS, 4),
-    "Voter.ballots": Bound(2 * witness.MAX_OPEN_ROUNDS, 4),
+    "ChecksumHistory.votes": Bound(rounds.MAX_OPEN_ROUNDS, 4),
+    "Voter.votes": Bound(2 * rounds.MAX_OPEN_ROUNDS, 4),
     "FrameSender._unacknowledged": Bound(frames.MAX_FRAMES_KEPT, 8),
     "FrameReceiver._baselines": Bound(frames.MAX_FRAMES_KEPT + 2, 8),
     "FrameReceiver._models": Bound(frames.MAX_MODELS_KEPT, frames.MAX_MODELS_KEPT),
@@ -41,7 +41,9 @@ BOUNDS = {
     "ReceiveStream._buffer": Bound(connection.MAX_BULK_BYTES + streams.MAX_WINDOW_BYTES, 2000),
 }
 # The network leads to every other session, so it is not among these.
-_LAYERS = tuple(f"tickwire.{layer}." for layer in ("session", "match", "lockstep", "snapshot", "transport"))
+_LAYERS = tuple(
+    f"tickwire.{layer}." for layer in ("session", "server", "match", "lockstep", "snapshot", "transport")
+)
 
 
 def measure(session):

@@ -2,7 +2,6 @@
 
 import zlib
 from collections import Counter
-from unittest import mock
 
 import tickwire as tw
 from soak import queues
@@ -115,9 +114,7 @@ class Stage:
         )
         if self.plan.mode != "snapshot":
             options["record"] = self.replay_of(len(self.peers))
-        # A session times its captures, to decide how much evidence to keep. A stopped watch decides alike.
-        with mock.patch("time.perf_counter", float):
-            session = start(Chronicle, *arguments, network=self.net.drifting(1 + drift), **options)
+        session = start(Chronicle, *arguments, network=self.net.drifting(1 + drift), **options)
         peer = Peer(len(self.peers), role, session, Machine(self.checker.golds))
         self.peers.append(peer)
         self.note(

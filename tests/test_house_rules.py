@@ -1,4 +1,4 @@
-"""GameSpec that hold for the whole source."""
+"""Rules that hold for the whole source."""
 
 import ast
 import subprocess
@@ -10,7 +10,7 @@ import pytest
 import tickwire as tw
 
 SOURCE = Path(tw.__file__).parent
-SANS_IO = ["model", "sim", "snapshot", "transport", "lobby", "lockstep", "match", "classic"]
+SANS_IO = ["model", "sim", "snapshot", "transport", "lobby", "lockstep", "match", "server", "base", "classic"]
 
 
 def imports(folder):

@@ -21,7 +21,7 @@ def hello(data):
     """The first messages after a true handshake with a running host, on the virtual network."""
     network = tw.testing.Network(seed=0, latency=0)
     with tw.host(Game, max_players=2, spectators=1, seed=1, network=network) as host:
-        io, target = SessionIO.dialling(object(), network, host.address)
+        io, target = SessionIO.dialling(network, host.address)
         connection = io.endpoint.dial(target.addresses, KEY)
         for piece in split(data):
             connection.send(piece[:MAX_MESSAGE_BYTES])

@@ -75,7 +75,7 @@ def _play(name, scene, frames):
                 break
     for desync in side.events(tw.Desync):
         str(desync.report)
-    ended = side.match.ended
+    ended = next(iter(side.events(tw.Ended)), None)
     if name == "host" and ended and ended.reason is tw.EndReason.protocol:
         raise AssertionError(f"a guest made the host blame itself: {ended.message}")
     return side.far.closure is not None and side.far.closure.reason is tw.EndReason.finished

@@ -76,7 +76,7 @@ def userframe_seeds():
 def _server(pipe, drops):
     setup = tw.Setup(0, TICK_RATE, SPEC.decode_options(SPEC.encode_options(None)), {})
     server = Authority(SPEC, SCHEMA, setup, TICK_RATE, 30.0, drops)
-    server.admit(pipe, "Zoë")
+    server.admit(0, pipe, "Zoë")
     server.run(0.0)
     return server
 

@@ -25,10 +25,12 @@ from tickwire.model.events import (
 from tickwire.model.tick import Player, Setup, Tick
 from tickwire.portable import OrderedSet, Random
 from tickwire.replay.playback import Replay
+from tickwire.session.client import Client, connect
 from tickwire.session.discovery import discover
+from tickwire.session.server import Server, serve
 from tickwire.session.session import Session
-from tickwire.session.snapshots import Client, Server, connect, serve
 from tickwire.session.start import host, join
+from tickwire.session.stats import RosterEntry, Stats
 from tickwire.snapshot.fields import field
 from tickwire.state import Difference, asset, capture, checksum, diff, local, register, restore
 
@@ -55,12 +57,14 @@ __all__ = [
     "Replay",
     "Resumed",
     "Rollback",
+    "RosterEntry",
     "Server",
     "Session",
     "Setup",
     "Stalled",
     "Started",
     "StateError",
+    "Stats",
     "StepError",
     "SyncCheck",
     "Tick",

@@ -3,7 +3,8 @@
 import time
 
 from tickwire.base.identity import Identity
-from tickwire.lobby import Admission, JoinAttempt, MatchKeys
+from tickwire.lobby import Admission, JoinAttempt, Keyring, MatchKeys
+from tickwire.session.arguments import medium_of
 from tickwire.session.io import SessionIO
 from tickwire.transport import KeyPair
 
@@ -13,16 +14,18 @@ FRAME_SECONDS = 1 / 60
 
 class Host:
     def __init__(self, network, *, password=None, bind="127.0.0.1", port=0, members=(), **wiring):
-        self.io = SessionIO.listening(self, network, bind=bind, port=port, **wiring)
+        self.io = SessionIO.listening(medium_of(network), bind=bind, port=port, **wiring)
+        self.io.claim(self)
         self.address = self.io.address
-        self.keys = MatchKeys.generate(self.io.medium.entropy, password)
-        self.admission = Admission(self.io.endpoint, self.keys, IDENTITY, is_member=members.__contains__)
+        self.keys = Keyring(MatchKeys.generate(self.io.medium.entropy, password))
+        self.admission = Admission(self.io.endpoint, self.keys, IDENTITY)
+        self._members = members
         self.invite = self.io.invite(self.keys)
         self.guests = []
         self.inbox = []
 
     def update(self):
-        for joining in self.admission.poll(self.io.read()):
+        for joining in self.admission.poll(self.io.read(), self._members.__contains__):
             self.guests.append(joining)
             self.welcome(joining)
         for guest in self.guests:
@@ -35,7 +38,8 @@ class Host:
 
 class Guest:
     def __init__(self, network, address, *, identity=IDENTITY, name="", password=None, key=None, request=b""):
-        self.io, target = SessionIO.dialling(self, network, address)
+        self.io, target = SessionIO.dialling(medium_of(network), address)
+        self.io.claim(self)
         key = key or KeyPair.generate(self.io.medium.entropy)
         endpoint = self.io.endpoint
         self.attempt = JoinAttempt(

@@ -5,7 +5,7 @@ import tickwire as tw
 from tests.lobby.parties import IDENTITY, Guest, Host, run, settle
 from tests.match.games import Diary
 from tickwire.base.errors import ArgumentError, EndReason
-from tickwire.lobby import Invite, MatchKeys, admission, clean_name, keys
+from tickwire.lobby import Invite, Keyring, MatchKeys, admission, clean_name, keys
 from tickwire.lobby.messages import MAX_NAME_BYTES, MAX_NAME_CHARS, PROTOCOL
 from tickwire.net.virtual import Network
 from tickwire.session.io import SessionIO
@@ -27,7 +27,7 @@ class Caller:
     """Finishes the handshake, and then says only what it is told to."""
 
     def __init__(self, net, address, *messages):
-        self.io, target = SessionIO.dialling(self, net, address)
+        self.io, target = SessionIO.dialling(net, address)
         self.connection = self.io.endpoint.dial(target.addresses, KeyPair.generate(net.entropy))
         self.messages = list(messages)
 
@@ -44,7 +44,7 @@ def test_admission_takes_three_round_trips_and_carries_name_and_request(net):
     assert settle(net, host, guest) < 0.35
     [joining] = host.guests
     assert guest.admitted
-    assert (joining.name, joining.request, joining.authenticated) == ("Red\\x1b[2J", b"spectate", False)
+    assert (joining.name, joining.payload, joining.authenticated) == ("Red\\x1b[2J", b"spectate", False)
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -138,7 +138,7 @@ def test_an_invite_with_a_wrong_token_opens_nothing(net):
 
 def test_an_invite_is_not_shown_to_another_host_at_its_address(net):
     host = Host(net)
-    guest = Guest(net, host.io.invite(MatchKeys.generate(net.entropy, None)))
+    guest = Guest(net, host.io.invite(Keyring(MatchKeys.generate(net.entropy, None))))
     settle(net, host, guest)
     assert not guest.admitted
     assert not host.guests

@@ -40,7 +40,7 @@ def test_the_stored_samples_still_open():
     ],
 )
 def test_what_pasting_does_to_an_invite_is_undone(pasted):
-    _, target = SessionIO.dialling(object(), Network(), pasted)
+    _, target = SessionIO.dialling(Network(), pasted)
     assert (target.addresses, target.token) == (DIRECT.addresses, DIRECT.token)
 
 
@@ -51,12 +51,12 @@ def test_every_typo_is_named_as_one():
     typos += [TEXT[:at] for at in places[4:]]
     for typo in set(typos) - {TEXT}:
         with pytest.raises(FormatError, match="typo"):
-            SessionIO.dialling(object(), Network(), typo)
+            SessionIO.dialling(Network(), typo)
 
 
 def test_a_code_of_the_wrong_kind_or_a_later_version_says_so(monkeypatch):
     with pytest.raises(ArgumentError, match="is a seat secret, where an invite"):
-        SessionIO.dialling(object(), Network(), seat_text(KeyPair(bytes(32))))
+        SessionIO.dialling(Network(), seat_text(KeyPair(bytes(32))))
     with pytest.raises(ArgumentError, match="is an invite, where a seat"):
         parse_seat(TEXT)
     with monkeypatch.context() as later:

@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 import tickwire as tw
 from tests.match.games import Diary, Say
 from tests.match.table import Table
-from tickwire.lobby import Admission, JoinAttempt, MatchKeys
+from tickwire.lobby import Admission, JoinAttempt, Keyring, MatchKeys, Seat
 from tickwire.lockstep import messages as m
-from tickwire.lockstep.log import LogState, Seat
-from tickwire.match import notes
-from tickwire.match.packing import pack
+from tickwire.lockstep.log import LogState
+from tickwire.match import messages as match_messages
+from tickwire.match.compression import pack
 from tickwire.match.settings import GameConfig
 from tickwire.model.declaration import spec_of
 from tickwire.session.io import SessionIO
@@ -31,7 +31,7 @@ class Puppet:
 
     def __init__(self, table, host, **request):
         self.table = table
-        self.io, target = SessionIO.dialling(self, table.net, host.address)
+        self.io, target = SessionIO.dialling(table.net, host.address)
         key, hello = KeyPair(bytes(range(32))), m.encode(m.Request(**request))
         self.attempt = JoinAttempt(
             self.io.endpoint, target, key, IDENTITY, name="x", password=None, request=lambda: hello
@@ -81,15 +81,15 @@ def note(value):
 @pytest.mark.parametrize(
     "pair",
     [
-        (notes.Ready(0, 1), notes.SpectatorDesync(2**53)),
-        (notes.Ready(0, 1), notes.SpectatorDesync(0)),
-        (notes.Ready(0, 1), notes.Ready(0, 99)),
+        (match_messages.Ready(0, 1), match_messages.SpectatorDesync(2**53)),
+        (match_messages.Ready(0, 1), match_messages.SpectatorDesync(0)),
+        (match_messages.Ready(0, 1), match_messages.Ready(0, 99)),
     ],
 )
 def test_a_spectator_cannot_make_work_for_the_players_by_repeating_itself(table, pair):
     (host,) = table.start(1, spectators=1)
     puppet = Puppet(table, host, spectate=True)
-    puppet.link.send(note(notes.CheckpointFetch(puppet.offered_tick)))
+    puppet.link.send(note(match_messages.CheckpointFetch(puppet.offered_tick)))
     puppet.run(0.2)
     before = host.stats.bytes_sent
     for message in pair * 1000:
@@ -165,9 +165,9 @@ def test_nothing_that_a_joiner_says_stops_the_host(messages, spectate):
 def join_a_scripted_host(bursts, window=0):
     """Returns the table and the joiner. The bursts of messages come 0.3 s apart."""
     table = Table(latency=0)
-    io = SessionIO.listening(table, table.net, bind=None, port=7777)
+    io = SessionIO.listening(table.net, bind=None, port=7777)
     keys = MatchKeys.generate(os.urandom, None)
-    admission, guest = Admission(io.endpoint, keys, IDENTITY), table.join(io.address)
+    admission, guest = Admission(io.endpoint, Keyring(keys), IDENTITY), table.join(io.address)
     config = m.MatchConfig(30, 0, window, 5.0, 1.0, 2, 0, m.encode(GameConfig(1, b"", 1, True, 5)))
     state = LogState(seats={player: Seat("x", bytes(32)) for player in (0, 1)})
     script = [
@@ -202,8 +202,8 @@ def test_a_joiner_takes_no_state_from_before_the_ticks_that_it_keeps():
     play = [*[m.encode(m.Seal())] * 5, m.encode(m.LagReport(5, {}))]
     go_back = [
         m.encode(m.Seek(0)),
-        note(notes.CheckpointOffer(0)),
-        note(notes.CheckpointData(0, pack(first.encode()))),
+        note(match_messages.CheckpointOffer(0)),
+        note(match_messages.CheckpointData(0, pack(first.encode()))),
     ]
     _, guest = join_a_scripted_host([play, [], go_back])
     assert (guest.active, guest.tick) == (True, 5)

@@ -7,10 +7,10 @@ import pytest
 import tickwire as tw
 from tests.match.games import Diary, Keys, Say
 from tests.match.table import Table
-from tickwire.lobby import clean_name
+from tickwire.lobby import Seat, clean_name
 from tickwire.lockstep import messages as m
 from tickwire.lockstep.limits import MAX_SEATS
-from tickwire.lockstep.log import LogState, Seat
+from tickwire.lockstep.log import LogState
 from tickwire.transport import MAX_MESSAGE_BYTES
 
 

@@ -8,7 +8,8 @@ import pytest
 import tickwire as tw
 from tests.match import games
 from tests.match.games import Diary, Say
-from tickwire.match import notes, packing, witness
+from tickwire.match import compression, messages
+from tickwire.match.peer import checksum_history
 
 EVERY_TICK = tw.SyncCheck(every=1)
 HIT_LINE = next(n for n, line in enumerate(inspect.getsourcelines(games)[0], 1) if "# the hit" in line)
@@ -140,13 +141,13 @@ def test_a_damaged_transfer_leaves_the_running_game_untouched(table, monkeypatch
     skip_one_hit(table, sessions[2], by=sessions[1])
     table.settle(*sessions)
     sessions[0].unpause()
-    pack, budget = packing.pack, iter(range(damaged))
+    pack, budget = compression.pack, iter(range(damaged))
 
     def damage_checkpoints(data):
         is_checkpoint = b"guest1" in data[:100]
         return pack(data)[:-9] if is_checkpoint and next(budget, None) is not None else pack(data)
 
-    monkeypatch.setattr(packing, "pack", damage_checkpoints)
+    monkeypatch.setattr(compression, "pack", damage_checkpoints)
     skip_one_hit(table, sessions[2], by=sessions[1])
     table.run(2)
     assert next(budget, None) != 0
@@ -172,25 +173,25 @@ def test_a_spectator_that_drifts_is_the_only_one_told(table, sync):
     assert not table.events(host, tw.Desync | tw.Repaired)
 
 
-def test_a_spectator_whose_first_plea_comes_to_nothing_is_still_repaired(table, monkeypatch):
+def test_a_spectator_whose_first_request_comes_to_nothing_is_still_repaired(table, monkeypatch):
     """A host can do nothing about one that arrives while all the players are loading."""
     (host,) = table.start(1, spectators=1)
     watcher = table.join(spectate=True)
     table.run(2)
-    post, pleas = notes.post, []
+    post, requests = messages.send, []
 
-    def lose_the_first_plea(link, note):
-        if isinstance(note, notes.SpectatorDesync):
-            pleas.append(note.round)
-        if not isinstance(note, notes.SpectatorDesync) or len(pleas) > 1:
+    def lose_the_first_request(link, note):
+        if isinstance(note, messages.SpectatorDesync):
+            requests.append(note.round)
+        if not isinstance(note, messages.SpectatorDesync) or len(requests) > 1:
             post(link, note)
 
-    monkeypatch.setattr(notes, "post", lose_the_first_plea)
+    monkeypatch.setattr(messages, "send", lose_the_first_request)
     watcher.game.hp = 1
     table.until(lambda: table.events(watcher, tw.Repaired), within=5)
     assert table.settle(host, watcher).hp == 100
     assert len(table.events(watcher, tw.Desync)) == 1
-    assert len(pleas) == len(set(pleas))
+    assert len(requests) == len(set(requests))
 
 
 def test_a_big_state_is_repaired_and_the_wrong_machines_replay_holds_the_right_match(lossy, sync, tmp_path):
@@ -258,13 +259,13 @@ def test_a_spectator_whose_game_ends_by_mistake_is_repaired(table):
 
 def test_a_player_that_never_votes_cannot_switch_the_check_off(table, monkeypatch):
     sessions = table.start(3, timeout=2)
-    post = notes.post
+    post = messages.send
 
-    def withhold_ballots(link, note):
-        if not (isinstance(note, notes.RoundDigest) and games.Machine.faults):
+    def withhold_votes(link, note):
+        if not (isinstance(note, messages.RoundDigest) and games.Machine.faults):
             post(link, note)
 
-    monkeypatch.setattr(notes, "post", withhold_ballots)
+    monkeypatch.setattr(messages, "send", withhold_votes)
     table.faults = {sessions[2]: {"never votes"}}
     assert table.ending(sessions[2]).reason is tw.EndReason.protocol
     sessions[1].game.hp = 1
@@ -273,9 +274,9 @@ def test_a_player_that_never_votes_cannot_switch_the_check_off(table, monkeypatc
 
 def test_a_joiner_outwaits_a_case_that_takes_longer_than_the_timeout(table, monkeypatch):
     host, guest = table.start(2, max_players=3, timeout=1.5)
-    post = notes.post
+    post = messages.send
     monkeypatch.setattr(
-        notes, "post", lambda link, note: isinstance(note, notes.TraceResult) or post(link, note)
+        messages, "send", lambda link, note: isinstance(note, messages.TraceResult) or post(link, note)
     )
     guest.game.hp = 1
     table.run(0.7)
@@ -286,13 +287,13 @@ def test_a_joiner_outwaits_a_case_that_takes_longer_than_the_timeout(table, monk
 
 def test_a_player_whose_votes_are_only_late_is_not_removed(table, monkeypatch):
     sessions = table.start(3, timeout=2)
-    post, late = notes.post, []
+    post, late = messages.send, []
 
-    def delay_ballots(link, note):
-        is_late = isinstance(note, notes.RoundDigest) and games.Machine.faults
+    def delay_votes(link, note):
+        is_late = isinstance(note, messages.RoundDigest) and games.Machine.faults
         late.append((link, note)) if is_late else post(link, note)
 
-    monkeypatch.setattr(notes, "post", delay_ballots)
+    monkeypatch.setattr(messages, "send", delay_votes)
     table.faults = {sessions[2]: {"votes late"}}
     table.run(0.5)
     table.settle(*sessions)
@@ -306,7 +307,7 @@ def test_a_player_whose_votes_are_only_late_is_not_removed(table, monkeypatch):
 
 
 def test_a_desync_is_still_repaired_when_the_evidence_is_too_big_to_keep(table, monkeypatch):
-    monkeypatch.setattr(witness, "MAX_EVIDENCE_BYTES", 1)
+    monkeypatch.setattr(checksum_history, "MAX_EVIDENCE_BYTES", 1)
     sessions = table.start(3, check=EVERY_TICK)
     table.run(0.25)
     skip_one_hit(table, sessions[2], by=sessions[1])

@@ -54,7 +54,7 @@ class Stranger:
     """A player that keeps the log and has no game. It takes only the transport from tickwire."""
 
     def __init__(self, table, host, password):
-        self.io, target = SessionIO.dialling(self, table.net, host.address)
+        self.io, target = SessionIO.dialling(table.net, host.address)
         self.link = self.io.endpoint.dial(target.addresses, KeyPair(b"k" * 32))
         self.link.receive_limit_bytes = 1 << 20
         self.heard, self.log, self.notices = defaultdict(list), [], []

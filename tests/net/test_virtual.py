@@ -2,10 +2,11 @@ import itertools
 
 import pytest
 
+import tickwire as tw
 from tests.lobby.parties import Guest, Host, run, settle
+from tests.match.games import Diary
 from tickwire.base.errors import ArgumentError, EndReason, Error
 from tickwire.net.virtual import Network
-from tickwire.session.io import SessionIO
 
 
 def sockets(net, count=2):
@@ -149,8 +150,9 @@ def test_hosts_on_one_port_are_on_different_machines():
 
 
 def test_a_session_without_a_socket_can_be_named_and_a_stranger_cannot():
-    net, solo = Network(), object()
-    assert SessionIO.offline(solo, net).address is None
+    net = Network()
+    solo = tw.host(Diary, network=net)
+    assert solo.address is None
     net.link(solo, loss=1.0)
     net.isolate(solo)
     assert arrivals(net, *sockets(net))
@@ -169,7 +171,7 @@ def test_a_session_without_a_socket_can_be_named_and_a_stranger_cannot():
         (lambda: Network().advance(-1), "seconds"),
         (lambda: Network().link(None, lag=1), "latency, jitter"),
         (lambda: Network().drifting(0), "rate"),
-        (lambda: SessionIO.offline(None, Network), "network="),
+        (lambda: tw.host(Diary, network=Network), "network="),
     ],
 )
 def test_wrong_arguments_are_named(mistake, words):

@@ -8,9 +8,9 @@ from tickwire.lockstep import election
 from tickwire.lockstep.log import Log, SealedTick
 from tickwire.lockstep.outbox import Outbox
 from tickwire.lockstep.tick_buffer import TickBuffer
-from tickwire.match.referee import ChecksumVote
-from tickwire.match.transfers import Transfers
-from tickwire.match.witness import ChecksumHistory
+from tickwire.match.host.checksum_vote import ChecksumVote
+from tickwire.match.host.transfers import Transfers
+from tickwire.match.peer.checksum_history import ChecksumHistory
 from tickwire.snapshot.frames import FrameSender
 from tickwire.transport.flight import Flight
 from tickwire.transport.streams import SendStream
@@ -73,10 +73,10 @@ def repair_never_comes(patch):
 
 
 def checksums_depend_on_the_machine(patch):
-    checksums = ChecksumHistory._checksums
+    checksums = ChecksumHistory.checksums
     patch.setattr(
         ChecksumHistory,
-        "_checksums",
+        "checksums",
         lambda self, number: [(tick, each ^ self._first_round) for tick, each in checksums(self, number)],
     )
 

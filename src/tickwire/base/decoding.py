@@ -1,7 +1,7 @@
 """The one guard around decoding bytes that tickwire may not have written."""
 
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from typing import Annotated, Any, Generic, TypeVar
 
 import msgspec
 
@@ -9,10 +9,16 @@ from tickwire.base.errors import ProtocolError
 from tickwire.base.text import printable
 
 T = TypeVar("T")
+Count = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
+Positive = Annotated[int, msgspec.Meta(ge=1, le=2**53)]
 
 # Besides its own error, and depending on its release: bad UTF-8, a map keyed by a map, or endless nesting.
 _ERRORS = (msgspec.DecodeError, ValueError, TypeError, OverflowError, RecursionError)
 _MAX_PROBLEM_CHARS = 200
+
+
+class Packed(msgspec.Struct, frozen=True, array_like=True):
+    """The base of a match's messages: a MessagePack array of the fields, after any tag."""
 
 
 class Decoder(Generic[T]):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from tickwire.base.decoding import Decoder
 from tickwire.base.errors import EndReason
 from tickwire.base.identity import Identity
-from tickwire.lobby.keys import MatchKeys, proves
+from tickwire.lobby.keys import Keyring, proves
 from tickwire.lobby.messages import ADMITTED, PROTOCOL, Hello, clean_name
 from tickwire.transport import MAX_BULK_BYTES, Connection, Endpoint, KeyPair, TokenBucket
 
@@ -22,17 +22,19 @@ MAX_WRONG_PASSWORDS_PER_SECOND = 1.0
 # Machines whose wrong passwords are remembered, so that they wait behind the others.
 MAX_GUESSERS = 1024
 
+HasSeat = Callable[[bytes], bool]
+
 _SAME_CODE = "Check the address, and that both have the same code."
 _read_hello = Decoder[Hello](Hello)
 
 
 @dataclass
 class JoinRequest:
-    """A joiner that passed. It is `authenticated` if it proved the password or the invite's token."""
+    """A joiner that passed, `authenticated` if by the password or the invite. `payload` is for the layer above."""
 
     connection: Connection
     name: str
-    request: bytes
+    payload: bytes
     authenticated: bool
 
     def admit(self) -> None:
@@ -51,26 +53,20 @@ class _Pending:
 
 
 class Admission:
-    """The invite's token, or a key for which `is_member` is true, stands in for the password."""
+    """Listens under the match's host key, and yields the joiners whose version and secrets are right."""
 
-    def __init__(
-        self,
-        endpoint: Endpoint,
-        keys: MatchKeys,
-        identity: Identity,
-        *,
-        is_member: Callable[[bytes], bool] = lambda key: False,
-    ) -> None:
+    def __init__(self, endpoint: Endpoint, keyring: Keyring, identity: Identity) -> None:
+        assert keyring.keys is not None
         self._endpoint = endpoint
-        self._keys = keys
+        self._keyring = keyring
         self._identity = identity
-        self._is_member = is_member
         self._pending: list[_Pending] = []
         self._guesses = TokenBucket(MAX_WRONG_PASSWORDS_PER_SECOND, MAX_WRONG_PASSWORDS_AT_ONCE, -math.inf)
         self._wrong_guesses: Counter[str] = Counter()
-        endpoint.listen(KeyPair(keys.host_secret))
+        endpoint.listen(KeyPair(keyring.keys.host_secret))
 
-    def poll(self, now: float) -> list[JoinRequest]:
+    def poll(self, now: float, has_seat: HasSeat = lambda key: False) -> list[JoinRequest]:
+        """The invite's token, or a key that `has_seat`, stands in for the password."""
         self._pending += [_Pending(each, now + MAX_PENDING_SECONDS) for each in self._endpoint.accept()]
         if not self._pending:
             return []
@@ -78,22 +74,22 @@ class Admission:
         for pending in sorted(
             self._pending, key=lambda each: self._wrong_guesses[each.connection.address[0]]
         ):
-            if joining := self._examine(pending, now):
-                passed.append(joining)
+            if request := self._check(pending, now, has_seat):
+                passed.append(request)
             elif not pending.connection.closure:
                 waiting.append(pending)
         self._pending = waiting
         self._make_room()
         return passed
 
-    def _examine(self, pending: _Pending, now: float) -> JoinRequest | None:
+    def _check(self, pending: _Pending, now: float, has_seat: HasSeat) -> JoinRequest | None:
         connection = pending.connection
         for message in connection.receive():
             self._read(pending, message)
         if connection.closure:
             return None
-        joining = self._check_secrets(connection, pending.hello, now) if pending.hello else None
-        if joining is None and now > pending.deadline:
+        request = self._check_secrets(connection, pending.hello, now, has_seat) if pending.hello else None
+        if request is None and now > pending.deadline:
             if pending.hello:
                 connection.close(
                     EndReason.password,
@@ -101,7 +97,7 @@ class Admission:
                 )
             else:
                 connection.close(EndReason.timeout, "the host heard nothing after the handshake. Try again.")
-        return joining
+        return request
 
     def _read(self, pending: _Pending, message: bytes) -> None:
         connection = pending.connection
@@ -118,10 +114,12 @@ class Admission:
         else:
             pending.hello = hello
 
-    def _check_secrets(self, connection: Connection, hello: Hello, now: float) -> JoinRequest | None:
+    def _check_secrets(
+        self, connection: Connection, hello: Hello, now: float, has_seat: HasSeat
+    ) -> JoinRequest | None:
         """None if the joiner was refused, or must wait for its turn to guess."""
-        authenticated = proves(hello.token_proof, self._keys.token, connection.handshake_hash)
-        if not authenticated and self._keys.password_key and not self._is_member(connection.remote_key):
+        authenticated = proves(hello.token_proof, self._keyring.token, connection.handshake_hash)
+        if not authenticated and self._keyring.has_password and not has_seat(connection.remote_key):
             if not self._check_password(connection, hello.password_proof, now):
                 return None
             authenticated = True
@@ -136,7 +134,7 @@ class Admission:
         # A right guess waits its turn too, or the wait itself would tell a guesser that it was wrong.
         if not self._guesses.take(now):
             return False
-        if proves(proof, self._keys.password_key, connection.handshake_hash):
+        if self._keyring.keys and proves(proof, self._keyring.keys.password_key, connection.handshake_hash):
             self._guesses.take(now, -1)  # Only wrong ones count.
             return True
         if len(self._wrong_guesses) >= MAX_GUESSERS:
@@ -146,7 +144,7 @@ class Admission:
         return False
 
     def _make_room(self) -> None:
-        """The machine with the most applicants loses its oldest, so one that floods crowds out only itself."""
+        """The machine with the most joiners loses its oldest, so one that floods crowds out only itself."""
         while len(self._pending) > MAX_PENDING:
             crowd = Counter(each.connection.address[0] for each in self._pending).most_common(1)[0][0]
             oldest = next(each for each in self._pending if each.connection.address[0] == crowd)

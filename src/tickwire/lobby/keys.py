@@ -6,7 +6,9 @@ import unicodedata
 import msgspec
 from cryptography.hazmat.primitives.kdf.scrypt import Scrypt
 
-from tickwire.transport import Entropy, KeyPair
+from tickwire.base.errors import ProtocolError
+from tickwire.transport import Entropy, KeyPair, fingerprint
+from tickwire.transport.keys import KEY_BYTES
 
 
 class MatchKeys(msgspec.Struct, frozen=True):
@@ -24,6 +26,25 @@ class MatchKeys(msgspec.Struct, frozen=True):
 
     def __repr__(self) -> str:
         return "MatchKeys(...)"
+
+
+class Keyring:
+    """The one holder of a match's keys on this machine. A spectator gets no `keys`, only the other two."""
+
+    def __init__(self, keys: MatchKeys | None = None) -> None:
+        self.keys = keys
+        self.token = keys.token if keys else b""
+        self.host_fingerprint = fingerprint(KeyPair(keys.host_secret).public) if keys else b""
+
+    def learn(self, host_key: bytes, token: bytes, keys: MatchKeys | None) -> None:
+        """Takes what a host has sent."""
+        if keys and len(keys.host_secret) != KEY_BYTES:
+            raise ProtocolError("it sent a malformed key")
+        self.host_fingerprint, self.token, self.keys = fingerprint(host_key), token, keys
+
+    @property
+    def has_password(self) -> bool:
+        return bool(self.keys and self.keys.password_key)
 
 
 def stretch(password: str, host_key: bytes) -> bytes:

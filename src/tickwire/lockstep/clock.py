@@ -1,4 +1,4 @@
-"""When a peer runs each tick. Only the router's clock counts; these follow it.
+"""The two strategies for when a peer runs each tick. Only the router's clock counts; these follow it.
 
 A position is in ticks: at 7.25, seven ticks are due and the picture is a quarter of the way on.
 """
@@ -6,6 +6,9 @@ A position is in ticks: at 7.25, seven ticks are due and the picture is a quarte
 import math
 from collections import deque
 from itertools import islice
+from typing import Protocol
+
+from tickwire.lockstep import messages as m
 
 # Absorbs rounding, so that a tick due at exactly this update is not put off to the next.
 EPSILON_TICKS = 1e-4
@@ -22,31 +25,53 @@ _UNNOTICED_SECONDS = 1 / 60
 _RECENT_SAMPLES = 15
 # Under rollback, a larger error is closed at once instead of slewed away.
 _JUMP_TICKS = 3.0
-_BEAT_WEIGHT = 0.1
+_SYNC_WEIGHT = 0.1
 
 
 def _slewed(value: float, target: float, most: float) -> float:
     return value + max(-most, min(most, target - value))
 
 
-class TrailingClock:
-    """Lockstep: trails the seals by a high percentile of their lateness, so that few ticks wait for theirs."""
+class FollowerClock(Protocol):
+    def position(self, now: float) -> float: ...
+
+    def due(self, now: float, sealed_ticks: int) -> int:
+        """How many ticks should have run by now."""
+
+    def sealed(self, tick: int, now: float) -> None: ...
+
+    def observe(self, message: m.ClockDelay | m.ClockSync, rtt: float, now: float) -> None: ...
+
+    def promise(self, stamp: int) -> int:
+        """What to promise the router, when no command will be stamped before `stamp`. Zero is nothing."""
+
+
+class LockstepClock:
+    """Trails the seals by a high percentile of their lateness, so that few ticks wait for theirs."""
 
     def __init__(self, tick_rate: int, *, local: bool) -> None:
         self._tick_rate = tick_rate
         self._local = local
-        self._slipped_seconds = 0.0
+        self._stopped_seconds = 0.0
         # Each is a seal's arrival on this machine's clock, less its place on the router's.
         self._lateness: deque[float] = deque(maxlen=_LATENESS_SAMPLES)
         self._arrived: list[float] = []
         self._target = self._trail = 0.0
         self._now: float | None = None
 
-    def slip(self, seconds: float) -> None:
-        self._slipped_seconds += seconds
+    def due(self, now: float, sealed_ticks: int) -> int:
+        position = self.position(now)
+        return sealed_ticks if self._local else int(min(position, sealed_ticks))
+
+    def observe(self, message: m.ClockDelay | m.ClockSync, rtt: float, now: float) -> None:
+        if isinstance(message, m.ClockDelay):
+            self._stopped_seconds += message.seconds
+
+    def promise(self, stamp: int) -> int:
+        return 0
 
     def sealed(self, tick: int, now: float) -> None:
-        self._arrived.append(now - self._slipped_seconds - (tick + 1) / self._tick_rate)
+        self._arrived.append(now - self._stopped_seconds - (tick + 1) / self._tick_rate)
 
     def position(self, now: float) -> float:
         if self._arrived:
@@ -58,7 +83,7 @@ class TrailingClock:
         else:
             self._trail = _slewed(self._trail, self._target, MAX_SLEW * (now - self._now))
         self._now = now
-        return (now - self._slipped_seconds - self._trail) * self._tick_rate + EPSILON_TICKS
+        return (now - self._stopped_seconds - self._trail) * self._tick_rate + EPSILON_TICKS
 
     def _learn(self) -> None:
         arrived, self._arrived = self._arrived, []
@@ -78,8 +103,8 @@ class TrailingClock:
             self._target = max(usual[int(_LATENESS_PERCENTILE * len(usual))], tail)
 
 
-class SharedClock:
-    """Rollback: every peer runs the same tick at the same moment, so none does all the rolling back."""
+class RollbackClock:
+    """Every peer runs the same tick at the same moment, so none does all the rolling back."""
 
     def __init__(self, tick_rate: int) -> None:
         self._tick_rate = tick_rate
@@ -87,11 +112,23 @@ class SharedClock:
         self._running = False
         self._now: float | None = None
 
-    def beat(self, position: float, running: bool, rtt: float, now: float) -> None:
+    def due(self, now: float, sealed_ticks: int) -> int:
+        return max(int(self.position(now)), sealed_ticks)
+
+    def sealed(self, tick: int, now: float) -> None:
+        """Seals trail this clock, so they say nothing about it."""
+
+    def promise(self, stamp: int) -> int:
+        return stamp
+
+    def observe(self, message: m.ClockDelay | m.ClockSync, rtt: float, now: float) -> None:
+        if not isinstance(message, m.ClockSync):
+            return
         self._advance(now)
-        sample = position + running * rtt / 2 * self._tick_rate
+        running = message.running
+        sample = message.position + running * rtt / 2 * self._tick_rate
         if running and self._running and abs(sample - self._estimate) < _JUMP_TICKS:
-            self._estimate += _BEAT_WEIGHT * (sample - self._estimate)
+            self._estimate += _SYNC_WEIGHT * (sample - self._estimate)
         else:
             self._estimate = sample
         self._running = running

@@ -1,9 +1,9 @@
 """Choosing a new host.
 
-When the router falls silent, peers dial each other. Each player that has then lost the router stands, and
-gives way to any lower id that stands. A vote binds the voter until its candidate gives way, hangs up or is
+When the router falls silent, peers dial each other. Each player that has then lost the router is a candidate, and
+gives way to any candidate with a lower id. A vote binds the voter until its candidate gives way, disconnects or is
 silent for the whole timeout, and the winner needs over half of the other players. So two cannot both win.
-A host that closes names an heir, who needs no votes, only that those who are out of its reach or have given
+A host that closes names a successor, who needs no votes, only that those who are out of its reach or have given
 up on it are too few to elect another.
 """
 
@@ -23,10 +23,10 @@ SEARCH_AFTER_SECONDS = 2.0
 FRESH_SECONDS = 1.5
 # How long a winner waits to hear from every player, any of whom may hold a longer log.
 GATHER_SECONDS = 0.7
-# The same for an heir, whose peers have had no time to dial.
+# The same for a successor, whose peers have had no time to dial.
 SUCCESSOR_WAIT_SECONDS = 2.0
 # With no majority in reach for this long, the peer ends.
-HOPELESS_SECONDS = 1.5
+NO_QUORUM_SECONDS = 1.5
 # However it goes, an election lasts no longer than this many timeouts, each a candidate that fell silent.
 MAX_ELECTION_TIMEOUTS = 4
 
@@ -55,24 +55,24 @@ class Election:
         self._mesh = mesh
         self._could_be_sealed = could_be_sealed
         self._me = follower.player
-        self._leavers = {follower.welcome.host: EndReason.timeout}
+        self._leavers = {follower.host: EndReason.timeout}
         self._handover: m.Handover | None = None
         self._handover_rank = -1
         self._ballot = 0
         self._vote: tuple[int, int] | None = None
         self._voted_on: MeshLink | None = None
         self._asked: set[MeshLink] = set()
-        self._now = self._hopeful_at = self._handover_at = now
+        self._now = self._quorum_at = self._handover_at = now
 
     @staticmethod
     def is_needed(follower: Follower, mesh: Mesh) -> bool:
         link = follower.link
         silent = link.silence > min(SEARCH_AFTER_SECONDS, follower.config.timeout / 3)
-        return silent or link.closure is not None or any(_gossip(other, follower) for other in mesh)
+        return silent or link.closure is not None or any(_relayed_handover(other, follower) for other in mesh)
 
     @staticmethod
     def status_at_rest(follower: Follower) -> m.ElectionStatus:
-        return m.ElectionStatus(follower.welcome.epoch, False, False, False, 0, 0, 0, None, None)
+        return m.ElectionStatus(follower.epoch, False, False, False, 0, 0, 0, None, None)
 
     def poll(self, now: float, has_game: bool) -> Won | MeshLink | Failed | None:
         """A `MeshLink` is the link to the new host."""
@@ -90,8 +90,8 @@ class Election:
         )
         peers = self._searching_peers()
         voters = {player: other for player, other in peers.items() if player in electorate}
-        if self._is_hopeful(electorate, voters):
-            self._hopeful_at = now
+        if self._has_quorum_in_reach(electorate, voters):
+            self._quorum_at = now
         if self.lost_at is not None:
             if host := next((other for other in self._mesh.dialled.values() if other.welcome), None):
                 return host
@@ -107,7 +107,7 @@ class Election:
     def _status(self, has_game: bool) -> m.ElectionStatus:
         log = self._follower.log
         return m.ElectionStatus(
-            epoch=self._follower.welcome.epoch,
+            epoch=self._follower.epoch,
             searching=True,
             lost=self.lost_at is not None,
             has_game=has_game,
@@ -119,7 +119,7 @@ class Election:
         )
 
     def handover(self) -> m.Handover | None:
-        """Whom this peer names, if it is the heir and closes before taking over."""
+        """Whom this peer names, if it is the successor and closes before taking over."""
         if self._handover is None or self._handover.successor != self._me:
             return None
         rest = tuple(player for player in self._handover.awaited if player != self._me)
@@ -135,20 +135,20 @@ class Election:
     def _learn_of_closes(self) -> None:
         follower = self._follower
         for player, link in [
-            (follower.welcome.host, follower.link),
+            (follower.host, follower.link),
             *((c.player, c.link) for c in self._all()),
         ]:
             if player is not None and link.closure and (handover := handover_in(link.closure)):
                 self._leavers[player] = link.closure.reason
                 self._accept(handover)
         for other in self._mesh:
-            if handover := _gossip(other, follower):
+            if handover := _relayed_handover(other, follower):
                 if follower.link.closure is None:
-                    self._leavers[follower.welcome.host] = EndReason.closed
+                    self._leavers[follower.host] = EndReason.closed
                     follower.link.close(EndReason.timeout)
                 self._accept(handover)
         if self._handover and self._handover.successor != self._me:
-            # An heir that is silent for a whole timeout counts as a host that crashed.
+            # A successor that is silent for a whole timeout counts as a host that crashed.
             successor = self._mesh.dialled.get(self._handover.successor)
             if successor and successor.link.established and successor.link.closure is None:
                 self._handover_at = max(self._handover_at, self._now - successor.link.silence)
@@ -175,16 +175,14 @@ class Election:
             and other.link.silence < FRESH_SECONDS
         }
 
-    def _is_hopeful(self, electorate: set[int], voters: dict[int, MeshLink]) -> bool:
+    def _has_quorum_in_reach(self, electorate: set[int], voters: dict[int, MeshLink]) -> bool:
         follower = self._follower
         if self._handover:
             return (
                 self._handover.successor != self._me
                 or self._now - self._handover_at < follower.config.timeout
             )
-        has_new_host = any(
-            c.status and c.status.epoch > follower.welcome.epoch for c in self._mesh if not c.joiner
-        )
+        has_new_host = any(c.status and c.status.epoch > follower.epoch for c in self._mesh if not c.joiner)
         return (
             has_new_host
             or bool(self._voted_on)
@@ -199,14 +197,14 @@ class Election:
         if self._handover:
             self._voted_on = self._vote = None
             return
-        state = {
+        candidates = {
             player: other
             for player, other in self._mesh.dialled.items()
-            if player in voters and other.link.closure is None and _stands(other)
+            if player in voters and other.link.closure is None and _is_candidate(other)
         }
-        lowest = min(state, default=None)
+        lowest = min(candidates, default=None)
         if lowest is not None and (lowest < self._me or not has_game):
-            self._voted_on = state[lowest]
+            self._voted_on = candidates[lowest]
             assert self._voted_on.status
             self._ballot, self._vote = self._ballot + 1, self._voted_on.status.vote
         elif bound or (has_game and self._vote is None):
@@ -254,19 +252,19 @@ class Election:
 
     def _next_epoch(self, peers: dict[int, MeshLink]) -> int:
         """Past every peer's, within reason: one false claim must not use up the numbers."""
-        own = self._follower.welcome.epoch
+        own = self._follower.epoch
         claims = (other.status.epoch for other in peers.values() if other.status)
         return max([own, *(epoch for epoch in claims if epoch <= own + EPOCHS_KEPT)]) + 1
 
     def _failure(self, electorate: set[int]) -> Failed | None:
         assert self.lost_at is not None
         timeout = self._follower.config.timeout
-        too_few = not self._handover and len(electorate) < 2 and self._hopeful_at < self._now
-        hopeless = self._now - self._hopeful_at > HOPELESS_SECONDS
+        too_few = not self._handover and len(electorate) < 2 and self._quorum_at < self._now
+        no_quorum = self._now - self._quorum_at > NO_QUORUM_SECONDS
         if (
             too_few
-            or hopeless
-            or self._now - self.lost_at > MAX_ELECTION_TIMEOUTS * timeout + HOPELESS_SECONDS
+            or no_quorum
+            or self._now - self.lost_at > MAX_ELECTION_TIMEOUTS * timeout + NO_QUORUM_SECONDS
         ):
             return Failed(
                 "the host is out of reach, and so are too many of the other players to choose a new one. "
@@ -279,12 +277,10 @@ def handover_in(closure: Closure) -> m.Handover | None:
     return m.read_handover.or_none(closure.payload) if closure.by_peer else None
 
 
-def _gossip(other: MeshLink, follower: Follower) -> m.Handover | None:
-    """Another player's word that this peer's host has closed, in case its own farewell was lost."""
+def _relayed_handover(other: MeshLink, follower: Follower) -> m.Handover | None:
+    """Another player's word that this peer's host has closed, in case the host's own CLOSE was lost."""
     status = other.status
-    trusted = (
-        status and other.player in follower.player_list.players and status.epoch == follower.welcome.epoch
-    )
+    trusted = status and other.player in follower.player_list.players and status.epoch == follower.epoch
     return status.handover if status and trusted else None
 
 
@@ -292,7 +288,7 @@ def _quorum(electorate: set[int]) -> int:
     return max(2, len(electorate) // 2 + 1)
 
 
-def _stands(other: MeshLink) -> bool:
+def _is_candidate(other: MeshLink) -> bool:
     return other.status is not None and other.status.vote == (other.player, other.status.ballot)
 
 

@@ -6,7 +6,7 @@ from operator import itemgetter
 
 from tickwire.base.errors import ProtocolError
 from tickwire.lockstep import messages as m
-from tickwire.lockstep.clock import SharedClock, TrailingClock
+from tickwire.lockstep.clock import FollowerClock, LockstepClock, RollbackClock
 from tickwire.lockstep.link import Link
 from tickwire.lockstep.log import Log, LogState
 from tickwire.lockstep.outbox import Outbox, is_big
@@ -31,14 +31,16 @@ class Follower:
 
     def attach(self, link: Link, welcome: m.Welcome) -> None:
         self.link = link
-        self.welcome = welcome
+        self.host, self.epoch, self.first_sequence = welcome.host, welcome.epoch, welcome.next_sequence
         self.config = welcome.config
         self.player = welcome.player
         self.waiting = m.Waiting((), 0.0)
         self.awaited: tuple[int, ...] = ()
         self.pause_tick = math.inf
-        self._trailing = TrailingClock(self.config.tick_rate, local=self.is_host)
-        self._shared = SharedClock(self.config.tick_rate)
+        rate, local = self.config.tick_rate, self.is_host
+        self.clock: FollowerClock = (
+            RollbackClock(rate) if self.config.window else LockstepClock(rate, local=local)
+        )
         self._reported = m.Progress(0), -math.inf
         link.timeout = self.config.timeout
         self.buffer.forget_unsealed()
@@ -58,17 +60,11 @@ class Follower:
 
     @property
     def is_host(self) -> bool:
-        return self.player == self.welcome.host
-
-    def position(self, now: float) -> float:
-        return (self._shared if self.config.window else self._trailing).position(now)
+        return self.player == self.host
 
     def due(self, now: float) -> int:
         """How many ticks should have run by now. Under rollback that goes beyond the log."""
-        position = self.position(now)
-        if self.config.window:
-            return max(int(position), self.log.end)
-        return self.log.end if self.is_host else int(min(position, self.log.end))
+        return self.clock.due(now, self.log.end)
 
     def read(self, messages: Iterable[bytes], now: float) -> Iterator[m.MatchMessage | m.LogStart]:
         """Takes in the router's messages, and yields those for the layer above. Raises ProtocolError."""
@@ -80,14 +76,14 @@ class Follower:
                 yield message
             elif isinstance(message, m.MatchMessage):
                 yield message
-            elif not self._file(message, now):
+            elif not self._buffer(message, now):
                 self._observe(message, now)
 
     def submit(self, payload: bytes, stamp: int) -> None:
         self._transmit(self.outbox.add(payload, stamp))
 
     def request_pause(self, paused: bool) -> None:
-        """The wish is kept for a new router until the next pause or unpause is sealed."""
+        """The request is kept for a new router until the next pause or unpause is sealed."""
         self.link.send(m.encode(m.PauseRequest(paused)))
         self._pause_request = None if paused == self._is_paused() else paused
 
@@ -101,10 +97,10 @@ class Follower:
             commands += [(self.player, payload) for payload in self.outbox.expected(tick, self.log.end)]
         return tuple(sorted(commands, key=itemgetter(0)))
 
-    def report(self, tick: int, promise: int, now: float) -> None:
+    def report(self, tick: int, stamp: int, now: float) -> None:
         """Tells the router how far this peer has run, and under rollback how far it may seal."""
         last, sent_at = self._reported
-        promise = promise if self.config.window and self.player is not None else 0
+        promise = 0 if self.player is None else self.clock.promise(stamp)
         progress = m.Progress(tick, max(0, self.log.end - tick), promise)
         if promise > last.promise:
             self.link.send(m.encode(progress))
@@ -117,24 +113,24 @@ class Follower:
 
     def _transmit(self, submit: m.Submit) -> None:
         if is_big(submit.payload):
-            self.buffer.hold(
+            self.buffer.add_bulk_command(
                 m.bulk_command_id((self.player, submit.sequence), submit.payload), submit.payload
             )
             self.link.send_bulk(m.encode(submit))
         else:
             self.link.send(m.encode(submit))
 
-    def _file(self, message: object, now: float) -> bool:
+    def _buffer(self, message: object, now: float) -> bool:
         match message:
             case m.Command():
-                self.buffer.file(message)
+                self.buffer.add_command(message)
             case m.Seal():
                 self.buffer.seal(message)
                 self._pass_gate(now)
             case m.Seek(tick):
                 self.buffer.cursor = tick
             case m.BulkCommand(bulk_id, payload):
-                self.buffer.hold(bulk_id, payload)
+                self.buffer.add_bulk_command(bulk_id, payload)
                 self.link.send(m.encode(m.BulkAck(bulk_id)))
                 self._pass_gate(now)
             case _:
@@ -143,8 +139,7 @@ class Follower:
 
     def _pass_gate(self, now: float) -> None:
         while (gate := self.buffer.try_next()) is Gate.READY:
-            if not self.config.window:
-                self._trailing.sealed(self.log.end - 1, now)
+            self.clock.sealed(self.log.end - 1, now)
             if self._pause_request == self._is_paused():
                 self._pause_request = None
             if self.log.end > self.pause_tick:
@@ -156,11 +151,11 @@ class Follower:
 
     def _observe(self, message: object, now: float) -> None:
         match message:
-            case m.ClockSync(position, running, awaited):
-                self._shared.beat(position, running, self.link.rtt, now)
-                self.awaited = awaited
-            case m.ClockDelay(seconds):
-                self._trailing.slip(seconds)
+            case m.ClockSync():
+                self.clock.observe(message, self.link.rtt, now)
+                self.awaited = message.awaited
+            case m.ClockDelay():
+                self.clock.observe(message, self.link.rtt, now)
             case m.PauseAhead(tick):
                 self.pause_tick = tick
             case m.PlayerList():

@@ -8,7 +8,7 @@ MAX_SEATS = 1024
 # How long a player who timed out keeps its place from strangers: enough to restart a computer.
 SEAT_HOLD_SECONDS = 300.0
 
-# A command up to this size shares a packet with its seal. A bigger one travels as a parcel on the bulk lane.
+# A command up to this size shares a packet with its seal. A bigger one travels on the bulk lane.
 MAX_SMALL_COMMAND_BYTES = 1000
 # One player's share of one tick; the rest waits for the next. Real matches peak at 44 commands.
 MAX_COMMANDS_PER_TICK = 256
@@ -16,7 +16,7 @@ MAX_COMMAND_BYTES_PER_TICK = 16_384
 # One player's commands that are sent but not yet sealed. `send` refuses past these, so a peer past them floods.
 MAX_UNSEALED_COMMANDS = 8192
 MAX_UNSEALED_BYTES = 32 << 20
-# Parcels that a peer holds for ticks not yet sealed: two for each player. The oldest, whose sender left, go first.
+# Bulk commands held for ticks not yet sealed: two for each player. The oldest, whose sender left, go first.
 MAX_BULK_COMMAND_BYTES = 2 * MAX_PLAYERS << 20
 
 # The largest run-ahead, rollback window and input delay, in ticks.

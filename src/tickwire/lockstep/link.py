@@ -27,6 +27,9 @@ class LocalLink:
         messages, self._inbox = self._inbox, []
         return messages
 
+    def take_first(self) -> bytes:
+        return self._inbox.pop(0)
+
     def close(self, reason: EndReason, message: str = "", payload: bytes = b"") -> None:
         if self.closure is None:
             self.closure = Closure(reason, message, payload, False)

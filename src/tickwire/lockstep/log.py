@@ -6,19 +6,15 @@ from typing import Annotated
 
 import msgspec
 
+from tickwire.base.decoding import Count, Packed, Positive
 from tickwire.base.errors import EndReason, ProtocolError
+from tickwire.lobby import Seat
 from tickwire.lockstep.limits import MAX_LOG_BYTES, MAX_LOG_TICKS, MAX_SEATS
 
-Count = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
-Positive = Annotated[int, msgspec.Meta(ge=1, le=2**53)]
 PlayerId = Annotated[int, msgspec.Meta(ge=0, lt=MAX_SEATS)]
 
 # A peer more host changes behind than this cannot be told apart from a stranger.
 EPOCHS_KEPT = 16
-
-
-class Packed(msgspec.Struct, frozen=True, array_like=True):
-    """The base of all that crosses the wire: a MessagePack array of the fields, after any tag."""
 
 
 class Joined(Packed, frozen=True, tag=0):
@@ -76,16 +72,6 @@ class SealedTick(Packed, frozen=True):
         return sum(len(payload) for _, payload in self.commands)
 
 
-class Seat(Packed, frozen=True):
-    """`key` is the public half of the seat's secret. A `claimable` seat is one of a save, open to its name."""
-
-    name: str
-    key: bytes
-    left: EndReason | None = None
-    left_tick: Count = 0
-    claimable: bool = False
-
-
 class LogState(msgspec.Struct, array_like=True):
     """All that the log says, up to but not including `tick`."""
 
@@ -116,10 +102,10 @@ class LogState(msgspec.Struct, array_like=True):
         for player, _ in sealed.commands:
             self.sequences[player] = self.sequences.get(player, 0) + 1
         for notice in sealed.notices:
-            self._note(notice)
+            self._apply_notice(notice)
         self.tick += 1
 
-    def _note(self, notice: Notice) -> None:
+    def _apply_notice(self, notice: Notice) -> None:
         match notice:
             case Joined(player, name, key):
                 self.seats[player] = Seat(name, key)
@@ -139,7 +125,7 @@ class LogState(msgspec.Struct, array_like=True):
 
 
 class Log:
-    """The sealed ticks from `start` up to `end`, and the standing after them."""
+    """The sealed ticks from `start` up to `end`, and the state after them."""
 
     def __init__(self, state: LogState) -> None:
         self.state = state.copy()

@@ -8,20 +8,20 @@ from tickwire.lobby import JoinAttempt
 from tickwire.lockstep import messages as m
 from tickwire.lockstep.limits import MAX_PLAYERS, MAX_SPECTATORS
 from tickwire.lockstep.log import Log
-from tickwire.lockstep.seating import Joiner
+from tickwire.lockstep.membership import Joiner
 from tickwire.transport import Connection
 
 # The status is asked for once the handshake is through, which may be long after the dialling.
 Dial = Callable[[tuple[str, int], Callable[[], m.ElectionStatus]], JoinAttempt]
 
-# A peer that refused or hung up is not tried again sooner.
+# A peer that refused or closed is not tried again sooner.
 REDIAL_SECONDS = 0.5
 MAX_ACCEPTED_LINKS = MAX_PLAYERS + MAX_SPECTATORS
 
 
 @dataclass(eq=False)
 class MeshLink:
-    """One link: dialled, with a `attempt`, or accepted, with an `joiner`.
+    """One link: dialled, with an `attempt`, or accepted, with a `joiner`.
 
     Every searching peer dials every player, and a vote goes out on the link that would lead to the new host.
     """
@@ -111,8 +111,8 @@ class Mesh:
                 other.told = status
                 other.link.send(m.encode(status))
 
-    def hang_up(self, keep: MeshLink | None = None) -> None:
-        """Closes the links that this peer dialled. The others are their callers' to close."""
+    def close_dialled(self, keep: MeshLink | None = None) -> None:
+        """Closes the links that this peer dialled. The others are their diallers' to close."""
         for other in self.dialled.values():
             if other is not keep:
                 other.link.close(EndReason.closed)

@@ -5,11 +5,11 @@ from typing import Annotated
 
 import msgspec
 
-from tickwire.base.decoding import Decoder
+from tickwire.base.decoding import Count, Decoder, Packed
 from tickwire.base.errors import EndReason
 from tickwire.lobby import MatchKeys
 from tickwire.lockstep.limits import MAX_BEHIND_SECONDS, MAX_LEAD_TICKS, MAX_PLAYERS, MAX_SPECTATORS
-from tickwire.lockstep.log import Count, LogState, Notice, Packed, PlayerId, SealedTick
+from tickwire.lockstep.log import LogState, Notice, PlayerId, SealedTick
 
 Seconds = Annotated[float, msgspec.Meta(ge=0, le=1e12)]
 Lead = Annotated[int, msgspec.Meta(ge=0, le=MAX_LEAD_TICKS)]
@@ -35,7 +35,7 @@ class MatchConfig(Packed, frozen=True):
 
 
 class Handover(Packed, frozen=True):
-    """Rides on a host's close. The heir waits for the `awaited`. `rank` grows if the heir closes too."""
+    """Rides on a host's close. The successor waits for the `awaited`. `rank` grows if the successor closes too."""
 
     successor: PlayerId
     awaited: Annotated[tuple[PlayerId, ...], msgspec.Meta(max_length=MAX_PLAYERS)]
@@ -211,7 +211,7 @@ class ElectionStatus(Packed, frozen=True, tag=18):
 
 
 class Request(Packed, frozen=True):
-    """Rides on the lobby's hello. An `migrating` was in the match and is losing its router: this is its status."""
+    """Rides on the lobby's hello. A `migrating` peer was in the match and is losing its router: this is its status."""
 
     spectate: bool = False
     returning: bool = False
@@ -268,5 +268,5 @@ def encode(message: Packed) -> bytes:
 
 
 def bulk_command_id(label: object, payload: bytes) -> bytes:
-    """A sender can work out the id of its own parcel, so the router need not send it back."""
+    """A sender can work out the id of its own bulk command, so the router need not send it back."""
     return hashlib.blake2b(repr(label).encode() + payload, digest_size=12).digest()

@@ -53,7 +53,7 @@ class Outbox:
             self._size_bytes -= len(self._unsealed.popleft().payload)
 
     def expected(self, tick: int, first_unsealed: int) -> Iterator[bytes]:
-        """The commands likely to land on `tick`. Nobody knows when a big one will, or those behind it."""
+        """The commands likely to run on `tick`. Nobody knows when a big one will, or those behind it."""
         for submit in self._unsealed:
             if is_big(submit.payload) or submit.stamp > tick:
                 return

@@ -13,15 +13,15 @@ from tickwire.lockstep.limits import (
     MAX_UNSEALED_COMMANDS,
 )
 from tickwire.lockstep.log import Log, Notice, SealedTick
-from tickwire.lockstep.member import Member
+from tickwire.lockstep.member import Member, Phase, broadcast
 from tickwire.lockstep.outbox import is_big
 
 
 @dataclass
-class Shipment:
+class BulkTransfer:
     """A big command on its way to the peers."""
 
-    bulk_id: m.BulkCommand
+    command: m.BulkCommand
     holders: set[Member]
 
 
@@ -32,7 +32,7 @@ class PendingCommands:
     next_sequence: int
     waiting: dict[int, m.Submit] = field(default_factory=dict)
     waiting_bytes: int = 0
-    shipment: Shipment | None = None
+    transfer: BulkTransfer | None = None
     # The tick of its latest command, and how much of its share of that tick is used.
     last_tick: int = -1
     used_count: int = 0
@@ -40,20 +40,23 @@ class PendingCommands:
 
 
 class Sequencer:
-    """Owns the router's log. Under rollback a command is announced when it lands; in lockstep, with its seal."""
+    """Owns the router's log. A command is announced with its seal or, with `announce_early`, once it has its tick."""
 
-    def __init__(self, log: Log, config: m.MatchConfig, members: list[Member]) -> None:
+    def __init__(
+        self, log: Log, config: m.MatchConfig, members: list[Member], *, announce_early: bool
+    ) -> None:
         self.log = log
         self._config = config
         self._members = members
+        self._announce_early = announce_early
         self._pending: dict[int, PendingCommands] = {}
-        # For each unsealed tick: (player, payload, parcel id or None).
-        self._landed: dict[int, list[tuple[int, bytes, bytes | None]]] = {}
+        # For each unsealed tick: (player, payload, the id of a bulk command or None).
+        self._scheduled: dict[int, list[tuple[int, bytes, bytes | None]]] = {}
 
     def restart(self, player: int) -> int:
         """Drops the player's commands that have no tick yet. Returns the sequence that its next must have."""
         pending = self._pending_of(player)
-        pending.waiting, pending.waiting_bytes, pending.shipment = {}, 0, None
+        pending.waiting, pending.waiting_bytes, pending.transfer = {}, 0, None
         return pending.next_sequence
 
     def has_unsealed(self, player: int) -> bool:
@@ -70,44 +73,40 @@ class Sequencer:
 
     def acknowledge(self, member: Member, bulk_id: bytes) -> None:
         for pending in self._pending.values():
-            if pending.shipment and pending.shipment.bulk_id.id == bulk_id:
-                pending.shipment.holders.add(member)
+            if pending.transfer and pending.transfer.command.id == bulk_id:
+                pending.transfer.holders.add(member)
 
-    def land(self) -> None:
+    def schedule(self) -> None:
         for player, pending in self._pending.items():
-            while pending.next_sequence in pending.waiting and self._land_next(player, pending):
+            while pending.next_sequence in pending.waiting and self._schedule_next(player, pending):
                 pass
 
     def seal(self, notices: tuple[Notice, ...]) -> None:
-        landed = sorted(self._landed.pop(self.log.end, ()), key=itemgetter(0))
-        if not self._config.window:
-            for player, payload, bulk_id in landed:
+        scheduled = sorted(self._scheduled.pop(self.log.end, ()), key=itemgetter(0))
+        if not self._announce_early:
+            for player, payload, bulk_id in scheduled:
                 self.broadcast(_command(player, 0, payload, bulk_id))
-        sealed = SealedTick(tuple((player, payload) for player, payload, _ in landed), notices)
+        sealed = SealedTick(tuple((player, payload) for player, payload, _ in scheduled), notices)
         self.broadcast(_seal_of(sealed))
         self.log.append(sealed)
-        self.land()
+        self.schedule()
 
     def broadcast(self, message: m.FromRouter) -> None:
-        data = m.encode(message)
-        for member in self._members:
-            if member.following:
-                member.link.send(data)
+        broadcast([member for member in self._members if member.gets_log], message)
 
-    def follow(self, member: Member, start: int) -> None:
+    def send_log(self, member: Member, start: int) -> None:
         """Sends `member` the log from `start`, with all that is known of later ticks, and keeps it posted."""
-        member.following, member.held = True, start
-        member.tick = max(member.tick, start)
+        member.held, member.tick = start, max(member.tick, start)
         self.resend(member, start, self.log.end)
-        for tick, landed in self._landed.items():
-            for player, payload, bulk_id in landed:
+        for tick, scheduled in self._scheduled.items():
+            for player, payload, bulk_id in scheduled:
                 if bulk_id:
                     member.link.send_bulk(m.encode(m.BulkCommand(bulk_id, payload)))
-                if self._config.window:
+                if self._announce_early:
                     member.link.send(m.encode(_command(player, tick - self.log.end, payload, bulk_id)))
         for pending in self._pending.values():
-            if pending.shipment:
-                member.link.send_bulk(m.encode(pending.shipment.bulk_id))
+            if pending.transfer:
+                member.link.send_bulk(m.encode(pending.transfer.command))
 
     def resend(self, member: Member, start: int, end: int) -> None:
         link = member.link
@@ -127,7 +126,7 @@ class Sequencer:
             self._pending[player] = PendingCommands(self.log.state.sequences.get(player, 0))
         return self._pending[player]
 
-    def _land_next(self, player: int, pending: PendingCommands) -> bool:
+    def _schedule_next(self, player: int, pending: PendingCommands) -> bool:
         submit = pending.waiting[pending.next_sequence]
         big = is_big(submit.payload)
         if not self.log.state.is_present(player) or (big and not self._all_hold(player, pending, submit)):
@@ -138,32 +137,34 @@ class Sequencer:
             pending.last_tick, pending.used_count, pending.used_bytes = tick, 0, 0
         if pending.used_count >= MAX_COMMANDS_PER_TICK or pending.used_bytes >= MAX_COMMAND_BYTES_PER_TICK:
             return False
-        bulk_id = pending.shipment.bulk_id.id if pending.shipment else None
+        bulk_id = pending.transfer.command.id if pending.transfer else None
         pending.used_count += 1
         pending.used_bytes += 0 if big else len(submit.payload)
         pending.waiting_bytes -= len(pending.waiting.pop(submit.sequence).payload)
         pending.next_sequence += 1
-        pending.shipment = None
-        self._landed.setdefault(tick, []).append((player, submit.payload, bulk_id))
-        if self._config.window:
+        pending.transfer = None
+        self._scheduled.setdefault(tick, []).append((player, submit.payload, bulk_id))
+        if self._announce_early:
             self.broadcast(_command(player, tick - self.log.end, submit.payload, bulk_id))
         return True
 
     def _all_hold(self, player: int, pending: PendingCommands, submit: m.Submit) -> bool:
         """A big command gets its tick only once the players hold it, so that it never stalls them."""
-        if pending.shipment is None:
-            bulk_id = m.BulkCommand(
+        if pending.transfer is None:
+            command = m.BulkCommand(
                 m.bulk_command_id((player, submit.sequence), submit.payload), submit.payload
             )
-            pending.shipment = Shipment(
-                bulk_id, {member for member in self._members if member.player == player}
+            pending.transfer = BulkTransfer(
+                command, {member for member in self._members if member.player == player}
             )
-            data = m.encode(bulk_id)
+            data = m.encode(command)
             for member in self._members:
-                if member.following and member.player != player:
+                if member.gets_log and member.player != player:
                     member.link.send_bulk(data)
         missing = (
-            member for member in self._members if member.counts and member not in pending.shipment.holders
+            member
+            for member in self._members
+            if member.phase is Phase.ACTIVE and member not in pending.transfer.holders
         )
         return not any(member.link.bulk_backlog_bytes for member in missing)
 

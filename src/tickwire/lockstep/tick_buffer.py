@@ -20,7 +20,7 @@ class Gate(enum.Enum):
 
 
 class TickBuffer:
-    """Files the router's commands and seals by tick, and moves each tick that is ready into `log`."""
+    """Keeps the router's commands and seals by tick, and moves each tick that is ready into `log`."""
 
     def __init__(self, state: LogState) -> None:
         self.log = Log(state)
@@ -28,16 +28,16 @@ class TickBuffer:
         self._commands: dict[int, list[Command]] = {}
         self._seals: dict[int, Seal] = {}
         self._bulk_commands: dict[bytes, bytes] = {}
-        self._filed_bytes = 0
+        self._command_bytes = 0
 
     def begin(self, state: LogState) -> None:
-        """Starts the log afresh. Parcels stay, since the bulk lane may have brought some already."""
+        """Starts the log afresh. Bulk commands stay, since the bulk lane may have brought some already."""
         self.log, self.cursor = Log(state), state.tick
 
-    def file(self, command: Command) -> None:
+    def add_command(self, command: Command) -> None:
         self._commands.setdefault(self.cursor + command.offset, []).append(command)
-        self._filed_bytes += _cost(command)
-        if self._filed_bytes > MAX_LOG_BYTES:
+        self._command_bytes += _cost(command)
+        if self._command_bytes > MAX_LOG_BYTES:
             raise ProtocolError("it sent commands without sealing them")
 
     def seal(self, seal: Seal) -> None:
@@ -46,7 +46,7 @@ class TickBuffer:
         if len(self._seals) > MAX_LOG_TICKS:
             raise ProtocolError("it sealed ticks without sending their commands")
 
-    def hold(self, bulk_id: bytes, payload: bytes) -> None:
+    def add_bulk_command(self, bulk_id: bytes, payload: bytes) -> None:
         self._bulk_commands[bulk_id] = payload
         while sum(map(len, self._bulk_commands.values())) > MAX_BULK_COMMAND_BYTES:
             del self._bulk_commands[next(iter(self._bulk_commands))]
@@ -84,13 +84,13 @@ class TickBuffer:
         self._commands.clear()
         self._seals.clear()
         self._bulk_commands.clear()
-        self._filed_bytes = 0
+        self._command_bytes = 0
         self.cursor = self.log.end
 
     def _remove(self, tick: int) -> None:
         del self._seals[tick]
         for command in self._commands.pop(tick, ()):
-            self._filed_bytes -= _cost(command)
+            self._command_bytes -= _cost(command)
             if command.is_bulk:
                 self._bulk_commands.pop(command.payload, None)
 

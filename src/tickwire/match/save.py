@@ -8,10 +8,10 @@ from tickwire.base import envelope
 from tickwire.base.decoding import Decoder
 from tickwire.base.errors import EndReason, FormatError
 from tickwire.base.identity import MATCH_MODE, Identity
-from tickwire.lobby import MatchKeys, clean_name
+from tickwire.lobby import MatchKeys, Seat, clean_name
 from tickwire.lockstep.limits import MAX_PLAYERS
-from tickwire.lockstep.log import LogState, PlayerId, Seat
-from tickwire.match.packing import MAX_CHECKPOINT_BYTES
+from tickwire.lockstep.log import LogState, PlayerId
+from tickwire.match.compression import MAX_CHECKPOINT_BYTES
 from tickwire.model.declaration import GameSpec
 from tickwire.sim.checkpoint import Checkpoint
 

@@ -4,10 +4,9 @@ import os
 from dataclasses import dataclass
 
 from tickwire.base.arguments import whole_number
-from tickwire.base.decoding import Decoder
+from tickwire.base.decoding import Count, Decoder, Packed, Positive
 from tickwire.base.errors import ArgumentError
 from tickwire.lockstep.limits import MAX_LEAD_TICKS
-from tickwire.lockstep.log import Count, Packed, Positive
 
 # Five minutes at the usual rate. Naming a line means running all the ticks since the last check again.
 MAX_CHECK_EVERY_TICKS = 10_000
@@ -31,7 +30,7 @@ class Lockstep:
 
 @dataclass(frozen=True)
 class Rollback:
-    """Every machine guesses up to `window` ticks ahead. Local input shows after `delay` ticks."""
+    """Every machine guesses up to `window` ticks ahead. Its own input shows after `delay` ticks."""
 
     window: int = 8
     delay: int = 2

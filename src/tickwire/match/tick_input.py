@@ -1,4 +1,4 @@
-"""From the log's sealed ticks to a world's orders, and to the events that a player sees."""
+"""From the log's sealed ticks to the input of a world's ticks, and to the events that a player sees."""
 
 from tickwire.base.errors import CommandError, ProtocolError
 from tickwire.lobby import clean_name

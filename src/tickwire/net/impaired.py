@@ -28,6 +28,7 @@ class ImpairedMedium:
         if not 0 <= delay_seconds < math.inf:
             raise ArgumentError(f"the delay must be a number of seconds, 0 or more, not {delay_seconds!r}")
         self._medium = RealMedium() if medium is None else medium
+        self.stopwatch = self._medium.stopwatch
         self._loss = loss
         self._delay_seconds = delay_seconds
         self._random = random.Random(seed)

@@ -31,6 +31,9 @@ class Medium(Protocol):
     @property
     def now(self) -> float: ...
 
+    def stopwatch(self) -> float:
+        """Seconds, for timing this machine's own work."""
+
     def entropy(self, count: int, /) -> bytes: ...
 
     def open(self, bind: str | None, port: int) -> Socket:

@@ -100,6 +100,9 @@ class RealMedium:
         # Also monotonic. Before Python 3.13, time.monotonic() moves in steps of 16 ms on Windows.
         return time.perf_counter()
 
+    def stopwatch(self) -> float:
+        return self.now
+
     def entropy(self, count: int, /) -> bytes:
         return os.urandom(count)
 

@@ -110,6 +110,10 @@ class Network:
 
     # The rest is the Medium that sessions use.
 
+    def stopwatch(self) -> float:
+        """Work takes no time here unless it calls `advance`, so a busy computer changes nothing."""
+        return self.now
+
     def entropy(self, count: int, /) -> bytes:
         return self._entropy.randbytes(count)
 
@@ -148,6 +152,7 @@ class _Drifting:
     def __init__(self, network: Network, rate: float) -> None:
         self._network = network
         self._rate = rate
+        self.stopwatch = network.stopwatch
         self.entropy = network.entropy
         self.open = network.open
         self.overhear = network.overhear

@@ -1,45 +1,112 @@
-"""What the two ends of the snapshot mode have in common."""
+"""The one shell around a socket, which `Session`, `Server` and `Client` share."""
 
-from abc import ABC, abstractmethod
-from typing import Self
+from typing import Generic, Protocol, Self, TypeVar
 
-from tickwire.model.events import Ended, Event
+from tickwire.base.errors import EndReason, Error
+from tickwire.model.events import Event
 from tickwire.session.io import SessionIO
+from tickwire.session.stats import Stats
+from tickwire.transport import Connection
 
 
-class End(ABC):
-    """A wire, an ending, and `with`."""
+class Core(Protocol):
+    """The sans-IO part: a `Match`, a `Room` or a `RoomClient`. It adds to `events`, and `Ended` comes last."""
 
-    _io: SessionIO
-    _ending: Ended | None = None
-    _ending_told = False
+    events: list[Event]
+
+    @property
+    def ended(self) -> bool: ...
+
+    @property
+    def connections(self) -> list[Connection]: ...
+
+    @property
+    def rollbacks(self) -> int: ...
+
+    def update(self) -> None: ...
+
+    def close(self) -> None: ...
+
+    def end(self, reason: EndReason, message: str, for_others: str = "") -> None: ...
+
+
+C = TypeVar("C", bound=Core)
+
+
+class SessionBase(Generic[C]):
+    def __init__(self, io: SessionIO, core: C) -> None:
+        io.claim(self)
+        self._io = io
+        self._core = core
+        self._is_updating = False
 
     @property
     def active(self) -> bool:
-        return self._ending is None
+        """True until the match has ended on this machine."""
+        return not self._core.ended
+
+    @property
+    def stats(self) -> Stats:
+        """How the network is doing."""
+        endpoint, links = self._io.endpoint, self._core.connections
+        rtt, loss = (
+            max((link.rtt for link in links), default=0.0),
+            max((link.loss for link in links), default=0.0),
+        )
+        return Stats(
+            rtt,
+            loss,
+            endpoint.bytes_sent,
+            endpoint.bytes_received,
+            endpoint.drops.copy(),
+            self._core.rollbacks,
+        )
 
     def update(self) -> list[Event]:
-        """Reads, does what is due and writes. It never blocks. `Ended` is the last event."""
-        events = self._update(self._io.read()) if self.active else []
-        if self._ending is None:
-            self._io.write()
-        elif not self._ending_told:
-            self._ending_told = True
-            events.append(self._ending)
+        """Exchanges packets, runs the ticks that are due, and returns what happened. It never blocks.
+
+        Call it every frame. `Ended` is the last event. Raises `StepError` if the game's `step` raises.
+        """
+        if self._is_updating:
+            raise Error(
+                "update() was called from inside the game's own step or __init__. Call it from the loop."
+            )
+        if self.active:
+            self._is_updating = True
+            try:
+                self._io.read()
+                self._core.update()
+                if self._io.failure:
+                    self._end(EndReason.unreachable, self._io.failure)
+            except Exception as error:
+                # What the game raised may hold what players must not see, so they are told only that it did.
+                self._end(EndReason.error, str(error), "the game raised an error on the other machine")
+                raise
+            except BaseException:
+                self._end(EndReason.closed, "the program was interrupted during update()")
+                raise
+            finally:
+                self._is_updating = False
+                self._flush()
+        events = self._core.events.copy()
+        self._core.events.clear()
         return events
 
-    @abstractmethod
-    def close(self) -> None: ...
-
-    @abstractmethod
-    def _update(self, now: float) -> list[Event]: ...
-
-    def _end(self, ending: Ended) -> None:
-        self._ending = self._ending or ending
-        self._io.close()
+    def close(self) -> None:
+        """Leaves the match and tells the others. If a `Session` was the host, another player takes over."""
+        if self.active:
+            self._core.close()
+            self._flush()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _end(self, reason: EndReason, message: str, for_others: str = "") -> None:
+        if self.active:
+            self._core.end(reason, message, for_others)
+
+    def _flush(self) -> None:
+        self._io.write() if self.active else self._io.close()

@@ -8,7 +8,7 @@ from tickwire.lobby import Listing, clean_name
 from tickwire.lobby.beacon import BEACON_SECONDS, DISCOVERY_PORT, Beacon
 from tickwire.model.declaration import spec_of
 from tickwire.net import Medium
-from tickwire.session.io import medium_of
+from tickwire.session.arguments import medium_of
 from tickwire.transport import Address
 
 # More than any LAN party has. Past it, new matches wait for an old one to go.
@@ -20,7 +20,11 @@ _FORGET_SECONDS = 8 * BEACON_SECONDS
 
 @dataclass(frozen=True)
 class FoundMatch:
-    """Pass `address` to `tw.join` if `mode` is "match", and to `tw.connect` if it is "snapshot"."""
+    """A match on the local network, hosted by `name`, with `players` in of `max_players`.
+
+    `password` says whether it needs one. Pass `address` to `tw.join` if `mode` is "match", and to `tw.connect`
+    if it is "snapshot".
+    """
 
     address: Address
     name: str
@@ -58,6 +62,7 @@ class Discovery:
         self._heard = {key: heard for key, heard in self._heard.items() if now - heard[1] < _FORGET_SECONDS}
 
     def close(self) -> None:
+        """Stops listening."""
         self._socket.close()
         self._heard = {}
 
@@ -85,5 +90,8 @@ class Discovery:
 
 
 def discover(Game: type, *, network: Medium | None = None) -> Discovery:  # noqa: N803
-    """Starts listing the hosts on the local network that `advertise`. Call `update()`, then read `matches`."""
+    """Starts listing the hosts on the local network that `advertise` this version of `Game`.
+
+    Call `update()`, then read `matches`. `network` is a `tw.testing.Network`, or None for the real one.
+    """
     return Discovery(Game, network)

@@ -1,24 +1,24 @@
 """A medium, a socket and an endpoint, joined. All three modes do their I/O through it."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 
-from tickwire.base.errors import ArgumentError
-from tickwire.lobby import Invite, Listing, MatchKeys, Target, looks_like_code
+from tickwire.lobby import Invite, Keyring, Listing, Target, looks_like_code
 from tickwire.lobby.beacon import DISCOVERY_PORT, Advertiser
-from tickwire.net import Medium, NoSocket, RealMedium, Socket, is_loopback, parse_address
+from tickwire.net import Medium, Socket, is_loopback, parse_address
 from tickwire.relay.tunnel import Tunnel, member_address, new_room, parse_relays, resolve_relays
-from tickwire.transport import Address, Endpoint, KeyPair, fingerprint
+from tickwire.transport import Address, Endpoint
 
 DEFAULT_PORT = 7777
 
 
 class SessionIO:
-    """`network` is a user's `network=` argument, and `owner` the session that a virtual network knows it by."""
+    """`claim(session)` tells a virtual network whose socket this is."""
 
-    def __init__(self, owner: object, medium: Medium, socket: Socket, tunnel: Tunnel | None = None) -> None:
-        medium.claim(owner, socket)
+    def __init__(self, medium: Medium, socket: Socket, tunnel: Tunnel | None = None) -> None:
+        self.claim = partial(medium.claim, socket=socket)
         self.medium = medium
-        self.endpoint = Endpoint(medium.entropy, medium.now)
+        self.endpoint = Endpoint(medium.entropy, medium.now, medium.stopwatch)
         self._socket = tunnel or socket
         self._tunnel = tunnel
         self._advertiser: Advertiser | None = None
@@ -27,42 +27,35 @@ class SessionIO:
     @classmethod
     def listening(
         cls,
-        owner: object,
-        network: Medium | None,
+        medium: Medium,
         *,
         bind: str | None,
         port: int,
         relay: str | Iterable[str] | None = None,
         advertise: Callable[[], Listing] | None = None,
     ) -> "SessionIO":
-        medium = medium_of(network)
         room = None if relay is None else new_room(parse_relays(relay), medium)
         socket = medium.open(bind, port)
         tunnel = Tunnel(socket, medium, room, resolve_relays(room, medium)) if room else None
-        io = cls(owner, medium, socket, tunnel)
+        io = cls(medium, socket, tunnel)
         if advertise:
             io._advertiser = Advertiser(medium.entropy(8), advertise)
         return io
 
     @classmethod
-    def dialling(cls, owner: object, network: Medium | None, address: object) -> tuple["SessionIO", Target]:
-        medium = medium_of(network)
+    def dialling(cls, medium: Medium, address: object) -> tuple["SessionIO", Target]:
         if isinstance(address, str) and looks_like_code(address):
             invite = Invite.parse(address)
             if invite.relay_room and invite.relay_room.host:
                 relays = resolve_relays(invite.relay_room, medium)
                 socket = _open_towards(medium, relays)
-                io = cls(owner, medium, socket, Tunnel(socket, medium, invite.relay_room, relays))
+                io = cls(medium, socket, Tunnel(socket, medium, invite.relay_room, relays))
                 return io, Target((member_address(invite.relay_room.host),), invite.fingerprint, invite.token)
             target = Target(_resolve(medium, invite.addresses), invite.fingerprint, invite.token)
         else:
             host, port = parse_address(address, DEFAULT_PORT)
             target = Target(_resolve(medium, [(host, port)]), unknown_name=host)
-        return cls(owner, medium, _open_towards(medium, target.addresses)), target
-
-    @classmethod
-    def offline(cls, owner: object, network: Medium | None) -> "SessionIO":
-        return cls(owner, medium_of(network), NoSocket())
+        return cls(medium, _open_towards(medium, target.addresses)), target
 
     @property
     def address(self) -> Address | None:
@@ -95,15 +88,14 @@ class SessionIO:
         if self._tunnel:
             self._tunnel.member.hosting = True
 
-    def invite(self, keys: MatchKeys, host: Address | None = None) -> str:
-        """To this wire, or to the host at that address."""
-        host_key = fingerprint(KeyPair(keys.host_secret).public)
+    def invite(self, keyring: Keyring, host: Address | None = None) -> str:
+        """To this socket, or to the host at that address."""
         if self._tunnel and (room := self._tunnel.room_with(host)):
-            return Invite(host_key, keys.token, relay_room=room).text()
+            return Invite(keyring.host_fingerprint, keyring.token, relay_room=room).text()
         addresses = (host,) if host else self._socket.addresses
         # On the guest's machine, loopback is somebody else.
         outward = tuple(address for address in addresses if not is_loopback(address[0]))
-        return Invite(host_key, keys.token, outward or addresses).text()
+        return Invite(keyring.host_fingerprint, keyring.token, outward or addresses).text()
 
     def close(self) -> None:
         if not self._closed:
@@ -114,14 +106,6 @@ class SessionIO:
             self.endpoint.close()
             self.write()
             self._socket.close()
-
-
-def medium_of(network: Medium | None) -> Medium:
-    if network is None:
-        return RealMedium()
-    if isinstance(network, type) or not hasattr(network, "claim"):
-        raise ArgumentError(f"network= takes a tw.testing.Network() or None, not {network!r}")
-    return network
 
 
 def _resolve(medium: Medium, places: Iterable[Address]) -> tuple[Address, ...]:

@@ -1,172 +1,62 @@
-"""`tw.serve`: the snapshot mode's server, joined to a wire. NumPy is imported only once one is made."""
+"""`tw.serve`: a snapshot room, joined to a socket. NumPy is imported only once one is made."""
 
 from collections.abc import Iterable
-from typing import Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 from tickwire.base.arguments import optional_text, seconds, whole_number
-from tickwire.base.errors import ArgumentError, EndReason
-from tickwire.base.identity import SNAPSHOT_MODE
-from tickwire.lobby import Admission, Listing, MatchKeys
-from tickwire.model.commands import MAX_COMMAND_BYTES
+from tickwire.base.errors import ArgumentError
+from tickwire.lobby import Keyring, MatchKeys
 from tickwire.model.declaration import spec_of
-from tickwire.model.events import Ended, Event
 from tickwire.model.tick import Setup
 from tickwire.net import Medium
-from tickwire.session.base import End
-from tickwire.session.channel import LaneChannel
-from tickwire.session.common import MAX_TICK_RATE, RosterEntry, Stats, choose_seed
-from tickwire.session.io import DEFAULT_PORT, SessionIO, medium_of
+from tickwire.session.arguments import MAX_TICK_RATE, choose_seed, medium_of
+from tickwire.session.base import SessionBase
+from tickwire.session.io import DEFAULT_PORT, SessionIO
+from tickwire.session.stats import RosterEntry
 from tickwire.transport import Address
+
+if TYPE_CHECKING:
+    from tickwire.server.room import Room  # noqa: F401
 
 G = TypeVar("G")
 
 # More than one Python process can send frames to at a playable rate.
 MAX_CLIENTS = 1024
-# How long a finished server waits for slow clients to take the last frame and the result.
-MAX_LINGER_SECONDS = 3.0
-# A client's largest message is a USERFRAME just under the size of the largest input, with one more input.
-MAX_CLIENT_MESSAGE_BYTES = 3 * MAX_COMMAND_BYTES
 
 
-class Server(End, Generic[G]):
+class Server(SessionBase["Room"], Generic[G]):
     """Runs the game and sends it to whoever connects. Made by `tw.serve`."""
-
-    def __init__(
-        self,
-        game_class: type[G],
-        *,
-        port: int,
-        bind: str | None,
-        max_players: int,
-        password: str | None,
-        seed: int | None,
-        options: object,
-        tick_rate: int,
-        send_rate: int,
-        timeout: float,
-        relay: str | Iterable[str] | None,
-        advertise: bool,
-        network: Medium | None,
-    ) -> None:
-        from tickwire.snapshot.authority import Authority
-        from tickwire.snapshot.schema import Schema
-
-        spec, medium = spec_of(game_class), medium_of(network)
-        schema, identity = Schema(spec), spec.identity(SNAPSHOT_MODE)
-        self._max_players = whole_number("max_players", max_players, 1, MAX_CLIENTS)
-        self._timeout = seconds("timeout", timeout)
-        send_rate = whole_number("send_rate", send_rate, 1, MAX_TICK_RATE)
-        setup = Setup(
-            choose_seed(seed, medium.entropy),
-            whole_number("tick_rate", tick_rate, 1, MAX_TICK_RATE),
-            spec.decode_options(spec.encode_options(options)),
-            {},
-        )
-        self._keys = MatchKeys.generate(medium.entropy, optional_text("password", password))
-        self._channels: dict[int, LaneChannel] = {}
-        self._finished_at: float | None = None
-
-        def listing() -> Listing:
-            locked = self._keys.password_key is not None
-            return Listing(identity, game_class.__name__, len(self._channels), self._max_players, locked)
-
-        self._io = SessionIO.listening(
-            self, medium, bind=bind, port=port, relay=relay, advertise=listing if advertise else None
-        )
-        self._admission = Admission(self._io.endpoint, self._keys, identity)
-        self._authority = Authority(spec, schema, setup, send_rate, self._timeout, self._io.endpoint.drops)
 
     @property
     def game(self) -> G | None:
-        """None until the first `update()`."""
-        game: G | None = self._authority.game
+        """The game itself, or None until the first `update()`."""
+        game: G | None = self._core.authority.game
         return game
 
     @property
     def tick(self) -> int:
         """The ticks run so far."""
-        return self._authority.tick
+        return self._core.authority.tick
 
     @property
     def address(self) -> Address | None:
+        """Where the server listens, as (host, port)."""
         return self._io.address
 
     @property
     def invite(self) -> str:
-        return self._io.invite(self._keys)
+        """Text for `tw.connect` that proves the server and stands in for the password."""
+        return self._io.invite(self._core.keyring)
 
     @property
     def roster(self) -> dict[int, RosterEntry]:
-        """`behind` is how long a frame has waited for its acknowledgement, beyond the round trip."""
-        now, roster = self._io.medium.now, {}
-        for player, channel in self._channels.items():
-            client = self._authority.clients[player]
-            behind = max(0.0, client.frames.unacknowledged_seconds(now) - channel.rtt)
-            roster[player] = RosterEntry(client.name, channel.rtt, behind)
-        return roster
-
-    @property
-    def stats(self) -> Stats:
-        return Stats.gather(self._io.endpoint, [channel.connection for channel in self._channels.values()])
+        """The players by id. `behind` is how long a frame has waited for its acknowledgement, beyond `rtt`."""
+        return {player: RosterEntry(*entry) for player, entry in self._core.roster.items()}
 
     def kick(self, player: int) -> None:
-        if player not in self._channels:
+        """Removes `player`, who is one of the ids in `roster`."""
+        if not self._core.kick(player):
             raise ArgumentError(f"there is no player {player!r} to kick. The ids are in `server.roster`.")
-        del self._channels[player]
-        self._authority.clients[player].dismiss(EndReason.kicked, "the server removed you from the match")
-
-    def close(self) -> None:
-        message = "the server was closed"
-        self._end(self._authority.ended or Ended(EndReason.closed, message), message)
-
-    def _update(self, now: float) -> list[Event]:
-        if failure := self._io.failure:
-            self._end(Ended(EndReason.unreachable, failure))
-            return []
-        authority = self._authority
-        authority.receive()
-        self._release_closed()
-        self._admit(now)
-        try:
-            events = [] if authority.ended else authority.run(now)
-        except Exception as error:
-            # What the game raised may hold what players must not see, so they are told only that it did.
-            self._end(Ended(EndReason.error, str(error)), "the server's game raised an error")
-            raise
-        # The ticks may have dismissed some.
-        self._release_closed()
-        if authority.ended:
-            self._finished_at = now if self._finished_at is None else self._finished_at
-            delivered = all(channel.delivered for channel in self._channels.values())
-            if delivered or now > self._finished_at + MAX_LINGER_SECONDS:
-                self._end(authority.ended, authority.ended.message)
-        return events
-
-    def _release_closed(self) -> None:
-        for player, channel in list(self._channels.items()):
-            if closure := channel.connection.closure:
-                del self._channels[player]
-                if client := self._authority.clients.get(player):
-                    client.leave(closure.reason)
-
-    def _admit(self, now: float) -> None:
-        for joining in self._admission.poll(now):
-            if self._authority.ended:
-                joining.refuse(EndReason.finished, "the match is over")
-            elif len(self._channels) >= self._max_players:
-                joining.refuse(EndReason.full, f"the server is full, with {self._max_players} player(s)")
-            else:
-                joining.admit()
-                joining.connection.timeout = self._timeout
-                joining.connection.receive_limit_bytes = MAX_CLIENT_MESSAGE_BYTES
-                channel = LaneChannel(joining.connection)
-                self._channels[self._authority.admit(channel, joining.name)] = channel
-
-    def _end(self, ending: Ended, farewell: str = "") -> None:
-        for channel in self._channels.values():
-            channel.close(ending.reason, farewell)
-        self._channels.clear()
-        super()._end(ending)
 
 
 def serve(
@@ -185,19 +75,38 @@ def serve(
     advertise: bool = False,
     network: Medium | None = None,
 ) -> Server[G]:
-    """Runs the game here alone, from the first `update()`, and sends its entities `send_rate` times a second."""
-    return Server(
-        Game,
-        port=port,
-        bind=bind,
-        max_players=max_players,
-        password=password,
-        seed=seed,
-        options=options,
-        tick_rate=tick_rate,
-        send_rate=send_rate,
-        timeout=timeout,
-        relay=relay,
-        advertise=advertise,
-        network=network,
+    """Runs the game on this machine alone, from the first `update()`, and sends its entities to the clients.
+
+    Args:
+        Game: The class that has `@tw.game(replicated=...)` and an `entities` method.
+        port: The UDP port to listen on. 0 picks a free one.
+        bind: The address of this machine to listen on. By default it listens on all of them.
+        max_players: How many may play at once.
+        password: What a client without an invite must know.
+        seed: Reaches the game as `setup.seed`. By default one is picked at random.
+        options: An instance of the game's `options=` dataclass. It reaches the game as `setup.options`.
+        tick_rate: How many times a second `step` runs.
+        send_rate: How many times a second each client is sent the entities.
+        timeout: The seconds of silence after which a client is dropped.
+        relay: "[token@]host:port" of a relay, or a list of them, for clients who cannot reach the server directly.
+        advertise: Whether `tw.discover` lists the server on the local network.
+        network: A `tw.testing.Network`, to play in memory in place of the real network.
+    """
+    from tickwire.server.room import Room
+    from tickwire.snapshot.authority import Authority
+    from tickwire.snapshot.schema import Schema
+
+    spec, medium = spec_of(Game), medium_of(network)
+    schema, timeout = Schema(spec), seconds("timeout", timeout)
+    max_players = whole_number("max_players", max_players, 1, MAX_CLIENTS)
+    send_rate = whole_number("send_rate", send_rate, 1, MAX_TICK_RATE)
+    tick_rate = whole_number("tick_rate", tick_rate, 1, MAX_TICK_RATE)
+    setup = Setup(
+        choose_seed(seed, medium.entropy), tick_rate, spec.decode_options(spec.encode_options(options)), {}
     )
+    keyring = Keyring(MatchKeys.generate(medium.entropy, optional_text("password", password)))
+    listing = (lambda: room.listing()) if advertise else None
+    io = SessionIO.listening(medium, bind=bind, port=port, relay=relay, advertise=listing)
+    authority = Authority(spec, schema, setup, send_rate, timeout, io.endpoint.drops)
+    room: Room = Room(authority, io.endpoint, keyring, max_players)
+    return Server(io, room)

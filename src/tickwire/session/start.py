@@ -1,32 +1,28 @@
 """`tw.host` and `tw.join`: check the arguments, then wire a match to a socket."""
 
 import os
-import time
 from collections.abc import Iterable
 from typing import Any, TypeVar
 
-import msgspec
-
 from tickwire.base.arguments import optional_text, seconds, whole_number
 from tickwire.base.errors import ArgumentError, FormatError
-from tickwire.lobby import MatchKeys, clean_name, parse_seat
-from tickwire.lobby.keys import stretch
+from tickwire.lobby import Keyring, clean_name, parse_seat
 from tickwire.lockstep import messages
 from tickwire.lockstep.limits import MAX_PLAYERS, MAX_SPECTATORS
-from tickwire.lockstep.log import LogState
-from tickwire.match.match import Match, Self
+from tickwire.match.match import Match
+from tickwire.match.origin import Origin
+from tickwire.match.peer.local_player import LocalPlayer
 from tickwire.match.save import Save
 from tickwire.match.settings import GameConfig, Lockstep, Rollback, SyncCheck
+from tickwire.match.states import Hosting, Joining
 from tickwire.model.declaration import GameSpec, spec_of
-from tickwire.net import Medium
+from tickwire.net import MAX_PORT, Medium, NoSocket
 from tickwire.replay.recorder import Recorder
-from tickwire.session.common import MAX_TICK_RATE, choose_seed
-from tickwire.session.io import DEFAULT_PORT, SessionIO, medium_of
+from tickwire.session.arguments import MAX_TICK_RATE, choose_seed, medium_of
+from tickwire.session.io import DEFAULT_PORT, SessionIO
 from tickwire.session.recording import RecordingFile
 from tickwire.session.session import Session
-from tickwire.sim.checkpoint import Checkpoint
-from tickwire.sim.world import World
-from tickwire.transport import Entropy, KeyPair
+from tickwire.transport import Address, KeyPair
 
 G = TypeVar("G")
 Path = str | os.PathLike[str]
@@ -58,25 +54,44 @@ def host(
     advertise: bool = False,
     network: Medium | None = None,
 ) -> Session[G]:
-    """Hosts a match, which starts once `players` are in. More may come, up to `max_players`.
+    """Hosts a match in lockstep or rollback, and plays in it.
 
-    With `resume`, the seed, options and tick rate are the save's. A match that nobody can join opens no socket.
+    Args:
+        Game: The class that has `@tw.game`.
+        players: The match starts once this many are in, the host included.
+        max_players: How many may play at once, counting late joiners. By default it equals `players`.
+            A match that nobody can join opens no socket.
+        spectators: How many may watch without playing.
+        port: The UDP port to listen on. 0 picks a free one.
+        bind: The address of this machine to listen on. By default it listens on all of them.
+        name: The host's name, as the other players see it.
+        password: What a joiner without an invite must know.
+        seed: Reaches the game as `setup.seed`. By default one is picked at random.
+        options: An instance of the game's `options=` dataclass. It reaches the game as `setup.options`.
+        tick_rate: How many times a second `step` runs.
+        sync: `tw.Lockstep()` waits for everyone's commands. `tw.Rollback()` guesses them, and corrects itself.
+        check: A `tw.SyncCheck`: how often the machines compare their games, and what follows a difference.
+        timeout: The seconds of silence after which a player is dropped.
+        max_lag: The seconds that a player may fall behind before everyone waits.
+        record: The path of a new replay file.
+        resume: The bytes of `session.save()`. The seed, options and tick rate are then the save's.
+        relay: "[token@]host:port" of a relay, or a list of them, for players who cannot reach the host directly.
+        advertise: Whether `tw.discover` lists the match on the local network.
+        network: A `tw.testing.Network`, to play in memory in place of the real network.
     """
     spec, medium = spec_of(Game), medium_of(network)
     players = whole_number("players", players, 1, MAX_PLAYERS)
     name, password = clean_name(optional_text("name", name)), optional_text("password", password)
-    whole_number("port", port, 0, 65535)
+    whole_number("port", port, 0, MAX_PORT)
     if not isinstance(sync, Lockstep | Rollback):
         raise ArgumentError(f"sync= takes tw.Lockstep() or tw.Rollback(), not {sync!r}")
     if not isinstance(check, SyncCheck):
         raise ArgumentError(f"check= takes tw.SyncCheck(), not {check!r}")
-    start = _Start(spec, medium.entropy, password, resume)
-    if start.checkpoint:
-        seed, encoded_options, tick_rate = (
-            start.checkpoint.seed,
-            start.checkpoint.options,
-            start.checkpoint.tick_rate,
-        )
+    origin = Origin(spec, medium.entropy, password, None if resume is None else _read_save(spec, resume))
+    if saved := origin.checkpoint:
+        seed, encoded_options, tick_rate = saved.seed, saved.options, saved.tick_rate
+        if tick_rate > MAX_TICK_RATE:
+            raise FormatError("the save is damaged: its tick rate is out of range")
     else:
         seed, encoded_options = choose_seed(seed, medium.entropy), _encode_options(spec, options)
     config = messages.MatchConfig(
@@ -87,7 +102,7 @@ def host(
         seconds("max_lag", max_lag),
         whole_number(
             "max_players",
-            max(players, start.seats) if max_players is None else max_players,
+            max(players, origin.max_players) if max_players is None else max_players,
             players,
             MAX_PLAYERS,
         ),
@@ -95,22 +110,22 @@ def host(
         messages.encode(GameConfig(seed, encoded_options, check.every, check.repair, check.max_repairs)),
     )
 
-    session: Session[G] = Session()
     if config.max_players == 1 and not config.spectators:
-        io = SessionIO.offline(session, medium)
+        io = SessionIO(medium, NoSocket())
     else:
-        listing = session._listing if advertise else None
-        io = SessionIO.listening(session, medium, bind=bind, port=port, relay=relay, advertise=listing)
-    match = _connect_up(session, io, spec, start.key, name, record)
-    session._report_dir = check.report_dir
-    match.participant.saved_world = start.world
-    match.found(config, start.keys, start.state, start.player, players, medium.now)
-    return session
+        listing = (lambda: match.listing()) if advertise else None
+        io = SessionIO.listening(medium, bind=bind, port=port, relay=relay, advertise=listing)
+    recording = _open_recording(record, io)
+    me = LocalPlayer(
+        spec, io.endpoint, origin.key, name, Keyring(origin.keys), Recorder(spec) if recording else None
+    )
+    match: Match = Match(me, Hosting.begin(me, config, origin, players))
+    return Session(io, match, recording, check.report_dir)
 
 
 def join(
     Game: type[G],  # noqa: N803
-    address: str | tuple[str, int],
+    address: str | Address | None,
     *,
     name: str | None = None,
     password: str | None = None,
@@ -119,48 +134,34 @@ def join(
     record: Path | None = None,
     network: Medium | None = None,
 ) -> Session[G]:
-    """Joins the match at "host:port", a (host, port) tuple or an invite. A failure arrives as `Ended`."""
+    """Joins a match in lockstep or rollback. It returns at once, and a failure arrives from `update()` as `Ended`.
+
+    Args:
+        Game: The class that has `@tw.game`. The host must run the same.
+        address: The host's invite, "host:port", or a (host, port) tuple. None, as when nobody can join, is an error.
+        name: This player's name, as the others see it.
+        password: The host's password. An invite or a seat stands in for it.
+        spectate: Whether to watch without playing.
+        seat: The text of an earlier `session.seat`, to return as the same player.
+        record: The path of a new replay file.
+        network: A `tw.testing.Network`, to play in memory in place of the real network.
+    """
     spec, medium = spec_of(Game), medium_of(network)
     name, password = clean_name(optional_text("name", name)), optional_text("password", password)
     if spectate and seat is not None:
         raise ArgumentError("a spectator has no seat. Pass either spectate= or seat=.")
     key = KeyPair.generate(medium.entropy) if optional_text("seat", seat) is None else parse_seat(seat or "")
-    session: Session[G] = Session()
-    io, target = SessionIO.dialling(session, medium, address)
-    match = _connect_up(session, io, spec, key, name, record)
-    match.dial(target, password, messages.Request(bool(spectate), returning=seat is not None))
-    return session
+    io, target = SessionIO.dialling(medium, address)
+    recording = _open_recording(record, io)
+    me = LocalPlayer(spec, io.endpoint, key, name, Keyring(), Recorder(spec) if recording else None)
+    request = messages.Request(bool(spectate), returning=seat is not None)
+    return Session(io, Match(me, Joining.begin(me, target, password, request)), recording, None)
 
 
-class _Start:
-    """What a host starts from: nothing, or a save."""
-
-    def __init__(self, spec: GameSpec, entropy: Entropy, password: str | None, resume: object) -> None:
-        self.key = KeyPair.generate(entropy)
-        self.player, self.seats, self.state = 0, 1, LogState()
-        self.checkpoint: Checkpoint | None = None
-        self.world: World | None = None
-        saved_keys = None if resume is None else self._resume(spec, resume)
-        self.keys = saved_keys or MatchKeys.generate(entropy, password)
-        if saved_keys and password is not None:
-            password_key = stretch(password, KeyPair(saved_keys.host_secret).public) if password else None
-            self.keys = msgspec.structs.replace(saved_keys, password_key=password_key)
-
-    def _resume(self, spec: GameSpec, data: object) -> MatchKeys | None:
-        if not isinstance(data, bytes | bytearray | memoryview):
-            raise ArgumentError(
-                f"resume= takes the bytes that session.save() gave, not {type(data).__name__}"
-            )
-        save = Save.decode(bytes(data), spec)
-        self.checkpoint = Checkpoint.decode(save.checkpoint)
-        if self.checkpoint.tick_rate > MAX_TICK_RATE:
-            raise FormatError("the save is damaged: its tick rate is out of range")
-        self.world = World(spec, self.checkpoint)
-        # A spectator has no seat, so it takes the host's.
-        self.player = self.checkpoint.host if save.player is None else save.player
-        self.key = KeyPair(save.seat_secret) if save.seat_secret else self.key
-        self.seats, self.state = save.max_players, save.state(self.checkpoint, self.player)
-        return save.keys
+def _read_save(spec: GameSpec, data: object) -> Save:
+    if not isinstance(data, bytes | bytearray | memoryview):
+        raise ArgumentError(f"resume= takes the bytes that session.save() gave, not {type(data).__name__}")
+    return Save.decode(bytes(data), spec)
 
 
 def _encode_options(spec: GameSpec, options: object) -> bytes:
@@ -170,15 +171,9 @@ def _encode_options(spec: GameSpec, options: object) -> bytes:
     return encoded
 
 
-def _connect_up(
-    session: Session[Any], io: SessionIO, spec: GameSpec, key: KeyPair, name: str, record: Path | None
-) -> Match:
+def _open_recording(path: Path | None, io: SessionIO) -> RecordingFile | None:
     try:
-        session._recording = None if record is None else (Recorder(spec), RecordingFile(record))
+        return None if path is None else RecordingFile(path)
     except BaseException:
         io.close()
         raise
-    recorder = session._recording[0] if session._recording else None
-    session._io = io
-    session._match = Match(spec, io.endpoint, Self(spec.identity(), key, name), recorder, time.perf_counter)
-    return session._match

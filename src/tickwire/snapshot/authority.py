@@ -1,4 +1,4 @@
-"""A server's whole side of a match: it runs the game on its own clock and shows each player its share."""
+"""Runs the game on its own clock and shows each player its share."""
 
 import copy
 from collections import Counter
@@ -42,33 +42,28 @@ class Authority:
         self.tick = 0
         self.clients: dict[int, ClientState] = {}
         self.ended: Ended | None = None
-        self._spec = spec
+        self.spec = spec
         self._schema = schema
         self._setup = setup
         self._send_rate = min(send_rate, setup.tick_rate)
-        self._timeout = timeout
+        self.timeout = timeout
         self._drops = drops
         self._codec = DeltaCodec(schema)
         self._encoder = SharedEncoder(self._codec)
         self._playing: dict[int, Player] = {}
-        self._next_player = 0
         self._epoch = 0.0
         self._last_send = -1
         self._events: list[Event] = []
 
-    def admit(self, channel: Channel, name: str) -> int:
-        """The player joins on the next tick. Ids are never used twice."""
-        player, self._next_player = self._next_player, self._next_player + 1
+    def admit(self, player: int, channel: Channel, name: str) -> None:
+        """The player joins on the next tick."""
         tick_rate = self._setup.tick_rate
         # A model learnt from other players' frames would tell this one about what it may not see.
         encoder = SharedEncoder(self._codec) if self._schema.hides else self._encoder
-        client = ClientState(
-            name or f"Player {player}", channel, self._spec, self._schema, encoder, tick_rate
-        )
+        client = ClientState(name or f"Player {player}", channel, self.spec, self._schema, encoder, tick_rate)
         others = {other: known.name for other, known in self._playing.items()}
-        client.tell(Welcome(player, tick_rate, self._send_rate, self._timeout, others).encode())
+        client.tell(Welcome(player, tick_rate, self._send_rate, self.timeout, others).encode())
         self.clients[player] = client
-        return player
 
     def receive(self) -> None:
         for client in self.clients.values():
@@ -78,7 +73,7 @@ class Authority:
         """Runs the ticks that are due, then sends if that is due. Raises StepError or StateError."""
         tick_rate = self._setup.tick_rate
         if self.game is None:
-            self.game, self._epoch = self._spec.game_class(self._setup), now
+            self.game, self._epoch = self.spec.game_class(self._setup), now
             self._events.append(Started())
         due = int((now - self._epoch) * tick_rate + _ROUNDING_TICKS) + 1 - self.tick
         skipped = max(0, due - int(MAX_CATCH_UP_SECONDS * tick_rate))
@@ -123,7 +118,7 @@ class Authority:
 
     def _rebuild(self, outcome: Outcome) -> tuple[Outcome, list[Any], bytes]:
         """Adds the effects' values and the result's capture. What no client could rebuild fails here."""
-        game_class, result = self._spec.game_class, b""
+        game_class, result = self.spec.game_class, b""
         values = [restore(emission.captured, game_class) for emission in outcome.emissions]
         if outcome.ended:
             restore(result := capture(outcome.result), game_class)

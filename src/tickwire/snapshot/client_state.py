@@ -74,13 +74,13 @@ class ClientState:
         if self.leaving != EndReason.closed:
             self._commands.clear()
 
-    def dismiss(self, reason: EndReason, message: str) -> None:
+    def remove(self, reason: EndReason, message: str) -> None:
         self.channel.close(reason, message)
         self.leave(reason)
 
     def tell(self, message: bytes) -> None:
         if not self.leaving and not self.channel.send(message):
-            self.dismiss(EndReason.timeout, "the link was too slow for the effects that the server sent")
+            self.remove(EndReason.timeout, "the link was too slow for the effects that the server sent")
 
     def receive(self, tick: int, drops: Counter[str]) -> None:
         for message in self.channel.receive():
@@ -116,7 +116,7 @@ class ClientState:
         )
         self._command_bytes += len(note.payload)
         if len(self._commands) > MAX_WAITING_COMMANDS or self._command_bytes > MAX_WAITING_COMMAND_BYTES:
-            self.dismiss(EndReason.protocol, "commands were sent faster than the server runs them")
+            self.remove(EndReason.protocol, "commands were sent faster than the server runs them")
 
     def take(self, tick: int) -> tuple[list[Any], Any]:
         """The commands and the one input of a tick. However much was sent, a tick runs once."""

@@ -1,4 +1,4 @@
-"""A client's whole side of a match: messages and the time go in, entities and events come out."""
+"""A client's copy of the world: messages and the time go in, entities and events come out."""
 
 import math
 from collections import Counter

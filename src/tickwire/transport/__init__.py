@@ -7,7 +7,7 @@ from tickwire.transport.datagrams import MAX_DATAGRAM_BYTES, Address
 from tickwire.transport.dialler import HANDSHAKE_TIMEOUT
 from tickwire.transport.endpoint import Endpoint
 from tickwire.transport.keys import Entropy, KeyPair, fingerprint
-from tickwire.transport.timing import TokenBucket
+from tickwire.transport.timing import Clock, TokenBucket
 from tickwire.transport.unreliable import MAX_UNRELIABLE_BYTES
 
 __all__ = [
@@ -19,6 +19,7 @@ __all__ = [
     "MAX_MESSAGE_BYTES",
     "MAX_UNRELIABLE_BYTES",
     "Address",
+    "Clock",
     "Closure",
     "Connection",
     "Cookies",

@@ -23,7 +23,7 @@ from tickwire.transport.datagrams import (
 from tickwire.transport.dialler import Dialler
 from tickwire.transport.keys import Entropy, KeyPair
 from tickwire.transport.listener import Listener
-from tickwire.transport.timing import Clock
+from tickwire.transport.timing import Clock, Stopwatch
 
 # Far more players and spectators than one Python process can serve.
 MAX_CONNECTIONS = 1024
@@ -34,12 +34,12 @@ MAX_REPLIES = 256
 class Endpoint:
     """Each update calls `advance`, then `receive` for each datagram, and `transmit` last."""
 
-    def __init__(self, entropy: Entropy, now: float) -> None:
+    def __init__(self, entropy: Entropy, now: float, stopwatch: Stopwatch = float) -> None:
         self.drops: Counter[str] = Counter()
         self.bytes_sent = 0
         self.bytes_received = 0
         self._entropy = entropy
-        self._clock = Clock(now)
+        self.clock = Clock(now, stopwatch)
         self._connections: dict[int, Connection] = {}
         self._diallers: list[Dialler] = []
         self._dialling_ids: set[int] = set()
@@ -47,19 +47,14 @@ class Endpoint:
         self._accepted: list[Connection] = []
         self._replies: Outbox = []
 
-    @property
-    def awake(self) -> float:
-        """Seconds on a clock that all but stands still between two distant calls of `advance`."""
-        return self._clock.awake
-
     def listen(self, key: KeyPair) -> None:
         if self._listener is None:
-            self._listener = Listener(self._clock, self._entropy, self._new_id, key)
+            self._listener = Listener(self.clock, self._entropy, self._new_id, key)
         self._listener.key = key
 
     def dial(self, addresses: Sequence[Address], key: KeyPair, *, expect: bytes | None = None) -> Connection:
         """Tries the addresses, best first. `expect` is the fingerprint that the listener's key must have."""
-        dialler = Dialler(self._clock, self._entropy, self._new_dialling_id, addresses, key, expect)
+        dialler = Dialler(self.clock, self._entropy, self._new_dialling_id, addresses, key, expect)
         self._diallers.append(dialler)
         return dialler.connection
 
@@ -69,7 +64,7 @@ class Endpoint:
         return accepted
 
     def advance(self, now: float) -> None:
-        self._clock.advance(now)
+        self.clock.advance(now)
 
     def receive(self, datagram: bytes, source: Address) -> None:
         """Never raises: a datagram that fails a check is counted in `drops`."""
@@ -82,7 +77,7 @@ class Endpoint:
             self._listener.expire()
         if self._diallers:
             self._run_diallers(outbox)
-        now, spent = self._clock.now, []
+        now, spent = self.clock.now, []
         for connection_id, connection in self._connections.items():
             if now >= connection.due_at and not connection.transmit(outbox):
                 spent.append(connection_id)

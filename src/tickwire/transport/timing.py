@@ -1,14 +1,19 @@
 """The time that an endpoint was told, and rate limits."""
 
+from collections.abc import Callable
+
+Stopwatch = Callable[[], float]
+
 # A longer gap between updates means that this process was frozen, which says nothing about its peers.
 MAX_STEP_SECONDS = 0.5
 
 
 class Clock:
-    """Shared by an endpoint and its connections."""
+    """Shared by an endpoint, its connections and the match above them. It moves once an update."""
 
-    def __init__(self, now: float) -> None:
+    def __init__(self, now: float, stopwatch: Stopwatch = float) -> None:
         self.now = now
+        self.stopwatch = stopwatch  # Runs on within an update, to time work. By default it reads zero.
         self.awake = 0.0  # Time with the freezes left out. Timeouts run on it.
         self.step = 1 / 60  # The latest gap between updates.
         self.thawed = False  # Whether this update ends a freeze, so that what arrives has been waiting.

@@ -6,16 +6,13 @@ from collections.abc import Callable
 from tickwire.lockstep import log
 from tickwire.lockstep.follower import Follower
 from tickwire.lockstep.limits import MAX_CATCH_UP_SECONDS
-from tickwire.match.audit import ChecksumReporter
-from tickwire.match.loader import CheckpointLoader
+from tickwire.match.peer.checkpoint_loader import CheckpointLoader
+from tickwire.match.peer.checksum_reporter import ChecksumReporter
+from tickwire.match.peer.local_player import LocalPlayer
+from tickwire.match.peer.runners import LockstepRunner, RollbackRunner
 from tickwire.match.tick_input import events_before, step, tick_input_for
-from tickwire.match.witness import Stopwatch
-from tickwire.model.declaration import GameSpec
-from tickwire.model.events import Effect, Event, Paused, Started
-from tickwire.model.tick import Emission
-from tickwire.replay.recorder import Recorder
+from tickwire.model.events import Event, Paused, Started
 from tickwire.sim.checkpoint import TickInput
-from tickwire.sim.prediction import Prediction
 from tickwire.sim.world import World
 
 
@@ -25,28 +22,21 @@ class Playout:
     Until it is `started`, a late joiner runs ticks in silence.
     """
 
-    def __init__(
-        self,
-        spec: GameSpec,
-        follower: Follower,
-        emit: Callable[[Event], None],
-        recorder: Recorder | None,
-        stopwatch: Stopwatch,
-    ) -> None:
+    def __init__(self, me: LocalPlayer, follower: Follower, emit: Callable[[Event], None]) -> None:
         self.state = follower.log.state.copy()
         self.world: World | None = None
-        self.loader = CheckpointLoader(spec, follower)
-        self.audit: ChecksumReporter | None = None
-        self.prediction: Prediction | None = None
+        self.loader = CheckpointLoader(me.spec, follower)
+        self.reporter: ChecksumReporter | None = None
+        self.runner = (RollbackRunner if follower.config.window else LockstepRunner)(
+            follower, self._wants_prediction
+        )
         self.started = False
         # The tick that this machine's clock has reached. Under rollback it is beyond the confirmed one.
         self.present = self.state.tick
-        self.is_held_by_window = False
-        self.on_seated: Callable[[], None] = lambda: None
+        self._me = me
         self._follower = follower
         self._emit = emit
-        self._recorder = recorder
-        self._stopwatch = stopwatch
+        self._recorder = me.recorder
         # A little more than the router makes up in one update, so that this peer gains on it.
         self._most_ticks = math.ceil(MAX_CATCH_UP_SECONDS * follower.config.tick_rate) + 2
 
@@ -83,8 +73,7 @@ class Playout:
 
     def target(self, now: float) -> int:
         """The tick that `advance` would reach."""
-        follower = self._follower
-        due = min(follower.due(now), self._guess_limit())
+        due = min(self._follower.due(now), self.runner.limit())
         return max(self.present, min(due, self.present + self._most_ticks))
 
     def advance(self, now: float) -> None:
@@ -95,36 +84,27 @@ class Playout:
         if world is None:
             return
         self.present = self.target(now)
-        self.loader.donate(world)
+        self.loader.send_requested(world)
         first_tick = world.tick
         while self.state.tick < min(self.present, follower.log.end) and not world.ended:
-            if self.audit and world.tick == first_tick and not follower.config.window:
-                self.audit.witness.look_for_tampering()
+            if self.reporter and world.tick == first_tick:
+                self.runner.before_ticks(self.reporter.history)
             self._run_confirmed(world)
-            self.loader.donate(world)
-        if world.ended and follower.player is None and self.audit:
-            self.audit.doubt_ending(self.state.tick)
-        limit, due = self._guess_limit(), follower.due(now)
-        if self.present >= min(due, limit) or world.ended:
+            self.loader.send_requested(world)
+        if world.ended and follower.player is None and self.reporter:
+            self.reporter.check_own_ending(self.state.tick)
+        due = follower.due(now)
+        if self.present >= min(due, self.runner.limit()) or world.ended:
             self._caught_up(world)
-        if follower.config.window and self.started:
-            self.is_held_by_window = (
-                due > limit == follower.log.end + follower.config.window and not world.ended
-            )
-            self._predict(world, min(self.present, limit))
+        for effect in self.runner.run_ahead(world, self.present, due) if self.started else ():
+            self._emit(effect)
 
     def keep_own_game(self) -> None:
         """No checkpoint is coming: the host has changed, or nobody is left to give one."""
         self.loader.stop_waiting()
-        self.loader.forget_debts()
-        if self.audit:
-            self.audit.introduce()
-
-    def _guess_limit(self) -> int:
-        follower = self._follower
-        if follower.log.state.paused_by is not None:
-            return follower.log.end
-        return int(min(follower.log.end + follower.config.window, max(follower.pause_tick, follower.log.end)))
+        self.loader.forget_requests()
+        if self.reporter:
+            self.reporter.introduce()
 
     def _fast_forward(self, incoming: World) -> None:
         held = self._follower.log
@@ -136,17 +116,16 @@ class Playout:
                 self._announce(sealed, tick_input_for(sealed, self.world))
             self.state.apply(sealed)
         if incoming.tick == self.state.tick or (incoming.ended and incoming.tick < self.state.tick):
-            self.world, self.audit = incoming, None
+            self.world, self.reporter = incoming, None
             self.loader.stop_waiting()
             self.present = max(self.present, self.state.tick)
-            if self.prediction:
-                self.prediction.discard()
+            self.runner.discard_prediction()
 
     def _caught_up(self, world: World) -> None:
         follower = self._follower
-        if self.audit is None and not self.is_loading:
-            self.audit = ChecksumReporter(world, follower, self._recorder, self._stopwatch)
-            self.audit.introduce()
+        if self.reporter is None and not self.is_loading:
+            self.reporter = ChecksumReporter(world, follower, self._recorder, self._me.clock.stopwatch)
+            self.reporter.introduce()
         # During a pause no join can be sealed, and a player who has returned may want to end the pause.
         paused = self.state.paused_by is not None
         if not self.started and (follower.player is None or follower.player in world.players or paused):
@@ -157,31 +136,31 @@ class Playout:
         self._emit(Started())
         if self.state.paused_by is not None:
             self._emit(Paused(self.state.paused_by))
-        if self.state.tick or self._follower.welcome.next_sequence:
-            self.on_seated()
+        if self.state.tick or self._follower.first_sequence:
+            self._me.input.forget_sent()
 
     def _run_confirmed(self, world: World) -> None:
-        tick, player = world.tick, self._follower.player
+        tick, player, reporter = world.tick, self._follower.player, self.reporter
         sealed = self._follower.log[tick]
         tick_input = tick_input_for(sealed, world)
         if tick and any(joiner == player for joiner, _ in tick_input.joined):
-            self.on_seated() if self.started else self._start()
+            self._me.input.forget_sent() if self.started else self._start()
         self._announce(sealed, tick_input)
         for notice in sealed.notices:
             match notice:
                 case log.Reload(repair=True) if self._recorder and not self.is_loading:
                     self._recorder.repaired(world.checkpoint())
-                case log.Agreed() if self.audit:
-                    self.audit.settle(notice)
+                case log.Agreed() if reporter:
+                    reporter.settle(notice)
         self.state.apply(sealed)
         emissions = step(world, tick_input)
-        guessed = self.prediction.confirm(tick, tick_input) if self.prediction else None
-        if self.audit:
-            self.audit.after_step(tick_input, self.state.check_every)
-            if guessed and self.prediction and not self.audit.witness.matches_guess(guessed):
-                self.prediction.discard()
+        predicted = self.runner.confirm(tick, tick_input)
+        if reporter:
+            reporter.after_step(tick_input, self.state.check_every)
+            if predicted and not reporter.history.matches_prediction(predicted):
+                self.runner.discard_prediction()
         if self.started:
-            for effect in self._effects(world, tick, emissions):
+            for effect in self.runner.effects(world, tick, emissions):
                 self._emit(effect)
             if self.state.paused_by is not None:
                 self._emit(Paused(self.state.paused_by))
@@ -192,21 +171,7 @@ class Playout:
         for event in events_before(sealed, tick_input) if self.started and sealed.notices else ():
             self._emit(event)
 
-    def _effects(self, world: World, tick: int, emissions: list[Emission]) -> list[Effect]:
-        if self.prediction:
-            return self.prediction.new_effects(tick, emissions, confirmed=True)
-        reaching = (each for each in emissions if each.reaches(self._follower.player))
-        return [Effect(each.copy_of_value(world.spec.game_class), tick) for each in reaching]
-
-    def _predict(self, world: World, target: int) -> None:
-        if self.prediction is None:
-            self.prediction = Prediction(world, self._follower.player, self._wants_guess)
-        for effect in self.prediction.run_to(world.tick if world.ended else target, world, self._guess):
-            self._emit(effect)
-
-    def _wants_guess(self, tick: int) -> bool:
-        return self.audit is not None and self.audit.witness.wants_guess(tick, self.state.check_every)
-
-    def _guess(self, tick: int) -> TickInput:
-        founders = self.world.players.items() if self.world and tick == 0 else ()
-        return TickInput(self._follower.guess(tick), tuple(founders))
+    def _wants_prediction(self, tick: int) -> bool:
+        return self.reporter is not None and self.reporter.history.wants_prediction(
+            tick, self.state.check_every
+        )

@@ -1,4 +1,4 @@
-"""Checks the last ticks that a voter hands to a new host. They get no vetting by a router on the way."""
+"""Checks the last ticks that a voter hands to a new host. No router validates them on the way."""
 
 from collections import Counter
 
@@ -8,8 +8,8 @@ from tickwire.lockstep import messages as m
 from tickwire.lockstep.follower import Follower
 from tickwire.lockstep.limits import MAX_COMMANDS_PER_TICK
 from tickwire.lockstep.log import Agreed, Joined, Left, LogState, Notice, SealedTick
+from tickwire.match.rounds import ticks_per_round
 from tickwire.match.tick_input import validate
-from tickwire.match.witness import ticks_per_round
 from tickwire.model.declaration import GameSpec
 from tickwire.transport import MAX_MESSAGE_BYTES
 from tickwire.transport.keys import KEY_BYTES

@@ -5,7 +5,7 @@ from tickwire.model.declaration import GameSpec
 from tickwire.model.inputs import InputQueue
 
 
-class Controls:
+class InputSender:
     def __init__(self, spec: GameSpec) -> None:
         self._codec = spec.input
         self._switches = InputQueue(spec.input)

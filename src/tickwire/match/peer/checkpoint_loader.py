@@ -2,7 +2,7 @@
 
 from tickwire.base.errors import FormatError, StateError
 from tickwire.lockstep.follower import Follower
-from tickwire.match import notes, packing
+from tickwire.match import compression, messages
 from tickwire.match.tick_input import step, tick_input_for
 from tickwire.model.declaration import GameSpec
 from tickwire.sim.checkpoint import Checkpoint
@@ -19,31 +19,30 @@ class CheckpointLoader:
         self.incoming: World | None = None
         self._spec = spec
         self._follower = follower
-        self._owed_ticks: set[int] = set()
+        self._requested_ticks: set[int] = set()
 
-    def hear(
-        self, note: notes.CheckpointRequest | notes.CheckpointOffer | notes.CheckpointData
-    ) -> World | None:
+    def handle(self, message: messages.FromHost) -> World | None:
         """Returns the awaited state, if this is it."""
         follower = self._follower
-        match note:
-            case notes.CheckpointRequest(tick) if tick == follower.buffer.cursor:
-                self._owed_ticks.add(tick)
-            case notes.CheckpointOffer(tick) if tick == follower.buffer.cursor >= follower.log.start:
+        match message:
+            case messages.CheckpointRequest(tick) if tick == follower.buffer.cursor:
+                self._requested_ticks.add(tick)
+            case messages.CheckpointOffer(tick) if tick == follower.buffer.cursor >= follower.log.start:
                 self.awaited_tick, self.incoming = tick, None
-                notes.post(follower.link, notes.CheckpointFetch(tick))
-            case notes.CheckpointData() if note.tick == self.awaited_tick:
+                messages.send(follower.link, messages.CheckpointFetch(tick))
+            case messages.CheckpointData() if message.tick == self.awaited_tick:
                 try:
-                    return self._restore(note)
+                    return self._restore(message)
                 except (FormatError, StateError) as error:
-                    notes.post(follower.link, notes.LoadFailed(str(error)[:_MAX_PROBLEM_CHARS]))
+                    messages.send(follower.link, messages.LoadFailed(str(error)[:_MAX_PROBLEM_CHARS]))
         return None
 
-    def donate(self, world: World) -> None:
-        for tick in [tick for tick in self._owed_ticks if tick <= world.tick or world.ended]:
-            self._owed_ticks.remove(tick)
-            notes.post(
-                self._follower.link, notes.CheckpointData(tick, packing.pack(world.checkpoint().encode()))
+    def send_requested(self, world: World) -> None:
+        for tick in [tick for tick in self._requested_ticks if tick <= world.tick or world.ended]:
+            self._requested_ticks.remove(tick)
+            messages.send(
+                self._follower.link,
+                messages.CheckpointData(tick, compression.pack(world.checkpoint().encode())),
             )
 
     def catch_up(self, tick: int, most_ticks: int) -> None:
@@ -57,12 +56,12 @@ class CheckpointLoader:
     def stop_waiting(self) -> None:
         self.awaited_tick = self.incoming = None
 
-    def forget_debts(self) -> None:
-        self._owed_ticks.clear()
+    def forget_requests(self) -> None:
+        self._requested_ticks.clear()
 
-    def _restore(self, donation: notes.CheckpointData) -> World:
-        checkpoint = Checkpoint.decode(packing.unpack(donation.checkpoint))
-        ended_earlier = checkpoint.result is not None and checkpoint.tick < donation.tick
-        if checkpoint.tick != donation.tick and not ended_earlier:
+    def _restore(self, data: messages.CheckpointData) -> World:
+        checkpoint = Checkpoint.decode(compression.unpack(data.checkpoint))
+        ended_earlier = checkpoint.result is not None and checkpoint.tick < data.tick
+        if checkpoint.tick != data.tick and not ended_earlier:
             raise FormatError("the checkpoint is of another tick")
         return World(self._spec, checkpoint)

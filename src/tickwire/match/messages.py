@@ -1,11 +1,10 @@
-"""Messages of the sync check and of checkpoint transfer. They travel inside the lockstep layer's notes."""
+"""Messages of the sync check and of checkpoint transfer. They travel inside the lockstep layer's `MatchMessage`."""
 
-from tickwire.base.decoding import Decoder
+from tickwire.base.decoding import Count, Decoder, Packed, Positive
 from tickwire.base.errors import EndReason
 from tickwire.desync.finding import Finding
-from tickwire.lockstep import messages
+from tickwire.lockstep import messages as m
 from tickwire.lockstep.link import Link
-from tickwire.lockstep.log import Count, Packed, Positive
 
 # (the last tick, a checksum of the result), for a game that has called `end`.
 Ending = tuple[Count, int]
@@ -24,7 +23,7 @@ class RoundDigest(Packed, frozen=True, tag=0):
 
 
 class Ready(Packed, frozen=True, tag=1):
-    """This peer has the game and has caught up. Ballots follow from `first_round`."""
+    """This peer has the game and has caught up. Digests follow from `first_round`."""
 
     first_round: Count
     every: Positive
@@ -39,14 +38,14 @@ class SpectatorDesync(Packed, frozen=True, tag=2):
 class TickChecksums(Packed, frozen=True, tag=3):
     """Each checksum of a round. `reproduces` says whether running the round again gave the same."""
 
-    case: Count
+    diagnosis: Count
     checksums: dict[Count, int]
     ending: Ending | None
     reproduces: bool
 
 
 class TraceResult(Packed, frozen=True, tag=4):
-    case: Count
+    diagnosis: Count
     finding: Finding | None
 
 
@@ -72,7 +71,7 @@ class LoadFailed(Packed, frozen=True, tag=7):
 class StateDump(Packed, frozen=True, tag=8):
     """One side's game after `tick`, for the other to compare; empty if it is no longer kept."""
 
-    case: Count
+    diagnosis: Count
     tick: Count
     right: bool
     game: bytes
@@ -87,13 +86,13 @@ class CheckpointData(Packed, frozen=True, tag=9):
 
 
 class ChecksumRequest(Packed, frozen=True, tag=10):
-    case: Count
+    diagnosis: Count
     round: Count
     rerun: bool
 
 
 class StateRequest(Packed, frozen=True, tag=11):
-    case: Count
+    diagnosis: Count
     tick: Count
     right: bool
 
@@ -158,6 +157,6 @@ read_to_host = Decoder[ToHost](ToHost)
 read_from_host = Decoder[FromHost](FromHost)
 
 
-def post(link: Link, note: ToHost | FromHost) -> None:
-    send = link.send_bulk if isinstance(note, StateDump | CheckpointData) else link.send
-    send(messages.encode(messages.MatchMessage(messages.encode(note))))
+def send(link: Link, message: ToHost | FromHost) -> None:
+    send = link.send_bulk if isinstance(message, StateDump | CheckpointData) else link.send
+    send(m.encode(m.MatchMessage(m.encode(message))))

@@ -22,7 +22,7 @@ class StallWatch:
         self._sealed_at = self._closed_at = 0.0
 
     def observe(self, follower: Follower, is_held_by_window: bool, now: float) -> Event | None:
-        link, config, host = follower.link, follower.config, follower.welcome.host
+        link, config, host = follower.link, follower.config, follower.host
         if follower.log.end != self._sealed or follower.log.state.paused_by is not None:
             self._sealed, self._sealed_at = follower.log.end, now
         if link.closure is None:

@@ -1,13 +1,15 @@
-"""A peer's half of the talk about checksums: what its witness tells the host, and what the host decides."""
+"""Sends a peer's checksums to the host, and compares them with what the players agreed."""
 
 from tickwire.lockstep.follower import Follower
 from tickwire.lockstep.log import Agreed
-from tickwire.match import notes
+from tickwire.match import messages
+from tickwire.match.peer.checksum_history import ROUNDS_KEPT_FOR_SPECTATORS, ChecksumHistory
+from tickwire.match.peer.diagnosis import find_misprediction
 from tickwire.match.settings import read_game_config
-from tickwire.match.witness import ROUNDS_KEPT_FOR_SPECTATORS, ChecksumHistory, Stopwatch
 from tickwire.replay.recorder import Recorder
 from tickwire.sim.checkpoint import TickInput
 from tickwire.sim.world import World
+from tickwire.transport.timing import Stopwatch
 
 
 class ChecksumReporter:
@@ -18,7 +20,7 @@ class ChecksumReporter:
     ) -> None:
         config = follower.config
         kept_rounds = ROUNDS_KEPT_FOR_SPECTATORS if config.spectators else 0
-        self.witness = ChecksumHistory(
+        self.history = ChecksumHistory(
             world, config.tick_rate, read_game_config(config.setup).every, kept_rounds, stopwatch
         )
         self._follower = follower
@@ -28,51 +30,42 @@ class ChecksumReporter:
 
     def introduce(self) -> None:
         self._refuted_by = None
-        for note in self.witness.introduce():
-            self._post(note)
-
-    def answer(self, note: notes.ChecksumRequest | notes.StateRequest | notes.StateDump) -> None:
-        match note:
-            case notes.ChecksumRequest():
-                self._post(self.witness.testify(note))
-            case notes.StateRequest():
-                self._post(self.witness.exhibit(note))
-            case notes.StateDump():
-                self._post(self.witness.examine(note))
+        for message in self.history.introduce():
+            self._send(message)
 
     def after_step(self, tick_input: TickInput, every: int) -> None:
-        ballot = self.witness.after_step(tick_input, every)
-        if ballot and self._follower.player is not None:
-            self._post(ballot)
+        vote = self.history.after_step(tick_input, every)
+        if vote and self._follower.player is not None:
+            self._send(vote)
 
     def settle(self, agreed: Agreed) -> None:
-        if stray := self.witness.stray_in(agreed.round, agreed.digest):
-            self._post(stray)
-        checksums = self.witness.settle(agreed.round, agreed.digest)
+        if mismatch := find_misprediction(self.history, agreed.round, agreed.digest):
+            self._send(mismatch)
+        checksums = self.history.settle(agreed.round, agreed.digest)
         if checksums is None:
-            self._drifted(agreed.round, agreed)
+            self._differs(agreed.round, agreed)
         elif checksums and self._recorder:
             self._recorder.checked(checksums, agreed.digest)
 
-    def doubt_ending(self, tick: int) -> None:
+    def check_own_ending(self, tick: int) -> None:
         """A spectator has no vote, so it learns that its game ended by mistake from the rounds after `tick`."""
-        last_round = self.witness.last_round
+        last_round = self.history.last_round
         for sealed in self._follower.log.since(tick):
             for notice in sealed.notices:
                 if isinstance(notice, Agreed) and last_round is not None and notice.round > last_round:
-                    self._drifted(last_round, notice)
+                    self._differs(last_round, notice)
 
     def record_unsettled(self) -> None:
         """At the end, the last checksums go into the replay though nobody has confirmed them."""
         if self._recorder and self._refuted_by is None:
-            self._recorder.checked(self.witness.unsettled(), None)
+            self._recorder.checked(self.history.unsettled(), None)
 
-    def _drifted(self, round_number: int, agreed: Agreed) -> None:
+    def _differs(self, round_number: int, agreed: Agreed) -> None:
         """A spectator says so after every round, as a host whose players are all loading cannot act on it."""
         if self._refuted_by is None or agreed.round > self._refuted_by:
             self._refuted_by = agreed.round
             if self._follower.player is None:
-                self._post(notes.SpectatorDesync(round_number))
+                self._send(messages.SpectatorDesync(round_number))
 
-    def _post(self, note: notes.ToHost) -> None:
-        notes.post(self._follower.link, note)
+    def _send(self, message: messages.ToHost) -> None:
+        messages.send(self._follower.link, message)

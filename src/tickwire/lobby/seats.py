@@ -1,0 +1,77 @@
+"""The one table of seats: which id a joiner gets, and who is refused."""
+
+import math
+from collections.abc import Collection, Mapping
+
+from tickwire.base.decoding import Count, Packed
+from tickwire.base.errors import EndReason
+
+KICKED_MESSAGE = "the host removed this player from the match"
+
+
+class Seat(Packed, frozen=True):
+    """`key` is the public half of the seat's secret. A `claimable` seat is one of a save, open to its name."""
+
+    name: str
+    key: bytes
+    left: EndReason | None = None
+    left_tick: Count = 0
+    claimable: bool = False
+
+
+class RefusalError(Exception):
+    def __init__(self, reason: EndReason, message: str) -> None:
+        super().__init__(message)
+        self.reason = reason
+
+
+class SeatTable:
+    """`recorded` is a live view of the seats that the game knows. Ids handed out since are kept beside it."""
+
+    def __init__(self, recorded: Mapping[int, Seat], max_players: int, max_ids: float = math.inf) -> None:
+        self.accepting = True
+        self.next_id = max(recorded, default=-1) + 1
+        self.kicked = {player for player, seat in recorded.items() if seat.left is EndReason.kicked}
+        self.max_players = max_players
+        self._recorded = recorded
+        self._max_ids = max_ids
+        self._assigned: dict[int, bytes] = {}
+
+    def __contains__(self, player: int) -> bool:
+        return player in self._recorded or player in self._assigned
+
+    def player_with(self, key: bytes) -> int | None:
+        recorded = (player for player, seat in self._recorded.items() if seat.key == key)
+        return next(
+            recorded, next((player for player, known in self._assigned.items() if known == key), None)
+        )
+
+    def unclaimed(self, name: str) -> int | None:
+        claimable = (
+            player for player, seat in self._recorded.items() if seat.claimable and seat.name == name
+        )
+        return next((player for player in claimable if player not in self._assigned), None)
+
+    def choose(self, own: int | None, taken: Collection[int]) -> int:
+        """The id of a joiner who has the seat `own`, or none, while those in `taken` are in use or held."""
+        if own in self.kicked:
+            raise RefusalError(EndReason.kicked, KICKED_MESSAGE)
+        if own is None and not self.accepting:
+            raise RefusalError(EndReason.full, "the host is not accepting new players")
+        if own not in taken and len(taken) >= self.max_players:
+            raise RefusalError(
+                EndReason.full, f"the match is full: it has {self.max_players} seats (max_players=)"
+            )
+        if own is None and self.next_id >= self._max_ids:
+            raise RefusalError(
+                EndReason.full, f"the match has used all its {self._max_ids} ids. Host a new one."
+            )
+        return self.next_id if own is None else own
+
+    def assign(self, player: int, key: bytes) -> None:
+        self._assigned[player] = key
+        self.next_id = max(self.next_id, player + 1)
+
+    def forget(self, player: int) -> None:
+        """For a seat that nobody can return to."""
+        del self._assigned[player]

@@ -1,0 +1,159 @@
+"""Who is connected to the router, and the joins and leaves that the log has yet to record."""
+
+from dataclasses import dataclass
+
+from tickwire.base.errors import EndReason, ProtocolError
+from tickwire.lobby import RefusalError, Seat, SeatTable
+from tickwire.lobby.seats import KICKED_MESSAGE
+from tickwire.lockstep import messages as m
+from tickwire.lockstep.limits import MAX_SEATS, SEAT_HOLD_SECONDS
+from tickwire.lockstep.link import Link
+from tickwire.lockstep.log import Joined, Left, Notice
+from tickwire.lockstep.member import Member, Phase
+from tickwire.lockstep.sequencer import Sequencer
+
+
+@dataclass(frozen=True)
+class Joiner:
+    """A peer that has passed admission. It is `authenticated` if it proved the password or the invite."""
+
+    link: Link
+    key: bytes
+    name: str
+    authenticated: bool
+    request: m.Request
+
+
+class Membership:
+    def __init__(self, config: m.MatchConfig, host: int, members: list[Member], sequencer: Sequencer) -> None:
+        self._state = sequencer.log.state
+        self.seats = SeatTable(self._state.seats, config.max_players, MAX_SEATS)
+        self._config = config
+        self._host = host
+        self._members = members
+        self._sequencer = sequencer
+        # Players who are gone, while the log still has them present.
+        self._departures: dict[int, EndReason] = {}
+
+    def inherit(self, player_list: m.PlayerList, leavers: dict[int, EndReason]) -> None:
+        """Takes over what the last router had decided, and those who left during the election."""
+        seats = self.seats
+        seats.accepting, seats.next_id = player_list.accepting, max(seats.next_id, player_list.next_id)
+        seats.kicked |= player_list.kicked
+        for player, entry in player_list.players.items():
+            seats.assign(player, entry.key)
+        for player, reason in (player_list.departures | leavers).items():
+            if self._state.is_present(player):
+                self._departures[player] = reason
+
+    def choose(self, joiner: Joiner) -> int | None:
+        """The joiner's id, or None for a spectator. Raises RefusalError."""
+        if joiner.request.spectate:
+            limit = self._config.spectators
+            if sum(member.player is None for member in self._members) >= limit:
+                raise RefusalError(EndReason.full, f"the match has room for {limit} spectators (spectators=)")
+            return None
+        own = self.seats.player_with(joiner.key)
+        if own is None and joiner.request.returning:
+            raise RefusalError(EndReason.password, "that seat is not one of this match. Join without seat=.")
+        if own is None and joiner.authenticated:
+            own = self.seats.unclaimed(joiner.name)
+        if own == self._host:
+            raise RefusalError(EndReason.full, "that seat is the host's, who is still playing")
+        return self.seats.choose(own, self._taken())
+
+    def add(self, joiner: Joiner, player: int | None) -> Member:
+        """Seats the joiner as `player`, in place of any older connection of that player."""
+        name = joiner.name
+        if player is not None:
+            self._drop_player(player, EndReason.closed, "this seat was taken over by a new connection")
+            seat = self._state.seats.get(player)
+            name = seat.name if seat else name or f"Player {player}"
+            self.seats.assign(player, joiner.key)
+            self._departures.pop(player, None)
+        joiner.link.timeout = self._config.timeout
+        self._members.append(Member(joiner.link, player, name, joiner.key))
+        return self._members[-1]
+
+    def drop(self, member: Member, reason: EndReason, message: str = "") -> None:
+        member.link.close(reason, message)
+        member.move(Phase.GONE)
+        self._members.remove(member)
+        if member.player is not None:
+            self._sequencer.schedule()
+            self._sequencer.restart(member.player)
+            if self._state.is_present(member.player):
+                self._departures[member.player] = reason
+
+    def expel(self, member: Member, error: ProtocolError) -> None:
+        self.drop(member, EndReason.protocol, f"the host removed this player: {error}")
+
+    def kick(self, player: int) -> list[Notice]:
+        """Removes a player, or frees the seat held for one who is gone. Returns what the log must say now."""
+        self._drop_player(player, EndReason.kicked, KICKED_MESSAGE)
+        is_news = player not in self.seats.kicked
+        self.seats.kicked.add(player)
+        if self._state.is_present(player):
+            self._departures[player] = EndReason.kicked
+            return []
+        return [Left(player, EndReason.kicked)] * is_news
+
+    def seat_founders(self) -> None:
+        """Writes the players who are in before the first tick into the state that the log starts from."""
+        for member in self._members:
+            if member.player is not None:
+                self._state.seats[member.player] = Seat(member.name, member.key)
+
+    def time_out_missing(self) -> None:
+        for player in self._state.present().keys() - {member.player for member in self._members}:
+            self._departures.setdefault(player, EndReason.timeout)
+
+    def take_changes(self) -> list[Notice]:
+        """For the tick that is being sealed."""
+        state = self._state
+        if state.tick == 0:
+            return [Joined(player, seat.name, seat.key) for player, seat in sorted(state.present().items())]
+        # A leave follows the player's last command, so that `step` never sees a command from nobody.
+        leaving = [player for player in sorted(self._departures) if not self._sequencer.has_unsealed(player)]
+        changes: list[Notice] = [Left(player, self._departures.pop(player)) for player in leaving]
+        for member in self._members:
+            if member.player is not None and member.phase is Phase.ACTIVE:
+                seat = state.seats.get(member.player)
+                if seat is None or seat.left is not None or seat.key != member.key or seat.claimable:
+                    changes.append(Joined(member.player, member.name, member.key))
+        return changes
+
+    def player_list(self) -> m.PlayerList:
+        seats = self.seats
+        players = {
+            p.player: m.PlayerEntry(p.name, p.key, p.link.address)
+            for p in self._members
+            if p.player is not None
+        }
+        return m.PlayerList(
+            players, seats.accepting, seats.next_id, frozenset(seats.kicked), dict(self._departures)
+        )
+
+    def handover(self) -> m.Handover | None:
+        """Who takes over if the host closes now."""
+        near = [p for p in self._members if p.link.silence < self._config.max_lag and p.player != self._host]
+        seated = {p.player: p for p in near if p.player is not None and self._state.is_present(p.player)}
+        successors = [(not member.in_sync, player) for player, member in seated.items() if member.has_game]
+        return m.Handover(min(successors)[1], tuple(seated)) if successors else None
+
+    def _drop_player(self, player: int, reason: EndReason, message: str) -> None:
+        for member in [member for member in self._members if member.player == player]:
+            self.drop(member, reason, message)
+
+    def _taken(self) -> set[int]:
+        """Seats in use, and those held for players who timed out and may return."""
+        held_since = self._state.tick - SEAT_HOLD_SECONDS * self._config.tick_rate
+        taken = {member.player for member in self._members if member.player is not None}
+        for player, seat in self._state.seats.items():
+            if seat.left is None:
+                held = self._departures.get(player, EndReason.timeout) is EndReason.timeout
+            else:
+                held = seat.left is EndReason.timeout and seat.left_tick >= held_since
+            if held and player not in self.seats.kicked:
+                taken.add(player)
+        return taken

@@ -1,0 +1,150 @@
+"""All that only the host does. None of it looks at the host's own game, so the host can be repaired too."""
+
+import math
+from functools import partial
+
+from tickwire.base.errors import EndReason, ProtocolError
+from tickwire.lobby import Keyring, RefusalError
+from tickwire.lockstep import messages as m
+from tickwire.lockstep.link import LocalLink
+from tickwire.lockstep.log import Log
+from tickwire.lockstep.member import Member, Phase
+from tickwire.lockstep.membership import Joiner
+from tickwire.lockstep.router import Router
+from tickwire.match import messages
+from tickwire.match.host.checksum_vote import ChecksumVote
+from tickwire.match.host.transfers import Transfers
+from tickwire.match.settings import read_game_config
+from tickwire.match.tick_input import validate
+from tickwire.model.declaration import GameSpec
+from tickwire.transport import Clock
+
+# Once the match is over: how long repairs may take to finish, and then the news without getting further.
+LAST_REPAIR_SECONDS = 3.0
+FINISH_DELIVERY_SECONDS = 1.0
+
+
+class Host:
+    """The host is the member `player` of its own router, like any other. `epoch` counts the hosts before it."""
+
+    def __init__(
+        self,
+        spec: GameSpec,
+        config: m.MatchConfig,
+        keyring: Keyring,
+        log: Log,
+        player: int,
+        epoch: int,
+        clock: Clock,
+    ) -> None:
+        self.router = Router(config, log, player, epoch, partial(validate, spec), clock.now)
+        self.membership = self.router.membership
+        self._keyring = keyring
+        self._clock = clock
+        self._transfers = Transfers(self.router, clock)
+        self._vote = ChecksumVote(
+            self.router, self._transfers, read_game_config(config.setup), spec.game_class, clock
+        )
+        self._over_at: float | None = None
+        self._finish_sent_at: float | None = None
+        self._backlog_bytes = math.inf
+
+    def admit_self(self, key: bytes, name: str, *, resumes: bool) -> tuple[LocalLink, m.Welcome]:
+        """The host's own end of its link, and its welcome. One that `resumes` has the game and the whole log."""
+        link = LocalLink()
+        joiner = Joiner(link.other, key, name, True, m.Request())
+        member = self.router.welcome(joiner, self.router.host, self._keyring, resumes=resumes)
+        if resumes:
+            self._take_back(member, self.router.log.end)
+        welcome = m.read_from_router(link.take_first())
+        assert isinstance(welcome, m.Welcome)
+        return link, welcome
+
+    def admit(self, joiner: Joiner, status: m.ElectionStatus | None = None) -> None:
+        """`status` is that of a peer which followed an earlier host. Raises RefusalError."""
+        router = self.router
+        if self._over_at is not None and status is None:
+            raise RefusalError(EndReason.finished, "the match is over")
+        resumes = bool(status and status.has_game and router.log.continues(status.log_epoch, status.log_end))
+        member = router.welcome(joiner, self.membership.choose(joiner), self._keyring, resumes=resumes)
+        if status and resumes:
+            self._take_back(member, status.log_end)
+        elif router.started:
+            self._transfers.load(member)
+
+    def start_once_in(self, players: int, *, build: bool) -> None:
+        """With `build` everyone constructs the game. Otherwise the host has loaded a save, and sends it out."""
+        router = self.router
+        founders = [member for member in router.members if member.player is not None]
+        if len(founders) < players:
+            return
+        if build:
+            self.membership.seat_founders()
+        for member in router.members:
+            if member.phase is Phase.ADMITTED and (build or member.player == router.host):
+                member.move(Phase.BUILDING)
+                router.start_log(member, build=build)
+            else:
+                self._transfers.load(member)
+        router.start(founders)
+
+    def kick(self, player: int) -> None:
+        self.router.announce(*self.membership.kick(player))
+
+    def poll(self) -> None:
+        router = self.router
+        router.read()
+        for member in [member for member in router.members if member.inbox]:
+            self._read_inbox(member)
+        self._vote.poll()
+        self._transfers.poll(may_start=not self._vote.is_in_doubt)
+        if self._vote.outcome:
+            self._deliver_finish(self._vote.outcome)
+        if self._finish_sent_at is None:
+            router.seal_due(self._clock.now)
+
+    def close(self, reason: EndReason, message: str) -> bytes:
+        """Closes every link, naming a successor if the match goes on. Returns the payload of those closes."""
+        if reason is EndReason.closed and self._finish_sent_at is None:
+            self.router.seal_last_commands()
+        handover = None if self._finish_sent_at is not None else self.membership.handover()
+        payload = m.encode(handover) if handover else b""
+        for member in self.router.members:
+            member.link.close(reason, message, payload)
+        return payload
+
+    def _take_back(self, member: Member, log_end: int) -> None:
+        """A peer that has the game and needs only the log from `log_end`."""
+        member.move(Phase.ACTIVE if self.router.log.state.is_present(member.player) else Phase.CATCHING_UP)
+        self.router.sequencer.send_log(member, log_end)
+
+    def _read_inbox(self, member: Member) -> None:
+        bodies, member.inbox = member.inbox, []
+        try:
+            for body in bodies:
+                if member.connected:
+                    message = messages.read_to_host(body)
+                    self._vote.handle(member, message)
+                    self._transfers.handle(member, message)
+        except ProtocolError as error:
+            self.membership.expel(member, error)
+
+    def _deliver_finish(self, finish: messages.Finish) -> None:
+        """Tells the others, and the host itself only once they know, since it stops resending when it ends."""
+        others = [member for member in self.router.members if member.player != self.router.host]
+        awake = self._clock.awake
+        if self._over_at is None:
+            self._over_at = awake
+        if self._finish_sent_at is None:
+            if self._transfers.is_repairing_players and awake - self._over_at < LAST_REPAIR_SECONDS:
+                return
+            self._finish_sent_at = awake
+            for member in others:
+                messages.send(member.link, finish)
+        backlog_bytes = sum(member.link.backlog_bytes for member in others)
+        if backlog_bytes < self._backlog_bytes and awake - self._over_at < self.router.config.timeout:
+            self._backlog_bytes, self._finish_sent_at = backlog_bytes, awake
+        if awake - self._finish_sent_at > FINISH_DELIVERY_SECONDS or not backlog_bytes:
+            for member in self.router.members:
+                if member.player == self.router.host:
+                    messages.send(member.link, finish)

@@ -1,0 +1,46 @@
+"""What this machine brings to a match, and keeps whatever its role."""
+
+from collections.abc import Callable
+
+from tickwire.lobby import JoinAttempt, Keyring, Target
+from tickwire.lockstep import messages as m
+from tickwire.match.peer.input_sender import InputSender
+from tickwire.model.declaration import GameSpec
+from tickwire.model.events import Event
+from tickwire.replay.recorder import Recorder
+from tickwire.transport import Endpoint, KeyPair
+
+
+class LocalPlayer:
+    """`key` is the secret of its seat, and `events` wait to be returned by `update()`."""
+
+    def __init__(
+        self,
+        spec: GameSpec,
+        endpoint: Endpoint,
+        key: KeyPair,
+        name: str,
+        keyring: Keyring,
+        recorder: Recorder | None,
+    ) -> None:
+        self.spec = spec
+        self.endpoint = endpoint
+        self.clock = endpoint.clock
+        self.key = key
+        self.name = name
+        self.keyring = keyring
+        self.recorder = recorder
+        self.input = InputSender(spec)
+        self.events: list[Event] = []
+
+    def dial(self, target: Target, password: str | None, request: Callable[[], m.Request]) -> JoinAttempt:
+        identity = self.spec.identity()
+        return JoinAttempt(
+            self.endpoint,
+            target,
+            self.key,
+            identity,
+            name=self.name,
+            password=password,
+            request=lambda: m.encode(request()),
+        )

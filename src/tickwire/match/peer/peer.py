@@ -1,0 +1,201 @@
+"""One machine's part in a running match, whoever the host is: it plays the log and answers the host."""
+
+from collections.abc import Callable, Iterable
+
+from tickwire.base.errors import CommandError, EndReason, FormatError, ProtocolError
+from tickwire.desync.report import Desync, decode_report
+from tickwire.lobby import Admission, JoinAttempt, Target, clean_name
+from tickwire.lockstep import messages as m
+from tickwire.lockstep.election import handover_in
+from tickwire.lockstep.follower import Follower
+from tickwire.lockstep.limits import MAX_UNSEALED_BYTES, MAX_UNSEALED_COMMANDS
+from tickwire.lockstep.link import Link
+from tickwire.lockstep.log import LogState
+from tickwire.lockstep.mesh import Mesh
+from tickwire.match import messages
+from tickwire.match.peer import diagnosis
+from tickwire.match.peer.local_player import LocalPlayer
+from tickwire.match.peer.playout import Playout
+from tickwire.match.peer.stalls import StallWatch
+from tickwire.match.settings import read_game_config
+from tickwire.model.events import Event, HostChanged, Repaired, Started
+from tickwire.sim.world import World, first_checkpoint
+from tickwire.transport import Address
+
+# A game that has called `end` waits this long for the host's word that the others ended the same way.
+FINISH_WAIT_SECONDS = 3.0
+
+
+class Peer:
+    """It outlives any one host. `saved_world` is the game of a resumed save."""
+
+    def __init__(
+        self, me: LocalPlayer, link: Link, welcome: m.Welcome, saved_world: World | None = None
+    ) -> None:
+        self.me = me
+        self.follower = Follower(link, welcome)
+        self.mesh = Mesh(self._dial_player)
+        # Every player listens, since any of them may have to succeed the host.
+        self.admission = Admission(me.endpoint, me.keyring, me.spec.identity()) if me.keyring.keys else None
+        self.playout: Playout | None = None
+        self.started = False
+        # What stays on screen while a spectator loads the match afresh from a new host.
+        self._last_shown: Playout | None = None
+        self._saved_world = saved_world
+        self._finish: messages.Finish | None = None
+        self._stalls = StallWatch()
+        self._busy_at = 0.0
+
+    @property
+    def shown(self) -> Playout | None:
+        return self.playout if self.playout and self.playout.started else self._last_shown
+
+    @property
+    def has_game(self) -> bool:
+        return self.playout is not None and self.playout.world is not None
+
+    @property
+    def can_play(self) -> bool:
+        running = self.playout is not None and self.playout.started and not self.playout.has_ended
+        return running and self.follower.player is not None and self._finish is None
+
+    @property
+    def finish(self) -> messages.Finish | None:
+        """Why this peer is to end. None while its link is open, or if a new host may yet be found."""
+        closure = self.follower.link.closure
+        if self._finish or closure is None:
+            return self._finish
+        host_is_gone = handover_in(closure) or (closure.reason is EndReason.timeout and not closure.by_peer)
+        if host_is_gone and self.playout and not self.playout.has_ended:
+            return None
+        return messages.Finish(closure.reason, closure.message)
+
+    def player_with(self, key: bytes) -> int | None:
+        entries = self.follower.player_list.players.items()
+        return next((player for player, entry in entries if entry.key == key), None)
+
+    def send(self, payload: bytes) -> None:
+        if not self.follower.outbox.has_room(payload):
+            raise CommandError(
+                f"{MAX_UNSEALED_COMMANDS:,} commands or {MAX_UNSEALED_BYTES >> 20} MB are already waiting for "
+                "their tick. Call update() and send this one later."
+            )
+        self.follower.submit(payload, self._stamp())
+
+    def send_input(self, *, urgent: bool) -> None:
+        if self.can_play:
+            self.me.input.send(self.follower, self._stamp(), urgent=urgent)
+
+    def read(self, received: Iterable[bytes]) -> None:
+        for message in self.follower.read(received, self.me.clock.now):
+            self._busy_at = self.me.clock.awake
+            if isinstance(message, m.LogStart):
+                self._start_log(message)
+            else:
+                self._handle(messages.read_from_host(message.body))
+
+    def play(self) -> None:
+        follower, now, awake = self.follower, self.me.clock.now, self.me.clock.awake
+        self.read(follower.link.receive())
+        playout, log = self.playout, follower.log
+        if playout is None:
+            return
+        if playout.runner.sends_input_before_each_tick and playout.target(now) > playout.present:
+            self.send_input(urgent=True)
+        playout.advance(now)
+        if playout.has_ended:
+            follower.report(log.end, log.end + follower.config.window + 1, now)
+        else:
+            follower.report(playout.state.tick, self._stamp(), now)
+        log.forget_before(min(follower.lag_report.stable, playout.oldest_tick_needed))
+        # The host stays until every player has the last tick or has timed out.
+        if not playout.has_ended or playout.is_loading or follower.is_host:
+            self._busy_at = awake
+        if self._finish is None and awake - self._busy_at > FINISH_WAIT_SECONDS:
+            self._finish = messages.Finish(EndReason.finished, "the game has ended")
+        if self.started and (event := self._stalls.observe(follower, playout.runner.is_held_by_window, now)):
+            self._emit(event)
+
+    def change_host(self, link: Link, welcome: m.Welcome) -> None:
+        self.follower.attach(link, welcome)
+        if self.started:
+            self._emit(HostChanged(welcome.host))
+        if self.playout and welcome.resumes:
+            self.playout.keep_own_game()
+        elif self.playout:
+            if self.playout.world:
+                # It ran ticks that the new host never saw, and its recording cannot go on from those.
+                self.finish_recording(EndReason.timeout)
+            self._last_shown, self.playout = self.shown, None
+
+    def finish_recording(self, reason: EndReason) -> None:
+        playout = self.playout
+        if recorder := self.me.recorder:
+            if playout and playout.reporter and not playout.is_loading and reason is not EndReason.desync:
+                playout.reporter.record_unsettled()
+            recorder.finish(reason)
+            self.me.recorder = None
+
+    def _dial_player(self, address: Address, status: Callable[[], m.ElectionStatus]) -> JoinAttempt:
+        target = Target((address,), self.me.keyring.host_fingerprint, self.me.keyring.token)
+        spectate = self.follower.player is None
+        return self.me.dial(target, None, lambda: m.Request(spectate=spectate, migrating=status()))
+
+    def _stamp(self) -> int:
+        assert self.playout is not None
+        return self.playout.present + self.follower.config.run_ahead
+
+    def _emit(self, event: Event) -> None:
+        if not (isinstance(event, Started) and self.started):
+            self.started = True
+            self.me.events.append(event)
+
+    def _start_log(self, start: m.LogStart) -> None:
+        if self.playout:
+            raise ProtocolError("it began the match twice")
+        self.playout = Playout(self.me, self.follower, self._emit)
+        world, self._saved_world = self._saved_world, None
+        if world or start.build:
+            self.playout.load(world or self._build(start.state))
+
+    def _build(self, state: LogState) -> World:
+        spec, config = self.me.spec, self.follower.config
+        game_config = read_game_config(config.setup)
+        try:
+            spec.decode_options(game_config.options)
+        except CommandError as error:
+            raise ProtocolError(f"it sent invalid options ({error})") from None
+        if state.tick:
+            raise ProtocolError("it began a new game in the middle")
+        checkpoint = first_checkpoint(
+            spec,
+            seed=game_config.seed,
+            tick_rate=config.tick_rate,
+            options=game_config.options,
+            players={player: clean_name(seat.name) for player, seat in state.present().items()},
+            host=state.host,
+        )
+        return World(spec, checkpoint)
+
+    def _handle(self, message: messages.FromHost) -> None:
+        playout = self.playout
+        match message:
+            case messages.Finish():
+                self._finish = message
+            case messages.DesyncReport(report) if self.started:
+                self._emit(self._desync(report))
+            case messages.RepairDone(tick, players) if self.started:
+                self._emit(Repaired(tick, players))
+            case messages.KeepState() if playout and playout.world:
+                playout.keep_own_game()
+            case _ if isinstance(message, diagnosis.Question) and playout and playout.reporter:
+                messages.send(self.follower.link, diagnosis.answer(playout.reporter.history, message))
+            case _ if playout and (world := playout.loader.handle(message)):
+                playout.load(world)
+
+    def _desync(self, data: bytes) -> Desync:
+        try:
+            report = decode_report(data, self.me.spec.game_class)
+        except FormatError as error:
+            raise ProtocolError(f"it sent an invalid report ({error})") from None
+        return Desync(report.tick, report.players, report)

@@ -1,0 +1,80 @@
+"""The five states of a match on one machine, and the moves that `Match` may make between them."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from tickwire.lobby import Target
+from tickwire.lockstep import messages as m
+from tickwire.lockstep.election import Election
+from tickwire.lockstep.log import Log
+from tickwire.lockstep.mesh import MeshLink
+from tickwire.match.host.host import Host
+from tickwire.match.origin import Origin
+from tickwire.match.peer.local_player import LocalPlayer
+from tickwire.match.peer.peer import Peer
+from tickwire.model import events
+
+
+@dataclass(frozen=True)
+class Joining:
+    dialled: MeshLink
+
+    @classmethod
+    def begin(cls, me: LocalPlayer, target: Target, password: str | None, request: m.Request) -> Self:
+        attempt = me.dial(target, password, lambda: request)
+        return cls(MeshLink(attempt.connection, None, attempt=attempt))
+
+
+@dataclass(frozen=True)
+class Following:
+    peer: Peer
+
+
+@dataclass(frozen=True)
+class Electing:
+    """The host is silent or gone. The peer runs the ticks that it holds, while it looks for another."""
+
+    peer: Peer
+    election: Election
+
+
+@dataclass(frozen=True)
+class Hosting:
+    """A first host waits for `players`. With `build` they construct the game, and otherwise load its save."""
+
+    peer: Peer
+    host: Host
+    players: int = 0
+    build: bool = False
+
+    @classmethod
+    def begin(cls, me: LocalPlayer, config: m.MatchConfig, origin: Origin, players: int) -> Self:
+        host = Host(me.spec, config, me.keyring, Log(origin.state), origin.player, 0, me.clock)
+        link, welcome = host.admit_self(me.key.public, me.name, resumes=False)
+        host.poll()
+        peer = Peer(me, link, welcome, origin.world)
+        peer.read(link.receive())
+        return cls(peer, host, players, build=origin.world is None)
+
+
+LiveState = Joining | Following | Electing | Hosting
+
+
+@dataclass(frozen=True)
+class Ended:
+    """`last` is kept so that the game and the roster can still be read."""
+
+    event: events.Ended
+    last: LiveState
+
+
+State = LiveState | Ended
+
+# A match starts in Joining or Hosting.
+MOVES: dict[type[State], tuple[type[State], ...]] = {
+    Joining: (Following, Ended),
+    Following: (Electing, Ended),
+    Electing: (Following, Hosting, Ended),
+    Hosting: (Ended,),
+    Ended: (),
+}

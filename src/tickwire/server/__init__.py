@@ -1,0 +1,1 @@
+"""One snapshot room and its client, sans-IO. Importing either loads NumPy."""
