@@ -35,7 +35,7 @@ class Table:
     def add_guest(self, name="Guest"):
         link = Link(self.demo, self.demo.join(self.host.host.address, name=name, network=self.network))
         self.links.append(link)
-        self.run_until(lambda: link.world is not None and link.end.player in link.board()[1])
+        self.run_until(lambda: link.world is not None and link.endpoint.player in link.scoreboard()[1])
         return link
 
     def run(self, seconds=FRAME_SECONDS):

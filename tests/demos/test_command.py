@@ -54,7 +54,7 @@ def test_a_terminal_shows_the_match_live_and_a_planted_fault_named_and_repaired(
     assert max(map(len, out.splitlines())) <= 80
     for words in (
         "round trip",
-        "@",  # a base, in the sketch
+        "@",  # a base, in the picture
         "rules.py:",
         "unit.hp -= random.uniform(1, 5)",
         "repaired player 2",
@@ -107,7 +107,7 @@ def test_a_window_without_pygame_names_the_extra(run, monkeypatch):
 
 
 def test_the_terminal_demo_loads_no_pygame():
-    code = "import sys, tickwire.cli.demo.terminal, tickwire.cli.demo.player; print('pygame' in sys.modules)"
+    code = "import sys, tickwire.cli.demo.terminal, tickwire.cli.demo.worker; print('pygame' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
 
 

@@ -7,7 +7,7 @@ import pytest
 import tickwire as tw
 import tickwire.demos
 from tests.demos.table import Table, fighting
-from tickwire.cli.demo.frames import frame_checksum
+from tickwire.cli.demo.frame_checksum import frame_checksum
 from tickwire.demos.arena import rules as arena
 from tickwire.demos.catalog import ARENA, DUEL, SKIRMISH
 from tickwire.demos.duel import rules as duel
@@ -34,10 +34,10 @@ def test_bots_win_a_round_before_time_is_up_and_start_a_rematch(demo):
     def play_until(phase):
         while game.rounds.current.phase is not phase:
             assert world.tick < 200 * demo.tick_rate
-            wishes = [(player, wish) for player in names for wish in bot_of(demo)(game, player, rng)]
-            codecs = [spec.commands if isinstance(wish, COMMANDS) else spec.input for _, wish in wishes]
+            actions = [(player, action) for player in names for action in bot_of(demo)(game, player, rng)]
+            codecs = [spec.commands if isinstance(action, COMMANDS) else spec.input for _, action in actions]
             world.step(
-                TickInput(tuple((p, codec.encode(w)) for (p, w), codec in zip(wishes, codecs, strict=True)))
+                TickInput(tuple((p, codec.encode(w)) for (p, w), codec in zip(actions, codecs, strict=True)))
             )
 
     play_until(Phase.RESULT)
@@ -64,9 +64,9 @@ def test_whoever_stays_wins_and_a_newcomer_gets_the_free_colour(demo):
     table = fighting(demo)
     table.links.pop().close()
     table.run_until(lambda: table.game.rounds.current.phase is Phase.RESULT)
-    assert table.game.rounds.current.winner == table.host.end.player
+    assert table.game.rounds.current.winner == table.host.endpoint.player
     newcomer = table.add_guest()
-    assert newcomer.board()[1][newcomer.end.player].colour == 1
+    assert newcomer.scoreboard()[1][newcomer.endpoint.player].colour == 1
     table.bots = table.links
     table.run_until(lambda: table.game.rounds.fighting)
 
@@ -96,7 +96,7 @@ def test_a_tapped_punch_lands_once_unless_it_is_blocked(blocks, health):
 @pytest.mark.parametrize(("y", "in_sight"), [(300.0, False), (380.0, True)])
 def test_a_wall_hides_a_ship_and_stops_a_beam(y, in_sight):
     table = fighting(ARENA)
-    shooter, target = (link.end.player for link in table.links)
+    shooter, target = (link.endpoint.player for link in table.links)
     for player, x in ((shooter, WIDTH / 2 - 100), (target, WIDTH / 2 + 100)):
         table.game.ships[player] = replace(table.game.ships[player], x=x, y=y)
     table.run(0.5)

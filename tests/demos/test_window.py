@@ -42,7 +42,7 @@ def fight_in_a_window(screen, demo):
     window = table.windows[table.links[1]] = Window(screen, table.links[1])
     table.host.act([Ready()])
     window.frame([key(pygame.K_RETURN)], FRAME_SECONDS)
-    table.run_until(lambda: window.link.board()[0].seconds_left > 0)
+    table.run_until(lambda: window.link.scoreboard()[0].seconds_left > 0)
     return table, window
 
 
@@ -74,7 +74,7 @@ def words_drawn(window, monkeypatch):
 def test_the_winner_is_shown_and_enter_starts_a_rematch(screen, monkeypatch):
     table = fighting(DUEL)
     table.bots = [table.host]
-    table.run_until(lambda: table.links[1].board()[0].phase is Phase.RESULT, seconds=60)
+    table.run_until(lambda: table.links[1].scoreboard()[0].phase is Phase.RESULT, seconds=60)
     window = Window(screen, table.links[1])
     assert {"Host wins", "won 1", "Press Enter for a rematch"} <= words_drawn(window, monkeypatch)
     window.frame([key(pygame.K_RETURN)], FRAME_SECONDS)
@@ -164,10 +164,10 @@ def test_a_friend_gets_in_with_the_line_that_the_host_prints(demo, monkeypatch, 
         *command, invite = capsys.readouterr().out.splitlines()[-1].split()
         assert command == ["tickwire", "demo", demo.name, "--join"]
         with closing(Link(demo, demo.join(invite, name="Friend"))) as friend:
-            while friend.world is None or len(friend.board()[1]) < 2:
-                assert not any(isinstance(event, tw.Ended) for event in friend.end.update())
+            while friend.world is None or len(friend.scoreboard()[1]) < 2:
+                assert not any(isinstance(event, tw.Ended) for event in friend.endpoint.update())
                 yield []
-            assert {seat.name for seat in friend.board()[1].values()} == {"Host", "Friend"}
+            assert {seat.name for seat in friend.scoreboard()[1].values()} == {"Host", "Friend"}
         yield [key(pygame.K_ESCAPE)]
 
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")

@@ -18,18 +18,18 @@ from tickwire.sim.world import World, first_checkpoint
 machine = SimpleNamespace(faulty=False)
 
 
-def evidence_of(game_class, *, faulty, ticks=1, meddle=None, seen=True):
+def evidence_of(game_class, *, faulty, ticks=1, between_ticks=None, seen=True):
     machine.faulty = faulty
     spec = spec_of(game_class)
     before = first_checkpoint(spec, seed=1, tick_rate=30, options=b"", players={0: "Ann", 1: "Bea"})
     world, tick_inputs = World(spec, before), [TickInput()] * ticks
-    if meddle:
-        meddle(world.game)
-    between = tw.capture(world.game) if meddle and seen else None
+    if between_ticks:
+        between_ticks(world.game)
+    between = tw.capture(world.game) if between_ticks and seen else None
     for tick in tick_inputs:
         world.step(tick)
     machine.faulty = False
-    return Evidence(before, tick_inputs, world.checkpoint(), between, untouched=seen and not meddle)
+    return Evidence(before, tick_inputs, world.checkpoint(), between, untouched=seen and not between_ticks)
 
 
 def finding_of(game_class, evidence, other, *, right, **limits):
@@ -41,9 +41,9 @@ def finding_of(game_class, evidence, other, *, right, **limits):
     return msgspec.msgpack.decode(data, type=Finding)
 
 
-def findings_of(game_class, *, ticks=1, meddle=None, seen=True, **limits):
+def findings_of(game_class, *, ticks=1, between_ticks=None, seen=True, **limits):
     right = evidence_of(game_class, faulty=False, ticks=ticks, seen=seen)
-    wrong = evidence_of(game_class, faulty=True, ticks=ticks, meddle=meddle, seen=seen)
+    wrong = evidence_of(game_class, faulty=True, ticks=ticks, between_ticks=between_ticks, seen=seen)
     return {
         "right": finding_of(game_class, right, wrong, right=True, **limits),
         "wrong": finding_of(game_class, wrong, right, right=False, **limits),
@@ -56,7 +56,7 @@ def report_of(game_class, *, ticks=1, **how):
     return decode_report(encode_report(report), game_class)
 
 
-def marked(thing, mark="# guilty"):
+def marked(thing, mark="# blamed"):
     """The `where` of the one line of a class or function that ends with `mark`."""
     lines, first = inspect.getsourcelines(thing)
     (offset,) = [offset for offset, line in enumerate(lines) if line.rstrip().endswith(mark)]

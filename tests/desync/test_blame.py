@@ -74,139 +74,139 @@ def field(act, size=10):
 
 def other_value(game, tick):
     game.units[7].hp -= 1
-    game.units[7].hp -= 3 if machine.faulty else 2  # guilty
+    game.units[7].hp -= 3 if machine.faulty else 2  # blamed
     game.units[7].hp -= 1
 
 
 def skipped_write(game, tick):
     if not machine.faulty:
-        game.units[7].hp -= 10  # guilty
+        game.units[7].hp -= 10  # blamed
     game.units[7].hp -= 1
 
 
 def extra_write(game, tick):
     if machine.faulty:
-        game.units[7].hp -= 10  # guilty
+        game.units[7].hp -= 10  # blamed
     game.units[7].hp -= 1
 
 
 def extra_draw(game, tick):
     for unit in game.units:
         if machine.faulty and unit.id == 4:
-            game.rng.random()  # guilty
+            game.rng.random()  # blamed
         unit.hp -= int(50 * game.rng.random())
 
 
 def skipped_draw(game, tick):
     for unit in game.units:
         if not machine.faulty and unit.id == 4:
-            game.rng.random()  # guilty
+            game.rng.random()  # blamed
         unit.hp -= int(50 * game.rng.random())
 
 
 def twister_draw(game, tick):
     game.twister.random()
     if machine.faulty:
-        game.twister.randrange(9)  # guilty
+        game.twister.randrange(9)  # blamed
 
 
 def entity_moves_up(game, tick):
-    game.units[7].hp -= 1 + machine.faulty  # guilty
+    game.units[7].hp -= 1 + machine.faulty  # blamed
     game.units = [unit for unit in game.units if unit.id != 2]
 
 
 def entity_dies(game, tick):
     del game.units[1]
     if machine.faulty:
-        game.units.pop(2)  # guilty
+        game.units.pop(2)  # blamed
     game.units.append(Unit(99))
 
 
 def sorted_otherwise(game, tick):
     game.units = game.units[:2]
-    game.units.sort(key=lambda unit: -unit.id if machine.faulty else unit.id)  # guilty
+    game.units.sort(key=lambda unit: -unit.id if machine.faulty else unit.id)  # blamed
 
 
 def slot(game, tick):
-    game.by_name["b"].hp -= machine.faulty  # guilty
+    game.by_name["b"].hp -= machine.faulty  # blamed
 
 
 def new_key(game, tick):
     if machine.faulty:
-        game.by_name["c"] = Slotted()  # guilty
+        game.by_name["c"] = Slotted()  # blamed
 
 
 def key_order(game, tick):
     if machine.faulty:
-        game.by_name["a"] = game.by_name.pop("a")  # guilty
+        game.by_name["a"] = game.by_name.pop("a")  # blamed
 
 
 def new_attribute(game, tick):
     if machine.faulty:
-        game.units[3].selected = True  # guilty
+        game.units[3].selected = True  # blamed
 
 
 def reference(game, tick):
-    game.target = game.units[1 + machine.faulty]  # guilty
+    game.target = game.units[1 + machine.faulty]  # blamed
 
 
 def frozen_value(game, tick):
-    game.spot = replace(game.spot, x=int(machine.faulty))  # guilty
+    game.spot = replace(game.spot, x=int(machine.faulty))  # blamed
 
 
 def array_cell(game, tick):
     game.grid += 1
-    game.grid[1, 2] += machine.faulty  # guilty
+    game.grid[1, 2] += machine.faulty  # blamed
     game.grid *= 2
 
 
 def through_a_library(game, tick):
     heapq.heappush(game.heap, 5)
-    heapq.heappush(game.heap, 7 + machine.faulty)  # guilty
+    heapq.heappush(game.heap, 7 + machine.faulty)  # blamed
 
 
 def in_a_deque(game, tick):
     game.queue.append(1)
-    game.queue.extend([2] * machine.faulty)  # guilty
+    game.queue.extend([2] * machine.faulty)  # blamed
 
 
 def in_a_set(game, tick):
     game.seen.add("a")
-    game.seen.add("c" if machine.faulty else "b")  # guilty
+    game.seen.add("c" if machine.faulty else "b")  # blamed
     game.seen.add("d")
 
 
 def in_an_ordered_set(game, tick):
     game.members.add(1)
-    game.members.add(2 + machine.faulty)  # guilty
+    game.members.add(2 + machine.faulty)  # blamed
 
 
 def after_a_call(game, tick):
     def damage():
         return 1 + machine.faulty
 
-    game.units[7].hp -= damage()  # guilty
+    game.units[7].hp -= damage()  # blamed
 
 
 class Recruit:
     def __init__(self, id):
         self.id = id
         self.x = 0.0
-        self.hp = 50 + (machine.faulty and id == 50)  # guilty
+        self.hp = 50 + (machine.faulty and id == 50)  # blamed
 
 
 def set_before_joining(game, tick):
     unit = Unit(50)
-    unit.hp -= machine.faulty  # guilty
+    unit.hp -= machine.faulty  # blamed
     game.units.append(unit)
 
 
 def passed_to_a_constructor(game, tick):
-    game.by_name["c"] = Recruit(60 + machine.faulty)  # guilty
+    game.by_name["c"] = Recruit(60 + machine.faulty)  # blamed
 
 
 def mood(game, tick):
-    game.mood = Mood.angry if machine.faulty else Mood.calm  # guilty
+    game.mood = Mood.angry if machine.faulty else Mood.calm  # blamed
 
 
 @pytest.mark.parametrize(
@@ -240,7 +240,7 @@ def test_the_cause_comes_first_with_its_line(act, path):
     report = report_of(field(act))
     assert (report.differences[0].path, report.differences[0].where) == (path, marked(act))
     assert not report.outside_step
-    assert "# guilty" in str(report)
+    assert "# blamed" in str(report)
 
 
 def test_entities_that_change_places_blame_the_sort():
@@ -295,7 +295,7 @@ def test_one_unit_in_a_thousand_one_bit_out_fits_a_screen():
 def test_a_write_on_an_unchecked_tick_is_dated():
     def once(game, tick):
         game.units[7].hp -= 1
-        game.units[7].hp -= machine.faulty and tick.number == 2  # guilty
+        game.units[7].hp -= machine.faulty and tick.number == 2  # blamed
 
     report = report_of(field(once), ticks=5)
     assert report.differences[0].where == marked(once)
@@ -309,14 +309,14 @@ def draws(game, tick):
 
 @pytest.mark.parametrize("seen", [True, False])
 @pytest.mark.parametrize(
-    ("meddle", "path"),
+    ("between_ticks", "path"),
     [
         (lambda game: game.rng.random(), "game.rng"),
         (lambda game: setattr(game.units[5], "hp", 1), "game.units[5].hp"),
     ],
 )
-def test_a_change_between_ticks_blames_no_line(meddle, path, seen):
-    report = report_of(field(draws), meddle=meddle, seen=seen)
+def test_a_change_between_ticks_blames_no_line(between_ticks, path, seen):
+    report = report_of(field(draws), between_ticks=between_ticks, seen=seen)
     assert report.outside_step
     assert report.differences[0].path == path
     assert {difference.where for difference in report.differences} == {None}
@@ -324,7 +324,7 @@ def test_a_change_between_ticks_blames_no_line(meddle, path, seen):
 
 
 def test_a_harmless_change_between_ticks_does_not_hide_the_line():
-    report = report_of(field(other_value), meddle=lambda game: setattr(game, "score", -1))
+    report = report_of(field(other_value), between_ticks=lambda game: setattr(game, "score", -1))
     assert not report.outside_step
     assert report.differences[0].where == marked(other_value)
 
@@ -349,7 +349,7 @@ FIELD = field(extra_write)
 class BornDifferent:
     def __init__(self, setup):
         self.size = 3
-        self.size += machine.faulty  # guilty
+        self.size += machine.faulty  # blamed
         self.area = self.size**2
 
     def step(self, tick):
@@ -395,7 +395,7 @@ def test_a_path_written_without_end_keeps_the_finding_small():
     def busy(game, tick):
         for _ in range(5000):
             game.rng.random()
-        game.by_name["b"].hp -= machine.faulty  # guilty
+        game.by_name["b"].hp -= machine.faulty  # blamed
         game.rng.getrandbits(64 * (1 + machine.faulty))
 
     assert report_of(field(busy)).differences[0].where == marked(busy)
@@ -476,14 +476,14 @@ class Fleet:
         self.ships.update()
 
     def steer(self, ship):
-        ship.speed.x += machine.faulty  # guilty
+        ship.speed.x += machine.faulty  # blamed
 
     def push(self, ship):
-        ship.rect.x += machine.faulty  # guilty
+        ship.rect.x += machine.faulty  # blamed
 
     def sink(self, ship):
         if machine.faulty:
-            ship.kill()  # guilty
+            ship.kill()  # blamed
 
 
 @pytest.mark.parametrize(

@@ -130,7 +130,7 @@ def test_a_sound_game_in_a_test_module_passes_in_every_way():
 @tw.game()
 class SetInInit:
     def __init__(self, setup):
-        self.order = "".join(set("abcdefghijkl"))  # guilty
+        self.order = "".join(set("abcdefghijkl"))  # blamed
 
     def step(self, tick):
         pass
@@ -162,7 +162,7 @@ def test_a_closure_variable_is_noticed():
 
     def step(self, tick):
         nonlocal calls
-        calls += 1  # guilty
+        calls += 1  # blamed
 
     with pytest.raises(AssertionError, match=f"calls at {marked(step)}"):
         tw.testing.check(nested(step))
@@ -184,7 +184,7 @@ def test_made_up_commands_reach_real_ids_missing_ids_and_input():
 def test_a_step_that_trusts_its_commands_is_told_so():
     def step(self, tick):
         for _, move in tick.commands:
-            self.units[move.unit] += 1  # guilty
+            self.units[move.unit] += 1  # blamed
 
     with pytest.raises(AssertionError) as caught:
         tw.testing.check(nested(step, commands=(Move,)))

@@ -13,19 +13,19 @@ from tests.desync.gallery.base import FIRST_BAD_TICK
 from tests.desync.sides import marked
 from tickwire.desync.report import report_as_json
 from tickwire.model.declaration import spec_of
-from tickwire.testing import machines, scripts
+from tickwire.testing import platforms, scripts
 from tickwire.testing.checker import run_check
 
 
 def checked(game, bot=None):
     spec = spec_of(game)
-    return run_check(spec, scripts.played(spec, ticks=8, players=2, seed=0, options=None, bot=bot))
+    return run_check(spec, scripts.from_bot(spec, ticks=8, players=2, seed=0, options=None, bot=bot))
 
 
 @pytest.fixture(scope="module")
 def two_maths_libraries():
     code = f"import math; print(math.sin({floats.ANGLE}))"
-    variables = {**os.environ, **machines.environment(machines.available_quirks())}
+    variables = {**os.environ, **platforms.environment(platforms.available_traits())}
     other = subprocess.run([sys.executable, "-c", code], env=variables, capture_output=True, check=True)
     return float(other.stdout) != math.sin(floats.ANGLE)
 

@@ -13,7 +13,7 @@ import tickwire as tw
 from tests.desync.sides import findings_of, report_of
 from tests.desync.test_blame import extra_draw, field
 from tickwire.base import envelope
-from tickwire.desync.finding import MAX_PATHS, Finding, Mismatch, Trail, Write
+from tickwire.desync.finding import MAX_PATHS, Finding, Mismatch, Write, WriteLog
 from tickwire.desync.hazards import Hazard, Kind
 from tickwire.desync.report import MAX_REPORT_BYTES, Basis, build_report, decode_report, encode_report
 from tickwire.desync.sites import Site
@@ -154,7 +154,7 @@ def test_hostile_text_stays_text_and_the_report_stays_small(scale):
         return Finding(
             mismatches=[Mismatch(path, Value(text, bytes(9000)), Value(text), note=text) for path in paths],
             total=2**63,
-            trails=[Trail(path, [Write(5, 0, 0, value)]) for path in paths],
+            trails=[WriteLog(path, [Write(5, 0, 0, value)]) for path in paths],
             sites=[site],
             hazards=[Hazard(Kind.clock, f"{number}{text}", 0, site) for number in range(12)],
             problem=text,

@@ -47,11 +47,11 @@ class Order:
 
 
 @dataclass
-class GameSpec:
+class Options:
     size: int = 3
 
 
-@tw.game(commands=(Order,), options=GameSpec)
+@tw.game(commands=(Order,), options=Options)
 class Echo:
     def __init__(self, setup):
         self.options = setup.options
@@ -99,8 +99,8 @@ def test_an_int_for_a_float_arrives_as_a_float():
 
 def test_options_have_defaults_and_a_game_may_keep_what_it_is_given():
     game = solo(name="ann")[1]()
-    assert (game.options, game.players, game.inputs) == (GameSpec(3), {0: tw.Player("ann")}, {0: None})
-    assert solo(options=GameSpec(9))[1]().options == GameSpec(9)
+    assert (game.options, game.players, game.inputs) == (Options(3), {0: tw.Player("ann")}, {0: None})
+    assert solo(options=Options(9))[1]().options == Options(9)
 
 
 def endless_leg():
@@ -125,7 +125,7 @@ def endless_leg():
         (Order(path=(Leg(Point(0, float("inf"))),)), r"Order\.path\[0\]\.to\[1\]"),
         (Order(path=(endless_leg(),)), "nested more than"),
         (Order(data=bytes(1 << 20)), "limit is 1 MB"),
-        (GameSpec(), "GameSpec is not declared"),
+        (Options(), "GameSpec is not declared"),
         (Order, "not declared"),
     ],
     ids=lambda value: value[:20] if isinstance(value, str) else "",
@@ -167,9 +167,9 @@ def test_a_wrong_declaration_fails_at_once(declaration, message):
 
 def test_what_is_not_a_game_is_named():
     with pytest.raises(tw.Error, match="step"):
-        tw.game()(GameSpec)
+        tw.game()(Options)
     with pytest.raises(tw.Error, match=r"@tw\.game"):
-        tw.host(GameSpec)
+        tw.host(Options)
     with pytest.raises(tw.Error, match="not an instance"):
         tw.host(solo()[1]())
 

@@ -9,7 +9,7 @@ import typer
 
 from tickwire.base.errors import Error
 from tickwire.cli import commands
-from tickwire.cli.output import EXIT_BAD_INPUT, complain, tolerate_any_console
+from tickwire.cli.output import EXIT_BAD_INPUT, print_error, tolerate_any_console
 
 
 def build_app() -> typer.Typer:
@@ -40,5 +40,5 @@ def main() -> None:
     try:
         command(prog_name="tickwire")
     except Error as error:
-        complain(str(error))
+        print_error(str(error))
         sys.exit(EXIT_BAD_INPUT)

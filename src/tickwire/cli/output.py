@@ -29,5 +29,5 @@ def print_json(value: object) -> None:
     print(json.dumps(value))
 
 
-def complain(message: str) -> None:
+def print_error(message: str) -> None:
     print("error:", "\n".join(map(printable, message.split("\n"))), file=sys.stderr)

@@ -18,21 +18,21 @@ class Link:
     """`server` is given when this player also runs the snapshot server."""
 
     def __init__(
-        self, demo: Demo, end: tw.Session[Any] | tw.Client, server: tw.Server[Any] | None = None
+        self, demo: Demo, endpoint: tw.Session[Any] | tw.Client, server: tw.Server[Any] | None = None
     ) -> None:
         self.demo = demo
-        self.end = end
+        self.endpoint = endpoint
         self.server = server
-        self.session = end if isinstance(end, tw.Session) else None
+        self.session = endpoint if isinstance(endpoint, tw.Session) else None
         self.meter = Meter()
         self._bot_tick = 0
 
     @property
     def world(self) -> Any:
         """The game, or a snapshot client's entities. None until there is something to draw."""
-        if isinstance(self.end, tw.Session):
-            return self.end.game
-        return self.end.entities or None
+        if isinstance(self.endpoint, tw.Session):
+            return self.endpoint.game
+        return self.endpoint.entities or None
 
     @property
     def host(self) -> tw.Session[Any] | tw.Server[Any]:
@@ -43,10 +43,10 @@ class Link:
 
     @property
     def tick(self) -> int:
-        clock = self.end if isinstance(self.end, tw.Session) else self.end.latest
+        clock = self.endpoint if isinstance(self.endpoint, tw.Session) else self.endpoint.latest
         return clock.tick if clock else 0
 
-    def board(self) -> tuple[Round, dict[int, Seat]]:
+    def scoreboard(self) -> tuple[Round, dict[int, Seat]]:
         if self.session:
             return self.world.rounds.current, self.world.rounds.seats
         entities = self.world.values()
@@ -55,34 +55,34 @@ class Link:
 
     def update(self, now: float) -> list[tw.Event]:
         if self.world is not None and self.meter.ping_is_due(now):
-            self.end.send(Ping(now))
+            self.endpoint.send(Ping(now))
         events: list[tw.Event] = []
         if self.server:
             # Its own player would otherwise hear only that it is gone, and not why.
             events += [event for event in self.server.update() if isinstance(event, tw.Ended)]
-        for event in self.end.update():
+        for event in self.endpoint.update():
             if isinstance(event, tw.Effect) and isinstance(event.value, Ping):
                 self.meter.delay = now - event.value.sent_at
             else:
                 events.append(event)
-        self.meter.read(now, self.end)
+        self.meter.read(now, self.endpoint)
         return events
 
-    def act(self, wishes: Iterable[object]) -> None:
-        for wish in wishes:
-            if isinstance(wish, COMMANDS):
-                self.end.send(wish)
+    def act(self, actions: Iterable[object]) -> None:
+        for action in actions:
+            if isinstance(action, COMMANDS):
+                self.endpoint.send(action)
             else:
-                self.end.set_input(wish)
+                self.endpoint.set_input(action)
 
     def let_bot_play(self, rng: tw.Random) -> None:
         """Gives the bot a turn for each tick since its last."""
-        if self.world is not None and self.end.player is not None:
+        if self.world is not None and self.endpoint.player is not None:
             for _ in range(min(self.tick - self._bot_tick, MAX_BOT_TURNS)):
-                self.act(self.demo.bot(self.world, self.end.player, rng))
+                self.act(self.demo.bot(self.world, self.endpoint.player, rng))
             self._bot_tick = self.tick
 
     def close(self) -> None:
-        self.end.close()
+        self.endpoint.close()
         if self.server:
             self.server.close()

@@ -35,9 +35,9 @@ class Meter:
             self._next_ping_at = now + PING_SECONDS
         return due
 
-    def read(self, now: float, end: tw.Session[Any] | tw.Server[Any] | tw.Client) -> None:
-        if end.active and (not self.readings or now - self.readings[-1].at >= READING_SECONDS):
-            stats = end.stats
+    def read(self, now: float, endpoint: tw.Session[Any] | tw.Server[Any] | tw.Client) -> None:
+        if endpoint.active and (not self.readings or now - self.readings[-1].at >= READING_SECONDS):
+            stats = endpoint.stats
             totals = stats.bytes_sent, stats.bytes_received, stats.rollbacks
             self.readings.append(Reading(now, self.delay, stats.rtt, stats.loss, *totals))
 

@@ -10,10 +10,10 @@ from typing import Any
 from tickwire.desync.finding import MAX_PATH_CHARS, Finding, Mismatch, Timing
 from tickwire.desync.hazards import MAX_HAZARDS, CallWatch, Hazard
 from tickwire.desync.sites import OwnCode, Site, plain
-from tickwire.desync.targets import Aim, choose, compare, is_generator, pin
-from tickwire.desync.trails import Target, TrailKeeper
+from tickwire.desync.targets import WatchPlanner, choose, compare, is_generator, track_moves
 from tickwire.desync.values import Value
 from tickwire.desync.variables import Variables
+from tickwire.desync.write_log import Target, WriteRecorder
 from tickwire.model.declaration import GameSpec
 from tickwire.model.tick import Player, Setup
 from tickwire.sim.checkpoint import Checkpoint, TickInput
@@ -85,13 +85,13 @@ def examine(
         captures = (after.game, other) if right else (other, after.game)
         expected, actual = (restore(data, spec.game_class) for data in captures)
         differences = compare(expected, actual)
-        chosen, aim = choose(differences), Aim(expected, actual, right=right)
+        chosen, planner = choose(differences), WatchPlanner(expected, actual, right=right)
         finding.total, finding.mismatches = len(differences), list(map(_mismatch, chosen))
         if before and evidence.between:
             games = (restore(data, spec.game_class) for data in (before.game, evidence.between))
             finding.touched = list(map(_mismatch, choose(compare(*games))))
         task = "run the ticks again"
-        targets = [aim.target(m.path, d) for m, d in zip(finding.mismatches, chosen, strict=True)]
+        targets = [planner.target(m.path, d) for m, d in zip(finding.mismatches, chosen, strict=True)]
         rerun = _Rerun(spec, targets, max_lines, finding)
         if finding.at_start:
             rerun.construct(after)
@@ -134,24 +134,26 @@ class _Rerun:
 
     def play(self, make_world: Callable[[], World], tick_inputs: Sequence[TickInput]) -> None:
         world = make_world()
-        # A reload puts new objects in the place of all that were pinned.
+        # A reload puts new objects in the place of all that would be tracked.
         if not any(tick.reload for tick in tick_inputs):
-            scout, first_tick = world, world.tick
-            self._targets = pin(self._targets, scout.game, lambda: list(map(scout.step, tick_inputs)))
-            world = make_world() if scout.tick != first_tick else scout
+            dry_run, first_tick = world, world.tick
+            self._targets = track_moves(
+                self._targets, dry_run.game, lambda: list(map(dry_run.step, tick_inputs))
+            )
+            world = make_world() if dry_run.tick != first_tick else dry_run
         steps = {tick: functools.partial(world.step, one) for tick, one in enumerate(tick_inputs, world.tick)}
         self._watch(functools.partial(getattr, world, "game"), steps)
 
     def _watch(self, game: Callable[[], Any], runs: Mapping[int, Callable[[], object]]) -> None:
         finding, variables = self._finding, Variables(self._spec.game_class, self._own)
-        calls, keeper = CallWatch(self._own), TrailKeeper(self._own, game, self._targets, self._max_lines)
+        calls, recorder = CallWatch(self._own), WriteRecorder(self._own, game, self._targets, self._max_lines)
         try:
             for tick, run in runs.items():
                 calls.tick = tick
-                with calls.watching(), keeper.watching(tick):
+                with calls.watching(), recorder.watching(tick):
                     run()
         finally:
-            finding.trails, finding.sites = keeper.trails(), keeper.sites()
+            finding.trails, finding.sites = recorder.write_logs(), recorder.sites()
             changed = [Hazard(kind, plain(name), calls.tick) for kind, name in variables.changes()]
             finding.hazards = sorted(calls.hazards + changed, key=lambda h: not h.is_fault)[:MAX_HAZARDS]
         finding.rerun = digest(capture(game()))

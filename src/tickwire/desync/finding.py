@@ -37,7 +37,7 @@ class Write(msgspec.Struct, frozen=True, array_like=True):
     value: int
 
 
-class Trail(msgspec.Struct, frozen=True):
+class WriteLog(msgspec.Struct, frozen=True):
     """The writes to one path, in order. If it is `cut`, more followed."""
 
     path: str
@@ -61,7 +61,8 @@ class Finding(msgspec.Struct):
 
     mismatches: Annotated[list[Mismatch], Meta(max_length=MAX_PATHS)] = []
     total: int = 0
-    trails: Annotated[list[Trail], Meta(max_length=MAX_PATHS)] = []
+    # The write logs. Field names go on the wire, so this one is fixed.
+    trails: Annotated[list[WriteLog], Meta(max_length=MAX_PATHS)] = []
     sites: Annotated[list[Site], Meta(max_length=MAX_SITES)] = []
     hazards: Annotated[list[Hazard], Meta(max_length=MAX_HAZARDS)] = []
     before: int | None = None
@@ -71,7 +72,7 @@ class Finding(msgspec.Struct):
     timing: Timing = Timing.unknown
     # What changed between ticks, where that was seen.
     touched: Annotated[list[Mismatch], Meta(max_length=MAX_PATHS)] = []
-    # The game's `__init__`, given when `before` is the first state. If `after` is too, the trails are of it.
+    # The game's `__init__`, given when `before` is the first state. If `after` is too, its writes are logged.
     init: Site | None = None
     at_start: bool = False
     # What kept this side from learning more.
@@ -83,4 +84,4 @@ class Finding(msgspec.Struct):
         return self.sites[write.site]
 
     def writes_to(self, path: str) -> list[Write]:
-        return next((trail.writes for trail in self.trails if trail.path == path), [])
+        return next((log.writes for log in self.trails if log.path == path), [])

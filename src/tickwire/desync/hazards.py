@@ -54,8 +54,8 @@ class Hazard(msgspec.Struct, frozen=True):
     tick: int
     site: Site | None = None
 
-    def tamed(self) -> "Hazard":
-        return Hazard(self.kind, plain(self.name), self.tick, self.site and self.site.tamed())
+    def bounded(self) -> "Hazard":
+        return Hazard(self.kind, plain(self.name), self.tick, self.site and self.site.bounded())
 
     @property
     def is_fault(self) -> bool:
@@ -63,7 +63,7 @@ class Hazard(msgspec.Struct, frozen=True):
         return self.kind not in (Kind.identity, Kind.listing)
 
     @property
-    def is_fleeting(self) -> bool:
+    def is_transient(self) -> bool:
         """It may give another answer when the same machine runs the tick again."""
         return self.kind in (Kind.randomness, Kind.clock, Kind.interface, Kind.variable)
 
@@ -102,7 +102,7 @@ _CALLS = {
 }
 _NAMES = frozenset(name for _, name in _CALLS)
 # The modules that make such calls on the game's behalf. Any other, such as logging, has its own reasons.
-_GO_BETWEENS = {
+_WRAPPER_MODULES = {
     Kind.randomness: ("random", "uuid", "secrets"),
     Kind.maths: ("random",),
     Kind.listing: ("os", "glob", "pathlib"),
@@ -142,7 +142,7 @@ class CallWatch:
     def _note(self, frame: FrameType, kind: Kind, name: str) -> None:
         while not self._own.runs_in(frame):
             module, function = str(frame.f_globals.get("__name__")).partition(".")[0], frame.f_code.co_name
-            if module not in _GO_BETWEENS.get(kind, ()) or frame.f_back is None:
+            if module not in _WRAPPER_MODULES.get(kind, ()) or frame.f_back is None:
                 return
             # random.sample takes a logarithm too, but only to choose between two methods.
             if kind is Kind.maths and not function.endswith(("gauss", "variate")):

@@ -29,7 +29,7 @@ class Probe:
         self._serials: dict[int, tuple[int, object]] = {}
         self._leaf: object = ABSENT
         self._leaf_outline = ""
-        self.settle()
+        self.refresh()
 
     @property
     def holds_collection(self) -> bool:
@@ -43,7 +43,7 @@ class Probe:
         except Exception:  # an item is gone, or a game's __eq__ raised
             return True
 
-    def settle(self) -> None:
+    def refresh(self) -> None:
         self.readers: list[Reader] = [self._root]
         self.size = 0
         value, steps = self._root(), list(self._steps)

@@ -9,11 +9,11 @@ import msgspec
 from tickwire.base import envelope
 from tickwire.base.decoding import Decoder
 from tickwire.base.errors import FormatError
-from tickwire.desync.account import Account
+from tickwire.desync.explanation import explain
 from tickwire.desync.finding import MAX_PATH_CHARS, Finding
-from tickwire.desync.layout import lay_out
+from tickwire.desync.report_data import ReportData
+from tickwire.desync.report_text import format_report
 from tickwire.desync.sites import plain
-from tickwire.desync.verdict import judge
 from tickwire.model.events import Event
 from tickwire.state import Difference
 
@@ -48,10 +48,10 @@ class Report:
     players: tuple[int, ...]
     differences: list[Difference] = field(compare=False)
     outside_step: bool
-    _account: Account = field(repr=False, hash=False)
+    _data: ReportData = field(repr=False, hash=False)
 
     def __str__(self) -> str:
-        return lay_out(self._account)
+        return format_report(self._data)
 
     def __bytes__(self) -> bytes:
         """A file for `tickwire report`."""
@@ -90,10 +90,10 @@ def build_report(
         else f"{(names or ['this spectator'])[0]} differs"
     )
     headline = f"Desync on tick {tick}: {who} {_BASES[basis]}"
-    return report_of(judge(tick, players, headline, right, wrong), game_class)
+    return report_of(explain(tick, players, headline, right, wrong), game_class)
 
 
-def report_of(account: Account, game_class: type | None = None) -> Report:
+def report_of(data: ReportData, game_class: type | None = None) -> Report:
     differences = [
         Difference(
             plain(entry.path, MAX_PATH_CHARS),
@@ -102,13 +102,13 @@ def report_of(account: Account, game_class: type | None = None) -> Report:
             str(entry.site) if entry.site else None,
             note=plain(entry.note),
         )
-        for entry in account.entries
+        for entry in data.entries
     ]
-    return Report(account.tick, tuple(account.players), differences, account.outside_step, account)
+    return Report(data.tick, tuple(data.players), differences, data.outside_step, data)
 
 
 def encode_report(report: Report) -> bytes:
-    return envelope.wrap("report", FORMAT_VERSION, msgspec.msgpack.encode(report._account))
+    return envelope.wrap("report", FORMAT_VERSION, msgspec.msgpack.encode(report._data))
 
 
 def decode_report(data: bytes, game_class: type | None = None) -> Report:
@@ -116,22 +116,22 @@ def decode_report(data: bytes, game_class: type | None = None) -> Report:
         envelope.read_header(data, "report", FORMAT_VERSION)
         raise FormatError(f"the report is larger than the limit of {MAX_REPORT_BYTES:,} bytes")
     _, body = envelope.unwrap(data, "report", FORMAT_VERSION, MAX_REPORT_BYTES)
-    return report_of(_read_account(body), game_class)
+    return report_of(_read_data(body), game_class)
 
 
-_read_account = Decoder[Account](
-    Account, lambda problem: FormatError(f"the report is damaged: {plain(problem)}")
+_read_data = Decoder[ReportData](
+    ReportData, lambda problem: FormatError(f"the report is damaged: {plain(problem)}")
 )
 
 
 def report_as_json(report: Report) -> dict[str, Any]:
     """Values are given as Python would write them, since JSON cannot tell 1 from 1.0 or hold NaN."""
-    account = report._account
+    data = report._data
     return {
-        "tick": account.tick,
-        "players": list(account.players),
-        "names": list(account.players.values()),
-        "outside_step": account.outside_step,
+        "tick": data.tick,
+        "players": list(data.players),
+        "names": list(data.players.values()),
+        "outside_step": data.outside_step,
         "differences": [
             {
                 "path": entry.path,
@@ -141,13 +141,11 @@ def report_as_json(report: Report) -> dict[str, Any]:
                 "source": entry.site and entry.site.source,
                 "callers": list(entry.site.callers) if entry.site else [],
             }
-            for entry in account.entries
+            for entry in data.entries
         ],
-        "total_differences": account.total,
-        "where": str(site)
-        if (site := account.entries[0].site if account.entries else account.site)
-        else None,
-        "cause": account.cause or None,
+        "total_differences": data.total,
+        "where": str(site) if (site := data.entries[0].site if data.entries else data.site) else None,
+        "cause": data.cause or None,
         "hazards": [
             {
                 "kind": hazard.kind,
@@ -155,7 +153,7 @@ def report_as_json(report: Report) -> dict[str, Any]:
                 "tick": hazard.tick,
                 "where": hazard.site and str(hazard.site),
             }
-            for hazard in account.hazards
+            for hazard in data.hazards
         ],
         "text": str(report),
     }

@@ -41,7 +41,7 @@ class Site(msgspec.Struct, frozen=True):
     def __str__(self) -> str:
         return f"{plain(self.file, 60)}:{self.line}"
 
-    def tamed(self) -> "Site":
+    def bounded(self) -> "Site":
         callers = tuple(plain(caller, 40) for caller in self.callers)
         return Site(plain(self.file, 60), self.line, plain(self.function, 40), plain(self.source), callers)
 
@@ -49,7 +49,7 @@ class Site(msgspec.Struct, frozen=True):
     def of(cls, code: CodeType, line: int, caller: Place | None = None) -> "Site":
         source = linecache.getline(code.co_filename, line).strip()
         function = code.co_qualname.rpartition("<locals>.")[2]
-        return cls(_file_of(code), line, function, source, _callers(code, caller)).tamed()
+        return cls(_file_of(code), line, function, source, _callers(code, caller)).bounded()
 
 
 def _file_of(code: CodeType) -> str:

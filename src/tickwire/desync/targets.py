@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from tickwire.desync.finding import MAX_PATHS
-from tickwire.desync.trails import Target
 from tickwire.desync.values import contents_of, fields_of, form_of, is_mutable
+from tickwire.desync.write_log import Target
 from tickwire.state import ABSENT, Difference, Step, diff, follow
 from tickwire.state.align import align
 from tickwire.state.diff import MAX_DIFFERENCES
@@ -46,14 +46,14 @@ def _is_ordered(value: object) -> bool:
     return form_of(value) in ("sequence", "members")
 
 
-def _keys_part(expected: object, actual: object) -> bool:
+def _keys_diverge(expected: object, actual: object) -> bool:
     """Whether each of two dicts has a key that the other lacks."""
     if not (isinstance(expected, dict) and isinstance(actual, dict)):
         return False
     return not (expected.keys() <= actual.keys() or actual.keys() <= expected.keys())
 
 
-class Aim:
+class WatchPlanner:
     """Turns a difference into what to watch on one side."""
 
     def __init__(self, expected: Any, actual: Any, *, right: bool) -> None:
@@ -80,7 +80,7 @@ class Aim:
                     break
                 # A path counts items as the wrong side has them.
                 own = self._place_in_expected(spell(steps), expected, actual, key)
-            elif lacking and number == len(difference.steps) and _keys_part(expected, actual):
+            elif lacking and number == len(difference.steps) and _keys_diverge(expected, actual):
                 # Run again, a counter or a generator gives a third key, so it is the dict that tells.
                 break
             expected, actual = follow(expected, [(move, own)]), follow(actual, [(move, key)])
@@ -94,7 +94,7 @@ class Aim:
         return self._places[path].get(index, index)
 
 
-def pin(targets: list[Target], game: Any, play: Callable[[], object]) -> list[Target]:
+def track_moves(targets: list[Target], game: Any, play: Callable[[], object]) -> list[Target]:
     """Plays once unwatched, to learn which entities end up at the targets' places in their lists.
 
     Watching `units[5].hp` by index would blame the line that removes `units[2]` for all that was done to it.
@@ -103,7 +103,7 @@ def pin(targets: list[Target], game: Any, play: Callable[[], object]) -> list[Ta
     if not any(starts.values()):
         return targets
     play()
-    pinned = []
+    tracked = []
     for path, steps, _, owner in targets:
         origin: Sequence[Step] = ()
         if start := starts[path]:
@@ -111,8 +111,8 @@ def pin(targets: list[Target], game: Any, play: Callable[[], object]) -> list[Ta
             move, end = steps[depth]
             place = places.get(id(follow(game, steps[: depth + 1])), end)
             origin = () if place == end else [*steps[:depth], (move, place)]
-        pinned.append(Target(path, steps, origin, owner))
-    return pinned
+        tracked.append(Target(path, steps, origin, owner))
+    return tracked
 
 
 def _first_list(game: Any, steps: Sequence[Step]) -> tuple[int, dict[int, int], list[Any]] | None:

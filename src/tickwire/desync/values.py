@@ -45,9 +45,9 @@ class Value(msgspec.Struct, frozen=True):
         if value is ABSENT:
             return cls(repr(value))
         data = capture(value) if _is_plain(value, iter(range(MAX_VALUE_BYTES))) else None
-        return cls(describe(value), data).tamed()
+        return cls(describe(value), data).bounded()
 
-    def tamed(self) -> "Value":
+    def bounded(self) -> "Value":
         fits = self.data is not None and len(self.data) <= MAX_VALUE_BYTES
         return Value(plain(self.text, MAX_VALUE_CHARS), self.data if fits else None)
 

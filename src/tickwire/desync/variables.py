@@ -14,12 +14,12 @@ from typing import Any, NamedTuple
 from tickwire.desync.hazards import Kind
 from tickwire.desync.sites import OwnCode
 from tickwire.desync.values import describe
+from tickwire.state import ABSENT
 
 # All of them are compared after each tick. The nearest are kept, so only the depths of big tables go unwatched.
 MAX_WATCHED_VALUES = 20_000
 
 _ATOMS = frozenset({int, float, str, bytes, bool, type(None)})
-_ABSENT = object()
 
 
 class Change(NamedTuple):
@@ -27,7 +27,7 @@ class Change(NamedTuple):
     name: str
 
 
-class _Holder(NamedTuple):
+class _Container(NamedTuple):
     """A dict or a collection, with a shallow copy. `label` names one of its keys, or gives None to ignore it."""
 
     kind: Kind
@@ -38,9 +38,7 @@ class _Holder(NamedTuple):
     def changes(self) -> Iterator[str | None]:
         if type(self.copy) is dict:
             now = _contents_of(self.target)
-            pairs = (
-                (key, self.copy.get(key, _ABSENT), now.get(key, _ABSENT)) for key in {**self.copy, **now}
-            )
+            pairs = ((key, self.copy.get(key, ABSENT), now.get(key, ABSENT)) for key in {**self.copy, **now})
             return (
                 self.label(key) for key, old, new in pairs if not (_same(old, new) or _is_loaded(old, new))
             )
@@ -63,7 +61,7 @@ class _Holder(NamedTuple):
             (self.target.update if type(self.target) is set else self.target.extend)(self.copy)
 
 
-class _Gauge(NamedTuple):
+class _Poll(NamedTuple):
     """Something whose contents can only be read out, such as a generator's state."""
 
     change: Change
@@ -79,7 +77,7 @@ def _is_loaded(old: object, new: object) -> bool:
     """Whether a module, image, sound or font has been loaded on first use."""
     cls = type(new)
     media = cls.__module__.startswith("pygame") and cls.__name__ in ("Surface", "Sound", "Font", "Mask")
-    return (old is _ABSENT or old is None) and (media or cls is ModuleType)
+    return (old is ABSENT or old is None) and (media or cls is ModuleType)
 
 
 class Variables:
@@ -88,8 +86,8 @@ class Variables:
     def __init__(self, game_class: type, own: OwnCode) -> None:
         self.caches: list[Any] = []
         self._own = own
-        self._holders: list[_Holder] = []
-        self._gauges: list[_Gauge] = []
+        self._containers: list[_Container] = []
+        self._polls: list[_Poll] = []
         self._views: list[Iterable[Any]] = []
         self._flat: list[Any] = []
         self._pending: deque[tuple[Kind, str, Any]] = deque([(Kind.variable, "", game_class)])
@@ -101,35 +99,35 @@ class Variables:
                 self._visit(kind, name, value)
         self._pending.clear()
         if numpy_random := sys.modules.get("numpy.random"):
-            self._gauge(Kind.randomness, "numpy.random", lambda: _numpy_state(numpy_random))
+            self._poll(Kind.randomness, "numpy.random", lambda: _numpy_state(numpy_random))
 
     def changes(self) -> list[Change]:
-        found = [gauge.change for gauge in self._gauges if not _same(gauge.read(), gauge.reading)]
+        found = [poll.change for poll in self._polls if not _same(poll.read(), poll.reading)]
         flat = list(itertools.chain.from_iterable(self._views))
         if len(flat) != len(self._flat) or not all(map(operator.is_, flat, self._flat)):
-            found += [Change(h.kind, name) for h in self._holders for name in h.changes() if name]
+            found += [Change(h.kind, name) for h in self._containers for name in h.changes() if name]
         return list(dict.fromkeys(found))
 
     def rewind(self) -> None:
         """From now on watches only what has changed. That is put back where it can be, to change once more."""
-        self._holders = [holder for holder in self._holders if any(holder.changes())]
-        for holder in self._holders:
-            holder.undo()
-        moved = [gauge for gauge in self._gauges if not _same(gauge.read(), gauge.reading)]
-        self._gauges = [gauge._replace(reading=gauge.read()) for gauge in moved]
-        self._views = [view for holder in self._holders for view in _views(holder.target)]
+        self._containers = [container for container in self._containers if any(container.changes())]
+        for container in self._containers:
+            container.undo()
+        moved = [poll for poll in self._polls if not _same(poll.read(), poll.reading)]
+        self._polls = [poll._replace(reading=poll.read()) for poll in moved]
+        self._views = [view for container in self._containers for view in _views(container.target)]
         self._flat = list(itertools.chain.from_iterable(self._views))
 
     @property
     def size(self) -> int:
-        return len(self._flat) + len(self._gauges)
+        return len(self._flat) + len(self._polls)
 
     def _visit(self, kind: Kind, name: str, value: Any) -> None:
         # Not isinstance, which would ask a proxy or a mock for its `__class__`.
         is_a = functools.partial(issubclass, type(value))
         if is_a(ModuleType):
             if self._is_own(value.__name__):
-                self._hold_names(kind, vars(value), str)
+                self._watch_names(kind, vars(value), str)
         elif is_a(type):
             self._visit_class(value)
         elif is_a(FunctionType):
@@ -143,14 +141,14 @@ class Variables:
         elif is_a((dict, list, tuple, deque, set)):
             self._visit_collection(kind, name, value)
         elif reader := _reader(value):
-            self._gauge(kind, name, functools.partial(reader, value))
+            self._poll(kind, name, functools.partial(reader, value))
         else:
             self._visit_object(kind, name, value)
 
     def _visit_class(self, kind: type) -> None:
         if self._is_own(kind.__module__):
             if not issubclass(kind, enum.Enum):
-                self._hold_names(Kind.variable, kind, f"{kind.__name__}.{{}}".format)
+                self._watch_names(Kind.variable, kind, f"{kind.__name__}.{{}}".format)
             for other in (*kind.__bases__, sys.modules.get(kind.__module__)):
                 self._follow(Kind.variable, "", other)
 
@@ -164,18 +162,18 @@ class Variables:
             self._follow(Kind.variable, f"the default `{name}` of {function.__name__}()", value)
         for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
             if name != "__class__":
-                self._gauge(Kind.variable, name, functools.partial(_in_cell, cell))
+                self._poll(Kind.variable, name, functools.partial(_in_cell, cell))
                 self._follow(Kind.variable, name, _in_cell(cell))
         if vars(function):
-            self._hold_names(Kind.variable, vars(function), f"{function.__name__}.{{}}".format)
+            self._watch_names(Kind.variable, vars(function), f"{function.__name__}.{{}}".format)
         self._follow(Kind.variable, "", sys.modules.get(function.__module__))
 
     def _visit_collection(self, kind: Kind, name: str, value: Any) -> None:
         if len(value) > MAX_WATCHED_VALUES // 4:
-            self._gauge(kind, name, value.__len__)
+            self._poll(kind, name, value.__len__)
             return
         if not isinstance(value, tuple):
-            self._hold(kind, value, lambda key: name)
+            self._watch(kind, value, lambda key: name)
         if kind is not Kind.group and not isinstance(value, set):
             for key, item in value.items() if isinstance(value, dict) else enumerate(value):
                 if type(item) not in _ATOMS:
@@ -196,36 +194,36 @@ class Variables:
                 return None if type(getattr(cls, key, None)) is functools.cached_property else f"{name}.{key}"
 
             if hasattr(value, "__dict__"):
-                self._hold_names(kind, vars(value), label)
+                self._watch_names(kind, vars(value), label)
             for slot in (
                 s for base in cls.__mro__ for s in vars(base).values() if type(s) is MemberDescriptorType
             ):
-                self._gauge(
+                self._poll(
                     kind, f"{name}.{slot.__name__}", functools.partial(getattr, value, slot.__name__, None)
                 )
                 self._follow(kind, f"{name}.{slot.__name__}", getattr(value, slot.__name__, None))
 
-    def _hold_names(self, kind: Kind, target: Any, label: Callable[[str], str | None]) -> None:
+    def _watch_names(self, kind: Kind, target: Any, label: Callable[[str], str | None]) -> None:
         def public_label(key: Any) -> str | None:
             # Python keeps its own books under such names, `__warningregistry__` for one.
             return None if str(key).startswith("__") else label(key)
 
-        self._hold(kind, target, public_label)
+        self._watch(kind, target, public_label)
         for key, value in _contents_of(target).items():
             if type(value) is FunctionType or public_label(key):
                 self._follow(kind, public_label(key) or "", value)
 
-    def _hold(self, kind: Kind, target: Any, label: Callable[[Any], str | None]) -> None:
+    def _watch(self, kind: Kind, target: Any, label: Callable[[Any], str | None]) -> None:
         contents = _contents_of(target)
-        self._holders.append(
-            _Holder(kind, target, (dict if hasattr(contents, "values") else list)(contents), label)
+        self._containers.append(
+            _Container(kind, target, (dict if hasattr(contents, "values") else list)(contents), label)
         )
         for view in _views(target):
             self._views.append(view)
             self._flat += view
 
-    def _gauge(self, kind: Kind, name: str, read: Callable[[], Any]) -> None:
-        self._gauges.append(_Gauge(Change(kind, name), read, read()))
+    def _poll(self, kind: Kind, name: str, read: Callable[[], Any]) -> None:
+        self._polls.append(_Poll(Change(kind, name), read, read()))
 
     def _follow(self, kind: Kind, name: str, value: Any) -> None:
         if type(value) not in _ATOMS:

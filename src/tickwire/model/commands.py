@@ -7,7 +7,7 @@ import msgspec
 
 from tickwire.base.decoding import Decoder
 from tickwire.base.errors import CommandError
-from tickwire.model.shapes import MisfitError, Record
+from tickwire.model.shapes import Record, ShapeError
 
 # A whole map or level fits. More belongs in the game's own files.
 MAX_COMMAND_BYTES = 1 << 20
@@ -34,8 +34,8 @@ class Codec:
             )
         try:
             data = msgspec.msgpack.encode([tag, *self._by_tag[tag].pack(value)])
-        except MisfitError as misfit:
-            raise CommandError(f"{name}{misfit.path} {misfit}") from None
+        except ShapeError as error:
+            raise CommandError(f"{name}{error.path} {error}") from None
         _require_size(data, name)
         return data
 
@@ -47,8 +47,8 @@ class Codec:
         record = self._by_tag[plain[0]]
         try:
             return record.unpack(plain[1:])
-        except MisfitError as misfit:
-            raise CommandError(f"{record.kind.__name__}{misfit.path} {misfit}") from None
+        except ShapeError as error:
+            raise CommandError(f"{record.kind.__name__}{error.path} {error}") from None
 
 
 def _require_size(data: bytes, name: str) -> None:

@@ -14,7 +14,7 @@ from tickwire.base.errors import ArgumentError
 MAX_DEPTH = 32
 
 
-class MisfitError(Exception):
+class ShapeError(Exception):
     """A value is not of its shape. `path` grows as the error passes outwards."""
 
     def __init__(self, problem: str) -> None:
@@ -33,7 +33,7 @@ class Shape(Protocol):
 
 def _require(fits: bool, expected: str, value: Any) -> None:
     if not fits:
-        raise MisfitError(f"must be {expected}, not {type(value).__name__}")
+        raise ShapeError(f"must be {expected}, not {type(value).__name__}")
 
 
 def _convert_each(
@@ -43,13 +43,13 @@ def _convert_each(
     label: Callable[[int], str] = "[{}]".format,
 ) -> list[Any]:
     if depth >= MAX_DEPTH:
-        raise MisfitError(f"is nested more than {MAX_DEPTH} deep")
+        raise ShapeError(f"is nested more than {MAX_DEPTH} deep")
     converted: list[Any] = []
     try:
         for convert, value in zip(converters, values, strict=False):
             converted.append(convert(value, depth + 1))
-    except MisfitError as misfit:
-        misfit.path = label(len(converted)) + misfit.path
+    except ShapeError as error:
+        error.path = label(len(converted)) + error.path
         raise
     return converted
 
@@ -86,14 +86,14 @@ def _finite(value: float) -> float:
             return float(value)
     except OverflowError:
         pass
-    raise MisfitError("must be a finite number, not NaN or infinity")
+    raise ShapeError("must be a finite number, not NaN or infinity")
 
 
 def _encodable(text: str) -> str:
     try:
         return text.encode().decode()
     except UnicodeEncodeError:
-        raise MisfitError("holds a lone surrogate, which is not text; send it as bytes") from None
+        raise ShapeError("holds a lone surrogate, which is not text; send it as bytes") from None
 
 
 class Choice:
@@ -112,7 +112,7 @@ class Choice:
         try:
             return self.kind(plain) if issubclass(self.kind, enum.Flag) else self.members[plain]
         except (ValueError, IndexError):
-            raise MisfitError(f"is no member of {self.kind.__name__}") from None
+            raise ShapeError(f"is no member of {self.kind.__name__}") from None
 
     def describe(self, seen: frozenset[type]) -> str:
         names = (f"{m.name}={m.value}" if isinstance(m, enum.Flag) else m.name for m in self.members)
@@ -170,7 +170,7 @@ class Row:
     def _require_length(self, value: Any, kind: type[Any]) -> None:
         _require(isinstance(value, kind), "tuple", value)
         if len(value) != len(self.items):
-            raise MisfitError(f"must have {len(self.items)} items, not {len(value)}")
+            raise ShapeError(f"must have {len(self.items)} items, not {len(value)}")
 
     def describe(self, seen: frozenset[type]) -> str:
         return f"({','.join(item.describe(seen) for item in self.items)})"
@@ -192,7 +192,7 @@ class Table:
         try:
             return dict(self._pairs.unpack(plain, depth))
         except TypeError:
-            raise MisfitError("has a key that cannot be hashed") from None
+            raise ShapeError("has a key that cannot be hashed") from None
 
     def describe(self, seen: frozenset[type]) -> str:
         return f"dict{self._pairs.item.describe(seen)}"

@@ -15,17 +15,17 @@ from tickwire.state import capture
 class Prediction:
     """The confirmed world only ever moves forwards. A rollback is a fresh copy of it, so no guess is captured.
 
-    `wants_witness(tick)` asks for a capture of the guessed game after that tick: it is the one that the
+    `wants_capture(tick)` asks for a capture of the predicted game after that tick: it is the one that the
     player's interface can reach, and so the one that it can spoil.
     """
 
-    def __init__(self, confirmed: World, player: int | None, wants_witness: Callable[[int], bool]) -> None:
+    def __init__(self, confirmed: World, player: int | None, wants_capture: Callable[[int], bool]) -> None:
         self.world = World(confirmed.spec, confirmed.checkpoint())
         self.rollbacks = 0
         self._player = player
-        self._wants_witness = wants_witness
+        self._wants_capture = wants_capture
         self._guesses: dict[int, TickInput] = {}
-        self._witnesses: dict[int, bytes] = {}
+        self._captures: dict[int, bytes] = {}
         self._delivered: dict[int, Counter[bytes]] = {}
         # A guess for this tick raised. It is not tried again until something changes.
         self._failed: tuple[int, TickInput] | None = None
@@ -37,7 +37,10 @@ class Prediction:
         self._stale = True
 
     def confirm(self, tick: int, tick_input: TickInput) -> bytes | None:
-        """Takes the true orders of `tick`. Returns the witness of that tick, if all guesses up to it held."""
+        """Takes the true input of `tick`.
+
+        Returns the capture of the predicted game after it, if one was taken and all guesses up to it held.
+        """
         if not self._stale and self.world.tick == tick:
             if self.world.ended:
                 self._stale = True
@@ -47,8 +50,8 @@ class Prediction:
             self._roll_back()
         if self._failed and self._failed[0] <= tick:
             self._failed = None
-        witness = self._witnesses.pop(tick, None)
-        return None if self._stale else witness
+        captured = self._captures.pop(tick, None)
+        return None if self._stale else captured
 
     def run_to(self, target: int, confirmed: World, guess: Callable[[int], TickInput]) -> list[Effect]:
         """Brings the guessed game to `target` ticks, or as near as its end or an exception allows."""
@@ -86,7 +89,7 @@ class Prediction:
         if self._stale:
             self.world = World(confirmed.spec, confirmed.checkpoint())
             self._guesses.clear()
-            self._witnesses.clear()
+            self._captures.clear()
             self._stale = self._exposed = False
         effects: list[Effect] = []
         while (tick := self.world.tick) in guesses and not self.world.ended and not self._stale:
@@ -105,10 +108,10 @@ class Prediction:
             self._roll_back()
             return []
         self._guesses[tick] = tick_input
-        if self._exposed and self._wants_witness(tick):
+        if self._exposed and self._wants_capture(tick):
             # State that cannot be captured is an error only once it is confirmed.
             with suppress(StateError):
-                self._witnesses[tick] = capture(self.world.game)
+                self._captures[tick] = capture(self.world.game)
         return emissions
 
     def _roll_back(self) -> None:

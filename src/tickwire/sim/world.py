@@ -19,7 +19,7 @@ def first_checkpoint(
 ) -> Checkpoint:
     """Builds the game. Play starts from a restored copy, so state that cannot be captured fails at once.
 
-    The orders of tick 0 must list `players` as joined.
+    The tick input of tick 0 must list `players` as joined.
     """
     founders = dict(sorted(players.items()))
     setup = Setup(seed, tick_rate, spec.decode_options(options), {i: Player(n) for i, n in founders.items()})
@@ -61,7 +61,7 @@ class World:
         )
 
     def step(self, tick_input: TickInput) -> list[Emission]:
-        """Runs one tick. Raises CommandError for orders that do not decode, and StepError if the game raises."""
+        """Runs one tick. Raises CommandError if the tick input does not decode, and StepError if the game raises."""
         values = [(player, is_input(data), self.spec.decode(data)) for player, data in tick_input.payloads]
         if tick_input.reload:
             self.game = restore(capture(self.game), self.spec.game_class)

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tickwire.base.decoding import Decoder
-from tickwire.model.shapes import Choice, Many, Maybe, MisfitError, Row, Scalar, Shape
+from tickwire.model.shapes import Choice, Many, Maybe, Row, Scalar, Shape, ShapeError
 from tickwire.snapshot.fields import Style
 
 Cells = NDArray[np.int64]
@@ -37,7 +37,7 @@ class Column(NamedTuple):
 
 
 class Layout(Protocol):
-    """Both methods raise MisfitError. `join` is given floats as floats, so that they may be blended first."""
+    """Both methods raise ShapeError. `join` is given floats as floats, so that they may be blended first."""
 
     @property
     def columns(self) -> Sequence[Column]: ...
@@ -102,7 +102,7 @@ def floats_of(cells: Cells, style: Style) -> Floats:
 def require_types(values: list[Any], name: str, *accepted: type) -> None:
     for kind in set(map(type, values)):
         if not issubclass(kind, accepted) or (kind is bool and bool not in accepted):
-            raise MisfitError(f"must be {name}, not {kind.__name__}")
+            raise ShapeError(f"must be {name}, not {kind.__name__}")
 
 
 def _packed(values: list[Any], code: str) -> NDArray[Any]:
@@ -117,7 +117,7 @@ def integer_cells(values: list[Any]) -> Cells:
     try:
         return _packed(values, "q")
     except struct.error:
-        raise MisfitError("must fit 64 bits, from -2**63 to 2**63 - 1") from None
+        raise ShapeError("must fit 64 bits, from -2**63 to 2**63 - 1") from None
 
 
 class _Integers:
@@ -146,7 +146,7 @@ class _Reals:
         try:
             floats = _packed(values, "d")
         except (struct.error, OverflowError):
-            raise MisfitError("is too large for a float") from None
+            raise ShapeError("is too large for a float") from None
         if self._precision is None:
             return [swap_exact(floats.view(np.int64))]
         with np.errstate(all="ignore"):
@@ -154,7 +154,7 @@ class _Reals:
         if not (fits := np.abs(steps) < 2.0**63).all():
             culprit = floats[fits.argmin()]
             problem = "too large" if math.isfinite(culprit) else "not finite"
-            raise MisfitError(f"is {culprit}, which is {problem} for precision={self._precision}")
+            raise ShapeError(f"is {culprit}, which is {problem} for precision={self._precision}")
         return [steps.astype(np.int64)]
 
     def join(self, columns: Iterator[list[Any]]) -> list[Any]:
@@ -198,7 +198,7 @@ class _Strings:
         try:
             return [blob.decode("utf-8", "surrogatepass") for blob in next(columns)]
         except UnicodeDecodeError:
-            raise MisfitError("is not UTF-8") from None
+            raise ShapeError("is not UTF-8") from None
 
 
 class _Optionals:
@@ -234,7 +234,7 @@ class _Tuples:
     def split(self, values: list[Any]) -> list[Any]:
         require_types(values, "tuple", tuple)
         for length in set(map(len, values)) - {len(self._items)}:
-            raise MisfitError(f"must have {len(self._items)} items, not {length}")
+            raise ShapeError(f"must have {len(self._items)} items, not {length}")
         parts = (item.split([value[n] for value in values]) for n, item in enumerate(self._items))
         return list(chain.from_iterable(parts)) or [np.zeros(len(values), np.int64)]
 
@@ -253,7 +253,7 @@ class _Sequences:
     def __init__(self, item: Layout) -> None:
         self._item = item
         row: Any = tuple.__class_getitem__(tuple(bytes if c.is_blob else int for c in item.columns))
-        self._decode = Decoder[Any](list[row], lambda _: MisfitError("is not a tuple of the declared items"))
+        self._decode = Decoder[Any](list[row], lambda _: ShapeError("is not a tuple of the declared items"))
 
     def split(self, values: list[Any]) -> list[Any]:
         require_types(values, "tuple", tuple)

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tickwire.base.errors import ProtocolError
-from tickwire.model.shapes import MisfitError
+from tickwire.model.shapes import ShapeError
 from tickwire.snapshot.baselines import LEFT, Baseline, Track
 from tickwire.snapshot.coder import Reader, Writer
 from tickwire.snapshot.columns import Cells, Flags
@@ -236,7 +236,7 @@ class _Part:
         try:
             for table in tables:
                 self.kind.check(table)
-        except MisfitError as misfit:
+        except ShapeError as misfit:
             raise ProtocolError(f"a value in the frame {misfit}") from None
 
     def _masks(self, flags: Flags) -> Cells:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from tickwire.base.errors import ArgumentError, StateError
 from tickwire.model.declaration import GameSpec
-from tickwire.model.shapes import Many, Maybe, MisfitError, Record, Row, Scalar, Shape, ShapeCompiler
+from tickwire.model.shapes import Many, Maybe, Record, Row, Scalar, Shape, ShapeCompiler, ShapeError
 from tickwire.snapshot.columns import Blobs, Cells, Flags, Floats, floats_of, integer_cells, layout_of
 from tickwire.snapshot.fields import Style, style_of
 
@@ -103,7 +103,7 @@ class Kind:
     def _split(self, name: str, ids: Cells, entities: list[Any]) -> list[Any]:
         try:
             return self._layouts[name].split(list(map(attrgetter(name), entities)))
-        except (MisfitError, AttributeError) as problem:
+        except (ShapeError, AttributeError) as problem:
             if len(entities) == 1:
                 path = f"entities[{ids[0]}].{name}"
                 raise StateError(path, f"{self.type.__name__}.{name} {problem}") from None
@@ -120,7 +120,7 @@ class Kind:
         return values
 
     def check(self, table: Table) -> None:
-        """Raises MisfitError for cells that no entity would give."""
+        """Raises ShapeError for cells that no entity would give."""
         if self._fallible and len(table.ids):
             self._values(table, np.zeros((len(table.ids), len(self.styles))))
 
@@ -206,7 +206,7 @@ def entity_ids(ids: Iterable[int], path: str) -> Cells:
         raise StateError(path, f"must return the ids of entities, not {type(ids).__name__}")
     try:
         return integer_cells(list(ids))
-    except MisfitError as misfit:
+    except ShapeError as misfit:
         raise StateError(path, f"an entity's id {misfit}") from None
 
 

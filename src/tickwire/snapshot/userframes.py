@@ -14,7 +14,7 @@ from tickwire.base.errors import ProtocolError
 from tickwire.base.varints import Cursor, varints, zigzag
 from tickwire.model.commands import MAX_COMMAND_BYTES, Codec
 from tickwire.model.inputs import MAX_WAITING_INPUTS, InputQueue
-from tickwire.model.shapes import MisfitError
+from tickwire.model.shapes import ShapeError
 from tickwire.snapshot.messages import USERFRAME, USERFRAME_WITHOUT_BASELINE
 
 _VIEW_STEPS = 16
@@ -136,7 +136,7 @@ class InputReceiver:
     def _build(self, fields: list[Any]) -> Any:
         try:
             return self._codec.records[0].unpack(fields)
-        except MisfitError as misfit:
+        except ShapeError as misfit:
             raise ProtocolError(f"input{misfit.path} {misfit}") from None
 
 

@@ -13,27 +13,27 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from tickwire.desync.account import Account
 from tickwire.desync.blame import Evidence, examine
+from tickwire.desync.explanation import explain
 from tickwire.desync.finding import Finding
 from tickwire.desync.hazards import Kind
 from tickwire.desync.report import Report, report_of
-from tickwire.desync.verdict import judge
+from tickwire.desync.report_data import ReportData
 from tickwire.model.declaration import GameSpec, spec_of
 from tickwire.sim.checkpoint import TickInput
 from tickwire.sim.world import World
-from tickwire.testing import ways
-from tickwire.testing.generate import Bot
+from tickwire.testing import variants
+from tickwire.testing.bots import Bot
+from tickwire.testing.first_run import FirstRun, record
 from tickwire.testing.processes import WORKER_VARIABLE, NoProcessError, Processes
-from tickwire.testing.reference import FirstRun, record
-from tickwire.testing.scripts import DEFAULT_TICKS, Script, played
+from tickwire.testing.reruns import FIRST_MACHINE, Crash, Deviation, Rerun, RerunPlan, construct
+from tickwire.testing.scripts import DEFAULT_TICKS, Script, from_bot
 from tickwire.testing.transcript import Transcript
-from tickwire.testing.trials import FIRST_MACHINE, Crash, Deviation, Run, Trial, construct
-from tickwire.testing.ways import Way
+from tickwire.testing.variants import Variant
 
 # A fresh process gets this long to import the game, and PATIENCE times as long as the first run took.
 STARTUP_SECONDS = 60
-PATIENCE = 20
+TIMEOUT_FACTOR = 20
 
 # Given what is being done, and how much of it is done, from 0 to 1.
 Progress = Callable[[str, float], None]
@@ -41,7 +41,7 @@ Progress = Callable[[str, float], None]
 
 @dataclass
 class Result:
-    """`report` is None if nothing was found. `skipped` says why some ways could not be tried."""
+    """`report` is None if nothing was found. `skipped` says why some variants could not be tried."""
 
     ticks: int = 0
     passed: list[str] = field(default_factory=list)
@@ -67,7 +67,7 @@ def check(
     if WORKER_VARIABLE in os.environ:
         raise SystemExit("another check, started by importing the game's file")
     spec = spec_of(game_class)
-    script = played(spec, ticks=ticks, players=players, seed=seed, options=options, bot=bot)
+    script = from_bot(spec, ticks=ticks, players=players, seed=seed, options=options, bot=bot)
     result = run_check(spec, script)
     if result.report:
         raise AssertionError(str(result.report))
@@ -78,12 +78,12 @@ def check(
 
 
 def run_check(spec: GameSpec, script: Script, progress: Progress = lambda task, done: None) -> Result:
-    callers_dice = random.getstate()
+    callers_state = random.getstate()
     try:
         with tempfile.TemporaryDirectory(prefix="tickwire-check-") as folder:
             return _Check(spec, script, Transcript(str(Path(folder, "states"))), progress).run()
     finally:
-        random.setstate(callers_dice)
+        random.setstate(callers_state)
 
 
 class _Check:
@@ -98,18 +98,18 @@ class _Check:
         started = time.monotonic()
         first_run = self._record()
         self._result.ticks = len(self._transcript.tick_inputs)
-        if first_run.meddled is not None:
-            account: Account | None = self._blame_bot(first_run.meddled)
+        if first_run.changed_by_bot is not None:
+            data: ReportData | None = self._blame_bot(first_run.changed_by_bot)
         else:
-            patience_seconds = STARTUP_SECONDS + PATIENCE * (time.monotonic() - started)
+            timeout_seconds = STARTUP_SECONDS + TIMEOUT_FACTOR * (time.monotonic() - started)
             found = None if first_run.crash else self._in_this_process()
             # Of the faults found so far, only these could show in another process and not in this one.
             if not (found or first_run.crash) and all(
                 h.kind in (Kind.maths, Kind.vector) for h in first_run.hazards
             ):
-                found = self._in_others(patience_seconds)
-            account = self._explain(*found, first_run) if found else self._without_difference(first_run)
-        self._result.report = report_of(account, self._spec.game_class) if account else None
+                found = self._in_others(timeout_seconds)
+            data = self._explain(*found, first_run) if found else self._without_difference(first_run)
+        self._result.report = report_of(data, self._spec.game_class) if data else None
         return self._result
 
     def _record(self) -> FirstRun:
@@ -123,53 +123,57 @@ class _Check:
         first = script.first if script.first.tick else construct(self._spec, script.first, FIRST_MACHINE)
         return record(self._spec, first, next_input, self._transcript, watch_bot=script.has_bot)
 
-    def _in_this_process(self) -> tuple[Way, Deviation] | None:
-        for way in ways.IN_THIS_PROCESS:
-            run = Run(self._spec, self._transcript, way.trial)
-            if way.trial.empty_caches and not run.caches:
+    def _in_this_process(self) -> tuple[Variant, Deviation] | None:
+        for variant in variants.IN_THIS_PROCESS:
+            run = Rerun(self._spec, self._transcript, variant.plan)
+            if variant.plan.empty_caches and not run.caches:
                 continue
-            if deviation := run.compare(functools.partial(self._progress, way.name)):
-                return way, deviation
-            self._result.passed.append(way.name)
+            if deviation := run.compare(functools.partial(self._progress, variant.name)):
+                return variant, deviation
+            self._result.passed.append(variant.name)
         return None
 
-    def _in_others(self, patience_seconds: float) -> tuple[Way, Deviation] | None:
-        wanted = ways.in_other_processes(self._result.ticks)
+    def _in_others(self, timeout_seconds: float) -> tuple[Variant, Deviation] | None:
+        wanted = variants.in_other_processes(self._result.ticks)
         try:
-            processes = Processes(self._spec.game_class, self._transcript, patience_seconds)
+            processes = Processes(self._spec.game_class, self._transcript, timeout_seconds)
             with closing(processes.run(wanted)) as results:
-                for number, way in enumerate(wanted):
-                    self._progress(way.name, number / len(wanted))
+                for number, variant in enumerate(wanted):
+                    self._progress(variant.name, number / len(wanted))
                     if deviation := next(results):
                         break
-                    self._result.passed.append(way.name)
+                    self._result.passed.append(variant.name)
                 else:
                     return None
-            if way is wanted[0]:
+            if variant is wanted[0]:
                 _require_comparable(processes, deviation)
-            return _narrow(processes, way, deviation)
+            return _narrow(processes, variant, deviation)
         except NoProcessError as error:
             self._result.skipped = str(error)
             return None
 
-    def _explain(self, way: Way, deviation: Deviation, first_run: FirstRun) -> Account:
+    def _explain(self, variant: Variant, deviation: Deviation, first_run: FirstRun) -> ReportData:
         state = self._transcript.state(deviation.index)
         tick = max(state.tick - 1, 0)
         if deviation.crash:
-            headline = f"Desync on tick {tick}: the game raised an error only when {way.name}."
-            return _crashed(tick, headline, deviation.crash, way.cause, first_run)
-        run = Run(self._spec, self._transcript, Trial(start=0), FIRST_MACHINE)
+            headline = f"Desync on tick {tick}: the game raised an error only when {variant.name}."
+            return _crashed(tick, headline, deviation.crash, variant.cause, first_run)
+        run = Rerun(self._spec, self._transcript, RerunPlan(start=0), FIRST_MACHINE)
         expected = run.examine(deviation.index, state, deviation.game, right=True)
         expected.hazards = first_run.hazards + [h for h in expected.hazards if h.site and not h.is_fault]
-        headline = f"Desync on tick {tick}: the game differs when {way.name}."
-        return judge(tick, {}, headline, expected, deviation.finding, way.cause)
+        headline = f"Desync on tick {tick}: the game differs when {variant.name}."
+        return explain(tick, {}, headline, expected, deviation.finding, variant.cause)
 
-    def _without_difference(self, first_run: FirstRun) -> Account | None:
+    def _without_difference(self, first_run: FirstRun) -> ReportData | None:
         if first_run.crash:
             tick = self._script.first.tick + self._result.ticks
-            cause = ways.IMPROVISED_CAUSE if self._script.improvised and first_run.crash.commands else ""
+            cause = (
+                variants.RANDOM_COMMANDS_CAUSE
+                if self._script.has_random_bot and first_run.crash.commands
+                else ""
+            )
             if first_run.crash.error.startswith("SystemExit"):
-                cause = ways.EXIT_CAUSE
+                cause = variants.EXIT_CAUSE
             return _crashed(
                 tick, f"Check failed on tick {tick}: step raised an error.", first_run.crash, cause, first_run
             )
@@ -180,7 +184,7 @@ class _Check:
             f"Check failed on tick {hazard.tick}: step uses {hazard.name}, which machines do not share."
         )
         detail = "No run differed yet, but a longer match or another machine can."
-        return Account(
+        return ReportData(
             hazard.tick,
             {},
             headline,
@@ -190,27 +194,27 @@ class _Check:
             hazards=first_run.hazards,
         )
 
-    def _blame_bot(self, meddled: bytes) -> Account:
+    def _blame_bot(self, changed_by_bot: bytes) -> ReportData:
         before = self._transcript.state(self._result.ticks)
-        evidence = Evidence(before, [], replace(before, game=meddled), between=meddled)
+        evidence = Evidence(before, [], replace(before, game=changed_by_bot), between=changed_by_bot)
         wrong = examine(self._spec, evidence, before.game, right=False)
         headline = f"Desync on tick {before.tick}: the bot changed the game, which only step may do."
-        return judge(before.tick, {}, headline, Finding(), wrong)
+        return explain(before.tick, {}, headline, Finding(), wrong)
 
 
-def _crashed(tick: int, headline: str, crash: Crash, cause: str, first_run: FirstRun) -> Account:
+def _crashed(tick: int, headline: str, crash: Crash, cause: str, first_run: FirstRun) -> ReportData:
     hazards = first_run.hazards
     cause = min(hazards, key=lambda hazard: str(hazard.site) != str(crash.site)).advice if hazards else cause
     notes = [f"That tick's commands: {crash.commands}"] if crash.commands else []
-    return Account(
+    return ReportData(
         tick, {}, headline, site=crash.site, detail=crash.error, cause=cause, hazards=hazards, notes=notes
     )
 
 
 def _require_comparable(processes: Processes, deviation: Deviation) -> None:
     """A test may patch the game or set it up. Then fresh processes all agree, and it is this one that differs."""
-    for seeds in ways.WITNESS_SEEDS:
-        with closing(processes.run([Way(hash_seed=seed) for seed in seeds])) as results:
+    for seeds in variants.CONTROL_SEEDS:
+        with closing(processes.run([Variant(hash_seed=seed) for seed in seeds])) as results:
             for other in results:
                 if other is None or replace(other, finding=None) != replace(deviation, finding=None):
                     return
@@ -224,10 +228,10 @@ def _require_comparable(processes: Processes, deviation: Deviation) -> None:
     )
 
 
-def _narrow(processes: Processes, way: Way, deviation: Deviation) -> tuple[Way, Deviation]:
-    """Of the things that `way` changes at once, finds one that is enough."""
-    for part in ways.parts_of(way):
+def _narrow(processes: Processes, variant: Variant, deviation: Deviation) -> tuple[Variant, Deviation]:
+    """Of the things that `variant` changes at once, finds one that is enough."""
+    for part in variants.parts_of(variant):
         (found,) = processes.run([part])
         if found:
             return part, found
-    return way, deviation
+    return variant, deviation

@@ -1,4 +1,4 @@
-"""Runs trials in fresh Python processes."""
+"""Runs variants of the check in fresh Python processes."""
 
 import linecache
 import os
@@ -13,10 +13,10 @@ import msgspec
 
 from tickwire.desync.sites import plain
 from tickwire.testing.importing import HEADLESS_VARIABLES
-from tickwire.testing.machines import environment
+from tickwire.testing.platforms import environment
+from tickwire.testing.reruns import Deviation
 from tickwire.testing.transcript import Transcript
-from tickwire.testing.trials import Deviation
-from tickwire.testing.ways import Way
+from tickwire.testing.variants import Variant
 
 WORKER_VARIABLE = "TICKWIRE_CHECK_WORKER"
 # The search path comes first, since tickwire itself may be found only through it.
@@ -34,21 +34,21 @@ class Job(msgspec.Struct, frozen=True):
     file: str
     name: str
     transcript: Transcript
-    way: Way
+    variant: Variant
 
 
 class Processes:
-    def __init__(self, game_class: type, transcript: Transcript, patience_seconds: float) -> None:
-        self._address = _address_of(game_class)
+    def __init__(self, game_class: type, transcript: Transcript, timeout_seconds: float) -> None:
+        self._location = _location_of(game_class)
         self._transcript = transcript
-        self._patience_seconds = patience_seconds
+        self._timeout_seconds = timeout_seconds
 
-    def run(self, ways: Sequence[Way]) -> Generator[Deviation | None, None, None]:
+    def run(self, variants: Sequence[Variant]) -> Generator[Deviation | None, None, None]:
         """Starts them all, and yields their results in order. Closing the iterator ends the rest."""
         with ExitStack() as stack:
-            for process, file in [self._start(way, n, stack) for n, way in enumerate(ways)]:
+            for process, file in [self._start(variant, n, stack) for n, variant in enumerate(variants)]:
                 try:
-                    process.wait(self._patience_seconds)
+                    process.wait(self._timeout_seconds)
                 except subprocess.TimeoutExpired:
                     raise NoProcessError(
                         "a fresh process did not finish. Does importing the game start it?"
@@ -60,15 +60,15 @@ class Processes:
                     )
                 yield msgspec.msgpack.decode(file.with_suffix(".result").read_bytes(), type=Deviation | None)
 
-    def _start(self, way: Way, number: int, stack: ExitStack) -> tuple[subprocess.Popen[bytes], Path]:
+    def _start(self, variant: Variant, number: int, stack: ExitStack) -> tuple[subprocess.Popen[bytes], Path]:
         file = Path(self._transcript.file).with_name(f"{number}.job")
-        file.write_bytes(msgspec.msgpack.encode(Job(*self._address, self._transcript, way)))
+        file.write_bytes(msgspec.msgpack.encode(Job(*self._location, self._transcript, variant)))
         file.with_suffix(".result").unlink(missing_ok=True)
         variables = {
             **os.environ,
-            **environment(way.quirks),
+            **environment(variant.traits),
             **HEADLESS_VARIABLES,
-            "PYTHONHASHSEED": str(way.hash_seed),
+            "PYTHONHASHSEED": str(variant.hash_seed),
             WORKER_VARIABLE: "1",
         }
         try:
@@ -94,7 +94,7 @@ class Processes:
         return process, file
 
 
-def _address_of(game_class: type) -> tuple[str, str, str]:
+def _location_of(game_class: type) -> tuple[str, str, str]:
     name, module = game_class.__qualname__, game_class.__module__
     file = getattr(sys.modules.get(module), "__file__", None)
     if getattr(sys, "frozen", False) or not sys.executable:

@@ -9,7 +9,7 @@ from tickwire.lockstep.limits import MAX_PLAYERS
 from tickwire.model.declaration import GameSpec
 from tickwire.sim.checkpoint import Checkpoint, TickInput
 from tickwire.sim.world import World
-from tickwire.testing.generate import Bot, Improviser, Players
+from tickwire.testing.bots import Bot, BotPlayers, RandomBot
 
 DEFAULT_TICKS = 600
 TICK_RATE = 30
@@ -23,10 +23,10 @@ class Script:
     ticks: int
     next_input: Callable[[World], TickInput | None]
     has_bot: bool = False
-    improvised: bool = False
+    has_random_bot: bool = False
 
 
-def played(
+def from_bot(
     spec: GameSpec, *, ticks: int, players: int, seed: int, options: object, bot: Bot | None
 ) -> Script:
     whole_number("ticks", ticks, 1, 2**31)
@@ -36,10 +36,10 @@ def played(
         raise ArgumentError(f"bot= takes a function of (game, player, rng), not {bot!r}")
     setup = Checkpoint(seed, TICK_RATE, spec.encode_options(options), 0, names, 0, {}, b"")
     return Script(
-        setup, ticks, Players(spec, bot or Improviser(spec), seed).next_input, bot is not None, bot is None
+        setup, ticks, BotPlayers(spec, bot or RandomBot(spec), seed).next_input, bot is not None, bot is None
     )
 
 
-def replayed(first: Checkpoint, tick_inputs: Iterable[TickInput], ticks: int) -> Script:
+def from_replay(first: Checkpoint, tick_inputs: Iterable[TickInput], ticks: int) -> Script:
     remaining = iter(tick_inputs)
     return Script(first, ticks, lambda world: next(remaining, None))

@@ -10,16 +10,16 @@ import msgspec
 
 from tickwire.model.declaration import spec_of
 from tickwire.testing.importing import import_file
-from tickwire.testing.machines import adopt
+from tickwire.testing.platforms import emulate
 from tickwire.testing.processes import Job
-from tickwire.testing.trials import Run
+from tickwire.testing.reruns import Rerun
 
 
 def main(job_file: str) -> None:
     job = msgspec.msgpack.decode(Path(job_file).read_bytes(), type=Job)
-    adopt(job.way.quirks)
+    emulate(job.variant.traits)
     game_class = functools.reduce(getattr, job.name.split("."), _import(job.module, Path(job.file)))
-    deviation = Run(spec_of(game_class), job.transcript, job.way.trial).compare()
+    deviation = Rerun(spec_of(game_class), job.transcript, job.variant.plan).compare()
     Path(job_file).with_suffix(".result").write_bytes(msgspec.msgpack.encode(deviation))
     # The check waits for this process to exit, so spare it a last collection of all that was imported.
     gc.freeze()

@@ -12,7 +12,7 @@ class Unit:
 
 
 @tw.game()
-class Exhibit:
+class GalleryGame:
     def __init__(self, setup):
         self.rng = tw.Random(setup.seed)
         self.units = [Unit(number) for number in range(12)]

@@ -4,7 +4,7 @@ import math
 import random
 
 import tickwire as tw
-from tests.desync.gallery.base import Exhibit
+from tests.desync.gallery.base import GalleryGame
 
 # glibc's two maths libraries disagree on about one input in a thousand. These are some of them.
 ANGLE = 0.7227612016480904
@@ -12,41 +12,41 @@ BASE = 19.49
 GAUSS_SEED = 4010
 
 
-class Sine(Exhibit):
+class Sine(GalleryGame):
     def act(self, tick):
-        self.value = math.sin(ANGLE)  # guilty
+        self.value = math.sin(ANGLE)  # blamed
 
 
-class SineFixed(Exhibit):
+class SineFixed(GalleryGame):
     def act(self, tick):
         self.value = tw.math.sin(ANGLE)
 
 
-class Power(Exhibit):
+class Power(GalleryGame):
     def act(self, tick):
-        self.value = BASE**1.5  # guilty
+        self.value = BASE**1.5  # blamed
 
 
-class PowerFixed(Exhibit):
+class PowerFixed(GalleryGame):
     def act(self, tick):
         self.value = BASE * math.sqrt(BASE)
 
 
-class Gauss(Exhibit):
+class Gauss(GalleryGame):
     def act(self, tick):
-        self.value = random.Random(GAUSS_SEED).gauss(0, 1)  # guilty
+        self.value = random.Random(GAUSS_SEED).gauss(0, 1)  # blamed
 
 
-class GaussFixed(Exhibit):
+class GaussFixed(GalleryGame):
     def act(self, tick):
         self.value = tw.Random(GAUSS_SEED).gauss(0, 1)
 
 
-class FloatSum(Exhibit):
+class FloatSum(GalleryGame):
     def act(self, tick):
-        self.value = sum([0.1] * 10)  # guilty
+        self.value = sum([0.1] * 10)  # blamed
 
 
-class FloatSumFixed(Exhibit):
+class FloatSumFixed(GalleryGame):
     def act(self, tick):
         self.value = math.fsum([0.1] * 10) + sum([1, 2, True]) + sum([0.5, 0.25])

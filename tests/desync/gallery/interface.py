@@ -7,14 +7,14 @@ from functools import cached_property
 from types import SimpleNamespace
 
 import tickwire as tw
-from tests.desync.gallery.base import Exhibit
+from tests.desync.gallery.base import GalleryGame
 
 # What one machine has and the others don't.
 screen = SimpleNamespace(viewer=0, language="en", build=1)
 WORDS = {"en": "sword", "fr": "\u00e9p\u00e9e"}
 
 
-class Drawn(Exhibit):
+class Drawn(GalleryGame):
     def __init__(self, setup):
         super().__init__(setup)
         self.kills = defaultdict(int)
@@ -51,23 +51,23 @@ def draw_fixed(game):
     return sorted(game.units, key=lambda unit: -unit.id), game.kills.get(1, 0), len(game.units)
 
 
-class Viewer(Exhibit):
+class Viewer(GalleryGame):
     def act(self, tick):
         if tick.number == 3 and screen.viewer != 1:
-            self.units[7].hp -= 10  # guilty
+            self.units[7].hp -= 10  # blamed
 
 
-class Translated(Exhibit):
+class Translated(GalleryGame):
     def act(self, tick):
-        self.value = WORDS[screen.language] if tick.number == 3 else self.value  # guilty
+        self.value = WORDS[screen.language] if tick.number == 3 else self.value  # blamed
 
 
-class OtherBuild(Exhibit):
+class OtherBuild(GalleryGame):
     def act(self, tick):
-        self.units[7].hp -= 5 * screen.build * (tick.number == 3)  # guilty
+        self.units[7].hp -= 5 * screen.build * (tick.number == 3)  # blamed
 
 
-class ScreenFixed(Exhibit):
+class ScreenFixed(GalleryGame):
     def act(self, tick):
         self.units[7].hp -= 10 * (tick.number == 3)
         self.value = "sword"
@@ -79,7 +79,7 @@ class March:
 
 
 @tw.game(commands=(March,))
-class KeptCommand(Exhibit):
+class KeptCommand(GalleryGame):
     """It cannot go wrong: the sender too runs a decoded copy."""
 
     def step(self, tick):
@@ -88,9 +88,9 @@ class KeptCommand(Exhibit):
 
 
 @tw.game(commands=(March,))
-class Marching(Exhibit):
+class Marching(GalleryGame):
     """Only a route that no made-up command has will reach the fault."""
 
     def step(self, tick):
         if any(march.route == [40_404] for _, march in tick.commands):
-            self.value = tick.number * (time.time() > 0)  # guilty
+            self.value = tick.number * (time.time() > 0)  # blamed

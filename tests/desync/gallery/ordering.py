@@ -6,14 +6,14 @@ import os
 from pathlib import Path
 
 import tickwire as tw
-from tests.desync.gallery.base import Exhibit
+from tests.desync.gallery.base import GalleryGame
 
 TOWNS = ("Ash", "Birch", "Cedar", "Elm", "Fir", "Hazel", "Larch", "Maple", "Oak", "Pine", "Rowan", "Yew")
 Ore = enum.Enum("Ore", TOWNS, module=__name__)
 LEVELS = Path(__file__).parent
 
 
-class SetOfStrings(Exhibit):
+class SetOfStrings(GalleryGame):
     collection = set
 
     def __init__(self, setup):
@@ -23,19 +23,19 @@ class SetOfStrings(Exhibit):
 
     def act(self, tick):
         for town in self.towns:
-            self.gold[town] += self.rng.randrange(1000)  # guilty
+            self.gold[town] += self.rng.randrange(1000)  # blamed
 
 
 class SetOfStringsFixed(SetOfStrings):
     collection = tw.OrderedSet
 
 
-class SetOfEnums(Exhibit):
+class SetOfEnums(GalleryGame):
     def act(self, tick):
-        self.value = "".join(ore.name[0] for ore in set(Ore))  # guilty
+        self.value = "".join(ore.name[0] for ore in set(Ore))  # blamed
 
 
-class SetOfEnumsFixed(Exhibit):
+class SetOfEnumsFixed(GalleryGame):
     def act(self, tick):
         self.value = "".join(ore.name[0] for ore in tw.OrderedSet(Ore))
 
@@ -45,7 +45,7 @@ class Spark:
         self.letter = letter
 
 
-class SetOfObjects(Exhibit):
+class SetOfObjects(GalleryGame):
     collection = set
 
     def __init__(self, setup):
@@ -53,14 +53,14 @@ class SetOfObjects(Exhibit):
         self.sparks = [Spark(town[0]) for town in TOWNS]
 
     def act(self, tick):
-        self.value = "".join(spark.letter for spark in self.collection(self.sparks))  # guilty
+        self.value = "".join(spark.letter for spark in self.collection(self.sparks))  # blamed
 
 
 class SetOfObjectsFixed(SetOfObjects):
     collection = tw.OrderedSet
 
 
-class SetOfInts(Exhibit):
+class SetOfInts(GalleryGame):
     """8 and 0 want the same slot, and the first to come gets it."""
 
     collection = set
@@ -75,45 +75,45 @@ class SetOfInts(Exhibit):
         super().step(tick)
 
     def act(self, tick):
-        self.value = next(iter(self.burning))  # guilty
+        self.value = next(iter(self.burning))  # blamed
 
 
 class SetOfIntsFixed(SetOfInts):
     collection = tw.OrderedSet
 
 
-class SetWithNone(Exhibit):
+class SetWithNone(GalleryGame):
     collection = set
 
     def act(self, tick):
-        self.value = "".join(f"{n:x}" for n, _ in self.collection((n, None) for n in range(12)))  # guilty
+        self.value = "".join(f"{n:x}" for n, _ in self.collection((n, None) for n in range(12)))  # blamed
 
 
 class SetWithNoneFixed(SetWithNone):
     collection = tw.OrderedSet
 
 
-class IdAsName(Exhibit):
+class IdAsName(GalleryGame):
     def act(self, tick):
-        self.value = [id(unit) for unit in self.units][-1]  # guilty
+        self.value = [id(unit) for unit in self.units][-1]  # blamed
 
 
-class IdAsNameFixed(Exhibit):
+class IdAsNameFixed(GalleryGame):
     def act(self, tick):
         self.value = [unit.id for unit in self.units][-1]
 
 
-class HashAsName(Exhibit):
+class HashAsName(GalleryGame):
     def act(self, tick):
-        self.value = hash("Rowan")  # guilty
+        self.value = hash("Rowan")  # blamed
 
 
-class HashAsNameFixed(Exhibit):
+class HashAsNameFixed(GalleryGame):
     def act(self, tick):
         self.value = tw.checksum("Rowan")
 
 
-class HeapTies(Exhibit):
+class HeapTies(GalleryGame):
     def tie_break(self, town):
         return hash(town)
 
@@ -121,7 +121,7 @@ class HeapTies(Exhibit):
         heap = []
         for town in TOWNS:
             heapq.heappush(heap, (1, self.tie_break(town), town))
-        self.value = "".join(heapq.heappop(heap)[2][0] for _ in TOWNS)  # guilty
+        self.value = "".join(heapq.heappop(heap)[2][0] for _ in TOWNS)  # blamed
 
 
 class HeapTiesFixed(HeapTies):
@@ -129,11 +129,11 @@ class HeapTiesFixed(HeapTies):
         return TOWNS.index(town)
 
 
-class FileOrder(Exhibit):
+class FileOrder(GalleryGame):
     def act(self, tick):
-        self.value = next(name for name in os.listdir(LEVELS) if name.endswith(".py"))  # guilty
+        self.value = next(name for name in os.listdir(LEVELS) if name.endswith(".py"))  # blamed
 
 
-class FileOrderFixed(Exhibit):
+class FileOrderFixed(GalleryGame):
     def act(self, tick):
         self.value = min(name for name in os.listdir(LEVELS) if name.endswith(".py"))

@@ -4,27 +4,27 @@ import functools
 import itertools
 
 import tickwire as tw
-from tests.desync.gallery.base import Exhibit, Unit
+from tests.desync.gallery.base import GalleryGame, Unit
 
 FALLEN = []
 SERIALS = itertools.count(100)
 ROUTES = {}
 
 
-class ClassCounter(Exhibit):
+class ClassCounter(GalleryGame):
     next_id = 100
 
     def act(self, tick):
-        self.value = ClassCounter.next_id  # guilty
+        self.value = ClassCounter.next_id  # blamed
         ClassCounter.next_id += 1  # changes
 
 
-class ModuleCounter(Exhibit):
+class ModuleCounter(GalleryGame):
     def act(self, tick):
-        self.value = next(SERIALS)  # guilty
+        self.value = next(SERIALS)  # blamed
 
 
-class CounterFixed(Exhibit):
+class CounterFixed(GalleryGame):
     def __init__(self, setup):
         super().__init__(setup)
         self.next_id = 100
@@ -34,19 +34,19 @@ class CounterFixed(Exhibit):
         self.next_id += 1
 
 
-class ModuleList(Exhibit):
+class ModuleList(GalleryGame):
     def act(self, tick):
         FALLEN.append(tick.number)
-        self.value = len(FALLEN)  # guilty
+        self.value = len(FALLEN)  # blamed
 
 
-class DefaultArgument(Exhibit):
+class DefaultArgument(GalleryGame):
     def act(self, tick, fallen=[]):  # noqa: B006
         fallen.append(tick.number)
-        self.value = len(fallen)  # guilty
+        self.value = len(fallen)  # blamed
 
 
-class ListFixed(Exhibit):
+class ListFixed(GalleryGame):
     def __init__(self, setup):
         super().__init__(setup)
         self.fallen = []
@@ -56,12 +56,12 @@ class ListFixed(Exhibit):
         self.value = len(self.fallen)
 
 
-class ModuleMemo(Exhibit):
+class ModuleMemo(GalleryGame):
     """Filled once, so only the first run in a process changes it."""
 
     def act(self, tick):
         if tick.players[0].name not in ROUTES:
-            ROUTES[tick.players[0].name] = tick.number  # guilty
+            ROUTES[tick.players[0].name] = tick.number  # blamed
 
 
 class Terrain:
@@ -87,14 +87,14 @@ def pure_route_cost(mud, distance):
     return distance + mud
 
 
-class StaleCache(Exhibit):
+class StaleCache(GalleryGame):
     def __init__(self, setup):
         super().__init__(setup)
         self.terrain = Terrain()
 
     def step(self, tick):
         self.terrain.mud += tick.number == 3
-        self.value = self.cost()  # guilty
+        self.value = self.cost()  # blamed
 
     def cost(self):
         return route_cost(self.terrain, 10)
@@ -106,15 +106,15 @@ class StaleCacheFixed(StaleCache):
 
 
 @tw.local("target")
-class LocalAttribute(Exhibit):
+class LocalAttribute(GalleryGame):
     target = None
 
     def step(self, tick):
         if tick.number == 2:
             self.target = Unit(hp=5)
-        self.value = self.target.hp if self.target and tick.number > 2 else 0  # guilty
+        self.value = self.target.hp if self.target and tick.number > 2 else 0  # blamed
 
 
-class LocalAttributeFixed(Exhibit):
+class LocalAttributeFixed(GalleryGame):
     target = None
     step = LocalAttribute.step

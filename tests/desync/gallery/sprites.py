@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pygame
 
 import tickwire as tw
-from tests.desync.gallery.base import Exhibit
+from tests.desync.gallery.base import GalleryGame
 
 IMAGES = {}
 
@@ -21,19 +21,19 @@ class Shot(pygame.sprite.Sprite):
     everyone = pygame.sprite.Group()
 
 
-class GroupOnClass(Exhibit):
+class GroupOnClass(GalleryGame):
     def act(self, tick):
-        Shot(Shot.everyone)  # guilty
+        Shot(Shot.everyone)  # blamed
 
 
 class Alien(pygame.sprite.Sprite):
     containers = ()
 
     def __init__(self):
-        super().__init__(*self.containers)  # guilty
+        super().__init__(*self.containers)  # blamed
 
 
-class Containers(Exhibit):
+class Containers(GalleryGame):
     def __init__(self, setup):
         super().__init__(setup)
         self.aliens = pygame.sprite.Group()
@@ -43,19 +43,19 @@ class Containers(Exhibit):
         Alien()
 
 
-class GetTicks(Exhibit):
+class GetTicks(GalleryGame):
     def act(self, tick):
-        self.value = pygame.time.get_ticks() < 0  # guilty
+        self.value = pygame.time.get_ticks() < 0  # blamed
 
 
-class Keyboard(Exhibit):
+class Keyboard(GalleryGame):
     def act(self, tick):
-        self.value += pygame.key.get_pressed()[pygame.K_LEFT]  # guilty
+        self.value += pygame.key.get_pressed()[pygame.K_LEFT]  # blamed
 
 
-class Rotate(Exhibit):
+class Rotate(GalleryGame):
     def act(self, tick):
-        self.value = round(pygame.Vector2(10, 0).rotate(30).x)  # guilty
+        self.value = round(pygame.Vector2(10, 0).rotate(30).x)  # blamed
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class Keys:
 
 
 @tw.game(input=Keys)
-class SpritesFixed(Exhibit):
+class SpritesFixed(GalleryGame):
     def __init__(self, setup):
         super().__init__(setup)
         self.shots = pygame.sprite.Group()

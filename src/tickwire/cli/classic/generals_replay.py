@@ -13,7 +13,7 @@ from tickwire.classic.generals import MissingCrc, Record, ReplayPlayer, ReplayRe
 from tickwire.cli.classic.generals_crcs import crc_fields, crc_lines
 from tickwire.cli.classic.printing import Fields, Printer, plain
 from tickwire.cli.classic.sources import opened
-from tickwire.cli.output import EXIT_BAD_INPUT, EXIT_DIFFERS, complain
+from tickwire.cli.output import EXIT_BAD_INPUT, EXIT_DIFFERS, print_error
 
 _FRAMES_A_SECOND = 30
 # The game sends these by itself, so they are not a player's commands.
@@ -28,7 +28,7 @@ def show_replays(names: list[str], printer: Printer) -> int:
             with opened(name) as file:
                 values, lines = _Summary(file).report(name)
         except Error as error:
-            complain(str(error))
+            print_error(str(error))
             status = EXIT_BAD_INPUT
             continue
         printer.emit(values, [*lines, ""] if len(names) > 1 else lines)

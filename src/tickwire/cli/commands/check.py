@@ -53,9 +53,11 @@ def check(
             recording = Recording.read(replay)
             recording.require_game(spec)
             length = recording.ticks - recording.first.tick
-            script = scripts.replayed(recording.first, recording.tick_inputs(), min(ticks or length, length))
+            script = scripts.from_replay(
+                recording.first, recording.tick_inputs(), min(ticks or length, length)
+            )
         else:
-            script = scripts.played(
+            script = scripts.from_bot(
                 spec,
                 ticks=ticks or scripts.DEFAULT_TICKS,
                 players=2 if players is None else players,
@@ -101,8 +103,8 @@ def _print_text(name: str, result: "Result") -> None:
         print(result.report)
         return
     print(f"{printable(name)} passed. Its {result.ticks:,} ticks came out the same when")
-    for way in result.passed:
-        print(f"  {way}")
+    for variant in result.passed:
+        print(f"  {variant}")
     if result.skipped:
         print(f"It was checked in this process only: {printable(result.skipped)}")
 

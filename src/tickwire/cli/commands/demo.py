@@ -71,10 +71,10 @@ def demo(
     from tickwire.cli.demo.messages import Plan
     from tickwire.demos.catalog import DEMOS
 
-    chosen, ways = DEMOS[game], _given(play=play, host=host, join=join, find=find)
-    if len(ways) > 1:
-        raise ArgumentError(f"choose one of {' and '.join(ways)}")
-    if ways:
+    chosen, window = DEMOS[game], _given(play=play, host=host, join=join, find=find)
+    if len(window) > 1:
+        raise ArgumentError(f"choose one of {' and '.join(window)}")
+    if window:
         _refuse("is for bots in the terminal", seconds=seconds, desync=desync, no_repair=no_repair, json=json)
     else:
         _refuse("needs a window: add --play, --host, --join or --find", name=name)
@@ -91,14 +91,14 @@ def demo(
     plan = Plan(
         chosen.name,
         int(_within("--players", players, usual_players, 2, chosen.max_players)),
-        None if ways else _within("--seconds", seconds, BOT_SECONDS, shortest, MAX_SECONDS),
-        _within("--loss", loss, 0 if ways else BOT_LOSS_PERCENT, 0, MAX_LOSS_PERCENT) / 100,
-        _within("--delay", delay, 0 if ways else BOT_DELAY_MS, 0, MAX_DELAY_MS) / 1000,
-        int(_within("--seed", seed, secrets.randbits(32) if ways else 1, 0, 2**32)),
+        None if window else _within("--seconds", seconds, BOT_SECONDS, shortest, MAX_SECONDS),
+        _within("--loss", loss, 0 if window else BOT_LOSS_PERCENT, 0, MAX_LOSS_PERCENT) / 100,
+        _within("--delay", delay, 0 if window else BOT_DELAY_MS, 0, MAX_DELAY_MS) / 1000,
+        int(_within("--seed", seed, secrets.randbits(32) if window else 1, 0, 2**32)),
         desync,
         not no_repair,
     )
-    if not ways:
+    if not window:
         raise typer.Exit(0 if _bots_agree(plan, json) else EXIT_DIFFERS)
     _require_pygame()
     from tickwire.cli.demo import windowed
@@ -110,18 +110,18 @@ def demo(
             windowed.play_bots(screen, plan, name)
         elif host:
             windowed.host(
-                screen, plan, name, windowed.Doorway(bind, DEFAULT_PORT if port is None else port, relay)
+                screen, plan, name, windowed.HostAddress(bind, DEFAULT_PORT if port is None else port, relay)
             )
         else:
             windowed.join(screen, plan, name, join)
 
 
 def _bots_agree(plan: "Plan", json: bool) -> bool:
-    from tickwire.cli.demo import bots, terminal
+    from tickwire.cli.demo import bot_match, terminal
 
-    match = bots.Match(plan)
+    match = bot_match.Match(plan)
     if json:
-        bots.play(match, show=lambda: None)
+        bot_match.play(match, show=lambda: None)
         print_json(match.summary())
     else:
         terminal.watch(match, console())

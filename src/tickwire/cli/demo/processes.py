@@ -15,14 +15,14 @@ from tickwire.base.errors import Error
 from tickwire.cli.demo.messages import Job, Message
 
 # Time to say goodbye to the other players, on a busy machine.
-PARTING_SECONDS = 3.0
+EXIT_SECONDS = 3.0
 # The end of a traceback, which is the part that says what went wrong.
 MAX_LAST_LINES = 20
 # A minute of messages. Past it the processes wait for the terminal.
 MAX_UNREAD_MESSAGES = 8192
 
 
-class Crew:
+class ChildProcesses:
     """A process runs until its standard input closes, which happens even if this one is killed outright."""
 
     def __init__(self) -> None:
@@ -33,7 +33,7 @@ class Crew:
         try:
             process = subprocess.Popen(
                 # -P keeps the user's own files, such as a random.py, out of the imports.
-                [sys.executable, "-P", "-m", "tickwire.cli.demo.player", msgspec.json.encode(job).decode()],
+                [sys.executable, "-P", "-m", "tickwire.cli.demo.worker", msgspec.json.encode(job).decode()],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
@@ -74,7 +74,7 @@ class Crew:
         for process in self._processes:
             assert process.stdin is not None
             process.stdin.close()
-        deadline = time.monotonic() + PARTING_SECONDS
+        deadline = time.monotonic() + EXIT_SECONDS
         for process in self._processes:
             try:
                 process.wait(max(deadline - time.monotonic(), 0))

@@ -11,13 +11,13 @@ from rich.table import Table
 from rich.text import Text
 
 from tickwire.base.text import printable
-from tickwire.cli.demo import sketch
-from tickwire.cli.demo.bots import Incident, Match, play
+from tickwire.cli.demo import ascii_art
+from tickwire.cli.demo.bot_match import Incident, Match, play
 from tickwire.cli.demo.messages import Desynced, Planted, Status
 from tickwire.demos.catalog import DEMOS
 
 REFRESH_SECONDS, PLAIN_LINE_SECONDS = 0.08, 2
-# The lines of the live view that are neither the sketch nor a player.
+# The lines of the live view that are neither the picture nor a player.
 FRAME_LINES = 6
 
 
@@ -53,7 +53,7 @@ def watch(match: Match, console: Console) -> None:
         play(match, show)
     finally:
         live.stop()
-    console.print(Group("", table(match, final=True), "", verdict(match)))
+    console.print(Group("", table(match, final=True), "", result_line(match)))
 
 
 def describe(incident: Incident, seconds: float) -> Text:
@@ -80,12 +80,12 @@ def live_view(match: Match, console: Console) -> RenderableType:
     total = match.plan.options(DEMOS[match.plan.demo].tick_rate).match_ticks
     parts: list[RenderableType] = [
         table(match, final=False),
-        ProgressBar(total, match.scene.ticks_played, width=sketch.COLUMNS + 2),
+        ProgressBar(total, match.scene.ticks_played, width=ascii_art.COLUMNS + 2),
     ]
-    if console.height >= sketch.ROWS + match.process_count + FRAME_LINES:
-        field = sketch.render(match.scene.marks)
+    if console.height >= ascii_art.ROWS + match.process_count + FRAME_LINES:
+        field = ascii_art.render(match.scene.marks)
         return Group(
-            Panel(field, box.ROUNDED, width=sketch.COLUMNS + 2, padding=0, border_style="dim"), *parts
+            Panel(field, box.ROUNDED, width=ascii_art.COLUMNS + 2, padding=0, border_style="dim"), *parts
         )
     return Group(*parts)
 
@@ -104,7 +104,7 @@ def table(match: Match, *, final: bool) -> Table:
         cells: list[str | Text] = [
             Text(
                 "server" if status.player is None else f"player {status.player}",
-                sketch.style_of(status.colour),
+                ascii_art.style_of(status.colour),
             ),
             str(status.tick),
             milliseconds(status.delay_seconds),
@@ -123,7 +123,7 @@ def table(match: Match, *, final: bool) -> Table:
     return grid
 
 
-def verdict(match: Match) -> Text:
+def result_line(match: Match) -> Text:
     if match.has_server:
         agreed, differed = "every client's latest frame is what the server had", "a client's frame differs"
     else:

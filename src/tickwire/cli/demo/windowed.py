@@ -8,8 +8,8 @@ from pygame import Surface
 
 from tickwire.base.errors import EndReason, Error
 from tickwire.cli.demo.messages import LOOPBACK, Job, Plan
-from tickwire.cli.demo.player import address_of, network_for
-from tickwire.cli.demo.processes import Crew
+from tickwire.cli.demo.processes import ChildProcesses
+from tickwire.cli.demo.worker import address_of, network_for
 from tickwire.demos.catalog import DEMOS
 from tickwire.demos.link import Link
 from tickwire.demos.rounds import Options
@@ -19,7 +19,7 @@ from tickwire.net import is_loopback
 
 
 @dataclass(frozen=True)
-class Doorway:
+class HostAddress:
     """Where a host can be reached."""
 
     bind: str | None
@@ -32,15 +32,15 @@ class Doorway:
 
 
 def play_bots(screen: Surface, plan: Plan, name: str | None) -> None:
-    link = _hosting(plan, name, Doorway(LOOPBACK, 0), plan.options(DEMOS[plan.demo].tick_rate))
-    with Crew() as crew:
+    link = _hosting(plan, name, HostAddress(LOOPBACK, 0), plan.options(DEMOS[plan.demo].tick_rate))
+    with ChildProcesses() as children:
         for index in range(1, plan.players):
-            crew.start(Job(plan, index, address_of(link.host)))
-        _show(screen, link, each_frame=lambda: crew.next_message(0))
+            children.start(Job(plan, index, address_of(link.host)))
+        _show(screen, link, each_frame=lambda: children.next_message(0))
 
 
-def host(screen: Surface, plan: Plan, name: str | None, doorway: Doorway) -> None:
-    link = _hosting(plan, name, doorway, Options())
+def host(screen: Surface, plan: Plan, name: str | None, where: HostAddress) -> None:
+    link = _hosting(plan, name, where, Options())
     print(f"Friends join with:\n  tickwire demo {plan.demo} --join {link.host.invite}", flush=True)
     _show(screen, link, invites=True)
 
@@ -49,18 +49,18 @@ def join(screen: Surface, plan: Plan, name: str | None, address: str | None) -> 
     """With no address, the player picks a match on the local network or types one."""
     demo, network = DEMOS[plan.demo], network_for(plan, 1)
     if address is None:
-        end = JoinScreen(screen, demo, name, network).run()
+        endpoint = JoinScreen(screen, demo, name, network).run()
     else:
-        end = demo.join(address, name=name, network=network)
-    if end:
-        _show(screen, Link(demo, end))
+        endpoint = demo.join(address, name=name, network=network)
+    if endpoint:
+        _show(screen, Link(demo, endpoint))
 
 
-def _hosting(plan: Plan, name: str | None, doorway: Doorway, options: Options) -> Link:
+def _hosting(plan: Plan, name: str | None, where: HostAddress, options: Options) -> Link:
     demo = DEMOS[plan.demo]
     settings: dict[str, Any] = {
-        **vars(doorway),
-        "advertise": not doorway.is_private,
+        **vars(where),
+        "advertise": not where.is_private,
         "seats": plan.players,
         "seed": plan.seed,
         "options": options,
@@ -69,7 +69,7 @@ def _hosting(plan: Plan, name: str | None, doorway: Doorway, options: Options) -
     if demo.sync:
         return Link(demo, demo.host(name=name, **settings))
     server = demo.serve(**settings)
-    address = server.address if doorway.bind else address_of(server)
+    address = server.address if where.bind else address_of(server)
     return Link(demo, demo.join(address, name=name, network=network_for(plan, plan.players)), server)
 
 

@@ -28,7 +28,7 @@ def bot(entities: Mapping[int, Entity], player: int, rng: tw.Random) -> list[obj
         dx, dy = rng.choice(headings)
         aim = atan2(rival.y - me.y, rival.x - me.x) + rng.uniform(-AIM_ERROR_RADIANS, AIM_ERROR_RADIANS)
     else:
-        wish = me.aim + rng.uniform(-0.8, 0.8)
-        dx, dy = max(headings, key=lambda heading: tw.math.cos(atan2(heading[1], heading[0]) - wish))
+        wanted = me.aim + rng.uniform(-0.8, 0.8)
+        dx, dy = max(headings, key=lambda heading: tw.math.cos(atan2(heading[1], heading[0]) - wanted))
         aim = atan2(dy, dx)
     return [Controls(left=dx < 0, right=dx > 0, up=dy < 0, down=dy > 0, fire=rival is not None, aim=aim)]

@@ -29,9 +29,9 @@ class ArenaView(View):
 
     def show(self, effect: object) -> None:
         if isinstance(effect, Beam):
-            ink = colour_of(effect.colour)
-            self.sparks.beam(ink, effect.source, effect.target, 3, 0.3)
-            self.sparks.burst(WHITE if effect.hit else ink, effect.target, 10 if effect.hit else 4, 160)
+            colour = colour_of(effect.colour)
+            self.sparks.beam(colour, effect.source, effect.target, 3, 0.3)
+            self.sparks.burst(WHITE if effect.hit else colour, effect.target, 10 if effect.hit else 4, 160)
             if effect.fatal:
                 self.sparks.burst("#ffe8a3", effect.target, 28, 300)
 
@@ -60,13 +60,13 @@ def draw_shadows(field: Surface, eye: Vector2) -> None:
 
 
 def draw_ship(field: Surface, ship: Ship, mine: bool) -> None:
-    ink, centre = colour_of(ship.colour), Vector2(ship.place)
+    colour, centre = colour_of(ship.colour), Vector2(ship.place)
     if not ship.hp:
-        paint.disc(field, mix(FLOOR, ink, 0.4), centre, RADIUS, 2)
+        paint.disc(field, mix(FLOOR, colour, 0.4), centre, RADIUS, 2)
         return
     if mine:
         paint.disc(field, WHITE, centre, RADIUS + 5, 1)
-    paint.disc(field, ink, centre, RADIUS)
-    paint.disc(field, mix(ink, NIGHT, 0.6), centre, RADIUS - 5)
+    paint.disc(field, colour, centre, RADIUS)
+    paint.disc(field, mix(colour, NIGHT, 0.6), centre, RADIUS - 5)
     paint.stroke(field, WHITE, centre, centre + Vector2(RADIUS + 8, 0).rotate_rad(ship.aim), 3)
-    paint.bar(field, ink, Rect(ship.x - 15, ship.y - 31, 30, 4), ship.hp / FULL_HP)
+    paint.bar(field, colour, Rect(ship.x - 15, ship.y - 31, 30, 4), ship.hp / FULL_HP)

@@ -39,8 +39,8 @@ class DuelView(View):
 
     def show(self, effect: object) -> None:
         if isinstance(effect, Hit):
-            ink, count = (WHITE, 6) if effect.blocked else ("#ffd166", 16)
-            self.sparks.burst(ink, (effect.x, GROUND - effect.y), count, 320)
+            colour, count = (WHITE, 6) if effect.blocked else ("#ffd166", 16)
+            self.sparks.burst(colour, (effect.x, GROUND - effect.y), count, 320)
         elif isinstance(effect, Knockout):
             self.knockout_frames = 45
 
@@ -74,21 +74,21 @@ def draw_fighter(field: Surface, fighter: Fighter, alpha: float) -> None:
         for joint, swing in zip(pose[6:], (12, 22, -12, -22), strict=True):
             joint.x += swing * math.sin(x / 16)
     hip, neck, *limbs = (Vector2(x + joint.x * fighter.facing, GROUND - y - joint.y) for joint in pose)
-    ink = mix(colour_of(fighter.colour), WHITE, 1 - age / 6 if fighter.stance is Stance.HURT else 0)
+    colour = mix(colour_of(fighter.colour), WHITE, 1 - age / 6 if fighter.stance is Stance.HURT else 0)
     pygame.draw.ellipse(field, NIGHT, Rect(x - 52, GROUND - 8, 104, 18).inflate(-y / 4, -y / 24))
 
     def limb(root: Vector2, first: int, shade: pygame.Color, radius: int) -> None:
         paint.stroke(field, shade, root, limbs[first], radius + 1)
         paint.stroke(field, shade, limbs[first], limbs[first + 1], radius)
 
-    far = mix(ink, NIGHT, 0.35)
+    far = mix(colour, NIGHT, 0.35)
     limb(neck, 0, far, 7)
     limb(hip, 4, far, 9)
     paint.disc(field, mix(far, WHITE, 0.4), limbs[1], 11)
-    paint.stroke(field, ink, hip, neck, 15)
-    paint.disc(field, ink, neck + (neck - hip).normalize() * 32, 19)
-    limb(hip, 6, ink, 9)
-    limb(neck, 2, ink, 7)
+    paint.stroke(field, colour, hip, neck, 15)
+    paint.disc(field, colour, neck + (neck - hip).normalize() * 32, 19)
+    limb(hip, 6, colour, 9)
+    limb(neck, 2, colour, 7)
     paint.disc(field, WHITE, limbs[3], 11)
 
 
@@ -97,9 +97,9 @@ def paint_stage() -> Surface:
     for y in range(GROUND):
         pygame.draw.line(stage, mix(NIGHT, "#5b2a63", y / GROUND), (0, y), (WIDTH, y))
     paint.disc(stage, "#7f4591", (WIDTH / 2, 310), 150)
-    for ink, top, swell, pace in (("#33204d", 350, 45, 90), ("#1f1a3a", 410, 25, 55)):
+    for colour, top, swell, pace in (("#33204d", 350, 45, 90), ("#1f1a3a", 410, 25, 55)):
         ridge = [(x, top + swell * math.sin(x / pace) * math.cos(x / 170)) for x in range(0, WIDTH + 1, 40)]
-        paint.polygon(stage, ink, [*ridge, (WIDTH, GROUND), (0, GROUND)])
+        paint.polygon(stage, colour, [*ridge, (WIDTH, GROUND), (0, GROUND)])
     horizon = GROUND - 24
     stage.fill(paint.FLOOR, (0, horizon, WIDTH, HEIGHT))
     for x in range(0, WIDTH + 1, 60):

@@ -79,18 +79,18 @@ def star(centre: Vector2, radius: float, corners: int) -> list[Vector2]:
 
 
 def draw_beacon(field: Surface, beacon: Beacon, holder: Base | None) -> None:
-    ink, centre = colour_of(holder.colour) if holder else pygame.Color(GREY), Vector2(beacon.x, beacon.y)
-    paint.disc(field, mix(FLOOR, ink, 0.1), centre, rules.BEACON_RANGE)
-    paint.disc(field, mix(FLOOR, ink, 0.45), centre, rules.BEACON_RANGE, 1)
-    paint.polygon(field, mix(FLOOR, ink, 0.8), star(centre, 11, 4))
+    colour, centre = colour_of(holder.colour) if holder else pygame.Color(GREY), Vector2(beacon.x, beacon.y)
+    paint.disc(field, mix(FLOOR, colour, 0.1), centre, rules.BEACON_RANGE)
+    paint.disc(field, mix(FLOOR, colour, 0.45), centre, rules.BEACON_RANGE, 1)
+    paint.polygon(field, mix(FLOOR, colour, 0.8), star(centre, 11, 4))
 
 
 def draw_base(field: Surface, base: Base, mine: bool) -> None:
-    ink, centre = colour_of(base.colour), Vector2(base.x, base.y)
-    paint.disc(field, mix(FLOOR, ink, 0.1), centre, 50)
-    paint.polygon(field, ink, star(centre, 32, 6))
-    paint.polygon(field, mix(NIGHT, ink, 0.2), star(centre, 27, 6))
-    paint.polygon(field, ink, star(centre, 6 + 14 * min(base.training / rules.TRAINING_TICKS, 1), 6))
-    paint.bar(field, ink, Rect(base.x - 30, base.y - 45, 60, 5), base.hp / rules.BASE_HP)
+    colour, centre = colour_of(base.colour), Vector2(base.x, base.y)
+    paint.disc(field, mix(FLOOR, colour, 0.1), centre, 50)
+    paint.polygon(field, colour, star(centre, 32, 6))
+    paint.polygon(field, mix(NIGHT, colour, 0.2), star(centre, 27, 6))
+    paint.polygon(field, colour, star(centre, 6 + 14 * min(base.training / rules.TRAINING_TICKS, 1), 6))
+    paint.bar(field, colour, Rect(base.x - 30, base.y - 45, 60, 5), base.hp / rules.BASE_HP)
     if mine:
         paint.text(field, "you", 20, center=(base.x, base.y + 44))

@@ -33,7 +33,7 @@ class Window:
         self.field = screen.subsurface(0, 0, WIDTH, HEIGHT)
         self.bar = screen.subsurface(0, HEIGHT, WIDTH, hud.BAR_HEIGHT)
         self.graph_is_shown = False
-        self.notice, self.notice_ink, self.notice_seconds = "", WHITE, 0.0
+        self.notice, self.notice_colour, self.notice_seconds = "", WHITE, 0.0
         self.report, self.report_seconds = "", 0.0
         self.ended: tw.Ended | None = None
         self.known_names: dict[int, str] = {}  # as of the last frame, so a player who just left is in it
@@ -52,17 +52,17 @@ class Window:
         self.notice_seconds -= seconds
         self.report_seconds -= seconds
         link = self.link
-        if link.world is not None and link.end.player is not None and link.end.active:
-            link.act(self.view.control(events, link.world, link.end.player))
+        if link.world is not None and link.endpoint.player is not None and link.endpoint.active:
+            link.act(self.view.control(events, link.world, link.endpoint.player))
             for event in events:
                 if event.type == pygame.KEYDOWN:
-                    self.press(event.key, link.end.player)
-        for happening in link.update(self.now):
-            self.notice_event(happening)
+                    self.press(event.key, link.endpoint.player)
+        for match_event in link.update(self.now):
+            self.notice_event(match_event)
         self.draw(seconds)
 
     def press(self, key: int, me: int) -> None:
-        current, seats = self.link.board()
+        current, seats = self.link.scoreboard()
         if key in (pygame.K_RETURN, pygame.K_KP_ENTER) and me in seats:
             self.link.act([Ready(not seats[me].ready)])
         elif key == pygame.K_n:
@@ -82,7 +82,7 @@ class Window:
         match event:
             case tw.Effect(value):
                 self.view.show(value)
-            case tw.PlayerJoined(player, name) if player > (self.link.end.player or 0):
+            case tw.PlayerJoined(player, name) if player > (self.link.endpoint.player or 0):
                 self.say(f"{name} joined", GREY)
             case tw.PlayerLeft(player, reason):
                 self.say(f"{self.names((player,))} left ({reason})", GREY)
@@ -104,16 +104,16 @@ class Window:
     def names(self, players: tuple[int, ...]) -> str:
         return ", ".join(self.known_names.get(player, f"player {player}") for player in players)
 
-    def say(self, words: str, ink: str, seconds: float = NOTICE_SECONDS) -> None:
-        self.notice, self.notice_ink, self.notice_seconds = words, ink, seconds
+    def say(self, words: str, colour: str, seconds: float = NOTICE_SECONDS) -> None:
+        self.notice, self.notice_colour, self.notice_seconds = words, colour, seconds
 
     def draw(self, seconds: float) -> None:
         self.screen.fill(NIGHT)
-        link, me = self.link, self.link.end.player
+        link, me = self.link, self.link.endpoint.player
         if link.world is not None and me is not None:
             self.view.draw(self.field, link.world, me, link.session.alpha if link.session else 1.0)
             self.view.sparks.draw(self.field, seconds)
-            current, seats = link.board()
+            current, seats = link.scoreboard()
             self.known_names = {player: seat.name for player, seat in seats.items()}
             hud.draw_bar(self.bar, current, seats, me)
             if current.waiting and not self.ended:
@@ -125,7 +125,7 @@ class Window:
         if self.graph_is_shown:
             netgraph.draw(self.field, link)
         if self.notice_seconds > 0:
-            hud.draw_notice(self.field, self.notice, self.notice_ink, bottom=HEIGHT - 8)
+            hud.draw_notice(self.field, self.notice, self.notice_colour, bottom=HEIGHT - 8)
         if self.report_seconds > 0:
             hud.draw_notice(self.field, self.report, BAD, top=8, mono=True)  # above the duellists' heads
         if self.ended:

@@ -17,11 +17,11 @@ def draw_bar(bar: Surface, current: Round, seats: dict[int, Seat], me: int) -> N
     left, middle = 14, BAR_HEIGHT // 2
     size, name_chars = (22, 2 * SHORT_NAME_CHARS) if len(seats) <= 4 else (17, SHORT_NAME_CHARS)
     for seat in seats.values():
-        ink = paint.colour_of(seat.colour)
-        paint.disc(bar, ink, (left + 5, middle - 1), 5)
+        colour = paint.colour_of(seat.colour)
+        paint.disc(bar, colour, (left + 5, middle - 1), 5)
         name = "You" if seat.player == me else seat.name[:name_chars]
         label = paint.text(bar, name, size, WHITE if seat.player == me else GREY, midleft=(left + 16, middle))
-        left = paint.text(bar, str(seat.score), size, ink, midleft=(label.right + 6, middle)).right + size
+        left = paint.text(bar, str(seat.score), size, colour, midleft=(label.right + 6, middle)).right + size
     if current.phase is Phase.FIGHT:
         minutes, seconds = divmod(current.seconds_left, 60)
         paint.text(bar, f"{minutes}:{seconds:02}", 26, midright=(WIDTH - 14, middle))
@@ -34,16 +34,16 @@ def draw_lobby(
     area = pygame.Rect(0, 0, 620, 170 + 32 * len(seats) + 24 * len(hints))
     area.center = MIDDLE, HEIGHT // 2
     paint.panel(field, area)
-    ink, prompt = Color(WHITE), "Press Enter when you are ready"
+    colour, prompt = Color(WHITE), "Press Enter when you are ready"
     if current.phase is Phase.RESULT:
         title, prompt = "A draw", "Press Enter for a rematch"
         if current.winner in seats:
             winner = seats[current.winner]
             title = "You win" if winner.player == me else f"{winner.name[:20]} wins"
-            ink = paint.colour_of(winner.colour)
+            colour = paint.colour_of(winner.colour)
     if me in seats and seats[me].ready:
         prompt = "Waiting for the others" if len(seats) > 1 else "Waiting for another player"
-    paint.text(field, title, 60, ink, center=(MIDDLE, area.top + 48))
+    paint.text(field, title, 60, colour, center=(MIDDLE, area.top + 48))
     y = area.top + 102
     for seat in seats.values():
         paint.disc(field, paint.colour_of(seat.colour), (MIDDLE - 200, y - 1), 7)
@@ -59,14 +59,16 @@ def draw_lobby(
 
 
 def draw_countdown(field: Surface, seconds_left: int) -> None:
-    for ink, drop in ((NIGHT, 4), (WHITE, 0)):
-        paint.text(field, str(seconds_left), 170, ink, center=(MIDDLE + drop, HEIGHT // 3 + drop))
+    for colour, drop in ((NIGHT, 4), (WHITE, 0)):
+        paint.text(field, str(seconds_left), 170, colour, center=(MIDDLE + drop, HEIGHT // 3 + drop))
 
 
-def draw_notice(field: Surface, words: str, ink: str, *, mono: bool = False, **edge: int) -> None:
+def draw_notice(field: Surface, words: str, colour: str, *, mono: bool = False, **edge: int) -> None:
     """`edge` is `top` or `bottom`."""
-    image = paint.lettering(words, 13 if mono else 24, tuple(Color(WHITE if mono else ink)), mono, WIDTH - 80)
+    image = paint.lettering(
+        words, 13 if mono else 24, tuple(Color(WHITE if mono else colour)), mono, WIDTH - 80
+    )
     image = image.subsurface(image.get_bounding_rect())
     area = image.get_rect().inflate(32, 24).move_to(centerx=MIDDLE, **edge)
-    paint.panel(field, area, ink)
+    paint.panel(field, area, colour)
     field.blit(image, image.get_rect(center=area.center))

@@ -97,12 +97,12 @@ class JoinScreen:
             paint.text(screen, details, 20, GREY, midright=(area.right - 14, area.centery))
         box = row_area(MAX_MATCHES_SHOWN).move(0, 14)
         paint.panel(screen, box, GOOD if self.typed else RULE)
-        words, ink = (
+        words, colour = (
             (self.typed[-44:] + "_", WHITE)
             if self.typed
             else ("or type an address, or paste an invite", GREY)
         )
-        paint.text(screen, words, 24, ink, midleft=(box.left + 14, box.centery))
+        paint.text(screen, words, 24, colour, midleft=(box.left + 14, box.centery))
         paint.text(screen, "Enter: join     Esc: quit", 20, GREY, center=(middle, PANEL.bottom - 26))
         if self.problem:
             hud.draw_notice(screen, self.problem, BAD, bottom=HEIGHT + 20)

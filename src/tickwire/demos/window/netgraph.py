@@ -38,9 +38,9 @@ def draw(field: Surface, link: Link) -> None:
     paint.panel(field, area)
     left, right, y = area.left + 12, area.right - 12, area.top + 12
 
-    def label(name: str, value: str, ink: str = WHITE) -> None:
+    def label(name: str, value: str, colour: str = WHITE) -> None:
         paint.text(field, name, 18, GREY, topleft=(left, y))
-        paint.text(field, value, 18, ink, topright=(right, y))
+        paint.text(field, value, 18, colour, topright=(right, y))
 
     for index, (name, unit, least_top, values) in enumerate(plots):
         label(name, f"{values[-1]:.0f} {unit}")

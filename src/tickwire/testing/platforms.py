@@ -14,32 +14,34 @@ _builtin_sum = builtins.sum
 _listdir = os.listdir
 
 
-class Quirk(StrEnum):
+class PlatformTrait(StrEnum):
+    """Something that another CPU, Python or file system does differently."""
+
     maths = "maths"
     summing = "summing"
     listing = "listing"
 
 
-def set_dice(machine: int, tick: int) -> None:
+def seed_random(machine: int, tick: int) -> None:
     """Gives the `random` module a machine's own numbers for a tick, so that a trace sees the same ones again."""
     random.seed(f"{machine} {tick}")
 
 
-def available_quirks() -> tuple[Quirk, ...]:
+def available_traits() -> tuple[PlatformTrait, ...]:
     two_libraries = platform.libc_ver()[0] == "glibc" and platform.machine() == "x86_64"
-    return tuple(quirk for quirk in Quirk if two_libraries or quirk is not Quirk.maths)
+    return tuple(trait for trait in PlatformTrait if two_libraries or trait is not PlatformTrait.maths)
 
 
-def environment(quirks: Iterable[Quirk]) -> dict[str, str]:
+def environment(traits: Iterable[PlatformTrait]) -> dict[str, str]:
     """glibc has two builds of its maths functions, and picks one by whether the CPU can fuse a multiply and an add."""
-    return {"GLIBC_TUNABLES": "glibc.cpu.hwcaps=-AVX2,-FMA,-FMA4"} if Quirk.maths in quirks else {}
+    return {"GLIBC_TUNABLES": "glibc.cpu.hwcaps=-AVX2,-FMA,-FMA4"} if PlatformTrait.maths in traits else {}
 
 
-def adopt(quirks: Iterable[Quirk]) -> None:
+def emulate(traits: Iterable[PlatformTrait]) -> None:
     """For good, so only in a process made for the purpose."""
-    if Quirk.summing in quirks:
+    if PlatformTrait.summing in traits:
         vars(builtins)["sum"] = _sum_of_other_python
-    if Quirk.listing in quirks:
+    if PlatformTrait.listing in traits:
         vars(os)["listdir"] = lambda path=None: _listdir(path)[::-1]
 
 

@@ -13,9 +13,9 @@ from tickwire.model.declaration import GameSpec
 from tickwire.sim.checkpoint import Checkpoint, TickInput
 from tickwire.sim.world import World
 from tickwire.state import capture
-from tickwire.testing.machines import set_dice
+from tickwire.testing.platforms import seed_random
+from tickwire.testing.reruns import FIRST_MACHINE, MAX_TRACED_LINES_OFFLINE, Crash
 from tickwire.testing.transcript import Transcript
-from tickwire.testing.trials import FIRST_MACHINE, MAX_TRACED_LINES_OFFLINE, Crash
 
 
 @dataclass
@@ -25,7 +25,7 @@ class FirstRun:
     hazards: list[Hazard] = field(default_factory=list)
     crash: Crash | None = None
     # The game as the bot left it, if the bot changed it.
-    meddled: bytes | None = None
+    changed_by_bot: bytes | None = None
 
 
 def record(
@@ -41,12 +41,12 @@ def record(
     transcript.add(first)
     while not (world.ended or run.hazards) and (tick_input := next_input(world)) is not None:
         if watch_bot and (game := capture(world.game)) != state.game:
-            run.meddled = game
+            run.changed_by_bot = game
             break
         if watch_bot and variables.changes():
             variables = Variables(spec.game_class, own)
         calls.tick = world.tick
-        set_dice(FIRST_MACHINE, world.tick)
+        seed_random(FIRST_MACHINE, world.tick)
         try:
             with calls.watching():
                 world.step(tick_input)
@@ -74,7 +74,7 @@ def _locate(variables: Variables, own: OwnCode, world: World, tick_input: TickIn
                 sites[change] = Site.of(*place)
 
     variables.rewind()
-    set_dice(FIRST_MACHINE, world.tick)
+    seed_random(FIRST_MACHINE, world.tick)
     tracer = LineTracer(own, look, MAX_TRACED_LINES_OFFLINE)
     tracer.cost += variables.size // 4
     with suppress(StepError, SystemExit), tracer.tracing():

@@ -1,91 +1,93 @@
-"""The ways in which a check plays a game again, and what a difference under each of them suggests."""
+"""The variants in which a check plays a game again, and what a difference under each of them suggests."""
 
 import msgspec
 
-from tickwire.testing.machines import Quirk, available_quirks
-from tickwire.testing.trials import Trial
+from tickwire.testing.platforms import PlatformTrait, available_traits
+from tickwire.testing.reruns import RerunPlan
 
 
-class Way(msgspec.Struct, frozen=True):
-    """`name` completes "the game differs when". The hash seed and the quirks need a process of their own."""
+class Variant(msgspec.Struct, frozen=True):
+    """`name` completes "the game differs when". The hash seed and the traits need a process of their own."""
 
     name: str = ""
     cause: str = ""
-    trial: Trial = Trial()
+    plan: RerunPlan = RerunPlan()
     hash_seed: int = 0
-    quirks: tuple[Quirk, ...] = ()
+    traits: tuple[PlatformTrait, ...] = ()
 
 
-IMPROVISED_CAUSE = (
+RANDOM_COMMANDS_CAUSE = (
     "The commands were made up, as a player's could be: step must ignore those that make no sense, such as an id "
     "that does not exist. To choose the commands yourself, give the check a bot."
 )
 EXIT_CAUSE = "step ends the program. Call tick.end(), and leave the main loop when the session has ended."
 IN_THIS_PROCESS = (
-    Way(
+    Variant(
         "played twice in one process",
         "The game depends on where objects lie in memory (id(), or a set of objects: use tw.OrderedSet), or keeps "
         "something outside the game object.",
     ),
-    Way(
+    Variant(
         "restored from a capture before every tick",
         "step depends on something that a capture leaves out: the order of a set (use tw.OrderedSet), an attribute "
         "marked @tw.local, or the identity of an object.",
-        Trial(restore_each_tick=True),
+        RerunPlan(restore_each_tick=True),
     ),
-    Way(
+    Variant(
         "its caches are emptied",
         "A functools cache holds answers that have gone stale, and a late joiner will work out new ones. Cache only "
         "what depends on the arguments alone, or keep the cache in the game.",
-        Trial(restore_each_tick=True, empty_caches=True),
+        RerunPlan(restore_each_tick=True, empty_caches=True),
     ),
 )
 # Fresh processes that must all agree before this one is taken for the odd one out. A set of two strings passes
 # for a game that needs setting up once in 256 times.
-WITNESS_SEEDS = ((11,), (12, 13, 14), (15, 16, 17))
+CONTROL_SEEDS = ((11,), (12, 13, 14), (15, 16, 17))
 
-_HASH_SEED = Way(
+_HASH_SEED = Variant(
     "played under another hash seed",
     "The order of a set, or hash() of a string, reaches the state. Use tw.OrderedSet or sorted(). A module "
     "variable that is worked out anew in each process does the same.",
     hash_seed=1,
 )
-_COLD = Way(
+_LATE_JOIN = Variant(
     "joined halfway by a fresh process",
     "step depends on something that __init__ or earlier ticks left outside the game object. A late joiner runs "
     "neither. Keep it on the game, or set it up when the module is imported.",
     hash_seed=2,
 )
-_QUIRKS = {
-    Quirk.maths: (
+_TRAITS = {
+    PlatformTrait.maths: (
         "played with another CPU's maths library",
         "math.sin and its kin, and ** on floats, differ in the last bit between CPUs. Use tw.math, and x * x for a "
         "square.",
     ),
-    Quirk.summing: (
+    PlatformTrait.summing: (
         "played with another Python version's sum()",
         "sum() of floats rounds differently from Python 3.12 on. Use math.fsum.",
     ),
-    Quirk.listing: (
+    PlatformTrait.listing: (
         "files are listed in another order",
         "os.listdir() has no fixed order. Sort what it returns.",
     ),
 }
 
 
-def in_other_processes(ticks: int) -> list[Way]:
-    quirks = available_quirks()
-    maths = "maths library, " if Quirk.maths in quirks else ""
+def in_other_processes(ticks: int) -> list[Variant]:
+    traits = available_traits()
+    maths = "maths library, " if PlatformTrait.maths in traits else ""
     return [
         _HASH_SEED,
-        msgspec.structs.replace(_COLD, trial=Trial(start=ticks // 2)),
-        Way(f"played with another machine's {maths}sum() and file order", hash_seed=3, quirks=quirks),
+        msgspec.structs.replace(_LATE_JOIN, plan=RerunPlan(start=ticks // 2)),
+        Variant(f"played with another machine's {maths}sum() and file order", hash_seed=3, traits=traits),
     ]
 
 
-def parts_of(way: Way) -> list[Way]:
+def parts_of(variant: Variant) -> list[Variant]:
     """Each process has its own hash seed too, which must be ruled out first."""
-    if way == _HASH_SEED:
+    if variant == _HASH_SEED:
         return []
-    quirks = [Way(*_QUIRKS[quirk], hash_seed=way.hash_seed, quirks=(quirk,)) for quirk in way.quirks]
-    return [msgspec.structs.replace(_HASH_SEED, hash_seed=way.hash_seed), *quirks]
+    traits = [
+        Variant(*_TRAITS[trait], hash_seed=variant.hash_seed, traits=(trait,)) for trait in variant.traits
+    ]
+    return [msgspec.structs.replace(_HASH_SEED, hash_seed=variant.hash_seed), *traits]

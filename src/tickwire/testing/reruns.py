@@ -1,4 +1,4 @@
-"""Plays a transcript's orders again in some other way, and examines the first state that differs."""
+"""Plays a transcript's tick inputs again in some other way, and examines the first state that differs."""
 
 import secrets
 import traceback
@@ -9,23 +9,23 @@ import msgspec
 from tickwire.base.errors import StepError
 from tickwire.desync.blame import Evidence, examine
 from tickwire.desync.finding import Finding
-from tickwire.desync.layout import MAX_SENTENCE_CHARS
+from tickwire.desync.report_text import MAX_SENTENCE_CHARS
 from tickwire.desync.sites import OwnCode, Site, plain
 from tickwire.desync.values import describe
 from tickwire.desync.variables import Variables
 from tickwire.model.declaration import GameSpec
 from tickwire.sim.checkpoint import Checkpoint
 from tickwire.sim.world import World, first_checkpoint
-from tickwire.testing.machines import set_dice
+from tickwire.testing.platforms import seed_random
 from tickwire.testing.transcript import Transcript, checksum_of
 
 # Nobody is playing, so a trace may take some seconds.
 MAX_TRACED_LINES_OFFLINE = 3_000_000
-# For `set_dice`, the run that is recorded. Every other has a number of its own.
+# For `seed_random`, the run that is recorded. Every other has a number of its own.
 FIRST_MACHINE = 0
 
 
-class Trial(msgspec.Struct, frozen=True):
+class RerunPlan(msgspec.Struct, frozen=True):
     """It begins at state number `start`, or with `__init__` if that is None."""
 
     start: int | None = None
@@ -66,21 +66,21 @@ class Deviation(msgspec.Struct, frozen=True):
     result: bytes | None = None
 
 
-class Run:
-    """One way of playing a transcript."""
+class Rerun:
+    """Plays a transcript by one plan."""
 
     def __init__(
-        self, spec: GameSpec, transcript: Transcript, trial: Trial, machine: int | None = None
+        self, spec: GameSpec, transcript: Transcript, plan: RerunPlan, machine: int | None = None
     ) -> None:
         self._spec = spec
         self._transcript = transcript
-        self._trial = trial
+        self._plan = plan
         self._machine = secrets.randbits(64) if machine is None else machine
         self._own = OwnCode(spec.game_class)
         self.caches = Variables(spec.game_class, self._own).caches
 
     def compare(self, progress: Callable[[float], None] = lambda done: None) -> Deviation | None:
-        index = self._trial.start or 0
+        index = self._plan.start or 0
         try:
             world = World(self._spec, self._first_state())
             while checksum_of(state := world.checkpoint()) == self._transcript.checksums[index]:
@@ -101,12 +101,12 @@ class Run:
         evidence = Evidence(before, self._transcript.tick_inputs[index - 1 : index], after, untouched=True)
 
         def look(world: Callable[[], World] | None) -> Finding:
-            set_dice(self._machine, -1)
+            seed_random(self._machine, -1)
             return examine(
                 self._spec, evidence, other, right=right, max_lines=MAX_TRACED_LINES_OFFLINE, world=world
             )
 
-        finding = look((lambda: self._with_dice(World(self._spec, before))) if before else None)
+        finding = look((lambda: self._seeded(World(self._spec, before))) if before else None)
         if before is None or finding.rerun == finding.after:
             return finding
         # A capture leaves out what a set or a cache has been through. Playing from the start brings that back.
@@ -114,25 +114,23 @@ class Run:
         return again if again.rerun == again.after else finding
 
     def _first_state(self) -> Checkpoint:
-        first = self._transcript.state(self._trial.start or 0)
-        if self._trial.start is not None or first.tick:
+        first = self._transcript.state(self._plan.start or 0)
+        if self._plan.start is not None or first.tick:
             return first
         return construct(self._spec, first, self._machine)
 
     def _prepare(self, world: World) -> World:
-        if self._trial.empty_caches:
+        if self._plan.empty_caches:
             self._empty_caches()
-        return self._with_dice(
-            World(self._spec, world.checkpoint()) if self._trial.restore_each_tick else world
-        )
+        return self._seeded(World(self._spec, world.checkpoint()) if self._plan.restore_each_tick else world)
 
-    def _with_dice(self, world: World) -> World:
-        set_dice(self._machine, world.tick)
+    def _seeded(self, world: World) -> World:
+        seed_random(self._machine, world.tick)
         return world
 
     def _world_at(self, index: int) -> World:
         self._empty_caches()
-        start = self._trial.start or 0
+        start = self._plan.start or 0
         world = World(self._spec, self._transcript.state(start))
         for tick_input in self._transcript.tick_inputs[start:index]:
             world = self._prepare(world)
@@ -146,7 +144,7 @@ class Run:
 
 def construct(spec: GameSpec, like: Checkpoint, machine: int) -> Checkpoint:
     """A new game, with the setup of `like`."""
-    set_dice(machine, -1)
+    seed_random(machine, -1)
     return first_checkpoint(
         spec,
         seed=like.seed,

@@ -24,7 +24,7 @@ MAX_NESTING = 4
 _WORDS = ("", "a", "left", "hello there", "\u00e9p\u00e9e")
 
 
-class Players:
+class BotPlayers:
     """Asks a bot what each player does on the next tick."""
 
     def __init__(self, spec: GameSpec, bot: Bot, seed: int) -> None:
@@ -51,7 +51,7 @@ def _flatten(answer: Any) -> Iterator[Any]:
         yield answer
 
 
-class Improviser:
+class RandomBot:
     """A bot for any game. Its values are modest, and often ids that it saw in the state."""
 
     def __init__(self, spec: GameSpec) -> None:

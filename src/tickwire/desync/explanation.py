@@ -1,14 +1,14 @@
-"""Merges the findings of a right and a wrong machine into one account."""
+"""Merges the findings of a right and a wrong machine into the data of one report."""
 
 import math
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from tickwire.desync.account import MAX_NOTES, Account, Entry
+from tickwire.desync.divergence import Divergence, DivergenceKind, find_divergence, hazardous_write
 from tickwire.desync.finding import MAX_PATHS, Finding, Mismatch, Timing
 from tickwire.desync.hazards import MAX_HAZARDS, Hazard, Kind
-from tickwire.desync.parting import How, Parting, find_parting, hazardous_write
+from tickwire.desync.report_data import MAX_NOTES, Entry, ReportData
 from tickwire.desync.sites import Site, plain
 
 _OUTSIDE_CAUSE = (
@@ -31,7 +31,7 @@ _STEP_CAUSE = (
     "step depends on something that is not in the game: the order of a set (use tw.OrderedSet), a cache, a "
     "module or class variable, the local player, or code or files that differ."
 )
-_FLEETING_CAUSE = (
+_TRANSIENT_CAUSE = (
     "step reads something outside the game that has changed since, such as a variable that the main loop sets "
     "from the keyboard or the clock. Pass it in with session.set_input or session.send."
 )
@@ -48,14 +48,14 @@ class _Case(NamedTuple):
     outside_step: bool = False
 
 
-def judge(
+def explain(
     tick: int,
     players: dict[int, str],
     headline: str,
     right: Finding | None,
     wrong: Finding | None,
     suspected: str = "",
-) -> Account:
+) -> ReportData:
     """`suspected` is the cause to give if the findings suggest no better one."""
     sides = [side for side in (wrong, right) if side is not None]
     notes = [
@@ -66,23 +66,23 @@ def judge(
     known = next((side for side in sides if side.mismatches), None)
     if known is None and any(side.after is not None and side.after == side.other for side in sides):
         detail = "The states are the same, but the game did not end in the same way."
-        return Account(tick, players, headline, detail=detail, cause=_ENDING_CAUSE)
+        return ReportData(tick, players, headline, detail=detail, cause=_ENDING_CAUSE)
     if known is None:
         detail = "Which fields differ is not known."
-        return Account(tick, players, headline, detail=detail, notes=notes[:MAX_NOTES])
-    partings = _partings(known.mismatches, right, wrong)
+        return ReportData(tick, players, headline, detail=detail, notes=notes[:MAX_NOTES])
+    divergences = _divergences(known.mismatches, right, wrong)
     hazards = list({(h.name, str(h.site)): h for side in sides for h in side.hazards}.values())
     placed = {hazard.name for hazard in hazards if hazard.site}
     hazards = [hazard for hazard in hazards if hazard.site or hazard.name not in placed]
     if known.at_start or (right and wrong and right.init and wrong.init and right.before != wrong.before):
-        case = _in_init(known, partings if known.at_start else {})
+        case = _in_init(known, divergences if known.at_start else {})
     else:
-        case = _outside(known, partings, right, wrong) or _in_step(tick, known, partings, sides)
+        case = _outside(known, divergences, right, wrong) or _in_step(tick, known, divergences, sides)
     first = case.entries[0]
     cause = case.cause if case.outside_step else _advice(first, hazards) or suspected or case.cause
-    faults = [hazard.tamed() for hazard in hazards if hazard.is_fault][:MAX_HAZARDS]
-    entries, total = [entry.tamed() for entry in case.entries], max(known.total, len(case.entries))
-    return Account(
+    faults = [hazard.bounded() for hazard in hazards if hazard.is_fault][:MAX_HAZARDS]
+    entries, total = [entry.bounded() for entry in case.entries], max(known.total, len(case.entries))
+    return ReportData(
         tick,
         players,
         headline,
@@ -96,15 +96,19 @@ def judge(
     )
 
 
-def _partings(mismatches: list[Mismatch], right: Finding | None, wrong: Finding | None) -> dict[str, Parting]:
+def _divergences(
+    mismatches: list[Mismatch], right: Finding | None, wrong: Finding | None
+) -> dict[str, Divergence]:
     found = {}
     for path in (mismatch.path for mismatch in mismatches):
-        # Runs from unlike states part at the first line that copies the old difference.
-        parting = find_parting(path, right, wrong) if right and wrong and _start_alike(right, wrong) else None
+        # Runs from unlike states diverge at the first line that copies the old difference.
+        divergence = (
+            find_divergence(path, right, wrong) if right and wrong and _start_alike(right, wrong) else None
+        )
         for side in filter(None, (wrong, right)):
-            parting = parting or hazardous_write(path, side)
-        if parting:
-            found[path] = parting
+            divergence = divergence or hazardous_write(path, side)
+        if divergence:
+            found[path] = divergence
     return found
 
 
@@ -116,21 +120,21 @@ def _entry(mismatch: Mismatch, site: Site | None = None) -> Entry:
     return Entry(mismatch.path, mismatch.expected, mismatch.actual, site, mismatch.note)
 
 
-def _in_order(mismatches: list[Mismatch], partings: dict[str, Parting]) -> list[Entry]:
-    placed = sorted((m for m in mismatches if m.path in partings), key=lambda m: partings[m.path][:2])
+def _in_order(mismatches: list[Mismatch], divergences: dict[str, Divergence]) -> list[Entry]:
+    placed = sorted((m for m in mismatches if m.path in divergences), key=lambda m: divergences[m.path][:2])
     return [
-        *(_entry(mismatch, partings[mismatch.path].site) for mismatch in placed),
-        *(_entry(mismatch) for mismatch in mismatches if mismatch.path not in partings),
+        *(_entry(mismatch, divergences[mismatch.path].site) for mismatch in placed),
+        *(_entry(mismatch) for mismatch in mismatches if mismatch.path not in divergences),
     ]
 
 
-def _in_init(known: Finding, partings: dict[str, Parting]) -> _Case:
-    entries = [replace(e, site=e.site or known.init) for e in _in_order(known.mismatches, partings)]
+def _in_init(known: Finding, divergences: dict[str, Divergence]) -> _Case:
+    entries = [replace(e, site=e.site or known.init) for e in _in_order(known.mismatches, divergences)]
     return _Case(entries, "The states already differed when __init__ returned.", _INIT_CAUSE)
 
 
 def _outside(
-    known: Finding, partings: dict[str, Parting], right: Finding | None, wrong: Finding | None
+    known: Finding, divergences: dict[str, Divergence], right: Finding | None, wrong: Finding | None
 ) -> _Case | None:
     for side, other in ((wrong, right), (right, wrong)):
         # A change that left no mark on the tick's result is not the cause.
@@ -140,7 +144,7 @@ def _outside(
         if side.timing is Timing.touched:
             whose = "differing" if side is wrong else "expected"
             detail = f"It changed outside step, between two ticks, on the {whose} side. No line of step is to blame."
-        elif side.timing is Timing.unknown and agreed and not (partings or _suspect(side)):
+        elif side.timing is Timing.unknown and agreed and not (divergences or _transient_call(side)):
             detail = (
                 "Running the same ticks again does not repeat the difference, so it probably changed outside step, "
                 "between two ticks. That is an inference: the change itself was not seen, and step may instead read a "
@@ -168,37 +172,37 @@ def _outside_order(mismatches: list[Mismatch], side: Finding, *, swap: bool) -> 
     return [*(rest.pop(mismatch.path, mismatch) for mismatch in touched), *rest.values()]
 
 
-def _suspect(side: Finding) -> Hazard | None:
+def _transient_call(side: Finding) -> Hazard | None:
     """The first call that could explain why a side did not repeat itself."""
-    calls = (hazard for hazard in side.hazards if hazard.is_fleeting and hazard.site)
+    calls = (hazard for hazard in side.hazards if hazard.is_transient and hazard.site)
     return next(calls, None)
 
 
-def _in_step(tick: int, known: Finding, partings: dict[str, Parting], sides: list[Finding]) -> _Case:
+def _in_step(tick: int, known: Finding, divergences: dict[str, Divergence], sides: list[Finding]) -> _Case:
     unrepeated = [side for side in sides if side.rerun not in (None, side.after)]
-    if not partings and (suspect := next(filter(None, map(_suspect, unrepeated)), None)):
-        partings = {known.mismatches[0].path: Parting(tick, 0, suspect.site, How.suspect)}
-    entries = _in_order(known.mismatches, partings)
-    first, parting = entries[0], partings.get(entries[0].path)
-    if parting and parting.site:
-        detail = parting.how.value
-    elif parting:
+    if not divergences and (suspect := next(filter(None, map(_transient_call, unrepeated)), None)):
+        divergences = {known.mismatches[0].path: Divergence(tick, 0, suspect.site, DivergenceKind.suspect)}
+    entries = _in_order(known.mismatches, divergences)
+    first, divergence = entries[0], divergences.get(entries[0].path)
+    if divergence and divergence.site:
+        detail = divergence.kind.value
+    elif divergence:
         detail = "The line is not known: there was too much to trace."
     elif unrepeated:
         # The writes seen this time are not those that did the harm.
         detail = "The line is not known: the tick went another way when run again."
-        return _Case(entries, detail, _FLEETING_CAUSE)
+        return _Case(entries, detail, _TRANSIENT_CAUSE)
     else:
         writers = dict.fromkeys(str(site) for site in map(known.site_of, known.writes_to(first.path)) if site)
         listed = f" It is written at {', '.join(list(writers)[:3])}." if writers else ""
         detail = f"The line is not known.{listed}"
-    if parting and parting.tick != tick:
-        detail += f" That was on tick {parting.tick}, which was not checked."
+    if divergence and divergence.tick != tick:
+        detail += f" That was on tick {divergence.tick}, which was not checked."
     return _Case(entries, detail, _ROUNDING_CAUSE if _is_rounding(first) else _STEP_CAUSE)
 
 
 def _advice(entry: Entry, hazards: list[Hazard]) -> str:
-    """A hazard on the guilty line explains it best, then one in its function, then any fault."""
+    """A hazard on the blamed line explains it best, then one in its function, then any fault."""
 
     def distance(hazard: Hazard) -> int:
         if hazard.site is None or entry.site is None or hazard.site.file != entry.site.file:

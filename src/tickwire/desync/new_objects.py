@@ -9,7 +9,7 @@ from tickwire.desync.sites import Place
 from tickwire.state import ABSENT, follow
 
 
-class Nursery:
+class NewObjects:
     """Remembers which line last set the attribute `name` of each `cls` that a function held in a variable."""
 
     def __init__(self, cls: type, name: str) -> None:

@@ -1,8 +1,8 @@
-"""Lays an account out for people: one screen of ASCII, whatever the account holds."""
+"""A report as text for people: one screen of ASCII, whatever the report holds."""
 
 import textwrap
 
-from tickwire.desync.account import Account, Entry
+from tickwire.desync.report_data import Entry, ReportData
 from tickwire.desync.sites import Site, plain
 
 WIDTH = 100
@@ -12,21 +12,21 @@ MAX_HAZARDS_SHOWN = 3
 MAX_SENTENCE_CHARS = 270
 
 
-def lay_out(account: Account) -> str:
-    first, others = account.entries[:1], account.entries[1 : MAX_OTHERS_SHOWN + 1]
-    unlisted = account.total - len(first) - len(others)
-    hazards = account.hazards[:MAX_HAZARDS_SHOWN]
+def format_report(data: ReportData) -> str:
+    first, others = data.entries[:1], data.entries[1 : MAX_OTHERS_SHOWN + 1]
+    unlisted = data.total - len(first) - len(others)
+    hazards = data.hazards[:MAX_HAZARDS_SHOWN]
     paragraphs = [
-        _wrap(account.headline),
-        [*(_in_full(first[0]) if first else _quote(account.site)), *_wrap(account.detail, "  ")],
-        _wrap(account.cause and f"Likely cause: {account.cause}"),
+        _wrap(data.headline),
+        [*(_in_full(first[0]) if first else _quote(data.site)), *_wrap(data.detail, "  ")],
+        _wrap(data.cause and f"Likely cause: {data.cause}"),
         _listed("Also different:", list(map(_in_brief, others)), unlisted),
         _listed(
             "Not the same on every machine:",
             [f"{plain(hazard.name, 40)}{_at(hazard.site)}" for hazard in hazards],
-            len(account.hazards) - len(hazards),
+            len(data.hazards) - len(hazards),
         ),
-        _wrap(" ".join(account.notes)),
+        _wrap(" ".join(data.notes)),
     ]
     return "\n\n".join("\n".join(lines) for lines in paragraphs if lines)
 

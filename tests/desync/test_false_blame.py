@@ -1,4 +1,4 @@
-"""Faults that sit near an innocent line, and faults that do not happen again when the tick is re-run."""
+"""Faults that sit near a correct line, and faults that do not happen again when the tick is re-run."""
 
 import itertools
 import random
@@ -14,7 +14,7 @@ from tickwire.desync.blame import examine
 from tickwire.desync.report import Basis, build_report, report_as_json
 from tickwire.model.declaration import spec_of
 from tickwire.testing.checker import run_check
-from tickwire.testing.scripts import played
+from tickwire.testing.scripts import from_bot
 
 
 def prose(report):
@@ -23,7 +23,7 @@ def prose(report):
 
 def checked(game, ticks=40):
     spec = spec_of(game)
-    return run_check(spec, played(spec, ticks=ticks, players=2, seed=0, options=None, bot=None)).report
+    return run_check(spec, from_bot(spec, ticks=ticks, players=2, seed=0, options=None, bot=None)).report
 
 
 class Unit:
@@ -31,7 +31,7 @@ class Unit:
         self.id, self.hp = number, 100
 
     def hurt(self, amount):
-        self.hp -= amount  # guilty
+        self.hp -= amount  # blamed
 
 
 @tw.game()
@@ -41,7 +41,7 @@ class Helper:
 
     def step(self, tick):
         if machine.faulty:
-            self.unit.hurt(1)  # guilty
+            self.unit.hurt(1)  # blamed
         self.unit.hurt(1)
 
 
@@ -60,7 +60,7 @@ class TwoWrites:
 
     def step(self, tick):
         self.gold += 1
-        self.gold += 2 + machine.faulty  # guilty
+        self.gold += 2 + machine.faulty  # blamed
 
 
 def test_a_build_whose_lines_have_other_numbers_is_matched_by_their_text():
@@ -84,7 +84,7 @@ class ExtraShot:
 
     def step(self, tick):
         if machine.faulty:
-            Shot(self.shots)  # guilty
+            Shot(self.shots)  # blamed
 
 
 def test_an_extra_sprite_is_blamed_on_the_line_that_made_it():
@@ -101,7 +101,7 @@ class KeyedByCounter:
 
     def step(self, tick):
         unit = Unit(next(serials))
-        self.units[unit.id] = unit  # guilty
+        self.units[unit.id] = unit  # blamed
 
 
 def test_a_key_that_is_new_on_every_run_still_has_a_line():
@@ -116,7 +116,7 @@ class RareHit:
 
     def step(self, tick):
         if random.random() < 0.05:
-            self.hp -= 1  # guilty
+            self.hp -= 1  # blamed
 
 
 def test_the_check_traces_a_rare_roll_and_leaves_the_callers_generator_alone():
@@ -139,7 +139,7 @@ class Deadline:
         self.score = 0
 
     def step(self, tick):
-        if time.monotonic() and machine.faulty:  # guilty
+        if time.monotonic() and machine.faulty:  # blamed
             self.score += 5
         self.score += 1
 
@@ -151,7 +151,7 @@ def test_a_clock_that_has_moved_on_is_named_and_not_taken_for_drawing_code(seen)
     assert "time.monotonic() reads this machine's clock" in prose(report)
 
 
-def test_a_variable_that_has_changed_back_gets_no_innocent_line():
+def test_a_variable_that_has_changed_back_gets_no_line():
     report = unrepeated_report(Helper, seen=True)
     assert report.differences[0].where is None
     assert ".py" not in str(report)

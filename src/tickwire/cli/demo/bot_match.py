@@ -9,7 +9,7 @@ import msgspec
 
 from tickwire.base.errors import EndReason, Error
 from tickwire.cli.demo.messages import Desynced, Done, Job, Listening, Plan, Planted, Repaired, Scene, Status
-from tickwire.cli.demo.processes import Crew
+from tickwire.cli.demo.processes import ChildProcesses
 from tickwire.demos.catalog import DEMOS
 
 POLL_SECONDS = 0.1
@@ -87,18 +87,18 @@ def play(match: Match, show: Callable[[], None]) -> None:
     plan = match.plan
     assert plan.seconds is not None
     deadline = time.monotonic() + 2 * plan.seconds + MAX_OVERTIME_SECONDS
-    with Crew() as crew:
-        crew.start(Job(plan, 0))
+    with ChildProcesses() as children:
+        children.start(Job(plan, 0))
         while len(match.endings) < match.process_count:
             if time.monotonic() > deadline:
                 raise Error(
                     "the match did not finish in time. Try fewer --players, or less --loss or --delay."
                 )
-            index, message = crew.next_message(POLL_SECONDS) or (0, None)
+            index, message = children.next_message(POLL_SECONDS) or (0, None)
             match message:
                 case Listening(address):
                     for joiner in range(1, match.process_count):
-                        crew.start(Job(plan, joiner, address))
+                        children.start(Job(plan, joiner, address))
                 case Status():
                     match.statuses[index] = message
                 case Scene():

@@ -20,19 +20,19 @@ class Entry(msgspec.Struct, frozen=True):
     site: Site | None = None
     note: str = ""
 
-    def tamed(self) -> "Entry":
+    def bounded(self) -> "Entry":
         """Within the limits, whatever the finding that it came from held."""
-        site = self.site and self.site.tamed()
+        site = self.site and self.site.bounded()
         return Entry(
             plain(self.path, MAX_PATH_CHARS),
-            self.expected.tamed(),
-            self.actual.tamed(),
+            self.expected.bounded(),
+            self.actual.bounded(),
             site,
             plain(self.note),
         )
 
 
-class Account(msgspec.Struct, frozen=True):
+class ReportData(msgspec.Struct, frozen=True):
     """`entries` are the first of `total` differences, causes before symptoms. `detail` is about the first."""
 
     tick: int

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 from xxhash import xxh32_intdigest
 
-from tickwire.desync.finding import MAX_SITES, MAX_WRITES, Trail, Write
-from tickwire.desync.nursery import Nursery
+from tickwire.desync.finding import MAX_SITES, MAX_WRITES, Write, WriteLog
+from tickwire.desync.new_objects import NewObjects
 from tickwire.desync.probes import Probe
 from tickwire.desync.sites import OwnCode, Place, Site
 from tickwire.desync.tracing import LineTracer
@@ -35,11 +35,13 @@ class _Watch:
         self.writes: list[Write] = []
         self.cut = False
         # Set if the path's object is yet to be made.
-        self.nursery: Nursery | None = None
+        self.new_objects: NewObjects | None = None
         self.owner: Callable[[], object] = object
 
 
-class TrailKeeper:
+class WriteRecorder:
+    """Keeps a write log for each target while the game's code runs."""
+
     def __init__(self, own: OwnCode, game: Callable[[], Any], targets: list[Target], max_lines: int) -> None:
         self._targets = targets
         self._tracer = LineTracer(own, self._look, max_lines)
@@ -57,11 +59,11 @@ class TrailKeeper:
             else:
                 watch = self._values[path] = _Watch(Probe(game, steps))
                 if owner and follow(game(), steps[:-1]) is ABSENT:
-                    watch.nursery = Nursery(owner, steps[-1][1])
+                    watch.new_objects = NewObjects(owner, steps[-1][1])
                     watch.owner = partial(_follow_from, game, steps[:-1])
-        self._nurseries = [watch.nursery for watch in self._values.values() if watch.nursery]
+        self._new_objects = [watch.new_objects for watch in self._values.values() if watch.new_objects]
         self._active = [*self._values.values(), *self._lists.values()]
-        self._gather()
+        self._collect_readers()
 
     @contextmanager
     def watching(self, tick: int) -> Iterator[None]:
@@ -71,22 +73,22 @@ class TrailKeeper:
         # Whatever was written once the budget was spent.
         for watch in self._active:
             self._update(watch, None)
-        self._gather()
+        self._collect_readers()
 
     def sites(self) -> list[Site]:
         return list(self._sites)
 
-    def trails(self) -> list[Trail]:
-        trails = []
+    def write_logs(self) -> list[WriteLog]:
+        write_logs = []
         for path, steps, origin, _ in self._targets:
             watch, moves = self._values[path], self._lists[path].writes if origin else []
             start = xxh32_intdigest(spell([*origin, *steps[len(origin) :]]).encode())
-            trails.append(Trail(path, watch.writes, watch.cut, start, moves[-1] if moves else None))
-        return trails
+            write_logs.append(WriteLog(path, watch.writes, watch.cut, start, moves[-1] if moves else None))
+        return write_logs
 
     def _look(self, place: Place | None, frame: FrameType) -> None:
-        for nursery in self._nurseries:
-            nursery.look(place, frame)
+        for new_objects in self._new_objects:
+            new_objects.look(place, frame)
         try:
             if not any(map(is_not, map(call, self._readers), self._readings)):
                 return
@@ -95,11 +97,11 @@ class TrailKeeper:
         for watch in self._active:
             if watch.probe.is_stale():
                 self._update(watch, place)
-        self._gather()
+        self._collect_readers()
 
     def _update(self, watch: _Watch, place: Place | None) -> None:
         before = watch.probe.digest
-        watch.probe.settle()
+        watch.probe.refresh()
         self._tracer.budget -= 4 + watch.probe.size // 8
         if watch.probe.digest == before:
             return
@@ -108,9 +110,9 @@ class TrailKeeper:
             watch.cut = True
             self._active = [other for other in self._active if other is not watch]
             return
-        if watch.nursery and not watch.writes:
-            place = watch.nursery.setter_of(watch.owner()) or place
-        elif watch.probe.holds_collection and not watch.nursery:
+        if watch.new_objects and not watch.writes:
+            place = watch.new_objects.setter_of(watch.owner()) or place
+        elif watch.probe.holds_collection and not watch.new_objects:
             # A sprite joins its groups in its constructor, but the line that made it is the one to look at.
             while place and place[0].co_name == "__init__" and place[2]:
                 place = place[2]
@@ -126,7 +128,7 @@ class TrailKeeper:
             self._indexes[place] = self._sites.get(site)
         return self._indexes[place]
 
-    def _gather(self) -> None:
+    def _collect_readers(self) -> None:
         probes = [watch.probe for watch in self._active]
         self._readers = [reader for probe in probes for reader in probe.readers]
         self._readings = [reading for probe in probes for reading in probe.readings]

@@ -1,14 +1,14 @@
-"""Finds where two machines' writes to one path first part."""
+"""Finds where two machines' writes to one path first diverge."""
 
 from enum import Enum
 from itertools import zip_longest
 from typing import NamedTuple
 
-from tickwire.desync.finding import Finding, Trail, Write
+from tickwire.desync.finding import Finding, Write, WriteLog
 from tickwire.desync.sites import Site
 
 
-class How(Enum):
+class DivergenceKind(Enum):
     value = "This line ran on both sides and wrote different values."
     extra = "This line changed it on the differing side only."
     skipped = "This line changed it on the expected side only."
@@ -20,21 +20,23 @@ class How(Enum):
     )
 
 
-class Parting(NamedTuple):
+class Divergence(NamedTuple):
     tick: int
     moment: int
     site: Site | None
-    how: How
+    kind: DivergenceKind
 
 
-def find_parting(path: str, right: Finding, wrong: Finding) -> Parting | None:
-    trails = [next((trail for trail in side.trails if trail.path == path), None) for side in (right, wrong)]
+def find_divergence(path: str, right: Finding, wrong: Finding) -> Divergence | None:
+    trails = [next((log for log in side.trails if log.path == path), None) for side in (right, wrong)]
     ours, theirs = trails
     if ours is None or theirs is None:
         return None
     if ours.start != theirs.start:
         side, moved = (wrong, theirs.moved) if theirs.moved else (right, ours.moved)
-        return Parting(moved.tick, moved.moment, side.site_of(moved), How.moved) if moved else None
+        return (
+            Divergence(moved.tick, moved.moment, side.site_of(moved), DivergenceKind.moved) if moved else None
+        )
     by_text = _lines_have_moved(right, wrong)
     our_lines, their_lines = _lines(right, ours, by_text), _lines(wrong, theirs, by_text)
     for index, (expected, actual) in enumerate(zip_longest(ours.writes, theirs.writes)):
@@ -42,19 +44,19 @@ def find_parting(path: str, right: Finding, wrong: Finding) -> Parting | None:
             return None
         if expected and actual and expected.tick == actual.tick and our_lines[index] == their_lines[index]:
             if expected.value != actual.value:
-                return Parting(actual.tick, actual.moment, wrong.site_of(actual), How.value)
+                return Divergence(actual.tick, actual.moment, wrong.site_of(actual), DivergenceKind.value)
         elif _is_extra(ours.writes[index:], our_lines[index:], theirs.writes[index:], their_lines[index:]):
-            return Parting(actual.tick, actual.moment, wrong.site_of(actual), How.extra)
+            return Divergence(actual.tick, actual.moment, wrong.site_of(actual), DivergenceKind.extra)
         else:
-            return Parting(expected.tick, expected.moment, right.site_of(expected), How.skipped)
+            return Divergence(expected.tick, expected.moment, right.site_of(expected), DivergenceKind.skipped)
     return None
 
 
-def _lines(side: Finding, trail: Trail, by_text: bool) -> list[str]:
+def _lines(side: Finding, log: WriteLog, by_text: bool) -> list[str]:
     """What each write is matched by. A helper counts as another line for each line that calls it."""
     return [
         "" if site is None else f"{site.function} {site.source}" if by_text else f"{site} {site.callers}"
-        for site in map(side.site_of, trail.writes)
+        for site in map(side.site_of, log.writes)
     ]
 
 
@@ -83,15 +85,15 @@ def _is_extra(
     surplus = theirs.count(theirs[0]) > ours.count(theirs[0])
     shortfall = ours.count(ours[0]) > theirs.count(ours[0])
     if surplus and shortfall:
-        # Where trails were cut at one length, a rare line has pushed a common one off the end.
+        # Where logs were cut at one length, a rare line has pushed a common one off the end.
         return theirs.count(theirs[0]) <= ours.count(ours[0])
     return surplus if surplus or shortfall else actual[0].moment <= expected[0].moment
 
 
-def hazardous_write(path: str, side: Finding) -> Parting | None:
+def hazardous_write(path: str, side: Finding) -> Divergence | None:
     """A line that draws a random number may well agree with the other side when it is run again."""
     suspects = {str(hazard.site) for hazard in side.hazards if hazard.is_fault and hazard.site}
     for write in side.writes_to(path):
         if str(side.site_of(write)) in suspects:
-            return Parting(write.tick, write.moment, side.site_of(write), How.hazard)
+            return Divergence(write.tick, write.moment, side.site_of(write), DivergenceKind.hazard)
     return None

@@ -11,8 +11,8 @@ from typing import Any
 import msgspec
 
 import tickwire as tw
-from tickwire.cli.demo import messages, sketch
-from tickwire.cli.demo.frames import frame_checksum
+from tickwire.cli.demo import ascii_art, messages
+from tickwire.cli.demo.frame_checksum import frame_checksum
 from tickwire.cli.demo.messages import LOOPBACK, Done, Job, Message, Plan, Scene, Status
 from tickwire.demos import fault
 from tickwire.demos.catalog import DEMOS
@@ -26,7 +26,7 @@ FAULT_AT_SHARE_OF_MATCH = 0.3
 MAX_REMEMBERED_VIEWS = 300
 
 
-def tell(message: Message) -> None:
+def send_to_parent(message: Message) -> None:
     sys.stdout.buffer.write(msgspec.json.encode(message) + b"\n")
     sys.stdout.buffer.flush()
 
@@ -68,7 +68,7 @@ class Bot:
             network=network,
         )
         self.link = Link(demo, session)
-        tell(messages.Listening(address_of(session)))
+        send_to_parent(messages.Listening(address_of(session)))
 
     @property
     def game(self) -> Any:
@@ -80,16 +80,16 @@ class Bot:
         for event in self.link.update(now):
             match event:
                 case tw.Desync(tick, players, report):
-                    tell(messages.Desynced(tick, players, str(report)))
+                    send_to_parent(messages.Desynced(tick, players, str(report)))
                 case tw.Repaired(tick, players):
-                    tell(messages.Repaired(tick, players))
+                    send_to_parent(messages.Repaired(tick, players))
                 case tw.Ended(reason, message):
                     return Done(self.status(), reason, message, self._checksum())
         return None
 
     def status(self) -> Status:
-        link, player = self.link, self.link.end.player
-        seat = None if link.world is None or player is None else link.board()[1].get(player)
+        link, player = self.link, self.link.endpoint.player
+        seat = None if link.world is None or player is None else link.scoreboard()[1].get(player)
         return status_of(link.meter, player, seat.colour if seat else None, link.tick)
 
     def close(self) -> None:
@@ -97,19 +97,19 @@ class Bot:
 
     def _plant_fault(self) -> None:
         last_player = self.plan.players - 1
-        if self.fault_is_pending and self.game and self.link.end.player == last_player:
+        if self.fault_is_pending and self.game and self.link.endpoint.player == last_player:
             assert self.options.match_ticks is not None
             due = self.game.rounds.ticks_played >= self.options.match_ticks * FAULT_AT_SHARE_OF_MATCH
             if due and self.game.rounds.fighting:
                 self.fault_is_pending = False
                 fault.plant(self.link.tick)
-                tell(messages.Planted(self.link.tick, last_player))
+                send_to_parent(messages.Planted(self.link.tick, last_player))
 
     def _checksum(self) -> str | None:
-        end = self.link.end
-        if isinstance(end, tw.Session):
-            return None if end.game is None else f"{tw.checksum(end.game):016x}"
-        return frame_checksum(end.latest.entities) if end.latest else None
+        endpoint = self.link.endpoint
+        if isinstance(endpoint, tw.Session):
+            return None if endpoint.game is None else f"{tw.checksum(endpoint.game):016x}"
+        return frame_checksum(endpoint.latest.entities) if endpoint.latest else None
 
 
 class ArenaServer:
@@ -127,7 +127,7 @@ class ArenaServer:
         )
         self.meter = Meter()
         self.views: dict[int, dict[int, str]] = {}
-        tell(messages.Listening(address_of(self.server)))
+        send_to_parent(messages.Listening(address_of(self.server)))
 
     @property
     def game(self) -> Any:
@@ -161,35 +161,35 @@ def address_of(host: tw.Session[Any] | tw.Server[Any]) -> str:
     return f"{LOOPBACK}:{host.address[1]}"
 
 
-def run(job: Job, dismissed: threading.Event) -> None:
+def run(job: Job, stop: threading.Event) -> None:
     serves = job.address is None and DEMOS[job.plan.demo].sync is None
-    actor = ArenaServer(job) if serves else Bot(job)
+    role = ArenaServer(job) if serves else Bot(job)
     watched, next_status_at = job.plan.seconds is not None, 0.0
     try:
-        while not dismissed.wait(UPDATE_SECONDS):
+        while not stop.wait(UPDATE_SECONDS):
             now = time.monotonic()
-            if done := actor.update(now):
+            if done := role.update(now):
                 watched = False
-                tell(done)
+                send_to_parent(done)
             if watched and now >= next_status_at:
                 next_status_at = now + STATUS_SECONDS
-                tell(actor.status())
-                if job.index == 0 and actor.game:
-                    tell(Scene(actor.game.rounds.ticks_played, sketch.marks(actor.game)))
+                send_to_parent(role.status())
+                if job.index == 0 and role.game:
+                    send_to_parent(Scene(role.game.rounds.ticks_played, ascii_art.marks(role.game)))
     finally:
-        actor.close()
+        role.close()
 
 
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Windows sends Ctrl-C to every process of the console
-    dismissed = threading.Event()
+    stop = threading.Event()
 
-    def await_dismissal() -> None:
+    def wait_for_stop() -> None:
         os.read(0, 1)
-        dismissed.set()
+        stop.set()
 
-    threading.Thread(target=await_dismissal, daemon=True).start()
-    run(msgspec.json.decode(sys.argv[1], type=Job), dismissed)
+    threading.Thread(target=wait_for_stop, daemon=True).start()
+    run(msgspec.json.decode(sys.argv[1], type=Job), stop)
 
 
 if __name__ == "__main__":
