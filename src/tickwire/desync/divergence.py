@@ -28,9 +28,9 @@ class Divergence(NamedTuple):
 
 
 def find_divergence(path: str, right: Finding, wrong: Finding) -> Divergence | None:
-    trails = [next((log for log in side.trails if log.path == path), None) for side in (right, wrong)]
-    ours, theirs = trails
-    if ours is None or theirs is None:
+    ours, theirs = right.write_log(path), wrong.write_log(path)
+    # Runs from unlike states diverge at the first line that copies the old difference.
+    if ours is None or theirs is None or not (right.at_start or right.before == wrong.before):
         return None
     if ours.start != theirs.start:
         side, moved = (wrong, theirs.moved) if theirs.moved else (right, ours.moved)

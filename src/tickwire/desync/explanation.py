@@ -1,15 +1,16 @@
 """Merges the findings of a right and a wrong machine into the data of one report."""
 
 import math
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from tickwire.desync.divergence import Divergence, DivergenceKind, find_divergence, hazardous_write
 from tickwire.desync.finding import MAX_PATHS, Finding, Mismatch, Timing
-from tickwire.desync.hazards import MAX_HAZARDS, Hazard, Kind
-from tickwire.desync.report_data import MAX_NOTES, Entry, ReportData
+from tickwire.desync.hazards import MAX_HAZARDS, Hazard
+from tickwire.desync.report_data import Entry, ReportData
 from tickwire.desync.sites import Site, plain
+
+_ByPath = dict[str, Divergence]
 
 _OUTSIDE_CAUSE = (
     "Drawing, interface or bot code changed the game. Outside step, only read it: send a command, or mark the "
@@ -41,13 +42,6 @@ _ENDING_CAUSE = (
 )
 
 
-class _Case(NamedTuple):
-    entries: list[Entry]
-    detail: str
-    cause: str
-    outside_step: bool = False
-
-
 def explain(
     tick: int,
     players: dict[int, str],
@@ -63,48 +57,31 @@ def explain(
         for name, side in (("expected", right), ("differing", wrong))
         if side is None or side.problem
     ]
+    data = ReportData(tick, players, headline, notes=notes)
     known = next((side for side in sides if side.mismatches), None)
     if known is None and any(side.after is not None and side.after == side.other for side in sides):
         detail = "The states are the same, but the game did not end in the same way."
         return ReportData(tick, players, headline, detail=detail, cause=_ENDING_CAUSE)
     if known is None:
-        detail = "Which fields differ is not known."
-        return ReportData(tick, players, headline, detail=detail, notes=notes[:MAX_NOTES])
+        return replace(data, detail="Which fields differ is not known.")
     divergences = _divergences(known.mismatches, right, wrong)
+    if known.at_start or (right and wrong and right.init and wrong.init and right.before != wrong.before):
+        data = _in_init(data, known, divergences if known.at_start else {})
+    else:
+        data = _outside(data, known, divergences, right, wrong) or _in_step(data, known, divergences, sides)
     hazards = list({(h.name, str(h.site)): h for side in sides for h in side.hazards}.values())
     placed = {hazard.name for hazard in hazards if hazard.site}
     hazards = [hazard for hazard in hazards if hazard.site or hazard.name not in placed]
-    if known.at_start or (right and wrong and right.init and wrong.init and right.before != wrong.before):
-        case = _in_init(known, divergences if known.at_start else {})
-    else:
-        case = _outside(known, divergences, right, wrong) or _in_step(tick, known, divergences, sides)
-    first = case.entries[0]
-    cause = case.cause if case.outside_step else _advice(first, hazards) or suspected or case.cause
+    cause = data.cause if data.outside_step else _advice(data.entries[0], hazards) or suspected or data.cause
     faults = [hazard.bounded() for hazard in hazards if hazard.is_fault][:MAX_HAZARDS]
-    entries, total = [entry.bounded() for entry in case.entries], max(known.total, len(case.entries))
-    return ReportData(
-        tick,
-        players,
-        headline,
-        entries,
-        total,
-        outside_step=case.outside_step,
-        detail=case.detail,
-        cause=cause,
-        hazards=faults,
-        notes=notes,
-    )
+    entries, total = [entry.bounded() for entry in data.entries], max(known.total, len(data.entries))
+    return replace(data, entries=entries, total=total, cause=cause, hazards=faults)
 
 
-def _divergences(
-    mismatches: list[Mismatch], right: Finding | None, wrong: Finding | None
-) -> dict[str, Divergence]:
+def _divergences(mismatches: list[Mismatch], right: Finding | None, wrong: Finding | None) -> _ByPath:
     found = {}
     for path in (mismatch.path for mismatch in mismatches):
-        # Runs from unlike states diverge at the first line that copies the old difference.
-        divergence = (
-            find_divergence(path, right, wrong) if right and wrong and _start_alike(right, wrong) else None
-        )
+        divergence = find_divergence(path, right, wrong) if right and wrong else None
         for side in filter(None, (wrong, right)):
             divergence = divergence or hazardous_write(path, side)
         if divergence:
@@ -112,15 +89,11 @@ def _divergences(
     return found
 
 
-def _start_alike(right: Finding, wrong: Finding) -> bool:
-    return right.at_start or right.before == wrong.before
-
-
 def _entry(mismatch: Mismatch, site: Site | None = None) -> Entry:
     return Entry(mismatch.path, mismatch.expected, mismatch.actual, site, mismatch.note)
 
 
-def _in_order(mismatches: list[Mismatch], divergences: dict[str, Divergence]) -> list[Entry]:
+def _in_order(mismatches: list[Mismatch], divergences: _ByPath) -> list[Entry]:
     placed = sorted((m for m in mismatches if m.path in divergences), key=lambda m: divergences[m.path][:2])
     return [
         *(_entry(mismatch, divergences[mismatch.path].site) for mismatch in placed),
@@ -128,14 +101,15 @@ def _in_order(mismatches: list[Mismatch], divergences: dict[str, Divergence]) ->
     ]
 
 
-def _in_init(known: Finding, divergences: dict[str, Divergence]) -> _Case:
+def _in_init(data: ReportData, known: Finding, divergences: _ByPath) -> ReportData:
     entries = [replace(e, site=e.site or known.init) for e in _in_order(known.mismatches, divergences)]
-    return _Case(entries, "The states already differed when __init__ returned.", _INIT_CAUSE)
+    detail = "The states already differed when __init__ returned."
+    return replace(data, entries=entries, detail=detail, cause=_INIT_CAUSE)
 
 
 def _outside(
-    known: Finding, divergences: dict[str, Divergence], right: Finding | None, wrong: Finding | None
-) -> _Case | None:
+    data: ReportData, known: Finding, divergences: _ByPath, right: Finding | None, wrong: Finding | None
+) -> ReportData | None:
     for side, other in ((wrong, right), (right, wrong)):
         # A change that left no mark on the tick's result is not the cause.
         if side is None or side.rerun == side.after:
@@ -156,7 +130,8 @@ def _outside(
         if side.timing is Timing.unknown and len(ordered) > 1:
             detail += " Which field came first is a guess."
         cause = _GENERATOR_CAUSE if ordered[0].generator else _OUTSIDE_CAUSE
-        return _Case(list(map(_entry, ordered[:MAX_PATHS])), detail, cause, outside_step=True)
+        entries = list(map(_entry, ordered[:MAX_PATHS]))
+        return replace(data, entries=entries, detail=detail, cause=cause, outside_step=True)
     return None
 
 
@@ -178,10 +153,12 @@ def _transient_call(side: Finding) -> Hazard | None:
     return next(calls, None)
 
 
-def _in_step(tick: int, known: Finding, divergences: dict[str, Divergence], sides: list[Finding]) -> _Case:
+def _in_step(data: ReportData, known: Finding, divergences: _ByPath, sides: list[Finding]) -> ReportData:
     unrepeated = [side for side in sides if side.rerun not in (None, side.after)]
     if not divergences and (suspect := next(filter(None, map(_transient_call, unrepeated)), None)):
-        divergences = {known.mismatches[0].path: Divergence(tick, 0, suspect.site, DivergenceKind.suspect)}
+        divergences = {
+            known.mismatches[0].path: Divergence(data.tick, 0, suspect.site, DivergenceKind.suspect)
+        }
     entries = _in_order(known.mismatches, divergences)
     first, divergence = entries[0], divergences.get(entries[0].path)
     if divergence and divergence.site:
@@ -191,14 +168,15 @@ def _in_step(tick: int, known: Finding, divergences: dict[str, Divergence], side
     elif unrepeated:
         # The writes seen this time are not those that did the harm.
         detail = "The line is not known: the tick went another way when run again."
-        return _Case(entries, detail, _TRANSIENT_CAUSE)
+        return replace(data, entries=entries, detail=detail, cause=_TRANSIENT_CAUSE)
     else:
         writers = dict.fromkeys(str(site) for site in map(known.site_of, known.writes_to(first.path)) if site)
         listed = f" It is written at {', '.join(list(writers)[:3])}." if writers else ""
         detail = f"The line is not known.{listed}"
-    if divergence and divergence.tick != tick:
+    if divergence and divergence.tick != data.tick:
         detail += f" That was on tick {divergence.tick}, which was not checked."
-    return _Case(entries, detail, _ROUNDING_CAUSE if _is_rounding(first) else _STEP_CAUSE)
+    cause = _ROUNDING_CAUSE if _is_rounding(first) else _STEP_CAUSE
+    return replace(data, entries=entries, detail=detail, cause=cause)
 
 
 def _advice(entry: Entry, hazards: list[Hazard]) -> str:
@@ -212,7 +190,7 @@ def _advice(entry: Entry, hazards: list[Hazard]) -> str:
         return 1 if hazard.site.function == entry.site.function else 2
 
     def could_explain(hazard: Hazard) -> bool:
-        if hazard.kind in (Kind.maths, Kind.vector):
+        if hazard.is_rounding:
             return distance(hazard) == 0 or _is_rounding(entry)
         return hazard.is_fault or distance(hazard) < 2
 

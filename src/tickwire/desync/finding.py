@@ -83,5 +83,8 @@ class Finding(msgspec.Struct):
             return None
         return self.sites[write.site]
 
+    def write_log(self, path: str) -> WriteLog | None:
+        return next((log for log in self.trails if log.path == path), None)
+
     def writes_to(self, path: str) -> list[Write]:
-        return next((log.writes for log in self.trails if log.path == path), [])
+        return log.writes if (log := self.write_log(path)) else []

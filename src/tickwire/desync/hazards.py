@@ -68,6 +68,11 @@ class Hazard(msgspec.Struct, frozen=True):
         return self.kind in (Kind.randomness, Kind.clock, Kind.interface, Kind.variable)
 
     @property
+    def is_rounding(self) -> bool:
+        """It differs only in the last bits of a float, and only between machines."""
+        return self.kind in (Kind.maths, Kind.vector)
+
+    @property
     def advice(self) -> str:
         return _ADVICE[self.kind].format(plain(self.name, 60))
 
@@ -107,6 +112,8 @@ _WRAPPER_MODULES = {
     Kind.maths: ("random",),
     Kind.listing: ("os", "glob", "pathlib"),
 }
+# How a game writes the call, where that is not with its owner's name.
+_PREFIXES = {"posix": "os.", "nt": "os.", "builtins": "", "Random": "random."}
 _GLOBAL_GENERATOR = getattr(random.random, "__self__", None)
 
 
@@ -164,8 +171,6 @@ def _classify(function: Any) -> tuple[Kind, str] | None:
         owners = [kind.__name__ for kind in (holder if isinstance(holder, type) else type(holder)).__mro__]
     for owner in owners:
         if (owner, name) in _CALLS and (owner != "Random" or holder is _GLOBAL_GENERATOR):
-            prefix = {"posix": "os.", "nt": "os.", "builtins": "", "Random": "random."}.get(
-                owner, f"{owner}."
-            )
+            prefix = _PREFIXES.get(owner, f"{owner}.")
             return _CALLS[owner, name], f"{prefix}{name}()"
     return None

@@ -13,7 +13,7 @@ from tickwire.desync.explanation import explain
 from tickwire.desync.finding import MAX_PATH_CHARS, Finding
 from tickwire.desync.report_data import ReportData
 from tickwire.desync.report_text import format_report
-from tickwire.desync.sites import plain
+from tickwire.desync.sites import Site, plain
 from tickwire.model.events import Event
 from tickwire.state import Difference
 
@@ -99,12 +99,16 @@ def report_of(data: ReportData, game_class: type | None = None) -> Report:
             plain(entry.path, MAX_PATH_CHARS),
             entry.expected.unpack(game_class),
             entry.actual.unpack(game_class),
-            str(entry.site) if entry.site else None,
+            _where(entry.site),
             note=plain(entry.note),
         )
         for entry in data.entries
     ]
     return Report(data.tick, tuple(data.players), differences, data.outside_step, data)
+
+
+def _where(site: Site | None) -> str | None:
+    return str(site) if site else None
 
 
 def encode_report(report: Report) -> bytes:
@@ -137,22 +141,17 @@ def report_as_json(report: Report) -> dict[str, Any]:
                 "path": entry.path,
                 "expected": entry.expected.text,
                 "actual": entry.actual.text,
-                "where": entry.site and str(entry.site),
+                "where": _where(entry.site),
                 "source": entry.site and entry.site.source,
                 "callers": list(entry.site.callers) if entry.site else [],
             }
             for entry in data.entries
         ],
         "total_differences": data.total,
-        "where": str(site) if (site := data.entries[0].site if data.entries else data.site) else None,
+        "where": _where(data.entries[0].site if data.entries else data.site),
         "cause": data.cause or None,
         "hazards": [
-            {
-                "kind": hazard.kind,
-                "name": hazard.name,
-                "tick": hazard.tick,
-                "where": hazard.site and str(hazard.site),
-            }
+            {"kind": hazard.kind, "name": hazard.name, "tick": hazard.tick, "where": _where(hazard.site)}
             for hazard in data.hazards
         ],
         "text": str(report),

@@ -22,14 +22,8 @@ class Entry(msgspec.Struct, frozen=True):
 
     def bounded(self) -> "Entry":
         """Within the limits, whatever the finding that it came from held."""
-        site = self.site and self.site.bounded()
-        return Entry(
-            plain(self.path, MAX_PATH_CHARS),
-            self.expected.bounded(),
-            self.actual.bounded(),
-            site,
-            plain(self.note),
-        )
+        path, site = plain(self.path, MAX_PATH_CHARS), self.site and self.site.bounded()
+        return Entry(path, self.expected.bounded(), self.actual.bounded(), site, plain(self.note))
 
 
 class ReportData(msgspec.Struct, frozen=True):

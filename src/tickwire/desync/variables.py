@@ -162,8 +162,7 @@ class Variables:
             self._follow(Kind.variable, f"the default `{name}` of {function.__name__}()", value)
         for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
             if name != "__class__":
-                self._poll(Kind.variable, name, functools.partial(_in_cell, cell))
-                self._follow(Kind.variable, name, _in_cell(cell))
+                self._poll_and_follow(Kind.variable, name, functools.partial(_in_cell, cell))
         if vars(function):
             self._watch_names(Kind.variable, vars(function), f"{function.__name__}.{{}}".format)
         self._follow(Kind.variable, "", sys.modules.get(function.__module__))
@@ -195,13 +194,9 @@ class Variables:
 
             if hasattr(value, "__dict__"):
                 self._watch_names(kind, vars(value), label)
-            for slot in (
-                s for base in cls.__mro__ for s in vars(base).values() if type(s) is MemberDescriptorType
-            ):
-                self._poll(
-                    kind, f"{name}.{slot.__name__}", functools.partial(getattr, value, slot.__name__, None)
-                )
-                self._follow(kind, f"{name}.{slot.__name__}", getattr(value, slot.__name__, None))
+            members = (member for base in cls.__mro__ for member in vars(base).values())
+            for slot in (member.__name__ for member in members if type(member) is MemberDescriptorType):
+                self._poll_and_follow(kind, f"{name}.{slot}", functools.partial(getattr, value, slot, None))
 
     def _watch_names(self, kind: Kind, target: Any, label: Callable[[str], str | None]) -> None:
         def public_label(key: Any) -> str | None:
@@ -224,6 +219,10 @@ class Variables:
 
     def _poll(self, kind: Kind, name: str, read: Callable[[], Any]) -> None:
         self._polls.append(_Poll(Change(kind, name), read, read()))
+
+    def _poll_and_follow(self, kind: Kind, name: str, read: Callable[[], Any]) -> None:
+        self._poll(kind, name, read)
+        self._follow(kind, name, read())
 
     def _follow(self, kind: Kind, name: str, value: Any) -> None:
         if type(value) not in _ATOMS:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 from itertools import repeat
 from operator import call, is_not
 from types import FrameType
@@ -36,13 +35,14 @@ class _Watch:
         self.cut = False
         # Set if the path's object is yet to be made.
         self.new_objects: NewObjects | None = None
-        self.owner: Callable[[], object] = object
+        self.owner_steps: Sequence[Step] = ()
 
 
 class WriteRecorder:
     """Keeps a write log for each target while the game's code runs."""
 
     def __init__(self, own: OwnCode, game: Callable[[], Any], targets: list[Target], max_lines: int) -> None:
+        self._game = game
         self._targets = targets
         self._tracer = LineTracer(own, self._look, max_lines)
         self._tick = 0
@@ -60,7 +60,7 @@ class WriteRecorder:
                 watch = self._values[path] = _Watch(Probe(game, steps))
                 if owner and follow(game(), steps[:-1]) is ABSENT:
                     watch.new_objects = NewObjects(owner, steps[-1][1])
-                    watch.owner = partial(_follow_from, game, steps[:-1])
+                    watch.owner_steps = steps[:-1]
         self._new_objects = [watch.new_objects for watch in self._values.values() if watch.new_objects]
         self._active = [*self._values.values(), *self._lists.values()]
         self._collect_readers()
@@ -111,7 +111,7 @@ class WriteRecorder:
             self._active = [other for other in self._active if other is not watch]
             return
         if watch.new_objects and not watch.writes:
-            place = watch.new_objects.setter_of(watch.owner()) or place
+            place = watch.new_objects.setter_of(follow(self._game(), watch.owner_steps)) or place
         elif watch.probe.holds_collection and not watch.new_objects:
             # A sprite joins its groups in its constructor, but the line that made it is the one to look at.
             while place and place[0].co_name == "__init__" and place[2]:
@@ -133,7 +133,3 @@ class WriteRecorder:
         self._readers = [reader for probe in probes for reader in probe.readers]
         self._readings = [reading for probe in probes for reading in probe.readings]
         self._tracer.cost = 1 + sum(probe.cost for probe in probes)
-
-
-def _follow_from(game: Callable[[], Any], steps: Sequence[Step]) -> object:
-    return follow(game(), steps)

@@ -17,9 +17,7 @@ MAX_DEPTH = 32
 class ShapeError(Exception):
     """A value is not of its shape. `path` grows as the error passes outwards."""
 
-    def __init__(self, problem: str) -> None:
-        super().__init__(problem)
-        self.path = ""
+    path = ""
 
 
 class Shape(Protocol):

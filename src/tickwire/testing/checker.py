@@ -16,7 +16,6 @@ from msgspec.structs import replace
 from tickwire.desync.blame import Evidence, examine
 from tickwire.desync.explanation import explain
 from tickwire.desync.finding import Finding
-from tickwire.desync.hazards import Kind
 from tickwire.desync.report import Report, report_of
 from tickwire.desync.report_data import ReportData
 from tickwire.model.declaration import GameSpec, spec_of
@@ -34,6 +33,12 @@ from tickwire.testing.variants import Variant
 # A fresh process gets this long to import the game, and PATIENCE times as long as the first run took.
 STARTUP_SECONDS = 60
 TIMEOUT_FACTOR = 20
+
+_RANDOM_COMMANDS_CAUSE = (
+    "The commands were made up, as a player's could be: step must ignore those that make no sense, such as an id "
+    "that does not exist. To choose the commands yourself, give the check a bot."
+)
+_EXIT_CAUSE = "step ends the program. Call tick.end(), and leave the main loop when the session has ended."
 
 # Given what is being done, and how much of it is done, from 0 to 1.
 Progress = Callable[[str, float], None]
@@ -104,9 +109,8 @@ class _Check:
             timeout_seconds = STARTUP_SECONDS + TIMEOUT_FACTOR * (time.monotonic() - started)
             found = None if first_run.crash else self._in_this_process()
             # Of the faults found so far, only these could show in another process and not in this one.
-            if not (found or first_run.crash) and all(
-                h.kind in (Kind.maths, Kind.vector) for h in first_run.hazards
-            ):
+            only_rounding = all(hazard.is_rounding for hazard in first_run.hazards)
+            if only_rounding and not (found or first_run.crash):
                 found = self._in_others(timeout_seconds)
             data = self._explain(*found, first_run) if found else self._without_difference(first_run)
         self._result.report = report_of(data, self._spec.game_class) if data else None
@@ -165,33 +169,20 @@ class _Check:
         return explain(tick, {}, headline, expected, deviation.finding, variant.cause)
 
     def _without_difference(self, first_run: FirstRun) -> ReportData | None:
-        if first_run.crash:
+        if crash := first_run.crash:
             tick = self._script.first.tick + self._result.ticks
-            cause = (
-                variants.RANDOM_COMMANDS_CAUSE
-                if self._script.has_random_bot and first_run.crash.commands
-                else ""
-            )
-            if first_run.crash.error.startswith("SystemExit"):
-                cause = variants.EXIT_CAUSE
-            return _crashed(
-                tick, f"Check failed on tick {tick}: step raised an error.", first_run.crash, cause, first_run
-            )
-        if not first_run.hazards:
+            cause = _RANDOM_COMMANDS_CAUSE if self._script.has_random_bot and crash.commands else ""
+            if crash.error.startswith("SystemExit"):
+                cause = _EXIT_CAUSE
+            headline = f"Check failed on tick {tick}: step raised an error."
+            return _crashed(tick, headline, crash, cause, first_run)
+        if not (hazards := first_run.hazards):
             return None
-        hazard = first_run.hazards[0]
-        headline = (
-            f"Check failed on tick {hazard.tick}: step uses {hazard.name}, which machines do not share."
-        )
+        first = hazards[0]
+        headline = f"Check failed on tick {first.tick}: step uses {first.name}, which machines do not share."
         detail = "No run differed yet, but a longer match or another machine can."
         return ReportData(
-            hazard.tick,
-            {},
-            headline,
-            site=hazard.site,
-            detail=detail,
-            cause=hazard.advice,
-            hazards=first_run.hazards,
+            first.tick, {}, headline, site=first.site, detail=detail, cause=first.advice, hazards=hazards
         )
 
     def _blame_bot(self, changed_by_bot: bytes) -> ReportData:
@@ -218,11 +209,8 @@ def _require_comparable(processes: Processes, deviation: Deviation) -> None:
             for other in results:
                 if other is None or replace(other, finding=None) != replace(deviation, finding=None):
                     return
-    what = (
-        f"raise {deviation.crash.error}"
-        if deviation.crash
-        else "agree with each other, but not with this one"
-    )
+    crash = deviation.crash
+    what = f"raise {crash.error}" if crash else "agree with each other, but not with this one"
     raise NoProcessError(
         f"fresh processes {what}. The game needs something that importing it does not set up."
     )

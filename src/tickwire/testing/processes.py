@@ -71,21 +71,12 @@ class Processes:
             "PYTHONHASHSEED": str(variant.hash_seed),
             WORKER_VARIABLE: "1",
         }
+        command = [sys.executable, *["-O"] * sys.flags.optimize, "-c", _BOOTSTRAP, str(file)]
+        command += map(str, sys.path)
         try:
             with file.with_suffix(".log").open("wb") as log:
                 process = subprocess.Popen(
-                    [
-                        sys.executable,
-                        *["-O"] * sys.flags.optimize,
-                        "-c",
-                        _BOOTSTRAP,
-                        file,
-                        *map(str, sys.path),
-                    ],
-                    env=variables,
-                    stdin=subprocess.DEVNULL,
-                    stdout=subprocess.DEVNULL,
-                    stderr=log,
+                    command, env=variables, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=log
                 )
         except OSError as error:
             raise NoProcessError(f"Python could not be started: {error}") from None

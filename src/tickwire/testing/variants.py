@@ -16,11 +16,6 @@ class Variant(msgspec.Struct, frozen=True):
     traits: tuple[PlatformTrait, ...] = ()
 
 
-RANDOM_COMMANDS_CAUSE = (
-    "The commands were made up, as a player's could be: step must ignore those that make no sense, such as an id "
-    "that does not exist. To choose the commands yourself, give the check a bot."
-)
-EXIT_CAUSE = "step ends the program. Call tick.end(), and leave the main loop when the session has ended."
 IN_THIS_PROCESS = (
     Variant(
         "played twice in one process",

@@ -3,6 +3,7 @@
 import os
 import secrets
 from enum import StrEnum
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -32,28 +33,20 @@ def register(app: typer.Typer) -> None:
     app.command()(demo)
 
 
-def _anywhere(name: str, metavar: str, words: str) -> Any:
-    return typer.Option(name, metavar=metavar, help=words, show_default=False)
+def _option(name: str, words: str, metavar: str | None = None, panel: str | None = None) -> Any:
+    return typer.Option(name, metavar=metavar, help=words, show_default=False, rich_help_panel=panel)
 
 
-def _in_terminal(name: str, words: str, metavar: str | None = None) -> Any:
-    return typer.Option(
-        name, metavar=metavar, help=words, show_default=False, rich_help_panel="In the terminal"
-    )
-
-
-def _in_window(name: str, words: str, metavar: str | None = None) -> Any:
-    return typer.Option(name, metavar=metavar, help=words, show_default=False, rich_help_panel="In a window")
+_in_terminal = partial(_option, panel="In the terminal")
+_in_window = partial(_option, panel="In a window")
 
 
 def demo(
     game: Annotated[Game, typer.Argument(help="Lockstep, rollback or snapshots.")] = Game.skirmish,
-    players: Annotated[int | None, _anywhere("--players", "N", "How many play, or may join a host.")] = None,
-    loss: Annotated[float | None, _anywhere("--loss", "PERCENT", "Loss to add: 5, or 0 in a window.")] = None,
-    delay: Annotated[
-        float | None, _anywhere("--delay", "MS", "Delay each way: 40, or 0 in a window.")
-    ] = None,
-    seed: Annotated[int | None, _anywhere("--seed", "N", "Seeds the game, the bots and the losses.")] = None,
+    players: Annotated[int | None, _option("--players", "How many play, or may join a host.", "N")] = None,
+    loss: Annotated[float | None, _option("--loss", "Loss to add: 5, or 0 in a window.", "PERCENT")] = None,
+    delay: Annotated[float | None, _option("--delay", "Delay each way: 40, or 0 in a window.", "MS")] = None,
+    seed: Annotated[int | None, _option("--seed", "Seeds the game, the bots and the losses.", "N")] = None,
     seconds: Annotated[float | None, _in_terminal("--seconds", "The match's length: 10.", "N")] = None,
     desync: Annotated[bool, _in_terminal("--desync", "Plant a fault; see it named and repaired.")] = False,
     no_repair: Annotated[bool, _in_terminal("--no-repair", "Report a desync, but leave it.")] = False,

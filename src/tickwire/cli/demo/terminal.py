@@ -101,11 +101,9 @@ def table(match: Match, *, final: bool) -> Table:
     if final and match.has_server:
         grid.add_column("the server had", justify="right", overflow="fold")
     for index, status in match.rows():
+        name = "server" if status.player is None else f"player {status.player}"
         cells: list[str | Text] = [
-            Text(
-                "server" if status.player is None else f"player {status.player}",
-                ascii_art.style_of(status.colour),
-            ),
+            Text(name, ascii_art.style_of(status.colour)),
             str(status.tick),
             milliseconds(status.delay_seconds),
             f"{status.bytes_up_per_second:,.0f}",
@@ -128,11 +126,9 @@ def result_line(match: Match) -> Text:
         agreed, differed = "every client's latest frame is what the server had", "a client's frame differs"
     else:
         agreed, differed = "every player ended in the same state", "the checksums differ"
-    return (
-        Text(f"in sync: {agreed}", "bold green")
-        if match.in_sync
-        else Text(f"out of sync: {differed}", "bold red")
-    )
+    if match.in_sync:
+        return Text(f"in sync: {agreed}", "bold green")
+    return Text(f"out of sync: {differed}", "bold red")
 
 
 def milliseconds(seconds: float | None) -> str:
