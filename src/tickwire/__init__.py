@@ -5,7 +5,7 @@ What is public: the names in `__all__`, `tickwire.math`, `tickwire.testing`, `ti
 
 from tickwire import math, testing
 from tickwire.base.errors import CommandError, EndReason, Error, FormatError, StateError, StepError
-from tickwire.desync.report import Desync
+from tickwire.desync.report import Desync, Report
 from tickwire.match.settings import Lockstep, Rollback, SyncCheck
 from tickwire.model.declaration import game
 from tickwire.model.events import (
@@ -55,6 +55,7 @@ __all__ = [
     "Random",
     "Repaired",
     "Replay",
+    "Report",
     "Resumed",
     "Rollback",
     "RosterEntry",

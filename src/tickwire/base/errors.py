@@ -13,7 +13,10 @@ class ArgumentError(Error, ValueError, TypeError):
 
 
 class StateError(Error):
-    """The game holds something that cannot be captured or restored. `path` says where."""
+    """The game holds something that cannot be captured or restored.
+
+    `path` says where it is, as in "game.units[7].image". `problem` is the rest of the message.
+    """
 
     def __init__(self, path: str, problem: str = "") -> None:
         super().__init__(path, problem)
@@ -28,7 +31,10 @@ class CommandError(Error):
 
 
 class StepError(Error):
-    """The game's `step` raised, on `tick`, given `commands`. The original error is `__cause__`."""
+    """The game's `step` raised an exception, which is this error's `__cause__`.
+
+    `tick` is the number of that tick, and `commands` are the (player, command) pairs that it was given.
+    """
 
     def __init__(self, tick: int, commands: tuple[tuple[int, Any], ...] = ()) -> None:
         super().__init__(tick, commands)
@@ -49,7 +55,20 @@ class ProtocolError(Error):
 
 
 class EndReason(StrEnum):
-    """Why a session ended, or why a player left."""
+    """Why a session ended, or why a player left. Each member is also its own name as a string.
+
+    `finished`: the game called `tick.end`.
+    `closed`: the session was closed, here or at the other end.
+    `unreachable`: no host answered at that address, or the address or the relay could not be used.
+    `timeout`: a machine was silent, or too far behind, for too long.
+    `password`: the password or the seat was missing or wrong.
+    `full`: the host has no room, or is not accepting new players.
+    `version`: the two machines have different games, or different releases of tickwire.
+    `kicked`: the host removed the player.
+    `desync`: the states differed, and were not repaired.
+    `protocol`: a machine sent something that it should not have.
+    `error`: the game raised an exception, or its state could not be loaded.
+    """
 
     finished = "finished"
     closed = "closed"

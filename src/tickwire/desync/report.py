@@ -42,7 +42,15 @@ _BASES = {
 
 @dataclass(frozen=True)
 class Report:
-    """`players` differed after `tick`. `differences` has causes before symptoms, and `str()` is for people."""
+    """What differed in a desync, and which line of the game wrote it.
+
+    `str(report)` is one screen of text for people, and `bytes(report)` is a file for `tickwire report`.
+
+    `tick`: the number of the first checked tick after which the states differed.
+    `players`: the ids of those whose state was wrong.
+    `differences`: the first few places that differ, each a `tw.Difference`, with causes before symptoms.
+    `outside_step`: true if the state changed between two ticks, as when drawing code writes to the game.
+    """
 
     tick: int
     players: tuple[int, ...]
@@ -60,7 +68,12 @@ class Report:
 
 @dataclass(frozen=True)
 class Desync(Event):
-    """The states of `players` differed from the rest after `tick`. A spectator that drifts gets no `players`."""
+    """The machines no longer hold the same state. Every player gets this event.
+
+    `tick`: the number of the first checked tick after which the states differed.
+    `players`: the ids of those whose state is wrong. A spectator that drifts is the only one told, and gets none.
+    `report`: the `Report` that names the field and the line. Print it.
+    """
 
     tick: int
     players: tuple[int, ...]

@@ -63,8 +63,14 @@ def game(
 ) -> Callable[[type[G]], type[G]]:
     """Declares a class with `__init__(self, setup)` and `step(self, tick)` as a game.
 
-    `commands`, `input`, `options` and `replicated` are dataclasses. `types` adds classes or modules that the
-    state may hold, beyond the game's own. A joiner whose `version` or declarations differ is refused.
+    `commands`: the dataclasses that players may pass to `send`. A command runs once, on one tick.
+    `input`: the dataclass for `set_input`, whose value holds until it is set again. Every field needs a default.
+    `options`: the dataclass of settings that the host chooses, for `setup.options`. Every field needs a default.
+    `replicated`: for a snapshot game, the dataclasses of the entities that the server sends to its clients.
+    `types`: classes or modules that the state may hold, beyond the game's own.
+    `version`: any short text, such as "1.2". A joiner whose version or declarations differ is refused.
+
+    A mistake in the declarations raises `tw.Error` at once.
     """
     frame = inspect.currentframe()
     compiler = ShapeCompiler(frame.f_back.f_locals if frame and frame.f_back else {})

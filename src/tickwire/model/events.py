@@ -7,7 +7,7 @@ from tickwire.base.errors import EndReason
 
 
 class Event:
-    """The base of all events, which are frozen dataclasses made for `match`."""
+    """The base of all that `update()` returns. Events are frozen dataclasses, made for `match`."""
 
 
 @dataclass(frozen=True)
@@ -17,19 +17,26 @@ class Started(Event):
 
 @dataclass(frozen=True)
 class PlayerJoined(Event):
+    """A player has come into the match. `player` is their id, and `name` is what they are called."""
+
     player: int
     name: str
 
 
 @dataclass(frozen=True)
 class PlayerLeft(Event):
+    """The player with the id `player` has gone. `reason` is the `EndReason` that says why."""
+
     player: int
     reason: EndReason
 
 
 @dataclass(frozen=True)
 class Stalled(Event):
-    """The match waits for `players`, who time out in `seconds_left`. It comes again if they change."""
+    """The match waits for the ids in `players`, who time out in `seconds_left`. It comes again if they change.
+
+    A snapshot client that waits for its server gets no ids.
+    """
 
     players: tuple[int, ...]
     seconds_left: float
@@ -37,22 +44,26 @@ class Stalled(Event):
 
 @dataclass(frozen=True)
 class Resumed(Event):
-    """The stall is over."""
+    """The wait that `Stalled` announced is over."""
 
 
 @dataclass(frozen=True)
 class Paused(Event):
+    """The player with the id `player` has paused the match."""
+
     player: int
 
 
 @dataclass(frozen=True)
 class Unpaused(Event):
+    """The player with the id `player` has ended the pause."""
+
     player: int
 
 
 @dataclass(frozen=True)
 class Effect(Event):
-    """What `step` passed to `tick.emit` on `tick`."""
+    """`step` called `tick.emit`. `value` is what it passed, and `tick` is the number of that tick."""
 
     value: Any
     tick: int
@@ -60,7 +71,7 @@ class Effect(Event):
 
 @dataclass(frozen=True)
 class Repaired(Event):
-    """`players` hold the right state again, from `tick` on."""
+    """A desync is over: the ids in `players` hold the right state again, from tick number `tick` on."""
 
     tick: int
     players: tuple[int, ...]
@@ -68,12 +79,18 @@ class Repaired(Event):
 
 @dataclass(frozen=True)
 class HostChanged(Event):
+    """The host has gone, and the player with the id `player` has taken over."""
+
     player: int
 
 
 @dataclass(frozen=True)
 class Ended(Event):
-    """The last event. `result` is what `step` passed to `tick.end`."""
+    """The last event, also of a join that fails.
+
+    `reason` is an `EndReason`, and `message` explains it to a person. `result` is what `step` passed to
+    `tick.end`, or None.
+    """
 
     reason: EndReason
     message: str = ""

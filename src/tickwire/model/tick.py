@@ -16,12 +16,20 @@ MAX_EFFECTS_PER_TICK = 65_536
 
 @dataclass(frozen=True)
 class Player:
+    """A player, as the game sees one. `name` is what they gave when they hosted or joined."""
+
     name: str
 
 
 @dataclass(frozen=True)
 class Setup:
-    """What every machine builds the game from."""
+    """What a game's `__init__` is given. It is the same on every machine.
+
+    `seed`: a number for `tw.Random(setup.seed)`.
+    `tick_rate`: how many ticks run in a second.
+    `options`: the host's instance of the game's options dataclass, or None if the game declares none.
+    `players`: each `Player` who starts the match, by id, in ascending order. Empty on a snapshot server.
+    """
 
     seed: int
     tick_rate: int
@@ -60,7 +68,19 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Tick(Generic[C, I]):
-    """One step's worth of what the players did. It is the same on every machine."""
+    """What a game's `step` is given: what the players did on one tick. It is the same on every machine.
+
+    Annotate it as `Tick[C, I]`, where C is the type of the commands and I that of the input.
+
+    `number`: counts the ticks, from 0.
+    `dt`: the length of a tick, in seconds.
+    `commands`: (player id, command) pairs, by player and then in the order sent.
+    `inputs`: every player's held input, by id. The values are None if the game declares no input.
+    `players`: each `Player` who is in the match, by id.
+    `host`: the host's id, or None on a snapshot server.
+    `joined`: the ids of those who came on this tick. On tick 0, those who start the match.
+    `left`: the ids of those who went on this tick.
+    """
 
     number: int
     dt: float
@@ -74,9 +94,11 @@ class Tick(Generic[C, I]):
     _rewind: Callable[[int], Mapping[int, Any]] | None = field(default=None, repr=False)
 
     def emit(self, value: Any, *, to: int | Iterable[int] | None = None, confirmed: bool = False) -> None:
-        """Hands `value` to the interface as an `Effect`: everyone's, or that of the players in `to`.
+        """Hands `value` to the interface as an `Effect` event, for a sound or a spark.
 
-        Under rollback an effect of a guessed tick may prove false, unless it waits with `confirmed=True`.
+        `to` is the id of the player who gets it, or several ids. By default everyone does.
+        Under rollback an effect of a guessed tick may prove false. With `confirmed` true, it waits until the
+        tick is certain.
         """
         players = frozenset(to if isinstance(to, Iterable) else () if to is None else (to,))
         if not all(isinstance(player, int) for player in players):
@@ -87,12 +109,18 @@ class Tick(Generic[C, I]):
         self._outcome.emissions.append(emission)
 
     def end(self, result: Any = None) -> None:
-        """Ends the match after this tick, once it is confirmed. The first call's `result` counts."""
+        """Ends the match after this tick, once it is confirmed.
+
+        `result`, such as the winner's id, reaches everyone as `Ended.result`. Only the first call counts.
+        """
         if not self._outcome.ended:
             self._outcome.ended, self._outcome.result = True, result
 
     def seen_by(self, player: int) -> Mapping[int, Any]:
-        """The entities as `player` saw them, for fair hit tests. Only snapshot clients see the past."""
+        """The entities, by id, as the player with the id `player` saw them. It is for fair hit tests.
+
+        Only snapshot clients see the past. In a check or a replay, these are the entities as they are now.
+        """
         if self._rewind is None:
             raise Error("seen_by needs a game with @tw.game(replicated=...) and an entities() method")
         return self._rewind(player)

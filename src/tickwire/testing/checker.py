@@ -65,8 +65,13 @@ def check(
 ) -> None:
     """Raises AssertionError, with a report, unless the game plays out the same wherever it runs.
 
-    `bot(game, player, rng)` returns a player's commands and input for one tick. Without one, they are made up
-    from their annotations.
+    `game_class`: the class under `@tw.game`. Define it at the top level of a file, for other processes to import.
+    `ticks`: how many ticks to play.
+    `players`: how many players take part.
+    `seed`: the seed of the game, and of the bot's `rng`.
+    `options`: an instance of the game's options dataclass, or None for the defaults.
+    `bot`: a function of (game, player, rng) that returns that player's commands and input for one tick.
+    Without one, they are made up from their annotations.
     """
     __tracebackhide__ = True
     if WORKER_VARIABLE in os.environ:
