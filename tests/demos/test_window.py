@@ -54,6 +54,8 @@ def test_a_fight_is_drawn_and_drawing_changes_nothing(screen, demo):
     before = tw.checksum(window.link.world)
     window.draw(FRAME_SECONDS)
     assert tw.checksum(window.link.world) == before
+    # A write that every frame repeats leaves that checksum alone, but the other player does not share it.
+    assert not any(isinstance(event, tw.Desync) for event in table.events)
     field = window.field.copy()
     assert pygame.mask.from_threshold(field, colour_of(1), (2, 2, 2, 255)).count() > 200
 
@@ -83,11 +85,15 @@ def test_the_winner_is_shown_and_enter_starts_a_rematch(screen, monkeypatch):
 
 
 def test_n_shows_the_network_graph(screen, monkeypatch):
-    window = Window(screen, fighting(DUEL).host)
+    table = fighting(DUEL, latency=0.03)
+    table.run(2)
+    window = Window(screen, table.host)
     labels = {"command delay", "loss", "rollbacks", "Host"}
     assert not labels & words_drawn(window, monkeypatch)
     window.frame([key(pygame.K_n)], FRAME_SECONDS)
-    assert labels <= words_drawn(window, monkeypatch)
+    words = words_drawn(window, monkeypatch)
+    assert labels <= words
+    assert "0 ms" not in words, "the command delay and the round trip have been measured"
 
 
 @pytest.mark.parametrize("name", ["\u200b", "\ufe0f"], ids=ascii)

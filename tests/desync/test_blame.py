@@ -361,7 +361,7 @@ def test_first_states_that_differ_point_into_init():
     assert (report.differences[0].path, report.differences[0].where) == ("game.size", marked(BornDifferent))
     later = report_of(BornDifferent, ticks=1)
     assert later.differences[0].where == marked(BornDifferent, "setup):")
-    assert "__init__" in str(later)
+    assert "already differed when __init__ returned" in str(later)
     assert not later.outside_step
 
 
@@ -447,6 +447,19 @@ def test_a_debugger_and_a_profiler_keep_their_hooks(max_lines):
             assert (sys.gettrace(), sys.getprofile()) == (debugger, profiler)
         finally:
             sys.settrace(previous)
+
+
+def test_a_profiler_written_in_python_keeps_its_hook():
+    def profiler(frame, event, argument):
+        return None
+
+    previous = sys.getprofile()
+    sys.setprofile(profiler)
+    try:
+        findings_of(FIELD)
+        assert sys.getprofile() is profiler
+    finally:
+        sys.setprofile(previous)
 
 
 def test_reproduces():

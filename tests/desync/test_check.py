@@ -71,6 +71,8 @@ class Balance:
 
 
 BALANCE = Balance()
+# A module variable, which the check watches. Only step may not change it.
+BOT_NOTES = []
 
 
 @dataclass
@@ -202,10 +204,10 @@ def test_a_step_that_trusts_its_commands_is_told_so():
     ],
 )
 def test_a_bot_gives_commands_and_input_and_may_keep_notes(answer):
-    turns = []
+    BOT_NOTES.clear()
 
     def bot(game, player, rng):
-        turns.append(game.value)
+        BOT_NOTES.append(game.value)
         return answer(Move(player, Spot(rng.random(), 0)), Keys(left=True))
 
     def step(self, tick):
@@ -214,7 +216,7 @@ def test_a_bot_gives_commands_and_input_and_may_keep_notes(answer):
             tick.end()
 
     tw.testing.check(nested(step, commands=(Move,), input=Keys), bot=bot)
-    assert turns == [0, 0, 23, 23, 26, 26]
+    assert BOT_NOTES == [0, 0, 23, 23, 26, 26]
 
 
 @pytest.mark.parametrize(

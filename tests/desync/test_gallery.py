@@ -68,7 +68,9 @@ def test_a_game_that_drifts_is_caught_with_tick_path_line_and_cause(game, path, 
     assert report.tick == FIRST_BAD_TICK
     assert report.differences[0].path.startswith(path)
     assert report.differences[0].where == marked(game)
-    assert cause in report_as_json(report)["cause"]
+    given = report_as_json(report)["cause"]
+    assert cause in given
+    assert "something that is not in the game" not in given, "the catch-all cause names sets and caches too"
     assert not report.outside_step
 
 

@@ -134,11 +134,9 @@ def test_the_fixed_twins_raise_no_alarm():
         match = Match(game, {1: {"viewer": 1, "language": "fr"}}).play(1.5)
         assert not match.seen(tw.Desync)
         assert match.sessions[0].tick > 30
-    assert (
-        not Match(interface.Drawn)
-        .play(1.5, lambda session: interface.draw_fixed(session.game))
-        .seen(tw.Desync)
-    )
+    match = Match(interface.Drawn).play(1.5, lambda session: interface.draw_fixed(session.game))
+    assert not match.seen(tw.Desync)
+    assert match.sessions[0].tick > 30
 
 
 def test_changing_a_command_after_sending_it_is_harmless():

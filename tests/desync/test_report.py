@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tickwire as tw
-from tests.desync.sides import findings_of, report_of
+from tests.desync.sides import findings_of
 from tests.desync.test_blame import extra_draw, field
 from tickwire.base import envelope
 from tickwire.desync.finding import MAX_PATHS, Finding, Mismatch, Write, WriteLog
@@ -36,9 +36,11 @@ def test_the_stored_sample_opens():
 
 
 def test_a_report_survives_encoding():
-    report = report_of(field(extra_draw))
+    findings = findings_of(field(extra_draw))
+    report = build_report(tick=0, players={1: "Bea"}, basis=Basis.majority, **findings)
     again = decode_report(encode_report(report))
     assert (again, str(again), again.differences) == (report, str(report), report.differences)
+    assert isinstance(again, tw.Report)
     assert tw.Desync(0, (1,), report) in {tw.Desync(0, (1,), again)}
 
 

@@ -125,7 +125,7 @@ def endless_leg():
         (Order(path=(Leg(Point(0, float("inf"))),)), r"Order\.path\[0\]\.to\[1\]"),
         (Order(path=(endless_leg(),)), "nested more than"),
         (Order(data=bytes(1 << 20)), "limit is 1 MB"),
-        (Options(), "GameSpec is not declared"),
+        (Options(), "Options is not declared"),
         (Order, "not declared"),
     ],
     ids=lambda value: value[:20] if isinstance(value, str) else "",

@@ -29,8 +29,8 @@ def draw(field: Surface, link: Link) -> None:
         )
     rows = [("up, down", f"{meter.rate('bytes_sent'):,.0f}, {meter.rate('bytes_received'):,.0f} B/s", WHITE)]
     # A snapshot client knows only its own link.
-    if knower := link.session or link.server:
-        for entry in knower.roster.values():
+    if roster_owner := link.session or link.server:
+        for entry in roster_owner.roster.values():
             lag = f"{entry.rtt * 1000:.0f} ms, {entry.behind * 1000:.0f} ms behind"
             rows.append((entry.name[:12], lag, BAD if entry.behind > LAGGING_SECONDS else WHITE))
     area = pygame.Rect(0, 56, PLOT_WIDTH + 24, 20 + PLOT_HEIGHT * len(plots) + ROW_HEIGHT * len(rows))
