@@ -32,7 +32,7 @@ class Hero(pygame.sprite.Sprite):
     def __init__(self, player):
         super().__init__()
         self.image = HEROES[player % 4]
-        self.rect = self.image.get_rect(center=(200 + 80 * (player % 4), FIELD.centery))
+        self.rect: pygame.Rect = self.image.get_rect(center=(200 + 80 * (player % 4), FIELD.centery))
         self.before = self.rect.topleft
         self.score = 0
 
@@ -56,7 +56,7 @@ class Game:
     def __init__(self, setup):
         self.rng = tw.Random(setup.seed)
         self.heroes = {}
-        self.coins = pygame.sprite.Group()
+        self.coins: pygame.sprite.Group = pygame.sprite.Group()
         self.next_coin = 0
 
     def step(self, tick):

@@ -1,5 +1,6 @@
 """The docs name all that is public, and their links lead somewhere."""
 
+import dataclasses
 import inspect
 import re
 from pathlib import Path
@@ -9,6 +10,9 @@ import typer
 
 import tickwire as tw
 from tickwire.cli.main import build_app
+from tickwire.lockstep import member
+from tickwire.match import states
+from tickwire.session.discovery import Discovery, FoundMatch
 
 ROOT = Path(__file__).parents[1]
 REFERENCE = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
@@ -30,6 +34,50 @@ def test_every_member_is_listed(public):
 def test_every_argument_is_listed(name):
     written = re.search(rf"tw\.{name}\((\*|Game|\w+=).*?\)(?= ->|\n|`)", REFERENCE, re.DOTALL)[0]
     assert [each for each in inspect.signature(getattr(tw, name)).parameters if each not in written] == []
+
+
+def public_objects():
+    modules = [tw, tw.math, tw.testing]
+    for each in [
+        *(getattr(module, name) for module in modules for name in module.__all__),
+        Discovery,
+        FoundMatch,
+    ]:
+        if callable(each) and each.__module__.startswith("tickwire"):
+            yield each
+            for name, held in inspect.getmembers(each) if inspect.isclass(each) else ():
+                held = held.fget if isinstance(held, property) else held
+                if name[0] != "_" and inspect.isfunction(held) and held.__module__.startswith("tickwire"):
+                    yield held
+
+
+def test_every_public_name_has_a_docstring_that_names_its_arguments_and_fields():
+    unexplained = []
+    for each in public_objects():
+        text = inspect.getdoc(each) or ""
+        names = []
+        if dataclasses.is_dataclass(each):
+            text = "" if text.startswith(f"{each.__name__}(") else text
+            names = [field.name for field in dataclasses.fields(each)]
+        elif inspect.isfunction(each):
+            names = [name for name in inspect.signature(each).parameters if name not in ("self", "cls")]
+        missing = [
+            name
+            for name in names
+            if name[0] != "_" and not re.search(rf"`\**{name}\b|^ +{name}: ", text, re.M)
+        ]
+        unexplained += [(each.__qualname__, missing)] if missing or not text else []
+    assert unexplained == []
+
+
+def test_the_architecture_page_draws_the_moves_of_the_source_and_names_real_files():
+    page = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
+    moves = {(old.name, new.name) for old, news in member.MOVES.items() for new in news}
+    moves |= {(old.__name__, new.__name__) for old, news in states.MOVES.items() for new in news}
+    assert set(re.findall(r"(\w+) --> (\w+)", page)) == {move for move in moves if move[1] != "Ended"}
+    files = re.findall(r"`([\w/]+\.py)`", page)
+    assert files
+    assert [name for name in files if not (ROOT / "src" / "tickwire" / name).exists()] == []
 
 
 def flags(command, path):
