@@ -15,10 +15,10 @@ pygame = pytest.importorskip("pygame")
 if not hasattr(pygame.draw, "aacircle"):
     pytest.skip("the windows need pygame-ce", allow_module_level=True)
 
-from tickwire.demos.window import paint  # noqa: E402
+from tickwire.demos import paint  # noqa: E402
+from tickwire.demos.paint import colour_of  # noqa: E402
 from tickwire.demos.window.app import Window  # noqa: E402
 from tickwire.demos.window.join_screen import JoinScreen  # noqa: E402
-from tickwire.demos.window.paint import colour_of  # noqa: E402
 from tickwire.demos.window.screen import open_screen  # noqa: E402
 
 

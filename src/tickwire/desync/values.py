@@ -14,7 +14,7 @@ from tickwire.desync.sites import plain
 from tickwire.portable import Random
 from tickwire.state import ABSENT, capture, checksum, restore
 from tickwire.state.keys import constant_name
-from tickwire.state.kinds import Kind, kind_of
+from tickwire.state.layouts import ClassLayout, layout_of
 from tickwire.state.paths import RefusalError
 
 # Four values for each of a finding's paths stay within a third of its size.
@@ -75,16 +75,16 @@ def _is_plain(value: Any, allowance: Iterator[int], depth: int = 0) -> bool:
     return type(value) in _BRACKETS and all(_is_plain(item, allowance, depth + 1) for item in value)
 
 
-def _kind(value: object) -> Kind | None:
+def _kind(value: object) -> ClassLayout | None:
     try:
-        return None if type(value) in _SCALARS or constant_name(value) else kind_of(type(value))
+        return None if type(value) in _SCALARS or constant_name(value) else layout_of(type(value))
     except RefusalError:
         return None
 
 
 def form_of(value: object) -> str:
     """How a capture sees it: "fields", "sequence", "mapping" and so on, or "" if it does not look inside."""
-    return kind.core.form if (kind := _kind(value)) else ""
+    return kind.codec.form if (kind := _kind(value)) else ""
 
 
 def is_mutable(value: object) -> bool:
@@ -96,7 +96,7 @@ def fields_of(value: object) -> dict[str, Any]:
 
 
 def contents_of(value: object) -> Any:
-    return kind_of(type(value)).core.contents(value)
+    return layout_of(type(value)).codec.contents(value)
 
 
 def describe(value: Any, depth: int = 2) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 
 from tickwire.state.envelope import SCALARS
 from tickwire.state.keys import constant_name
-from tickwire.state.kinds import kind_of
+from tickwire.state.layouts import layout_of
 
 # Matching takes quadratic time at worst. Beyond this many items in the part that differs, pair by position.
 MAX_MATCHED_ITEMS = 20_000
@@ -57,14 +57,14 @@ def _identify(value: Any, depth: int = _LIKENESS_DEPTH) -> Hashable:
         return value if value == value else "nan"
     if name := constant_name(value):
         return name
-    kind = kind_of(cls)
-    fields = kind.fields(value)
+    layout = layout_of(cls)
+    fields = layout.fields(value)
     if type(fields.get("id")) in (int, str):
-        return kind.name, fields["id"]
+        return layout.name, fields["id"]
     parts = list(fields.values())
-    if kind.core.form in ("sequence", "mapping"):
-        contents = kind.core.contents(value)
-        parts += islice(contents.values() if kind.core.form == "mapping" else contents, _LIKENESS_ITEMS)
-    elif kind.core.form == "whole" and not kind.shared:
-        parts.append(kind.core.contents(value))
-    return kind.name, *(_identify(part, depth - 1) for part in parts if depth > 1 or type(part) in SCALARS)
+    if layout.codec.form in ("sequence", "mapping"):
+        contents = layout.codec.contents(value)
+        parts += islice(contents.values() if layout.codec.form == "mapping" else contents, _LIKENESS_ITEMS)
+    elif layout.codec.form == "whole" and not layout.shared:
+        parts.append(layout.codec.contents(value))
+    return layout.name, *(_identify(part, depth - 1) for part in parts if depth > 1 or type(part) in SCALARS)

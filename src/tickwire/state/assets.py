@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any, TypeVar
 
 from tickwire.base.errors import ArgumentError
-from tickwire.state import kinds, registry
+from tickwire.state import layouts, registry
 from tickwire.state.envelope import SCALARS
 
 T = TypeVar("T")
@@ -51,7 +51,7 @@ def _declare(name: str, obj: Any) -> None:
 
 def _foreign_parts(name: str, obj: Any) -> list[tuple[str, Any]]:
     """The items that could not be captured, and the lists and dicts that hold them. The rest stay state."""
-    can_capture = cache(kinds.can_capture)
+    can_capture = cache(layouts.can_capture)
     found: list[tuple[str, Any]] = []
     holds_foreign: dict[int, bool] = {}
 

@@ -8,15 +8,12 @@ from collections.abc import Callable, Collection
 from itertools import repeat
 from operator import attrgetter, countOf, is_
 from types import MemberDescriptorType, WrapperDescriptorType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from tickwire.state.core import Column, Reading, Writing, flatten, group, run
+from tickwire.state.codec import ColumnReader, ColumnWriter, Reading, Writing
+from tickwire.state.columns import Column, flatten, group, run
 from tickwire.state.envelope import FIELDS
 from tickwire.state.paths import ABSENT, RefusalError
-
-if TYPE_CHECKING:
-    from tickwire.state.reader import Reader
-    from tickwire.state.writer import Writer
 
 
 def class_member(cls: type, name: str) -> Any:
@@ -29,12 +26,12 @@ class Attributes:
     # False in a subclass that changes `of`, which the fast ways would pass by.
     verbatim = True
 
-    def __init__(self, cls: Any, core_bases: Collection[type]) -> None:
+    def __init__(self, cls: Any, codec_bases: Collection[type]) -> None:
         self.cls = cls
         self.slots: dict[str, Any] = {
             name: member
             for base in reversed(cls.__mro__)
-            if base not in core_bases and "__slots__" in vars(base)
+            if base not in codec_bases and "__slots__" in vars(base)
             for name, member in sorted(vars(base).items())
             if isinstance(member, MemberDescriptorType) and member.__objclass__ is base
         }
@@ -85,7 +82,7 @@ class Attributes:
             return self.of(obj).get(name, ABSENT)
         return self.dict_of(obj).get(name, ABSENT)
 
-    def write(self, writer: "Writer", column: Column) -> Writing:
+    def write(self, writer: ColumnWriter, column: Column) -> Writing:
         if self.dict_of and issubclass(self.cls, dict):
             self._require_own_dicts(column)
         if (uniform := self.uniform_columns(column)) is not None:
@@ -130,7 +127,7 @@ class Attributes:
                 columns.pop(name, None)
         return columns
 
-    def _write_columns(self, writer: "Writer", columns: dict[str, Column]) -> Writing:
+    def _write_columns(self, writer: ColumnWriter, columns: dict[str, Column]) -> Writing:
         layout = (FIELDS, *columns)
         if layout not in writer.names and not all(isinstance(n, str) and n.isprintable() for n in columns):
             raise RefusalError("the name of one of its attributes is not printable text: use a dict")
@@ -138,12 +135,12 @@ class Attributes:
         for name, part in columns.items():
             yield part, ("attr", name)
 
-    def fill(self, reader: "Reader", column: Column) -> Reading[None]:
+    def fill(self, reader: ColumnReader, column: Column) -> Reading[None]:
         marks = reader.take(len(column))
         groups = {0: column} if marks.count(0) == len(marks) else group(marks, column)[1]
         for mark, alike in groups.items():
             reader.labels.append(("among", marks, mark))
-            for name in reader.take_layout():
+            for name in reader.take_attribute_names():
                 self.put(alike, name, (yield len(alike), ("attr", name)))
             reader.labels.pop()
         for name, default in self.local.items():

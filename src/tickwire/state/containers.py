@@ -3,24 +3,15 @@
 from array import array
 from collections import OrderedDict, defaultdict, deque
 from collections.abc import Iterable, Iterator
-from itertools import accumulate, islice, repeat
-from typing import TYPE_CHECKING, Any
+from itertools import islice, repeat
+from typing import Any
 
 from tickwire.portable import OrderedSet
-from tickwire.state.core import Column, Core, Form, Reading, Writing, flatten, run
-
-if TYPE_CHECKING:
-    from tickwire.state.reader import Reader
-    from tickwire.state.writer import Writer
+from tickwire.state.codec import ColumnReader, ColumnWriter, Form, Reading, TypeCodec, Writing
+from tickwire.state.columns import Column, cut, flatten, run
 
 
-def cut(flat: Any, lengths: list[int]) -> Iterator[Any]:
-    """Undoes `flatten`."""
-    ends = list(accumulate(lengths))
-    return map(flat.__getitem__, map(slice, [0, *ends], ends))
-
-
-class Sequence(Core):
+class Sequence(TypeCodec):
     base: Any = list
     form: Form = "sequence"
     move = "item"
@@ -28,28 +19,28 @@ class Sequence(Core):
     def contents(self, value: Any) -> Any:
         return value if type(value) is self.base else list(self.base.__iter__(value))
 
-    def write(self, writer: "Writer", column: Column) -> Writing:
+    def write(self, writer: ColumnWriter, column: Column) -> Writing:
         yield self.flatten(writer, column if type(column[0]) is self.base else map(self.contents, column))
 
-    def flatten(self, writer: "Writer", contents: Iterable[Any]) -> tuple[Column, tuple[str, list[int]]]:
+    def flatten(self, writer: ColumnWriter, contents: Iterable[Any]) -> tuple[Column, tuple[str, list[int]]]:
         parts = list(contents)
         lengths = writer.put_lengths(list(map(len, parts)))
         return flatten(parts), (self.move, lengths)
 
-    def read(self, reader: "Reader", count: int) -> Reading[Iterator[Any]]:
+    def read(self, reader: ColumnReader, count: int) -> Reading[Iterator[Any]]:
         lengths = reader.take_lengths(count)
         return cut((yield sum(lengths), (self.move, lengths)), lengths)
 
-    def fill(self, reader: "Reader", column: Column) -> Reading[None]:
+    def fill(self, reader: ColumnReader, column: Column) -> Reading[None]:
         run(map(self.base.extend, column, (yield from self.read(reader, len(column)))))
 
 
 class Tuple(Sequence):
     base = tuple
     shared = False
-    fill = Core.fill
+    fill = TypeCodec.fill
 
-    def create(self, reader: "Reader", cls: type, count: int) -> Reading[Column]:
+    def create(self, reader: ColumnReader, cls: type, count: int) -> Reading[Column]:
         lengths = reader.take_lengths(count)
         flat = yield sum(lengths), (self.move, lengths)
         if lengths[0] and lengths.count(lengths[0]) == count:
@@ -59,7 +50,7 @@ class Tuple(Sequence):
         return list(rows if cls is tuple else map(tuple.__new__, repeat(cls), rows))
 
 
-class NamedTuple(Core):
+class NamedTuple(TypeCodec):
     shared = False
 
     def __init__(self, names: tuple[str, ...]) -> None:
@@ -68,13 +59,13 @@ class NamedTuple(Core):
     def fields(self, value: Any) -> dict[str, Any]:
         return dict(zip(self.names, tuple.__iter__(value), strict=True))
 
-    def write(self, writer: "Writer", column: Column) -> Writing:
+    def write(self, writer: ColumnWriter, column: Column) -> Writing:
         width = len(self.names)
         writer.put_lengths([width] * len(column))
         for name, part in zip(self.names, zip(*map(tuple.__iter__, column), strict=True), strict=True):
             yield list(part), ("attr", name)
 
-    def create(self, reader: "Reader", cls: type, count: int) -> Reading[Column]:
+    def create(self, reader: ColumnReader, cls: type, count: int) -> Reading[Column]:
         if reader.take_lengths(count)[0] != len(self.names):
             raise reader.changed(cls, "another number of fields")
         parts = []
@@ -89,11 +80,11 @@ class Deque(Sequence):
     def fields(self, value: Any) -> dict[str, Any]:
         return {"maxlen": value.maxlen}
 
-    def write(self, writer: "Writer", column: Column) -> Writing:
+    def write(self, writer: ColumnWriter, column: Column) -> Writing:
         writer.put([value.maxlen for value in column])
         return super().write(writer, column)
 
-    def fill(self, reader: "Reader", column: Column) -> Reading[None]:
+    def fill(self, reader: ColumnReader, column: Column) -> Reading[None]:
         run(map(deque.__init__, column, repeat(()), reader.take(len(column))))
         return super().fill(reader, column)
 
@@ -106,11 +97,11 @@ class Array(Sequence):
     def fields(self, value: Any) -> dict[str, Any]:
         return {"typecode": value.typecode}
 
-    def write(self, writer: "Writer", column: Column) -> Writing:
+    def write(self, writer: ColumnWriter, column: Column) -> Writing:
         writer.put([value.typecode for value in column])
         return super().write(writer, column)
 
-    def create(self, reader: "Reader", cls: type, count: int) -> Reading[Column]:
+    def create(self, reader: ColumnReader, cls: type, count: int) -> Reading[Column]:
         yield from ()
         return list(map(self.base.__new__, repeat(cls), reader.take(count)))
 
@@ -122,24 +113,24 @@ class Set(Sequence):
     form = "set"
     move = "member"
 
-    def write(self, writer: "Writer", column: Column) -> Writing:
+    def write(self, writer: ColumnWriter, column: Column) -> Writing:
         yield self.flatten(writer, writer.sort_sets(list(map(self.contents, column))))
 
-    def read(self, reader: "Reader", count: int) -> Reading[Iterator[Any]]:
+    def read(self, reader: ColumnReader, count: int) -> Reading[Iterator[Any]]:
         parts = list((yield from super().read(reader, count)))
         reader.require_shallow(flatten(parts))
         return iter(parts)
 
-    def fill(self, reader: "Reader", column: Column) -> Reading[None]:
+    def fill(self, reader: ColumnReader, column: Column) -> Reading[None]:
         run(map(set.update, column, (yield from self.read(reader, len(column)))))
 
 
 class FrozenSet(Set):
     base = frozenset
     shared = False
-    fill = Core.fill
+    fill = TypeCodec.fill
 
-    def create(self, reader: "Reader", cls: type, count: int) -> Reading[Column]:
+    def create(self, reader: ColumnReader, cls: type, count: int) -> Reading[Column]:
         return list(map(self.base.__new__, repeat(cls), (yield from self.read(reader, count))))
 
 
@@ -148,25 +139,25 @@ class Members(Sequence):
     form = "members"
     move = "member"
 
-    def write(self, writer: "Writer", column: Column) -> Writing:
+    def write(self, writer: ColumnWriter, column: Column) -> Writing:
         members, label = self.flatten(writer, map(self.contents, column))
         yield members, label
         writer.require_shallow(members)
 
-    def fill(self, reader: "Reader", column: Column) -> Reading[None]:
+    def fill(self, reader: ColumnReader, column: Column) -> Reading[None]:
         run(map(OrderedSet.__init__, column))
         parts = list((yield from self.read(reader, len(column))))
         reader.when_hashable(flatten(parts), map(OrderedSet.__init__, column, parts))
 
 
-class Dict(Core):
+class Dict(TypeCodec):
     base: Any = dict
     form = "mapping"
 
     def contents(self, value: Any) -> Any:
         return value if type(value) is dict else dict(self.base.items(value))
 
-    def write(self, writer: "Writer", column: Column) -> Writing:
+    def write(self, writer: ColumnWriter, column: Column) -> Writing:
         dicts = column if type(column[0]) is dict else list(map(self.contents, column))
         lengths = writer.put_lengths(list(map(len, dicts)))
         keys = flatten(dicts)
@@ -174,7 +165,7 @@ class Dict(Core):
         writer.require_shallow(keys)
         yield flatten(map(dict.values, dicts)), ("value", lengths, keys)
 
-    def fill(self, reader: "Reader", column: Column) -> Reading[None]:
+    def fill(self, reader: ColumnReader, column: Column) -> Reading[None]:
         lengths = reader.take_lengths(len(column))
         keys = yield sum(lengths), ("member", lengths)
         values = yield len(keys), ("value", lengths, keys)
@@ -199,16 +190,16 @@ class Defaulting(Dict):
     def fields(self, value: Any) -> dict[str, Any]:
         return {"default_factory": value.default_factory}
 
-    def write(self, writer: "Writer", column: Column) -> Writing:
+    def write(self, writer: ColumnWriter, column: Column) -> Writing:
         yield [value.default_factory for value in column], ("attr", "default_factory")
         yield from super().write(writer, column)
 
-    def fill(self, reader: "Reader", column: Column) -> Reading[None]:
+    def fill(self, reader: ColumnReader, column: Column) -> Reading[None]:
         run(map(defaultdict.__init__, column, (yield len(column), ("attr", "default_factory"))))
         yield from super().fill(reader, column)
 
 
-class Bytes(Core):
+class Bytes(TypeCodec):
     base: Any = bytes
     shared = False
     form: Form = "whole"
@@ -216,11 +207,11 @@ class Bytes(Core):
     def contents(self, value: Any) -> Any:
         return bytes(memoryview(value))
 
-    def write(self, writer: "Writer", column: Column) -> Writing:
+    def write(self, writer: ColumnWriter, column: Column) -> Writing:
         writer.put_blobs(column)
         return iter(())
 
-    def create(self, reader: "Reader", cls: type, count: int) -> Reading[Column]:
+    def create(self, reader: ColumnReader, cls: type, count: int) -> Reading[Column]:
         yield from ()
         return list(map(self.base.__new__, repeat(cls), reader.take_blobs(count)))
 
@@ -229,8 +220,8 @@ class ByteArray(Bytes):
     base = bytearray
     shared = True
     form = "sequence"
-    create = Core.create
+    create = TypeCodec.create
 
-    def fill(self, reader: "Reader", column: Column) -> Reading[None]:
+    def fill(self, reader: ColumnReader, column: Column) -> Reading[None]:
         yield from ()
         run(map(bytearray.extend, column, reader.take_blobs(len(column))))

@@ -8,12 +8,13 @@ from itertools import count
 from math import copysign, inf
 from typing import Any
 
-from tickwire.state import numpy_types, registry
+from tickwire.state import layouts, numpy_types, registry
 from tickwire.state.align import align
-from tickwire.state.core import Column, Core, collector_paused, is_one_class
+from tickwire.state.codec import TypeCodec
+from tickwire.state.columns import Column, collector_paused, is_one_class
 from tickwire.state.envelope import SCALARS, Name
 from tickwire.state.keys import constant_name, exact_key, sort_members
-from tickwire.state.kinds import Kind, kind_of
+from tickwire.state.layouts import ClassLayout, layout_of
 from tickwire.state.paths import ABSENT, RefusalError, Step, spell
 from tickwire.state.writer import capture
 
@@ -119,20 +120,20 @@ class _Comparison:
             if names[0] != names[1]:
                 self._report(expected, actual, trail)
             return
-        kind, other = kind_of(type(expected)), kind_of(type(actual))
-        if kind.name != other.name:
+        layout, other = layout_of(type(expected)), layout_of(type(actual))
+        if layout.name != other.name:
             self._report(expected, actual, trail)
-        elif kind.shared and not self._pair(expected, actual, trail):
+        elif layout.shared and not self._pair(expected, actual, trail):
             return
-        elif kind.core.form == "whole":
+        elif layout.codec.form == "whole":
             if capture(expected) != capture(actual):
                 self._report(expected, actual, trail)
-        elif kind.core.form == "array":
-            self._compare_arrays(kind, expected, actual, trail)
+        elif layout.codec.form == "array":
+            self._compare_arrays(layout, expected, actual, trail)
         else:
-            self._compare_fields(kind.fields(expected), other.fields(actual), expected, actual, trail)
-            if compare := _CONTENTS.get(kind.core.form):
-                compare(self, kind.core.contents(expected), other.core.contents(actual), trail)
+            self._compare_fields(layout.fields(expected), other.fields(actual), expected, actual, trail)
+            if compare := _CONTENTS.get(layout.codec.form):
+                compare(self, layout.codec.contents(expected), other.codec.contents(actual), trail)
 
     def _pair(self, expected: Any, actual: Any, trail: _Trail) -> bool:
         """Whether the two meet for the first time."""
@@ -234,8 +235,8 @@ class _Comparison:
             if mine is not None and theirs is not None:
                 self._visit(my_value, their_value, (trail, ("value", place), rank), len(left) - 0.5)
 
-    def _compare_arrays(self, kind: Kind, expected: Any, actual: Any, trail: _Trail) -> None:
-        if kind.fields(expected) != kind.fields(actual):
+    def _compare_arrays(self, layout: ClassLayout, expected: Any, actual: Any, trail: _Trail) -> None:
+        if layout.fields(expected) != layout.fields(actual):
             self._report(expected, actual, trail, "its shape or dtype differs")
             return
         numpy = sys.modules["numpy"]
@@ -268,11 +269,11 @@ def _columns(values: Column) -> tuple[Name, dict[str, Column]] | None:
     cls = type(values[0])
     if not is_one_class(values) or cls in SCALARS or cls in registry.asset_classes:
         return None
-    kind = registry.kinds.get(cls)
-    if not (kind and kind.shared and kind.attributes and type(kind.core) is Core):
+    layout = layouts.cache.get(cls)
+    if not (layout and layout.shared and layout.attributes and type(layout.codec) is TypeCodec):
         return None
-    columns = kind.attributes.uniform_columns(values)
-    return None if columns is None else (kind.name, columns)
+    columns = layout.attributes.uniform_columns(values)
+    return None if columns is None else (layout.name, columns)
 
 
 def _order_differs(left: dict[Any, Any], right: dict[Any, Any]) -> bool:

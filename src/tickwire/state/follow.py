@@ -5,7 +5,7 @@ from typing import Any
 
 from tickwire.state.envelope import SCALARS
 from tickwire.state.keys import sort_members
-from tickwire.state.kinds import Kind, kind_of
+from tickwire.state.layouts import ClassLayout, layout_of
 from tickwire.state.paths import ABSENT, RefusalError, Step
 
 
@@ -20,26 +20,26 @@ def follow(root: Any, steps: Iterable[Step]) -> Any:
             elif cls in SCALARS or value is ABSENT:
                 return ABSENT
             else:
-                value = _move(kind_of(cls), value, move, key)
+                value = _move(layout_of(cls), value, move, key)
     except (LookupError, TypeError, RefusalError):
         return ABSENT
     return value
 
 
-def _move(kind: Kind, value: Any, move: str, key: Any) -> Any:
-    core = kind.core
+def _move(layout: ClassLayout, value: Any, move: str, key: Any) -> Any:
+    codec = layout.codec
     if move == "attr":
-        found = kind.attributes.one(value, key) if kind.attributes else ABSENT
-        return core.fields(value).get(key, ABSENT) if found is ABSENT else found
+        found = layout.attributes.one(value, key) if layout.attributes else ABSENT
+        return codec.fields(value).get(key, ABSENT) if found is ABSENT else found
     if move == "saved":
-        return core.contents(value) if core.form == "saved" else ABSENT
+        return codec.contents(value) if codec.form == "saved" else ABSENT
     if move == "item":
-        if core.form == "mapping":
+        if codec.form == "mapping":
             return dict.get(value, key, ABSENT)
-        if core.form == "array":
+        if codec.form == "array":
             return value[key]
-        return core.base.__getitem__(value, key) if core.form == "sequence" else ABSENT
-    contents = core.contents(value)
+        return codec.base.__getitem__(value, key) if codec.form == "sequence" else ABSENT
+    contents = codec.contents(value)
     if move == "value":
         return list(dict.values(contents))[key]
-    return (sort_members(contents) if core.form == "set" else list(contents))[key]
+    return (sort_members(contents) if codec.form == "set" else list(contents))[key]

@@ -4,10 +4,10 @@ from collections.abc import Collection
 from types import FunctionType
 from typing import Any
 
-from tickwire.state import names, registry
-from tickwire.state.core import Column, flatten
+from tickwire.state import layouts, names, registry
+from tickwire.state.columns import Column, flatten
 from tickwire.state.envelope import ASSET, SCALARS, Name
-from tickwire.state.kinds import kind_of
+from tickwire.state.layouts import layout_of
 from tickwire.state.limits import MAX_KEY_DEPTH
 from tickwire.state.paths import RefusalError
 
@@ -34,15 +34,15 @@ def exact_key(value: Any, depth: int = 0) -> tuple[Any, ...]:
         return "name", name
     if depth > MAX_KEY_DEPTH:
         raise RefusalError(_TOO_DEEP)
-    kind = kind_of(cls)
-    if kind.shared:
+    layout = layout_of(cls)
+    if layout.shared:
         raise RefusalError(
             f"a set of {cls.__name__} objects has another order on each machine: use tw.OrderedSet, or a list"
         )
-    contents = kind.core.contents(value)
-    parts = [exact_key(part, depth + 1) for part in (contents if kind.core.form in _MANY else [contents])]
-    fields = tuple((name, exact_key(part, depth + 1)) for name, part in kind.fields(value).items())
-    return "object", kind.name, tuple(sorted(parts) if kind.core.form == "set" else parts), fields
+    contents = layout.codec.contents(value)
+    parts = [exact_key(part, depth + 1) for part in (contents if layout.codec.form in _MANY else [contents])]
+    fields = tuple((name, exact_key(part, depth + 1)) for name, part in layout.fields(value).items())
+    return "object", layout.name, tuple(sorted(parts) if layout.codec.form == "set" else parts), fields
 
 
 _MANY = ("fields", "sequence", "set")
@@ -68,10 +68,10 @@ def require_shallow(keys: Column) -> None:
                 parts += tuple.__iter__(key)
             elif cls not in SCALARS and cls.__hash__ not in (None, object.__hash__) and id(key) not in seen:
                 seen.add(id(key))
-                if (kind := registry.kinds.get(cls)) and not registry.asset_keys.get(id(key)):
+                if (layout := layouts.cache.get(cls)) and not registry.asset_keys.get(id(key)):
                     # An object that hashes itself may lead to many others, but only its tuples recurse in C.
-                    held = [*kind.fields(key).values(), kind.core.contents(key)]
-                    parts += [part for part in held if not kind.shared or isinstance(part, tuple)]
+                    held = [*layout.fields(key).values(), layout.codec.contents(key)]
+                    parts += [part for part in held if not layout.shared or isinstance(part, tuple)]
         if not parts:
             return
         keys = parts

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from itertools import count
 from typing import Any
 
-from tickwire.state.core import Column
+from tickwire.state.columns import Column
 
 
 class Mentions:

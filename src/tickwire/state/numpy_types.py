@@ -3,22 +3,19 @@
 import math
 import re
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from tickwire.state.core import Column, Core, Reading, Writing
+from tickwire.state.codec import ColumnReader, ColumnWriter, Reading, TypeCodec, Writing
+from tickwire.state.columns import Column
 from tickwire.state.paths import SAME, RefusalError
 from tickwire.state.values import Converted, exactly, plain
-
-if TYPE_CHECKING:
-    from tickwire.state.reader import Reader
-    from tickwire.state.writer import Writer
 
 # Long doubles are left out: their size and padding vary with the machine.
 _SIMPLE_DTYPE = re.compile(r"[<|](b1|[iu][1248]|f[248]|c8|c16|[SU][1-9]\d*|[mM]8(\[\w+\])?|O)")
 _BIT_GENERATORS = ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
 
 
-def core_of(cls: type) -> Core | None:
+def codec_of(cls: type) -> TypeCodec | None:
     if cls.__module__.partition(".")[0] != "numpy":
         return None
     numpy = sys.modules["numpy"]
@@ -83,7 +80,7 @@ def _load_scalar(cls: Any, saved: tuple[Any, bytes]) -> Any:
     return cls(scalar) if scalar.dtype.kind in "iu" and issubclass(cls, numpy.integer) else scalar
 
 
-class _Array(Core):
+class _Array(TypeCodec):
     """A view is captured as an array of its own, so two that overlap are refused."""
 
     form = "array"
@@ -91,7 +88,7 @@ class _Array(Core):
     def fields(self, value: Any) -> dict[str, Any]:
         return {"dtype": _describe(value.dtype), "shape": value.shape}
 
-    def write(self, writer: "Writer", column: Column) -> Writing:
+    def write(self, writer: ColumnWriter, column: Column) -> Writing:
         layouts = []
         for index, array in enumerate(column):
             try:
@@ -107,7 +104,7 @@ class _Array(Core):
                 yield list(array.flat), ("item", [array.size])
                 writer.labels.pop()
 
-    def create(self, reader: "Reader", cls: type, count: int) -> Reading[Column]:
+    def create(self, reader: ColumnReader, cls: type, count: int) -> Reading[Column]:
         numpy = sys.modules["numpy"]
         layouts = plain((yield count, SAME))
         column = []
@@ -120,7 +117,7 @@ class _Array(Core):
                 column.append(numpy.frombuffer(data, dtype).reshape(shape).copy())
         return column
 
-    def fill(self, reader: "Reader", column: Column) -> Reading[None]:
+    def fill(self, reader: ColumnReader, column: Column) -> Reading[None]:
         for index, array in enumerate(column):
             if array.dtype.hasobject:
                 reader.labels.append(("at", index))
@@ -130,7 +127,7 @@ class _Array(Core):
                 reader.labels.pop()
 
 
-def _require_separate(writer: "Writer", array: Any) -> None:
+def _require_separate(writer: ColumnWriter, array: Any) -> None:
     owner = array
     while getattr(owner, "base", None) is not None:
         owner = owner.base
@@ -144,17 +141,17 @@ def _require_separate(writer: "Writer", array: Any) -> None:
     others.append(array)
 
 
-class _Generator(Core):
+class _Generator(TypeCodec):
     form = "whole"
 
-    def write(self, writer: "Writer", column: Column) -> Writing:
+    def write(self, writer: ColumnWriter, column: Column) -> Writing:
         states = [
             each.bit_generator.state if hasattr(each, "bit_generator") else each.get_state(legacy=False)
             for each in column
         ]
         yield states, SAME
 
-    def create(self, reader: "Reader", cls: Any, count: int) -> Reading[Column]:
+    def create(self, reader: ColumnReader, cls: Any, count: int) -> Reading[Column]:
         column = []
         for state in (yield count, SAME):
             if exactly(str, exactly(dict, state)["bit_generator"]) not in _BIT_GENERATORS:

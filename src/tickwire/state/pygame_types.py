@@ -5,16 +5,13 @@ Drawing writes to groups, and interface code puts sprites in groups of its own. 
 
 import sys
 from collections.abc import Collection, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tickwire.state.attributes import Attributes, class_member
-from tickwire.state.core import Column, Core, Reading, Writing
+from tickwire.state.codec import ColumnReader, ColumnWriter, Reading, TypeCodec, Writing
+from tickwire.state.columns import Column
 from tickwire.state.paths import SAME
 from tickwire.state.values import Record, exactly
-
-if TYPE_CHECKING:
-    from tickwire.state.reader import Reader
-    from tickwire.state.writer import Writer
 
 _GROUPS = "_Sprite__g"
 # Named so that a path reads `game.enemies.sprites()[3]`.
@@ -22,7 +19,7 @@ _SPRITES = "sprites()"
 _ALWAYS_DIRTY = 2
 
 
-def cores() -> dict[type, Core]:
+def codecs() -> dict[type, TypeCodec]:
     pygame = sys.modules.get("pygame")
     if not hasattr(pygame, "Rect"):
         return {}
@@ -45,7 +42,7 @@ def _vector(base: Any, axes: str) -> Record:
 
 def is_built_in(cls: type) -> bool:
     return cls.__module__.partition(".")[0] == "pygame" and (
-        cls in cores() or attributes_class(cls) is not Attributes
+        cls in codecs() or attributes_class(cls) is not Attributes
     )
 
 
@@ -76,8 +73,8 @@ class _Renamed(Attributes):
 class _Sprite(_Renamed):
     """A sprite's groups are written after all else, when it is known which of them are in the state."""
 
-    def __init__(self, cls: Any, core_bases: Collection[type]) -> None:
-        super().__init__(cls, core_bases)
+    def __init__(self, cls: Any, codec_bases: Collection[type]) -> None:
+        super().__init__(cls, codec_bases)
         self.local[_GROUPS] = None
         sprite = sys.modules["pygame.sprite"].Sprite
         kept = [name for name in ("image", "rect") if class_member(cls, name) is vars(sprite).get(name)]
@@ -90,11 +87,11 @@ class _Sprite(_Renamed):
             found["dirty"] = 1  # drawing clears it, and a restored sprite has yet to be drawn
         return found
 
-    def write(self, writer: "Writer", column: Column) -> Writing:
+    def write(self, writer: ColumnWriter, column: Column) -> Writing:
         writer.epilogues.append(self._write_groups(writer, column))
         return super().write(writer, column)
 
-    def _write_groups(self, writer: "Writer", column: Column) -> Writing:
+    def _write_groups(self, writer: ColumnWriter, column: Column) -> Writing:
         number_of = writer.mentions.number_of
         memberships = []
         for sprite in column:
@@ -104,7 +101,7 @@ class _Sprite(_Renamed):
             memberships.append(tuple(captured if ordered else sorted(captured, key=number_of)))
         yield memberships, SAME
 
-    def fill(self, reader: "Reader", column: Column) -> Reading[None]:
+    def fill(self, reader: ColumnReader, column: Column) -> Reading[None]:
         reader.epilogues.append(self._read_groups(column))
         return super().fill(reader, column)
 
@@ -120,8 +117,8 @@ class _Sprite(_Renamed):
 class _Group(_Renamed):
     """A group is its sprites in order, with their layers. Where it last drew them is left out."""
 
-    def __init__(self, cls: Any, core_bases: Collection[type]) -> None:
-        super().__init__(cls, core_bases)
+    def __init__(self, cls: Any, codec_bases: Collection[type]) -> None:
+        super().__init__(cls, codec_bases)
         self.local.update(spritedict=None, lostsprites=list, _spritelist=None, _spritelayers=None)
         module = sys.modules["pygame.sprite"]
         # Upstream's OrderedUpdates keeps a list of its own. That of pygame-ce is an empty shell.
@@ -143,11 +140,11 @@ class _Group(_Renamed):
             found["_spritelayers"] = tuple(map(held["_spritelayers"].get, sprites))
         return found | super().of(obj)
 
-    def fill(self, reader: "Reader", column: Column) -> Reading[None]:
+    def fill(self, reader: ColumnReader, column: Column) -> Reading[None]:
         reader.epilogues.append(self._rebuild(reader, column))
         return super().fill(reader, column)
 
-    def _rebuild(self, reader: "Reader", column: Column) -> Reading[None]:
+    def _rebuild(self, reader: ColumnReader, column: Column) -> Reading[None]:
         """Comes last, since a sprite that hashes itself needs its attributes."""
         yield from ()
         for group in column:

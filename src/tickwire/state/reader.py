@@ -9,10 +9,10 @@ from typing import Any
 from tickwire.base.errors import ArgumentError, FormatError, StateError
 from tickwire.base.text import printable
 from tickwire.state import envelope, keys
-from tickwire.state.containers import cut
-from tickwire.state.core import Column, Reading, collector_paused, is_plain, run
+from tickwire.state.codec import Reading
+from tickwire.state.columns import Column, collector_paused, cut, is_plain, run
 from tickwire.state.envelope import SCALARS
-from tickwire.state.kinds import Kind, kind_of
+from tickwire.state.layouts import ClassLayout, layout_of
 from tickwire.state.limits import MAX_KEY_DEPTH, MAX_OBJECTS, MAX_VALUES
 from tickwire.state.paths import SAME, Label, RefusalError, trace
 from tickwire.state.scope import Scope, scope_of
@@ -58,15 +58,16 @@ def _require(condition: bool, problem: str) -> None:
 
 
 class Reader:
+    """One restore. Codecs see it as a `ColumnReader`."""
+
     def __init__(self, data: bytes, scope: Scope) -> None:
         self.labels: list[Label] = []
-        # Insertions that must wait until their keys, which hash themselves, have their attributes.
         self.postponed: list[tuple[Column, Iterator[Any]]] = []
         self.epilogues: list[Reading[None]] = []
         self._names = envelope.open_names(data)
         self._tokens = iter(envelope.open_tokens(data))
         self._scope = scope
-        self._kinds: dict[int, Kind] = {}
+        self._layouts: dict[int, ClassLayout] = {}
         self._mentions: Column = [None]
         self._values_left = self._unreserved = min(MAX_VALUES, len(data))
         self._objects_left = MAX_OBJECTS
@@ -119,7 +120,7 @@ class Reader:
         _require(type(joined) is bytes and len(joined) == sum(lengths), "some bytes are missing")
         return cut(joined, lengths)
 
-    def take_layout(self) -> Iterator[str]:
+    def take_attribute_names(self) -> Iterator[str]:
         sort, *layout = self._names[next(self._tokens)]
         _require(sort == envelope.FIELDS, "a list of attributes is missing")
         return map(sys.intern, layout)
@@ -165,21 +166,25 @@ class Reader:
 
     def _read_column(self, head: int, count: int) -> Reading[Column]:
         if head >= 0:
-            kind = self._kinds.get(head) or self._learn_kind(head)
-            return self._read_shared(kind, count) if kind.shared else self._read_values(kind, count)
+            layout = self._layouts.get(head) or self._learn_layout(head)
+            return self._read_shared(layout, count) if layout.shared else self._read_values(layout, count)
         if head == envelope.MIXED:
             return self._read_mixed(count)
         if head == envelope.SINGLY:
             return self._read_singly(count)
         return self._read_leaves(head, count)
 
-    def _learn_kind(self, index: int) -> Kind:
+    def _learn_layout(self, index: int) -> ClassLayout:
         _require(self._names[index][0] == envelope.CLASS, "a class is missing")
         cls = self._scope.resolve(self._names[index])
-        kind = self._kinds[index] = kind_of(cls)
-        if (kind.shared or kind.attributes) and cls.__hash__ not in (None, object.__hash__, tuple.__hash__):
+        layout = self._layouts[index] = layout_of(cls)
+        if (layout.shared or layout.attributes) and cls.__hash__ not in (
+            None,
+            object.__hash__,
+            tuple.__hash__,
+        ):
             self._has_own_hashes = True
-        return kind
+        return layout
 
     def _read_leaves(self, head: int, count: int) -> Reading[Column]:
         yield from ()
@@ -210,13 +215,13 @@ class Reader:
             column += yield 1, ("at", index)
         return column
 
-    def _read_values(self, kind: Kind, count: int) -> Reading[Column]:
-        column = yield from kind.core.create(self, kind.cls, count)
-        if kind.attributes:
-            yield from kind.attributes.fill(self, column)
+    def _read_values(self, layout: ClassLayout, count: int) -> Reading[Column]:
+        column = yield from layout.codec.create(self, layout.cls, count)
+        if layout.attributes:
+            yield from layout.attributes.fill(self, column)
         return column
 
-    def _read_shared(self, kind: Kind, count: int) -> Reading[Column]:
+    def _read_shared(self, layout: ClassLayout, count: int) -> Reading[Column]:
         marks = self.take(count)
         mentions = self._mentions
         fresh_count = marks.count(0)
@@ -229,7 +234,7 @@ class Reader:
         first = len(mentions)
         mentions += [None] * count
         self.labels.append(("among", marks, 0))
-        column = fresh = yield from kind.core.create(self, kind.cls, fresh_count)
+        column = fresh = yield from layout.codec.create(self, layout.cls, fresh_count)
         if fresh_count == count:
             mentions[first : first + count] = fresh
         else:
@@ -237,9 +242,9 @@ class Reader:
             for number, mark in enumerate(marks, first):
                 mentions[number] = mentions[mark] if mark else next(unplaced)
             column = mentions[first : first + count]
-        yield from kind.core.fill(self, fresh)
-        if kind.attributes:
-            yield from kind.attributes.fill(self, fresh)
+        yield from layout.codec.fill(self, fresh)
+        if layout.attributes:
+            yield from layout.attributes.fill(self, fresh)
         self.labels.pop()
         return column
 

@@ -1,51 +1,9 @@
-"""What a game declares about its state: assets, local attributes and foreign types."""
+"""The assets and foreign classes that a game has declared."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
-
-from tickwire.base.errors import ArgumentError
-from tickwire.state.envelope import SCALARS
-
-if TYPE_CHECKING:
-    from tickwire.state.kinds import Kind
-
-T = TypeVar("T")
-C = TypeVar("C", bound=type)
+from typing import Any
 
 assets: dict[str, Any] = {}
 asset_keys: dict[int, str] = {}
 asset_classes: set[type] = set()
 converters: dict[type, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {}
-# How each class is captured. A declaration can change that, so it empties this cache.
-kinds: dict[type, "Kind"] = {}
-
-
-def local(*names: str) -> Callable[[C], C]:
-    """A class decorator for attributes that are not state. A restore gives them their default, or None."""
-    if not names or not all(isinstance(name, str) and name.isidentifier() for name in names):
-        raise ArgumentError('tw.local takes the names of attributes, as in @tw.local("image", "sound")')
-
-    def declare(cls: C) -> C:
-        if not isinstance(cls, type):
-            raise ArgumentError(f"@tw.local(...) goes on a class, not on {cls!r}")
-        declared = (*vars(cls).get("__tickwire_local__", ()), *names)
-        type.__setattr__(cls, "__tickwire_local__", declared)
-        kinds.clear()
-        return cls
-
-    return declare
-
-
-def register(cls: type[T], *, save: Callable[[T], Any], load: Callable[[Any], T]) -> None:
-    """Teaches capture a foreign class. `save` returns something capturable, and `load` builds from that.
-
-    `load` may be given whatever another player sends, so it must not unpickle or evaluate it.
-    """
-    if not isinstance(cls, type):
-        raise ArgumentError(f"tw.register takes a class, not {cls!r}")
-    if cls in SCALARS or cls in (bytes, tuple, list, dict):
-        raise ArgumentError(f"{cls.__name__} is captured already, and cannot be registered")
-    if not callable(save) or not callable(load):
-        raise ArgumentError("tw.register needs two functions: save(obj) -> value, and load(value) -> obj")
-    converters[cls] = (save, load)
-    kinds.clear()

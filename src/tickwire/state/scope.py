@@ -14,7 +14,7 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from tickwire.base.text import printable
-from tickwire.state import kinds, names, registry
+from tickwire.state import layouts, names, registry
 from tickwire.state.envelope import ASSET, CLASS, FUNCTION, Name
 from tickwire.state.paths import RefusalError
 
@@ -54,7 +54,7 @@ class Scope:
         _, module, qualname = name
         _load_lazy_parts(module)
         latest = names.latest.get(name)
-        if latest is not None and kinds.is_built_in(latest):
+        if latest is not None and layouts.is_built_in(latest):
             return latest
         alike = [cls for cls in names.all_classes() if qualname in (cls.__qualname__, cls.__name__)]
         named = [cls for cls in alike if isinstance(cls.__module__, str) and names.class_name(cls) == name]
@@ -88,7 +88,7 @@ class Scope:
         raise self._refuse("function", name, exists)
 
     def _allows_class(self, cls: type) -> bool:
-        if cls in self._classes or kinds.is_built_in(cls):
+        if cls in self._classes or layouts.is_built_in(cls):
             return True
         if cls.__module__.startswith("tickwire.") and (
             dataclasses.is_dataclass(cls) or issubclass(cls, Enum | tuple)

@@ -9,17 +9,14 @@ from functools import partial
 from itertools import repeat
 from operator import attrgetter
 from types import FunctionType, MappingProxyType, MethodType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from tickwire.state.core import Column, Core, Form, Reading, Writing, is_plain, run
+from tickwire.state.codec import ColumnReader, ColumnWriter, Form, Reading, TypeCodec, Writing
+from tickwire.state.columns import Column, is_plain, run
 from tickwire.state.paths import SAME, RefusalError
 
-if TYPE_CHECKING:
-    from tickwire.state.reader import Reader
-    from tickwire.state.writer import Writer
 
-
-class Record(Core):
+class Record(TypeCodec):
     """A mutable object of a few fields, which `update(obj, *fields)` sets."""
 
     def __init__(self, base: type, names: str, update: Callable[..., Any]) -> None:
@@ -30,18 +27,18 @@ class Record(Core):
     def fields(self, value: Any) -> dict[str, Any]:
         return {name: get(value) for name, get in self.getters.items()}
 
-    def write(self, writer: "Writer", column: Column) -> Writing:
+    def write(self, writer: ColumnWriter, column: Column) -> Writing:
         for name, get in self.getters.items():
             yield list(map(get, column)), ("attr", name)
 
-    def fill(self, reader: "Reader", column: Column) -> Reading[None]:
+    def fill(self, reader: ColumnReader, column: Column) -> Reading[None]:
         parts = []
         for name in self.getters:
             parts.append(plain((yield len(column), ("attr", name))))
         run(map(self.update, column, *parts))
 
 
-class Converted(Core):
+class Converted(TypeCodec):
     """An immutable value, captured as `save(value)` and rebuilt by `load(cls, saved)`."""
 
     shared = False
@@ -54,10 +51,10 @@ class Converted(Core):
     def contents(self, value: Any) -> Any:
         return self.save(value)
 
-    def write(self, writer: "Writer", column: Column) -> Writing:
+    def write(self, writer: ColumnWriter, column: Column) -> Writing:
         yield list(map(self.save, column)), SAME
 
-    def create(self, reader: "Reader", cls: type, count: int) -> Reading[Column]:
+    def create(self, reader: ColumnReader, cls: type, count: int) -> Reading[Column]:
         return list(map(self.load, repeat(cls), plain((yield count, SAME))))
 
 
@@ -66,11 +63,11 @@ class Wrapper(Converted):
 
     form = "saved"
 
-    def create(self, reader: "Reader", cls: type, count: int) -> Reading[Column]:
+    def create(self, reader: ColumnReader, cls: type, count: int) -> Reading[Column]:
         return list(map(self.load, repeat(cls), (yield count, SAME)))
 
 
-class Registered(Core):
+class Registered(TypeCodec):
     """A class that the game taught to capture."""
 
     form = "saved"
@@ -87,7 +84,7 @@ class Registered(Core):
     def contents(self, value: Any) -> Any:
         return self.save(value)
 
-    def write(self, writer: "Writer", column: Column) -> Writing:
+    def write(self, writer: ColumnWriter, column: Column) -> Writing:
         saved = []
         for index, value in enumerate(column):
             try:
@@ -98,7 +95,7 @@ class Registered(Core):
                 raise RefusalError(f"the save registered for {self.name} must return another type", index)
         yield saved, ("saved", None)
 
-    def create(self, reader: "Reader", cls: type, count: int) -> Reading[Column]:
+    def create(self, reader: ColumnReader, cls: type, count: int) -> Reading[Column]:
         waiting = len(reader.postponed)
         saved = yield count, ("saved", None)
         reader.finish_postponed(waiting)
@@ -112,7 +109,7 @@ class Enumeration(Converted):
     def __init__(self, cls: Any) -> None:
         self.save = attrgetter("_value_" if issubclass(cls, Flag) else "_name_")
 
-    def create(self, reader: "Reader", cls: Any, count: int) -> Reading[Column]:
+    def create(self, reader: ColumnReader, cls: Any, count: int) -> Reading[Column]:
         saved = plain((yield count, SAME))
         try:
             return list(map(cls if issubclass(cls, Flag) else dict(cls.__members__).__getitem__, saved))
@@ -120,18 +117,18 @@ class Enumeration(Converted):
             raise reader.changed(cls, f"a member {error}") from None
 
 
-class Twister(Core):
+class Twister(TypeCodec):
     """The generator within `random.Random`. The rest of its state is an ordinary attribute."""
 
     base: Any = random.Random.__base__
     form = "whole"
     _WORDS = struct.Struct("<625I")
 
-    def write(self, writer: "Writer", column: Column) -> Writing:
+    def write(self, writer: ColumnWriter, column: Column) -> Writing:
         writer.put_blobs([self._WORDS.pack(*self.base.getstate(value)) for value in column])
         return iter(())
 
-    def create(self, reader: "Reader", cls: type, count: int) -> Reading[Column]:
+    def create(self, reader: ColumnReader, cls: type, count: int) -> Reading[Column]:
         yield from ()
         column = []
         for words in map(self._WORDS.unpack, reader.take_blobs(count)):

@@ -10,9 +10,10 @@ from msgspec import Raw
 
 from tickwire.base.errors import StateError
 from tickwire.state import envelope, keys, names, registry
-from tickwire.state.core import Column, Writing, collector_paused, group, is_one_class
+from tickwire.state.codec import Writing
+from tickwire.state.columns import Column, collector_paused, group, is_one_class
 from tickwire.state.envelope import SCALARS, Name
-from tickwire.state.kinds import Kind, kind_of
+from tickwire.state.layouts import ClassLayout, layout_of
 from tickwire.state.limits import MAX_KEY_DEPTH, MAX_NAMES, MAX_OBJECTS, MAX_STATE_BYTES, MAX_VALUES
 from tickwire.state.mentions import Mentions
 from tickwire.state.paths import SAME, Label, RefusalError, trace
@@ -44,12 +45,14 @@ def _require_at_most(amount: int, limit: int, what: str) -> None:
 
 
 class Writer:
+    """One capture. Codecs see it as a `ColumnWriter`."""
+
     def __init__(self) -> None:
         self.tokens: list[Any] = []
         self.names: dict[Name, int] = {}
         self.labels: list[Label] = []
-        self.notes: dict[Any, Any] = {}  # what a core remembers from one column to the next
-        self.epilogues: list[Writing] = []  # what can be written only once all objects are known
+        self.notes: dict[Any, Any] = {}
+        self.epilogues: list[Writing] = []
         self.mentions = Mentions()
         self._classes: dict[Name, type] = {}
         self._unfinished: set[Any] = set()
@@ -148,15 +151,15 @@ class Writer:
     def _begin_class(self, cls: type, column: Column) -> Writing | None:
         if cls is FunctionType or issubclass(cls, type):
             return self._put_named(column)
-        kind = kind_of(cls)
-        if kind.core.singly and len(column) > 1:
+        layout = layout_of(cls)
+        if layout.codec.singly and len(column) > 1:
             self.tokens.append(envelope.SINGLY)
             self._values -= len(column)
             return (([value], ("at", index)) for index, value in enumerate(column))
-        if self._classes.get(kind.name) is not cls:
-            self._claim(kind.name, cls)
-        self.tokens.append(self.names[kind.name])
-        return self._write_shared(kind, column) if kind.shared else self._write_values(kind, column)
+        if self._classes.get(layout.name) is not cls:
+            self._claim(layout.name, cls)
+        self.tokens.append(self.names[layout.name])
+        return self._write_shared(layout, column) if layout.shared else self._write_values(layout, column)
 
     def _claim(self, name: Name, cls: type) -> None:
         if self._classes.setdefault(name, cls) is not cls:
@@ -202,26 +205,26 @@ class Writer:
         for mark, part in enumerate(groups):
             yield part, ("among", marks, mark)
 
-    def _write_values(self, kind: Kind, column: Column) -> Writing:
+    def _write_values(self, layout: ClassLayout, column: Column) -> Writing:
         # Immutable values are written in full at each mention, so a cycle of nothing else would never end.
         visit = None
         if len(self.labels) > MAX_KEY_DEPTH:
             visit = (self.mentions.objects, hash(tuple(map(id, column))))
             if visit in self._unfinished:
                 raise RefusalError(
-                    f"a {kind.cls.__name__} is captured by value, so it cannot hold itself: if it is a frozen "
+                    f"a {layout.cls.__name__} is captured by value, so it cannot hold itself: if it is a frozen "
                     "dataclass, declare it with eq=False"
                 )
             self._unfinished.add(visit)
-        yield from kind.core.write(self, column)
-        if kind.attributes:
-            yield from kind.attributes.write(self, column)
+        yield from layout.codec.write(self, column)
+        if layout.attributes:
+            yield from layout.attributes.write(self, column)
         self._unfinished.discard(visit)
 
-    def _write_shared(self, kind: Kind, column: Column) -> Writing:
-        if kind.core.singly and id(column[0]) in self._unfinished:
+    def _write_shared(self, layout: ClassLayout, column: Column) -> Writing:
+        if layout.codec.singly and id(column[0]) in self._unfinished:
             raise RefusalError(
-                f"what is saved of a {kind.cls.__name__} leads back to it, so it could never be loaded: "
+                f"what is saved of a {layout.cls.__name__} leads back to it, so it could never be loaded: "
                 "have its registered save return ids in place of the objects that point to it"
             )
         marks, fresh = self.mentions.mark(column)
@@ -230,11 +233,11 @@ class Writer:
         if not fresh:
             return
         self.labels.append(("among", marks, 0))
-        if kind.core.singly:
+        if layout.codec.singly:
             self._unfinished.add(id(fresh[0]))
-        yield from kind.core.write(self, fresh)
-        if kind.attributes:
-            yield from kind.attributes.write(self, fresh)
+        yield from layout.codec.write(self, fresh)
+        if layout.attributes:
+            yield from layout.attributes.write(self, fresh)
         self._unfinished.discard(id(fresh[0]))
         self.labels.pop()
 

@@ -6,11 +6,11 @@ from collections.abc import Mapping
 import pygame
 from pygame import Rect, Surface, Vector2
 
+from tickwire.demos import paint
 from tickwire.demos.arena.level import RADIUS, WALLS
 from tickwire.demos.arena.rules import FULL_HP, WINNING_SCORE, Beam, Controls, Entity, Ship, ship_id
-from tickwire.demos.window import paint
-from tickwire.demos.window.paint import FLOOR, NIGHT, RULE, WHITE, colour_of, mix
-from tickwire.demos.window.view import Keys, View
+from tickwire.demos.paint import FLOOR, NIGHT, RULE, WHITE, colour_of, mix
+from tickwire.demos.view import Keys, View
 
 
 class ArenaView(View):

@@ -5,11 +5,11 @@ import math
 import pygame
 from pygame import Rect, Surface, Vector2
 
+from tickwire.demos import paint
 from tickwire.demos.duel.rules import ATTACKS, FULL_HEALTH, Controls, Duel, Fighter, Hit, Knockout, Stance
+from tickwire.demos.paint import NIGHT, RULE, WHITE, colour_of, mix
 from tickwire.demos.rounds import HEIGHT, WIDTH
-from tickwire.demos.window import paint
-from tickwire.demos.window.paint import NIGHT, RULE, WHITE, colour_of, mix
-from tickwire.demos.window.view import Keys, View
+from tickwire.demos.view import Keys, View
 
 GROUND = 490
 # Forwards and up from the feet: hip, neck, then elbow and hand twice, then knee and foot twice. Far limbs first.

@@ -3,11 +3,11 @@
 import pygame
 from pygame import Rect, Surface, Vector2
 
+from tickwire.demos import paint
+from tickwire.demos.paint import FLOOR, GREY, NIGHT, WHITE, colour_of, mix
 from tickwire.demos.skirmish import rules
 from tickwire.demos.skirmish.rules import Base, Beacon, Move, Shot, Skirmish, Unit
-from tickwire.demos.window import paint
-from tickwire.demos.window.paint import FLOOR, GREY, NIGHT, WHITE, colour_of, mix
-from tickwire.demos.window.view import Keys, View
+from tickwire.demos.view import Keys, View
 
 
 class SkirmishView(View):

@@ -3,16 +3,16 @@
 import pygame
 
 import tickwire as tw
-from tickwire.demos import fault
+from tickwire.demos import fault, paint
 from tickwire.demos.arena.draw import ArenaView
 from tickwire.demos.duel.draw import DuelView
 from tickwire.demos.link import Link
+from tickwire.demos.paint import BAD, GOOD, GREY, NIGHT, WHITE
 from tickwire.demos.rounds import HEIGHT, WIDTH, Phase, Ready
 from tickwire.demos.skirmish.draw import SkirmishView
-from tickwire.demos.window import hud, netgraph, paint
-from tickwire.demos.window.paint import BAD, GOOD, GREY, NIGHT, WHITE
+from tickwire.demos.view import View
+from tickwire.demos.window import hud, netgraph
 from tickwire.demos.window.screen import FRAME_RATE, asks_to_quit
-from tickwire.demos.window.view import View
 
 VIEWS: dict[str, type[View]] = {"skirmish": SkirmishView, "duel": DuelView, "arena": ArenaView}
 NOTICE_SECONDS, REPORT_SECONDS = 4.0, 12.0

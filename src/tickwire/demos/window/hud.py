@@ -3,9 +3,9 @@
 import pygame
 from pygame import Color, Surface
 
+from tickwire.demos import paint
+from tickwire.demos.paint import GOOD, GREY, NIGHT, WHITE
 from tickwire.demos.rounds import HEIGHT, WIDTH, Phase, Round, Seat
-from tickwire.demos.window import paint
-from tickwire.demos.window.paint import GOOD, GREY, NIGHT, WHITE
 
 BAR_HEIGHT = 40
 MIDDLE = WIDTH // 2

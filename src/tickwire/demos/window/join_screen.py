@@ -6,10 +6,11 @@ from typing import Any
 import pygame
 
 import tickwire as tw
+from tickwire.demos import paint
 from tickwire.demos.catalog import Demo
+from tickwire.demos.paint import BAD, GOOD, GREY, RULE, WHITE
 from tickwire.demos.rounds import HEIGHT, WIDTH
-from tickwire.demos.window import hud, paint
-from tickwire.demos.window.paint import BAD, GOOD, GREY, RULE, WHITE
+from tickwire.demos.window import hud
 from tickwire.demos.window.screen import FRAME_RATE, asks_to_quit
 
 # As many as the panel has room for. The rest can be joined by address.

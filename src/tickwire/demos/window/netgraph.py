@@ -3,11 +3,11 @@
 import pygame
 from pygame import Surface
 
+from tickwire.demos import paint
 from tickwire.demos.link import Link
 from tickwire.demos.meter import MAX_READINGS
+from tickwire.demos.paint import BAD, GREY, RULE, WHITE
 from tickwire.demos.rounds import WIDTH
-from tickwire.demos.window import paint
-from tickwire.demos.window.paint import BAD, GREY, RULE, WHITE
 
 PLOT_WIDTH, PLOT_HEIGHT, ROW_HEIGHT = 240, 46, 18
 # A player whose computer is this far behind is the one that the others will soon wait for.

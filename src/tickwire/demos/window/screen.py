@@ -7,8 +7,9 @@ from contextlib import contextmanager
 import pygame
 
 import tickwire as tw
+from tickwire.demos import paint
 from tickwire.demos.rounds import HEIGHT, WIDTH
-from tickwire.demos.window import hud, paint
+from tickwire.demos.window import hud
 
 FRAME_RATE = 60
 

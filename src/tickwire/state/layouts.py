@@ -21,23 +21,23 @@ from weakref import ReferenceType
 from tickwire.portable import Random
 from tickwire.state import containers, names, numpy_types, pygame_types, registry, values
 from tickwire.state.attributes import Attributes
-from tickwire.state.core import Core
+from tickwire.state.codec import TypeCodec
 from tickwire.state.envelope import Name
 from tickwire.state.paths import RefusalError
 
 
-class _Namespace(Core):
+class _Namespace(TypeCodec):
     base = SimpleNamespace
 
 
-class _Generator(Core):
+class _Generator(TypeCodec):
     form = "whole"
 
 
 # These serve their subclasses too.
-_CORES: dict[type, Core] = {
-    core.base: core
-    for core in (
+_CODECS: dict[type, TypeCodec] = {
+    codec.base: codec
+    for codec in (
         containers.Sequence(),
         containers.Tuple(),
         containers.Deque(),
@@ -52,7 +52,7 @@ _CORES: dict[type, Core] = {
         containers.ByteArray(),
         values.Twister(),
         _Namespace(),
-        Core(),
+        TypeCodec(),
     )
 } | {
     int: values.scalar_subclass(int, int.__int__),
@@ -60,14 +60,14 @@ _CORES: dict[type, Core] = {
     str: values.scalar_subclass(str, str.__str__),
     complex: values.COMPLEX,
 }
-_EXACT_CORES: dict[type, Core] = {
+_EXACT_CODECS: dict[type, TypeCodec] = {
     range: values.RANGE,
     MethodType: values.METHOD,
     MappingProxyType: values.PROXY,
     partial: values.PARTIAL,
 }
 # By name, so that tickwire need not import them.
-_NUMBER_CORES = {("fractions", "Fraction"): values.FRACTION, ("decimal", "Decimal"): values.DECIMAL}
+_NUMBER_CODECS = {("fractions", "Fraction"): values.FRACTION, ("decimal", "Decimal"): values.DECIMAL}
 # The attributes of the rest of the standard library vary with the version of Python.
 _PLAIN_LIBRARY_CLASSES = {
     random.Random,
@@ -79,25 +79,31 @@ _PLAIN_LIBRARY_CLASSES = {
 
 
 @dataclass(frozen=True, eq=False, slots=True)
-class Kind:
+class ClassLayout:
+    """How the instances of one class are captured: their contents by `codec`, then their `attributes`."""
+
     cls: type
     name: Name
-    core: Core
+    codec: TypeCodec
     attributes: Attributes | None
     shared: bool  # mutable, so that its identity is state
 
     def fields(self, value: Any) -> dict[str, Any]:
         """All the parts of `value` that read as attributes."""
-        found = self.core.fields(value)
+        found = self.codec.fields(value)
         return found | self.attributes.of(value) if self.attributes else found
 
 
-def kind_of(cls: type) -> Kind:
+# A declaration can change how a class is captured, so it empties this.
+cache: dict[type, ClassLayout] = {}
+
+
+def layout_of(cls: type) -> ClassLayout:
     """Raises RefusalError for a class that cannot be captured."""
-    kind = registry.kinds.get(cls)
-    if kind is None:
-        kind = registry.kinds[cls] = _classify(cls)
-    return kind
+    layout = cache.get(cls)
+    if layout is None:
+        layout = cache[cls] = _classify(cls)
+    return layout
 
 
 def can_capture(cls: type) -> bool:
@@ -113,44 +119,46 @@ def can_capture(cls: type) -> bool:
 def is_built_in(cls: type) -> bool:
     """Whether every game's state may hold this class."""
     return (
-        cls in _CORES
+        cls in _CODECS
         or cls in _PLAIN_LIBRARY_CLASSES
         or cls in (bool, Random)
         or pygame_types.is_built_in(cls)
-        or (not issubclass(cls, Enum) and _exact_core(cls) is not None)
+        or (not issubclass(cls, Enum) and _exact_codec(cls) is not None)
     )
 
 
-def _exact_core(cls: type) -> Core | None:
+def _exact_codec(cls: type) -> TypeCodec | None:
     if cls in registry.converters:
         return values.Registered(cls, *registry.converters[cls])
     if issubclass(cls, Enum):
         return values.Enumeration(cls)
     return (
-        _EXACT_CORES.get(cls) or _NUMBER_CORES.get((cls.__module__, cls.__name__)) or numpy_types.core_of(cls)
+        _EXACT_CODECS.get(cls)
+        or _NUMBER_CODECS.get((cls.__module__, cls.__name__))
+        or numpy_types.codec_of(cls)
     )
 
 
-def _classify(cls: Any) -> Kind:
+def _classify(cls: Any) -> ClassLayout:
     name = names.class_name(cls)
-    if core := _exact_core(cls):
-        return Kind(cls, name, core, None, core.shared)
-    cores = _CORES | pygame_types.cores()
-    base = next(base for base in cls.__mro__ if base in cores)
+    if codec := _exact_codec(cls):
+        return ClassLayout(cls, name, codec, None, codec.shared)
+    codecs = _CODECS | pygame_types.codecs()
+    base = next(base for base in cls.__mro__ if base in codecs)
     foreign = any(_is_native(other) for other in cls.__mro__ if other not in base.__mro__)
     if foreign or cls is object or (names.in_standard_library(cls) and not is_built_in(cls)):
         raise RefusalError(_explain(cls))
-    core = cores[base]
+    codec = codecs[base]
     if base is tuple and getattr(cls, "_fields", None):
-        core = containers.NamedTuple(cls._fields)
+        codec = containers.NamedTuple(cls._fields)
     elif issubclass(cls, Random):
-        core = _Generator()
+        codec = _Generator()
     attributes = None
     if cls is not base or base is SimpleNamespace:
         attributes = pygame_types.attributes_class(cls)(cls, base.__mro__)
     options = vars(cls).get("__dataclass_params__")
     frozen = base is object and options is not None and options.frozen and options.eq
-    return Kind(cls, name, core, attributes, core.shared and not frozen)
+    return ClassLayout(cls, name, codec, attributes, codec.shared and not frozen)
 
 
 def _is_native(cls: type) -> bool:

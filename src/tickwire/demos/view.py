@@ -5,7 +5,7 @@ from typing import Any
 
 import pygame
 
-from tickwire.demos.window.paint import Sparks
+from tickwire.demos.paint import Sparks
 
 
 class View(ABC):

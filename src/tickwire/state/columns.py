@@ -1,0 +1,69 @@
+"""Columns: lists of values of one class. Capture works on them, so that the loops over values run in C."""
+
+import gc
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import accumulate, groupby
+from typing import Any
+
+from tickwire.state.envelope import SCALARS
+
+Column = list[Any]
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """A walk makes no garbage, and the collector would scan its growing stack and results again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def run(calls: Iterable[Any]) -> None:
+    """Exhausts a `map`, which is a loop at the speed of C."""
+    deque(calls, 0)
+
+
+def flatten(parts: Iterable[Iterable[Any]]) -> Column:
+    flat: Column = []
+    run(map(flat.extend, parts))
+    return flat
+
+
+def cut(flat: Any, lengths: list[int]) -> Iterator[Any]:
+    """Undoes `flatten`."""
+    ends = list(accumulate(lengths))
+    return map(flat.__getitem__, map(slice, [0, *ends], ends))
+
+
+def is_one_class(column: Column) -> bool:
+    """Whether all values have exactly one type. `groupby` is the quickest loop, and stops at an odd one."""
+    runs = groupby(column, type)
+    next(runs, None)
+    return next(runs, None) is None
+
+
+def is_plain(column: Column) -> bool:
+    """Whether it holds only scalars, bytes and tuples of those.
+
+    Nothing else from a capture may be indexed, iterated or printed: to index a forged `defaultdict` is to
+    call a function of the sender's choice.
+    """
+    while not (classes := set(map(type, column))) <= SCALARS:
+        if not classes <= SCALARS | {bytes, tuple}:
+            return False
+        column = flatten(value for value in column if type(value) is tuple)
+    return True
+
+
+def group(keys: list[Any], column: Column) -> tuple[list[int], dict[Any, Column]]:
+    """Splits a column by key. Gives each value's group number, and the groups in order of appearance."""
+    groups: dict[Any, Column] = {key: [] for key in dict.fromkeys(keys)}
+    run(map(list.append, map(groups.__getitem__, keys), column))
+    numbers = {key: number for number, key in enumerate(groups)}
+    return list(map(numbers.__getitem__, keys)), groups

@@ -1,0 +1,42 @@
+"""`tw.local` and `tw.register`: how a game changes what is captured of a class."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from tickwire.base.errors import ArgumentError
+from tickwire.state import layouts, registry
+from tickwire.state.envelope import SCALARS
+
+T = TypeVar("T")
+C = TypeVar("C", bound=type)
+
+
+def local(*names: str) -> Callable[[C], C]:
+    """A class decorator for attributes that are not state. A restore gives them their default, or None."""
+    if not names or not all(isinstance(name, str) and name.isidentifier() for name in names):
+        raise ArgumentError('tw.local takes the names of attributes, as in @tw.local("image", "sound")')
+
+    def declare(cls: C) -> C:
+        if not isinstance(cls, type):
+            raise ArgumentError(f"@tw.local(...) goes on a class, not on {cls!r}")
+        declared = (*vars(cls).get("__tickwire_local__", ()), *names)
+        type.__setattr__(cls, "__tickwire_local__", declared)
+        layouts.cache.clear()
+        return cls
+
+    return declare
+
+
+def register(cls: type[T], *, save: Callable[[T], Any], load: Callable[[Any], T]) -> None:
+    """Teaches capture a foreign class. `save` returns something capturable, and `load` builds from that.
+
+    `load` may be given whatever another player sends, so it must not unpickle or evaluate it.
+    """
+    if not isinstance(cls, type):
+        raise ArgumentError(f"tw.register takes a class, not {cls!r}")
+    if cls in SCALARS or cls in (bytes, tuple, list, dict):
+        raise ArgumentError(f"{cls.__name__} is captured already, and cannot be registered")
+    if not callable(save) or not callable(load):
+        raise ArgumentError("tw.register needs two functions: save(obj) -> value, and load(value) -> obj")
+    registry.converters[cls] = (save, load)
+    layouts.cache.clear()
