@@ -103,6 +103,12 @@ def test_encodings(run, expected, encoding):
     assert commands_in(run("generals decode --json", stdin=text.encode(encoding))) == expected
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_colour_codes_and_accents_together_are_still_text(run, expected, encoding):
+    text = "# café\n" + "\n".join(map(FORMS["in colour"], DATAGRAMS))
+    assert commands_in(run("generals decode --json", stdin=text.encode(encoding))) == expected
+
+
 @pytest.mark.parametrize("form", ["plain", "xxd -p", "rows of 16"])
 @pytest.mark.parametrize("framed", [ethernet, ip])
 def test_a_pasted_frame_does_not_swallow_the_next(run, form, framed):
@@ -168,6 +174,7 @@ def test_hex_as_arguments_and_without_dpkt(run, expected, monkeypatch):
         (b"0000  00 00 d2 8g 09 54 0d f2   ........", "line 1, column 17"),
         (b"0000 " + b" 11" * 16 + b"\n0020  11", "line 2: offset 0x20 where 0x10 is due"),
         (b"\x1f\x8b\x08", "gzip"),
+        (bytes(range(255)), "save it as UTF-8"),
         (made_up.replay(), "generals replay"),
         (capture([]) + b"\xff" * 16, "offset 24: damaged"),
     ],

@@ -1,15 +1,17 @@
 """Reads hex as people paste it: plain, as a C array or escapes, or as a dump with offsets and a text column."""
 
-import codecs
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+
+from charset_normalizer import from_bytes
 
 from tickwire.base.errors import FormatError
 
 # An Ethernet frame. Lines are not joined past it.
 MAX_JOINED_BYTES = 1536
 
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
 _COMMENT = re.compile(r"/\*.*?(\*/|$)|(#|//).*")
 _DECLARATION = re.compile(r"^[\w\s*\[\]]+=(\s*\d+;)?|\bb(?=['\"])")
 _TOKEN = re.compile(r"(?:0[xX]|\\x)?(?:(?!0[xX])[^\s,;:|\-_\\{}\[\]()<>'\"`\u2018\u2019\u201c\u201d])+")
@@ -35,20 +37,11 @@ class Pasted:
 
 
 def decode_text(raw: bytes) -> str:
-    start = raw[:64]
-    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = raw.decode("utf-16", "replace")
-    elif start.count(0) > len(start) // 4:
-        text = raw.decode(
-            "utf-16-be" if start[::2].count(0) > start[1::2].count(0) else "utf-16-le", "replace"
+    match = from_bytes(raw, cp_isolation=_ENCODINGS).best()
+    if match is None or "\0" in (text := str(match)):
+        raise FormatError(
+            "offset 0: neither a pcap or pcapng capture nor hex text. If it is hex, save it as UTF-8."
         )
-    else:
-        try:
-            text = raw.decode()
-        except UnicodeDecodeError:
-            text = raw.decode("cp1252", "replace")
-    if "\0" in text:
-        raise FormatError("offset 0: neither a pcap or pcapng capture nor hex text")
     return _COLOUR.sub("", text).translate(_INVISIBLE)
 
 
