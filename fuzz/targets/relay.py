@@ -27,7 +27,7 @@ def forwarder(data):
         was_member = source in relay.rooms.by_address
         for answer, _ in relay.handle([(packet, source)], now):
             assert was_member or len(answer) <= len(packet), "a stranger got more bytes than it sent"
-    relay.farewells()
+    relay.stop_notices()
     return relay.forwarded > 0
 
 
@@ -41,7 +41,7 @@ def member(data):
         occupant.advance(step * STEP_SECONDS)
         heard |= occupant.receive(packet, RELAY) is not None
         occupant.send(b"data", bytes(packets.MEMBER_BYTES))
-        occupant.tend()
+        occupant.update()
         occupant.transmit()
         assert isinstance(occupant.failure, str | None)
     return heard and not occupant.drops
@@ -86,7 +86,7 @@ def _conversation():
     for step in range(5):
         for number, occupant in enumerate(members):
             occupant.advance(step * STEP_SECONDS)
-            occupant.tend()
+            occupant.update()
             if step == 3:
                 occupant.send(b"data", members[1 - number].id)
             if step == 4:

@@ -28,7 +28,7 @@ class Pipe:
         self.sent.append(message)
         return True
 
-    send_aside = send_latest = send
+    send_bulk = send_latest = send
 
     def receive(self):
         messages, self.inbox = self.inbox, []

@@ -7,15 +7,15 @@ from fuzz.inputs import accepts, join, split
 from tickwire.base.errors import EndReason
 from tickwire.transport import MAX_DATAGRAM_BYTES, Connection, Endpoint, KeyPair
 from tickwire.transport.datagrams import (
+    ENCRYPTED_HEADER,
     ID_BITS,
     MAX_PAYLOAD_BYTES,
     MIN_DATAGRAM_BYTES,
-    SEALED_HEADER,
     SIZE_MASK,
     DropError,
 )
+from tickwire.transport.encryption import Decryptor, Encryptor
 from tickwire.transport.noise import Secrets
-from tickwire.transport.sealing import Opener, Sealer
 from tickwire.transport.timing import Clock
 
 # Only labels: nothing here has a socket.
@@ -36,7 +36,9 @@ def datagram(data):
         now += LATE_SECONDS if how & LATE else STEP_SECONDS
         endpoint, source = (client, HOST) if how & TO_CLIENT else (host, CLIENT)
         endpoint.advance(now)
-        endpoint.receive(packet if how & AS_IT_IS else _reseal(packet), ELSEWHERE if how & MOVED else source)
+        endpoint.receive(
+            packet if how & AS_IT_IS else _mend_checks(packet), ELSEWHERE if how & MOVED else source
+        )
         _require_sendable(endpoint.transmit())
     return bool(host.accept())
 
@@ -58,20 +60,20 @@ def datagram_seeds():
 
 def decrypted(data):
     """Payloads under the right key, to a connection that has data of its own in flight."""
-    clock, sealer = Clock(0.0), Sealer(UP_KEY, 1)
+    clock, encryptor = Clock(0.0), Encryptor(UP_KEY, 1)
     connection = _busy_connection(clock, DOWN_KEY, UP_KEY)
     connection.transmit([])
     newest, accepted = 0, True
 
     def read(delivery):
         packet, source = delivery
-        connection.read(packet, SEALED_HEADER.unpack_from(packet)[1], source)
+        connection.read(packet, ENCRYPTED_HEADER.unpack_from(packet)[1], source)
 
     for how, payload in _deliveries(data):
         clock.advance(clock.now + (LATE_SECONDS if how & LATE else STEP_SECONDS))
         newest += 1500 if how & AFTER_A_GAP else 1
-        sealer.next_sequence = max(newest - 3, 0) if how & OVERTAKEN else newest
-        delivery = sealer.seal(payload[:MAX_PAYLOAD_BYTES]), ELSEWHERE if how & MOVED else CLIENT
+        encryptor.next_sequence = max(newest - 3, 0) if how & OVERTAKEN else newest
+        delivery = encryptor.encrypt(payload[:MAX_PAYLOAD_BYTES]), ELSEWHERE if how & MOVED else CLIENT
         accepted &= accepts(read, delivery, DropError)
         for message in connection.receive():
             connection.send(message)
@@ -82,19 +84,21 @@ def decrypted(data):
 
 
 def decrypted_seeds():
-    clock, opener = Clock(0.0), Opener(UP_KEY)
+    clock, decryptor = Clock(0.0), Decryptor(UP_KEY)
     near, far = _busy_connection(clock, DOWN_KEY, UP_KEY), _busy_connection(clock, UP_KEY, DOWN_KEY)
     pieces = []
     for step in range(4):
         down, up = [], []
         near.transmit(down)
         for packet, _ in down[::2]:
-            far.read(packet, SEALED_HEADER.unpack_from(packet)[1], CLIENT)
+            far.read(packet, ENCRYPTED_HEADER.unpack_from(packet)[1], CLIENT)
         if step == 3:
             far.close(EndReason.kicked, "goodbye", b"payload")
         clock.advance(clock.now + STEP_SECONDS)
         far.transmit(up)
-        pieces += [b"\0" + opener.open(each, SEALED_HEADER.unpack_from(each)[1], 0.0)[0] for each, _ in up]
+        pieces += [
+            b"\0" + decryptor.decrypt(each, ENCRYPTED_HEADER.unpack_from(each)[1], 0.0)[0] for each, _ in up
+        ]
     return [join(pieces), pieces[1], pieces[-1]]
 
 
@@ -120,7 +124,7 @@ def _busy_connection(clock, send_key, receive_key):
     return connection
 
 
-def _reseal(packet):
+def _mend_checks(packet):
     """Mends the size, and the CRC of a handshake packet."""
     if not MIN_DATAGRAM_BYTES <= len(packet) <= SIZE_MASK:
         return packet

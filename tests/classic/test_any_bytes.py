@@ -88,10 +88,10 @@ def test_only_format_errors(name, noise, edits):
 @given(st.binary(max_size=80), splices)
 def test_the_receiver_accounts_for_any_datagram(noise, edits):
     receiver = outpost2.Receiver(test_outpost2.GUEST)
-    sealed = [
+    packets = [
         outpost2.encode_packet(outpost2.Packet(1, 0, 1, data)) for data in (noise, spliced(PLAYERS, edits))
     ]
-    for data in (noise, *sealed):
+    for data in (noise, *packets):
         receipt = receiver.receive(data)
         assert receipt.dropped or receipt.control or receiver.pop()
 

@@ -151,7 +151,7 @@ def test_a_file_name_cannot_add_a_line(run):
     assert run("generals replay", "a\nb.rep").error.count("\n") == 1
 
 
-def test_a_slip_in_an_argument_is_not_a_missing_file(run):
+def test_a_typo_in_an_argument_is_not_a_missing_file(run):
     assert "column 19" in run("generals decode 0000d28609540df252O244").error
     assert "cannot read" in run("generals decode 202401011200.pcap").error
 

@@ -51,17 +51,17 @@ def test_a_full_queue_loses_datagrams(monkeypatch):
     assert arrived(network, receiver) == [b"first", b"second"]
 
 
-def test_closing_a_real_socket_lets_a_delayed_farewell_out():
+def test_closing_a_real_socket_lets_a_delayed_datagram_out():
     sender = ImpairedMedium(0.0, 3600.0, 0).open("127.0.0.1", 0)
     receiver = RealMedium().open("127.0.0.1", 0)
-    sender.send(b"farewell", receiver.addresses[0])
+    sender.send(b"goodbye", receiver.addresses[0])
     sender.close()
     for _ in range(1000):
         if found := receiver.receive():
             break
         time.sleep(0.01)
     receiver.close()
-    assert [data for data, _ in found] == [b"farewell"]
+    assert [data for data, _ in found] == [b"goodbye"]
 
 
 @pytest.mark.parametrize(("loss", "delay_seconds"), [(5, 0), (-0.1, 0), (float("nan"), 0), (0, -1)])

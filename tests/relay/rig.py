@@ -78,7 +78,7 @@ class Occupant:
         for datagram, source in self.socket.receive():
             self.said[type(decode(datagram))] = datagram
             self.inbox += filter(None, [self.member.receive(datagram, source)])
-        self.member.tend()
+        self.member.update()
         for datagram, relay in self.member.transmit():
             self.said[type(decode(datagram))] = datagram
             self.socket.send(datagram, relay)

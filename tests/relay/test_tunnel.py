@@ -146,36 +146,36 @@ def test_a_player_who_came_directly_plays_on_without_the_relay():
 def test_members_can_dial_each_other_and_the_invite_outlives_the_host_and_the_first_relay():
     net = Network(latency=0.02)
     match = Match(net, [virtual_relay(net) for _ in range(2)])
-    heir, voter = match.guests
-    heirs_address = next(
+    successor, voter = match.guests
+    successors_address = next(
         each.connection.address
         for each in match.host.guests
-        if each.connection.handshake_hash == heir.connection.handshake_hash
+        if each.connection.handshake_hash == successor.connection.handshake_hash
     )
     match.host.io.close()
     del match.relays[0]
-    admission, arrivals = Admission(heir.io.endpoint, match.host.keys, IDENTITY), []
+    admission, arrivals = Admission(successor.io.endpoint, match.host.keys, IDENTITY), []
 
-    def answer_the_door():
+    def admit_joiners():
         for joining in admission.poll(net.now):
             joining.admit()
             arrivals.append(joining.name)
 
     key = KeyPair.generate(net.entropy)
     voter.attempt = JoinAttempt(
-        voter.io.endpoint, Target((heirs_address,)), key, IDENTITY, name="voter", password=None
+        voter.io.endpoint, Target((successors_address,)), key, IDENTITY, name="voter", password=None
     )
-    match.players = [heir, voter, SimpleNamespace(update=answer_the_door)]
+    match.players = [successor, voter, SimpleNamespace(update=admit_joiners)]
     match.run(4, lambda: voter.admitted)
 
-    heir.io.take_over()
-    fresh = heir.io.invite(match.host.keys)
+    successor.io.take_over()
+    fresh = successor.io.invite(match.host.keys)
     assert voter.io.invite(match.host.keys, voter.attempt.connection.address) == fresh != match.host.invite
     late = [Guest(net, fresh, name="fresh"), Guest(net, match.host.invite, name="old")]
     match.players += late
     match.run(3, lambda: all(guest.admitted for guest in late))
     assert arrivals == ["voter", "fresh", "old"]
-    assert late[1].connection.address == heirs_address
+    assert late[1].connection.address == successors_address
 
 
 def test_a_frozen_host_is_not_told_that_the_relay_is_dead():

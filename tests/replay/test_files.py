@@ -17,7 +17,7 @@ from tickwire.replay import blocks, reader, recorder, records
 from tickwire.replay.blocks import HEADER, BlockWriter, read_records
 from tickwire.replay.reader import Recording
 from tickwire.replay.recorder import Recorder
-from tickwire.replay.records import Check, End, Stretch
+from tickwire.replay.records import Check, End, TickBatch
 from tickwire.replay.verification import verify
 from tickwire.session.recording import RecordingFile
 from tickwire.sim.checkpoint import Checkpoint, TickInput
@@ -86,9 +86,12 @@ def test_a_flipped_bit_anywhere_is_damage():
         (WHOLE.replace(b"replay 1", b"replay 2"), "newer.*Upgrade"),
         (WHOLE + WHOLE, "damaged"),
         (packed([*RECORDS, RECORDS[2]]), "out of order"),
-        (packed(RECORDS[2:]), "does not open with a title"),
-        (packed([*RECORDS[:2], records.encode(Stretch(1, {}, [Check([2], b"ab", 0, True)]))]), "do not fit"),
-        (packed([*RECORDS[:2], records.encode(Stretch(2**40, {}, []))]), "malformed"),
+        (packed(RECORDS[2:]), "does not open with a header"),
+        (
+            packed([*RECORDS[:2], records.encode(TickBatch(1, {}, [Check([2], b"ab", 0, True)]))]),
+            "do not fit",
+        ),
+        (packed([*RECORDS[:2], records.encode(TickBatch(2**40, {}, []))]), "malformed"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -131,7 +134,7 @@ def test_a_reader_holds_little_more_than_the_records_that_its_limit_counts():
     ("modules", "limit", "value"),
     [
         ([blocks], "MAX_REPLAY_BYTES", 1000),
-        ([records], "MAX_STRETCH_BYTES", 120),
+        ([records], "MAX_BATCH_BYTES", 120),
         ([reader, recorder], "MAX_TICKS", 50),
     ],
 )

@@ -137,7 +137,7 @@ def test_the_tick_that_raised_raises_again_and_the_replay_stays_usable(path):
         assert tw.checksum(replay.seek(100)) == table.checksums[100]
 
 
-def test_orders_that_the_game_cannot_decode_are_a_format_error(path):
+def test_tick_input_that_the_game_cannot_decode_is_a_format_error(path):
     table = Table().play(5)
     table.recorder.tick(TickInput(((0, b"\x91\x09"),)))
     with pytest.raises(tw.FormatError, match="tick 5 of the replay does not fit"):
@@ -162,8 +162,8 @@ def test_a_wrong_checksum_with_the_right_16_bits_is_still_found(path):
     true = [(tick, table.checksums[tick + 1]) for tick in range(20)]
     table.recorder.checked(true[:10], None)
     table.recorder.checked([(tick, checksum ^ (tick == 14) << 40) for tick, checksum in true[10:]], None)
-    verdict = verify(Recording.read(table.save(path)), spec_of(Tally))
-    assert (verdict.last_equal_tick, verdict.differing_tick, verdict.checksum) == (9, 19, None)
+    verification = verify(Recording.read(table.save(path)), spec_of(Tally))
+    assert (verification.last_equal_tick, verification.differing_tick, verification.checksum) == (9, 19, None)
 
 
 def test_checksums_of_ticks_outside_the_replay_are_passed_over(path):

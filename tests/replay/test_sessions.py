@@ -55,9 +55,9 @@ class Match:
 
 def assert_checks_out(path):
     recording = Recording.read(path)
-    verdict = verify(recording, spec_of(Tally))
-    assert verdict.checksum is not None, verdict
-    assert recording.ticks - verdict.last_equal_tick < 30
+    verification = verify(recording, spec_of(Tally))
+    assert verification.checksum is not None, verification
+    assert recording.ticks - verification.last_equal_tick < 30
     return recording
 
 

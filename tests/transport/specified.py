@@ -92,7 +92,7 @@ class Peer:
         assert header == [kind, self.own_id, echo]
         return body
 
-    def seal(self, payload, sequence=None):
+    def encrypt(self, payload, sequence=None):
         sequence = self.sequence if sequence is None else sequence
         self.sequence = max(self.sequence, sequence + 1)
         header = struct.pack(
@@ -101,7 +101,7 @@ class Peer:
         return header + self._send_cipher.encrypt(bytes(4) + sequence.to_bytes(8, "little"), payload, header)
 
     def send(self, payload, sequence=None, source=ADDRESS):
-        self.endpoint.receive(self.seal(payload, sequence), source)
+        self.endpoint.receive(self.encrypt(payload, sequence), source)
 
     def read(self, after=1 / 60):
         """For each packet of the next update: its number, then its parsed payload."""

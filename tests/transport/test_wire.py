@@ -75,7 +75,7 @@ def test_sequence_numbers_wrap():
 
 def test_each_check_has_its_own_counter():
     peer = Peer()
-    good = peer.seal(frame(wire.UNRELIABLE, b"once"))
+    good = peer.encrypt(frame(wire.UNRELIABLE, b"once"))
     peer.endpoint.receive(good, ADDRESS)
     for reason, datagram in [
         ("length", good[:19]),
@@ -194,7 +194,7 @@ def test_breaking_a_rule_or_a_limit_closes_the_connection(payloads):
 def test_garbage_and_damage_are_counted_drops(garbage, place, change):
     peer = Peer()
     peer.endpoint.receive(garbage, ADDRESS)
-    for good in peer.hello, peer.finish, peer.seal(frame(wire.UNRELIABLE, garbage[:1000])):
+    for good in peer.hello, peer.finish, peer.encrypt(frame(wire.UNRELIABLE, garbage[:1000])):
         damaged = bytearray(good)
         damaged[place % len(good)] ^= change
         peer.endpoint.receive(bytes(damaged), ADDRESS)

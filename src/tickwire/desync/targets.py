@@ -11,7 +11,7 @@ from tickwire.desync.write_log import Target
 from tickwire.state import ABSENT, Difference, Step, diff, follow
 from tickwire.state.align import align
 from tickwire.state.diff import MAX_DIFFERENCES
-from tickwire.state.paths import spell
+from tickwire.state.paths import format_path
 
 
 def is_generator(difference: Difference) -> bool:
@@ -25,7 +25,7 @@ def compare(expected: Any, actual: Any) -> list[Difference]:
     if len(differences) >= MAX_DIFFERENCES:
         for name, ours in fields_of(expected).items():
             steps = (("attr", name),)
-            extra = Difference(spell(steps), ours, follow(actual, steps), steps=steps)
+            extra = Difference(format_path(steps), ours, follow(actual, steps), steps=steps)
             listed = any(difference.steps == steps for difference in differences)
             if is_generator(extra) and not listed and diff(extra.expected, extra.actual):
                 differences.append(extra)
@@ -79,7 +79,7 @@ class WatchPlanner:
                     # The next item takes the place of one that is gone, so it is the list that tells.
                     break
                 # A path counts items as the wrong side has them.
-                own = self._place_in_expected(spell(steps), expected, actual, key)
+                own = self._place_in_expected(format_path(steps), expected, actual, key)
             elif lacking and number == len(difference.steps) and _keys_diverge(expected, actual):
                 # Run again, a counter or a generator gives a third key, so it is the dict that tells.
                 break

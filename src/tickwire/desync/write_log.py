@@ -15,7 +15,7 @@ from tickwire.desync.probes import Probe
 from tickwire.desync.sites import OwnCode, Place, Site
 from tickwire.desync.tracing import LineTracer
 from tickwire.state import ABSENT, Step, follow
-from tickwire.state.paths import spell
+from tickwire.state.paths import format_path
 
 
 class Target(NamedTuple):
@@ -82,7 +82,7 @@ class WriteRecorder:
         write_logs = []
         for path, steps, origin, _ in self._targets:
             watch, moves = self._values[path], self._lists[path].writes if origin else []
-            start = xxh32_intdigest(spell([*origin, *steps[len(origin) :]]).encode())
+            start = xxh32_intdigest(format_path([*origin, *steps[len(origin) :]]).encode())
             write_logs.append(WriteLog(path, watch.writes, watch.cut, start, moves[-1] if moves else None))
         return write_logs
 

@@ -77,16 +77,16 @@ class Bottleneck:
 class Path:
     """The way from one socket to another."""
 
-    def __init__(self, conditions: Conditions, bottleneck: Bottleneck, chance: random.Random) -> None:
+    def __init__(self, conditions: Conditions, bottleneck: Bottleneck, rng: random.Random) -> None:
         self._conditions = conditions
         self._bottleneck = bottleneck
-        self._chance = chance
-        self._spell_ends = -chance.random() * conditions.burst
+        self._rng = rng
+        self._period_ends = -rng.random() * conditions.burst
         self._in_outage = False
 
     def carry(self, data: bytes, now: float) -> list[tuple[float, bytes]]:
         """The copies that arrive, each with its time."""
-        conditions, draw = self._conditions, self._chance.random
+        conditions, draw = self._conditions, self._rng.random
         if len(data) > conditions.mtu:
             return []
         if conditions.bandwidth < math.inf:
@@ -108,14 +108,14 @@ class Path:
 
     def _delay(self) -> float:
         latency, jitter = self._conditions.latency, self._conditions.jitter
-        return max(0.0, latency + jitter * (2 * self._chance.random() - 1)) if jitter else latency
+        return max(0.0, latency + jitter * (2 * self._rng.random() - 1)) if jitter else latency
 
     def _loses(self, now: float) -> bool:
-        """With `burst`, time is cut into spells of that length, and each is lost whole or not at all."""
+        """With `burst`, time is cut into periods of that length, and each is lost whole or not at all."""
         loss, burst = self._conditions.loss, self._conditions.burst
         if not burst:
-            return self._chance.random() < loss
-        if now >= self._spell_ends:
-            self._spell_ends = now + burst - (now - self._spell_ends) % burst
-            self._in_outage = self._chance.random() < loss
+            return self._rng.random() < loss
+        if now >= self._period_ends:
+            self._period_ends = now + burst - (now - self._period_ends) % burst
+            self._in_outage = self._rng.random() < loss
         return self._in_outage

@@ -43,8 +43,8 @@ class ImpairedMedium:
     def open(self, bind: str | None, port: int) -> Socket:
         return _ImpairedSocket(self._medium.open(bind, port), self._medium, self._departure)
 
-    def overhear(self, port: int) -> Socket:
-        return self._medium.overhear(port)
+    def open_broadcast(self, port: int) -> Socket:
+        return self._medium.open_broadcast(port)
 
     def resolve(self, host: str, port: int) -> list[Address]:
         return self._medium.resolve(host, port)
@@ -82,7 +82,7 @@ class _ImpairedSocket:
         return self.inner.receive()
 
     def close(self) -> None:
-        # Farewells are among what waits. They go early, since closing must not block.
+        # CLOSE frames are among what waits. They go early, since closing must not block.
         self._release(math.inf)
         self.inner.close()
 

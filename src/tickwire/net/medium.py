@@ -19,7 +19,7 @@ class Socket(Protocol):
     def send(self, data: bytes, to: Address) -> None: ...
 
     def broadcast(self, data: bytes, port: int) -> None:
-        """Sends to whoever overhears `port` on the local networks of this socket."""
+        """Sends to whoever listens for broadcasts to `port` on the local networks of this socket."""
 
     def receive(self) -> Iterable[tuple[bytes, Address]]:
         """What has arrived, up to `MAX_DATAGRAMS_PER_READ`."""
@@ -39,7 +39,7 @@ class Medium(Protocol):
     def open(self, bind: str | None, port: int) -> Socket:
         """`bind=None` means all addresses and `port=0` any free port. Raises `Error` if it cannot."""
 
-    def overhear(self, port: int) -> Socket:
+    def open_broadcast(self, port: int) -> Socket:
         """A socket that receives the broadcasts to `port`, which any number of programs may share."""
 
     def resolve(self, host: str, port: int) -> list[Address]:

@@ -118,7 +118,7 @@ class RealMedium:
                 if not attempts_left:
                     raise _explain(error, bind, port) from error
 
-    def overhear(self, port: int) -> UdpSocket:
+    def open_broadcast(self, port: int) -> UdpSocket:
         try:
             return UdpSocket([_bind("0.0.0.0", port, shared=True)])
         except OSError as error:

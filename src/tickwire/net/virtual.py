@@ -50,27 +50,27 @@ class Network:
             raise ArgumentError(f"seed= must be a whole number, not {seed!r}")
         timing = {"latency": latency, "jitter": jitter, "burst": burst, "bandwidth": bandwidth}
         faults = {"loss": loss, "duplicate": duplicate, "corrupt": corrupt, "mtu": mtu}
-        self._fabric = _Fabric(Conditions(**check_conditions(timing | faults)), random.Random(f"fate {seed}"))
+        self._switch = _Switch(Conditions(**check_conditions(timing | faults)), random.Random(f"fate {seed}"))
         self._entropy = random.Random(f"entropy {seed}")
         # Keyed by id, and holding the owner so that the id stays its own.
         self._owners: dict[int, tuple[object, Socket]] = {}
 
     @property
     def now(self) -> float:
-        return self._fabric.now
+        return self._switch.now
 
     def advance(self, seconds: float) -> None:
         """Moves the clock. It calls no `update()`."""
         if not 0 <= as_number(seconds) < math.inf:
             raise ArgumentError(f"advance() takes seconds, 0 or more, not {seconds!r}")
-        self._fabric.now += seconds
+        self._switch.now += seconds
 
     def link(self, session: object, **conditions: float | None) -> None:
         """Overrides conditions for all traffic to and from `session`. Those not named stay as they are."""
         checked = check_conditions(conditions)
         for socket in self._sockets_of([session]):
             socket.overrides.update(checked)
-            self._fabric.forget_paths(socket)
+            self._switch.forget_paths(socket)
 
     def isolate(self, session: object) -> None:
         """Loses all that is sent to or by `session` from now until `heal()`."""
@@ -80,16 +80,16 @@ class Network:
         """Until `heal()`, the sessions of each group reach only each other."""
         if not all(isinstance(group, Iterable) for group in groups):
             raise ArgumentError("partition() takes lists of sessions, as in partition([a, b], [c])")
-        self._fabric.cuts += [set(self._sockets_of(group)) for group in groups]
+        self._switch.partitions += [set(self._sockets_of(group)) for group in groups]
 
     def heal(self) -> None:
         """Ends isolation and partitions. Conditions stay."""
-        self._fabric.cuts.clear()
+        self._switch.partitions.clear()
 
     def rebind(self, session: object, *, same_ip: bool = False) -> None:
         """Gives `session` a new port and IP address without telling it, as a NAT may. The old one is dead."""
         for socket in self._sockets_of([session]):
-            self._fabric.move(socket, same_ip)
+            self._switch.move(socket, same_ip)
 
     def drifting(self, rate: float) -> Medium:
         """This network as seen by a machine whose clock runs at `rate`. Pass the result as `network=`."""
@@ -101,11 +101,11 @@ class Network:
         """Calls `observer(data, source, destination)` for each datagram sent, and loses it on False."""
         if observer is not None and not callable(observer):
             raise ArgumentError(f"tap() takes a function or None, not {observer!r}")
-        self._fabric.tap = observer
+        self._switch.tap = observer
 
     def inject(self, data: bytes, source: Address, destination: Address) -> None:
         """Delivers a datagram at once, past the tap, the conditions and any partition."""
-        if receiver := self._fabric.sockets.get(destination):
+        if receiver := self._switch.sockets.get(destination):
             receiver.deliver(self.now, bytes(data), source)
 
     # The rest is the Medium that sessions use.
@@ -122,17 +122,17 @@ class Network:
         ip = parse_ip(bind or "")
         if bind and not ip and not is_loopback(bind):
             raise Error(f"cannot bind {bind!r}: a virtual network has no names. Give an IP address or None.")
-        socket = self._fabric.attach(None if not ip or ip.is_loopback or ip.is_unspecified else str(ip), port)
+        socket = self._switch.attach(None if not ip or ip.is_loopback or ip.is_unspecified else str(ip), port)
         self.claim(socket, socket)
         return socket
 
-    def overhear(self, port: int) -> Socket:
+    def open_broadcast(self, port: int) -> Socket:
         return self.open(None, port)
 
     def resolve(self, host: str, port: int) -> list[Address]:
         ip = parse_ip(host)
         if is_loopback(host) or (ip and ip.is_unspecified):
-            newest = self._fabric.on_port(port)[-1:]
+            newest = self._switch.on_port(port)[-1:]
             return [newest[0].address if newest else ("127.0.0.1", port)]
         return [(str(ip), port)] if ip else []
 
@@ -155,7 +155,7 @@ class _Drifting:
         self.stopwatch = network.stopwatch
         self.entropy = network.entropy
         self.open = network.open
-        self.overhear = network.overhear
+        self.open_broadcast = network.open_broadcast
         self.resolve = network.resolve
         self.claim = network.claim
 
@@ -164,16 +164,16 @@ class _Drifting:
         return self._network.now * self._rate
 
 
-class _Fabric:
+class _Switch:
     """Knows which socket has which address, and carries datagrams between them."""
 
-    def __init__(self, conditions: Conditions, chance: random.Random) -> None:
+    def __init__(self, conditions: Conditions, rng: random.Random) -> None:
         self.now = 0.0
         self.tap: Tap | None = None
-        self.cuts: list[set[_VirtualSocket]] = []
+        self.partitions: list[set[_VirtualSocket]] = []
         self.sockets: dict[Address, _VirtualSocket] = {}
         self._conditions = conditions
-        self._chance = chance
+        self._rng = rng
         self._paths: dict[tuple[_VirtualSocket, _VirtualSocket], Path] = {}
         self._machines = itertools.count()
         self._ports = itertools.cycle(range(_FIRST_FREE_PORT, 65536))
@@ -209,7 +209,9 @@ class _Fabric:
             # Dialled before the host was there. Its answers must come from the address that was dialled.
             receiver = hosts[-1]
             sender.aliases[receiver.address] = to
-        if receiver is None or (self.cuts and any((sender in cut) != (receiver in cut) for cut in self.cuts)):
+        if receiver is None or (
+            self.partitions and any((sender in group) != (receiver in group) for group in self.partitions)
+        ):
             return
         path = self._paths.get((sender, receiver)) or self._new_path(sender, receiver)
         for arrival, copy in path.carry(data, self.now):
@@ -219,7 +221,7 @@ class _Fabric:
         conditions = self._conditions.overridden(sender.overrides, receiver.overrides)
         capped_by_receiver = receiver.overrides.get("bandwidth") == conditions.bandwidth
         bottleneck = receiver.downlink if capped_by_receiver else sender.uplink
-        path = self._paths[sender, receiver] = Path(conditions, bottleneck, self._chance)
+        path = self._paths[sender, receiver] = Path(conditions, bottleneck, self._rng)
         return path
 
     def _free_address(self, host: str | None, port: int) -> Address:
@@ -232,13 +234,13 @@ class _Fabric:
 
 
 class _VirtualSocket:
-    def __init__(self, fabric: _Fabric, address: Address) -> None:
+    def __init__(self, switch: _Switch, address: Address) -> None:
         self.address = address
         self.closed = False
         self.overrides: dict[str, float] = {}
         self.aliases: dict[Address, Address] = {}
         self.uplink, self.downlink = Bottleneck(), Bottleneck()
-        self._fabric = fabric
+        self._switch = switch
         self._waiting: list[tuple[float, int, bytes, Address]] = []
         self._order = itertools.count()
 
@@ -248,10 +250,10 @@ class _VirtualSocket:
 
     def send(self, data: bytes, to: Address) -> None:
         if not self.closed:
-            self._fabric.carry(bytes(data), self, to)
+            self._switch.carry(bytes(data), self, to)
 
     def broadcast(self, data: bytes, port: int) -> None:
-        for socket in self._fabric.on_port(port):
+        for socket in self._switch.on_port(port):
             self.send(data, socket.address)
 
     def deliver(self, arrival: float, data: bytes, source: Address) -> None:
@@ -261,7 +263,7 @@ class _VirtualSocket:
             )
 
     def receive(self) -> list[tuple[bytes, Address]]:
-        waiting, now = self._waiting, self._fabric.now + _CLOCK_SLACK_SECONDS
+        waiting, now = self._waiting, self._switch.now + _CLOCK_SLACK_SECONDS
         arrived: list[tuple[bytes, Address]] = []
         while waiting and waiting[0][0] <= now and len(arrived) < MAX_DATAGRAMS_PER_READ:
             arrived.append(heapq.heappop(waiting)[2:])
@@ -271,4 +273,4 @@ class _VirtualSocket:
         if not self.closed:
             self.closed = True
             self._waiting.clear()
-            self._fabric.detach(self)
+            self._switch.detach(self)

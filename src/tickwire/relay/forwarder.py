@@ -83,7 +83,7 @@ class Forwarder:
     def handle(self, arrived: Iterable[Datagram], now: float) -> list[Datagram]:
         """Call it at least once a second, even with nothing."""
         if now >= self._renew_at:
-            self._tidy(now)
+            self._renew_and_expire(now)
         answers: list[Datagram] = []
         out: list[Datagram] = []
         member_at, size = self.rooms.by_address.get, 0
@@ -102,7 +102,7 @@ class Forwarder:
         self.forwarded_bytes += size
         return out + answers if answers else out
 
-    def farewells(self) -> list[Datagram]:
+    def stop_notices(self) -> list[Datagram]:
         """Tells every member that the relay is stopping, so that they move without waiting for silence."""
         members = self.rooms.by_address.values()
         return [(packets.encode(Refusal(each.nonce, Reason.stopping)), each.address) for each in members]
@@ -125,7 +125,7 @@ class Forwarder:
             case Leave(nonce) if sender and nonce == sender.nonce:
                 self.rooms.remove(sender)
             case Leave() if not sender:
-                pass  # Another copy of a goodbye.
+                pass  # Another copy of its Leave.
             case None if data.startswith(packets.DATA):
                 self.drops["no_receiver" if sender else "stranger"] += 1
             case _:
@@ -175,7 +175,7 @@ class Forwarder:
         self.refusals[reason.name] += 1
         return Refusal(nonce, reason)
 
-    def _tidy(self, now: float) -> None:
+    def _renew_and_expire(self, now: float) -> None:
         self._renew_at = now + 1 / _WINDOWS_PER_SECOND
         self._joins.renew()
         self._challenges.renew()

@@ -1,4 +1,4 @@
-"""A member's standing with one relay. Sans-IO."""
+"""A member's link to one relay. Sans-IO."""
 
 import math
 
@@ -17,7 +17,7 @@ _QUIET_SECONDS = 0.5
 _RETRY_SECONDS = 0.2
 _REFUSED_RETRY_SECONDS = 1.0
 # An address that has never answered may be no relay at all, so it soon gets little.
-_EAGER_SECONDS = 5.0
+_FAST_RETRY_PERIOD_SECONDS = 5.0
 _UNANSWERED_RETRY_SECONDS = 1.0
 
 
@@ -66,7 +66,7 @@ class Link:
             case Refusal(_, reason):
                 self.joined, self.refusal, self._challenged_at = False, reason, -math.inf
 
-    def question(self, hosting: bool, now: float) -> bytes | None:
+    def request(self, hosting: bool, now: float) -> bytes | None:
         """The ping or the request to join, if one is due."""
         if now - self._asked_at < self._interval(now):
             return None
@@ -78,11 +78,15 @@ class Link:
 
     def leave(self) -> list[tuple[bytes, Address]]:
         self.stand_by()
-        return [(packets.encode(packets.Leave(self.nonce)), self.address)] * packets.FAREWELL_COPIES
+        return [(packets.encode(packets.Leave(self.nonce)), self.address)] * packets.CLOSE_COPIES
 
     def _interval(self, now: float) -> float:
         if self.refusal:
             return _REFUSED_RETRY_SECONDS
         if self.joined and now - self.heard_at < _QUIET_SECONDS:
             return _PING_SECONDS
-        return _RETRY_SECONDS if now - self._unanswered_since < _EAGER_SECONDS else _UNANSWERED_RETRY_SECONDS
+        return (
+            _RETRY_SECONDS
+            if now - self._unanswered_since < _FAST_RETRY_PERIOD_SECONDS
+            else _UNANSWERED_RETRY_SECONDS
+        )

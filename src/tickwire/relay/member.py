@@ -72,7 +72,7 @@ class RoomMember:
             self._add_link(address, grant)
         self._given = len(self._links)
         self._routes: dict[bytes, _Route] = {}
-        self._home: Link | None = None
+        self._preferred: Link | None = None
         self._sought = seeking
         self._held: deque[bytes] = deque(maxlen=MAX_HELD_DATAGRAMS)
         self._outbox: list[tuple[bytes, Address]] = []
@@ -114,12 +114,12 @@ class RoomMember:
 
     def send(self, payload: bytes, peer: bytes) -> None:
         datagram, route = DATA + peer + payload, self._routes.get(peer)
-        if route and self._is_sound(route):
+        if route and self._is_alive(route):
             self._outbox.append((datagram, route.link.address))
-            if self._home and route.link is not self._home and self._now >= route.offer_at:
+            if self._preferred and route.link is not self._preferred and self._now >= route.offer_at:
                 # A copy through the preferred relay, so that the two move there if both can reach it.
                 route.offer_at = self._now + _OFFER_SECONDS
-                self._outbox.append((datagram, self._home.address))
+                self._outbox.append((datagram, self._preferred.address))
             return
         self._searched_at = self._now
         if self._up_at is None:
@@ -130,18 +130,18 @@ class RoomMember:
                 if peer == self._sought and not route and (successor := self._successor_on(link)):
                     self._outbox.append((DATA + successor + payload, link.address))
 
-    def tend(self) -> None:
+    def update(self) -> None:
         """Joins, pings and leaves relays as they are needed."""
         now = self._now
-        self._home = next((link for link in self._links.values() if link.is_up(now)), None)
-        if self._home:
-            self._home.needed_at = self._up_at = now
+        self._preferred = next((link for link in self._links.values() if link.is_up(now)), None)
+        if self._preferred:
+            self._preferred.needed_at = self._up_at = now
         else:
             self._searched_at = now
         for link in self._links.values():
             if now - max(link.needed_at, self._searched_at) < _LINGER_SECONDS:
-                if question := link.question(self.hosting, now):
-                    self._outbox.append((question, link.address))
+                if request := link.request(self.hosting, now):
+                    self._outbox.append((request, link.address))
             elif link.joined:
                 self._outbox += link.leave()
 
@@ -154,7 +154,7 @@ class RoomMember:
         outbox, self._outbox = self._outbox, []
         return outbox
 
-    def _is_sound(self, route: _Route) -> bool:
+    def _is_alive(self, route: _Route) -> bool:
         return self._now - route.heard_at < SILENCE_SECONDS and route.link.is_up(self._now)
 
     def _learn(self, sender: bytes, link: Link) -> None:
@@ -163,7 +163,7 @@ class RoomMember:
             if len(self._routes) >= MAX_ROUTES:
                 del self._routes[min(self._routes, key=lambda peer: self._routes[peer].heard_at)]
             self._routes[sender] = _Route(link, self._now)
-        elif route.link is link or not self._is_sound(route) or self._rank(link) < self._rank(route.link):
+        elif route.link is link or not self._is_alive(route) or self._rank(link) < self._rank(route.link):
             route.link, route.heard_at = link, self._now
 
     def _successor_on(self, link: Link) -> bytes | None:
@@ -176,24 +176,24 @@ class RoomMember:
 
     def _challenged(self, link: Link, challenge: Challenge) -> None:
         """A relay holds a member at one address, so joins by its IPv4 and its IPv6 would undo each other."""
-        twins = [
+        aliases = [
             each for each in self._links.values() if each is not link and each.relay_id == challenge.relay
         ]
-        if any(twin.is_up_or_joining(self._now) for twin in twins):
+        if any(alias.is_up_or_joining(self._now) for alias in aliases):
             link.stand_by()
             return
-        for twin in twins:
-            twin.stand_by()
+        for alias in aliases:
+            alias.stand_by()
         link.receive(challenge, self._now)
 
     def _welcomed(self, link: Link, welcome: Welcome) -> None:
         self._outbox += [(datagram, link.address) for datagram in self._held]
         self._held.clear()
         for address in welcome.referrals:
-            if address not in self._links and self._make_room():
+            if address not in self._links and self._free_a_link():
                 self._add_link(address, link.grant)
 
-    def _make_room(self) -> bool:
+    def _free_a_link(self) -> bool:
         referred = list(self._links.values())[self._given :]
         if len(referred) < MAX_REFERRED_LINKS:
             return True
@@ -211,11 +211,11 @@ class RoomMember:
         links = self._links.values()
         late = self._now > _GIVE_UP_SECONDS
         if self._up_at is None and (late or all(link.refusal for link in links)):
-            return self._trouble()
+            return self._problem()
         if late and self._sought and any(link.refusal for link in links):
-            return self._trouble()
+            return self._problem()
         if self._now - (self._up_at or 0) > _ALONE_GIVE_UP_SECONDS:
-            return self._trouble()
+            return self._problem()
         if late and self._sought:
             return (
                 "the relay answers, but the host of this invite is not there. The match may be over, or its "
@@ -226,9 +226,9 @@ class RoomMember:
     @property
     def outage(self) -> str | None:
         """Why no relay has been usable for some seconds, whoever has been heard before."""
-        return self._trouble() if self._now - (self._up_at or 0) > _GIVE_UP_SECONDS else None
+        return self._problem() if self._now - (self._up_at or 0) > _GIVE_UP_SECONDS else None
 
-    def _trouble(self) -> str:
+    def _problem(self) -> str:
         for link in self._links.values():
             if link.refusal:
                 return f"the relay at {format_address(link.address)} {_REFUSALS[link.refusal]}."

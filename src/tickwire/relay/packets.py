@@ -28,10 +28,10 @@ DATA_HEADER_BYTES = len(DATA) + MEMBER_BYTES
 
 # What fits every path on the internet. The transport leaves room in it for the header of DATA.
 MAX_DATAGRAM_BYTES = 1200
-# A ping is padded to this, so that no answer to an unproven address is larger than its question.
+# A ping is padded to this, so that no answer to an unproven address is larger than its request.
 PING_BYTES = 64
-# Goodbyes are not acknowledged. If all copies are lost, the other side notices the silence.
-FAREWELL_COPIES = 3
+# Leave and a stop notice are not acknowledged. If all copies are lost, the other side notices the silence.
+CLOSE_COPIES = 3
 # Other relays of the fleet that one answer names.
 MAX_REFERRALS = 4
 

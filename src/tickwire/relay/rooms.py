@@ -16,8 +16,8 @@ log = logging.getLogger("tickwire.relay")
 
 # So that a member who floods cannot silence the rest of its own room.
 _MEMBER_SHARE = 0.75
-# Datagrams are paid for in small lots, which keeps the clock and the buckets off the forwarding path.
-_LOT = 8
+# Datagrams are paid for in small batches, which keeps the clock and the buckets off the forwarding path.
+_CREDIT_BATCH = 8
 _BURST_SECONDS = 0.5
 
 
@@ -55,8 +55,8 @@ class Member:
     hosting: bool = False
 
     def buy_credit(self, now: float) -> bool:
-        if self.allowance.take(now, _LOT) and self.room.allowance.take(now, _LOT):
-            self.credit = _LOT
+        if self.allowance.take(now, _CREDIT_BATCH) and self.room.allowance.take(now, _CREDIT_BATCH):
+            self.credit = _CREDIT_BATCH
         return self.credit > 0
 
 
@@ -84,7 +84,7 @@ class Rooms:
         if member:
             if origin != origin_of(member.address) and self._peers_of[origin] >= self._limits.address_peers:
                 return Reason.peers
-            self._unseat(member)
+            self._forget_address(member)
             member.address, member.nonce, member.heard_at = address, nonce, now
         elif refusal := self._refusal(room, origin):
             return refusal
@@ -98,7 +98,7 @@ class Rooms:
 
     def remove(self, member: Member) -> None:
         room = member.room
-        self._unseat(member)
+        self._forget_address(member)
         del room.members[member.header]
         if room.host == member.id:
             room.host = next((each.id for each in room.members.values() if each.hosting), None)
@@ -132,7 +132,7 @@ class Rooms:
             self._directory.opened(room_id)
         return room
 
-    def _unseat(self, member: Member) -> None:
+    def _forget_address(self, member: Member) -> None:
         del self.by_address[member.address]
         _count_down(self._peers_of, origin_of(member.address))
 
@@ -144,7 +144,7 @@ def origin_of(address: Address) -> str:
 
 
 def _allowance(rate: float) -> TokenBucket:
-    return TokenBucket(rate, max(rate * _BURST_SECONDS, 4 * _LOT), -math.inf)
+    return TokenBucket(rate, max(rate * _BURST_SECONDS, 4 * _CREDIT_BATCH), -math.inf)
 
 
 def _count_down(counts: Counter[str], origin: str) -> None:

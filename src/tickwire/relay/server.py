@@ -6,7 +6,7 @@ from collections.abc import Callable
 from tickwire.net import Medium, Socket
 from tickwire.net.udp import UdpSocket
 from tickwire.relay.forwarder import Forwarder
-from tickwire.relay.packets import FAREWELL_COPIES
+from tickwire.relay.packets import CLOSE_COPIES
 from tickwire.relay.rooms import log
 
 # Bounds how late a request to stop is noticed.
@@ -40,11 +40,11 @@ class RelayServer:
 
     def close(self) -> None:
         self.update()
-        farewells = self.forwarder.farewells()
-        for datagram, destination in farewells * FAREWELL_COPIES:
+        stop_notices = self.forwarder.stop_notices()
+        for datagram, destination in stop_notices * CLOSE_COPIES:
             self._socket.send(datagram, destination)
         self._socket.close()
-        log.info("stopped; told %d peers in %d rooms to move", len(farewells), len(self.forwarder.rooms))
+        log.info("stopped; told %d peers in %d rooms to move", len(stop_notices), len(self.forwarder.rooms))
 
     def _report(self) -> None:
         """One line for a minute in which anything happened, so that no flood can fill the log."""
@@ -52,7 +52,7 @@ class RelayServer:
         totals = Counter({"forwarded": forwarder.forwarded})
         totals.update({f"dropped_{reason}": count for reason, count in forwarder.drops.items()})
         totals.update({f"refused_{reason}": count for reason, count in forwarder.refusals.items()})
-        news, self._reported = totals - self._reported, totals
-        if news:
-            counts = " ".join(f"{name}={count}" for name, count in news.items())
+        changes, self._reported = totals - self._reported, totals
+        if changes:
+            counts = " ".join(f"{name}={count}" for name, count in changes.items())
             log.info("rooms=%d peers=%d %s", len(forwarder.rooms), len(forwarder.rooms.by_address), counts)

@@ -69,7 +69,7 @@ class Tunnel:
         self._resolved = bool(relays)
         self._sent_directly_at = -math.inf
         self._warned = False
-        self.member.tend()
+        self.member.update()
         self._flush()
 
     @property
@@ -110,7 +110,7 @@ class Tunnel:
                 arrived.append((datagram, source))
             elif unwrapped := self.member.receive(datagram, source):
                 arrived.append((unwrapped[0], member_address(unwrapped[1])))
-        self.member.tend()
+        self.member.update()
         self._flush()
         self._warn_of_outage()
         return arrived

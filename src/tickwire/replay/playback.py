@@ -8,7 +8,7 @@ from tickwire.model.declaration import spec_of
 from tickwire.replay.keyframes import LEAST_SPACING_TICKS, Keyframes
 from tickwire.replay.reader import Recording
 from tickwire.replay.records import shorten
-from tickwire.replay.run import Run
+from tickwire.replay.runner import Runner
 from tickwire.sim.checkpoint import Checkpoint
 from tickwire.state import checksum
 
@@ -36,13 +36,13 @@ class Replay(Generic[G]):
     @property
     def game(self) -> G:
         """The state after `tick` ticks. It may be a new object after any `seek`."""
-        game: G = self._run.world.game
+        game: G = self._runner.world.game
         return game
 
     @property
     def tick(self) -> int:
         """The ticks run so far, counted as `session.tick` is."""
-        return self._run.world.tick
+        return self._runner.world.tick
 
     def seek(self, tick: int) -> G:
         """Moves to the state after `tick` ticks and returns it. Raises StepError if the game raises."""
@@ -51,29 +51,29 @@ class Replay(Generic[G]):
                 f"seek takes a whole number from {self.first_tick} to {self.ticks} in this replay, not {tick!r}"
             )
         origin = self._recording.origin(tick)
-        on_the_way = self._resumable and origin <= self._run.start.tick and self.tick <= tick
+        on_the_way = self._resumable and origin <= self._runner.start.tick and self.tick <= tick
         worth_a_jump = self.tick + LEAST_SPACING_TICKS if on_the_way else origin
         keyframe = self._keyframes and self._keyframes.latest(after=worth_a_jump, up_to=tick)
         if keyframe or not on_the_way:
             self._start_at(keyframe or self._recording.checkpoint(origin))
         # The match never restored the game at a keyframe, and a restored set or physics space may behave
         # unlike its original. So what comes of a keyframe counts only if a recorded checksum bears it out.
-        if self._run.start.tick != origin and not self._reach_and_confirm(tick):
+        if self._runner.start.tick != origin and not self._reach_and_confirm(tick):
             self._start_at(self._recording.checkpoint(origin))
         self._play_to(tick)
         return self.game
 
     def _start_at(self, checkpoint: Checkpoint) -> None:
-        self._run = Run(self._recording, self._spec, checkpoint)
-        self._scout: Run | None = None
+        self._runner = Runner(self._recording, self._spec, checkpoint)
+        self._lookahead: Runner | None = None
         self._resumable = True
 
     def _play_to(self, tick: int) -> None:
         self._resumable = False  # and stays so if a tick is left half done
         while self.tick < tick:
-            self._run.step()
+            self._runner.step()
             if self._keyframes:
-                self._keyframes.offer(self._run.world)
+                self._keyframes.offer(self._runner.world)
         self._resumable = True
 
     def _reach_and_confirm(self, tick: int) -> bool:
@@ -85,17 +85,21 @@ class Replay(Generic[G]):
             return False
         try:
             self._play_to(tick)
-            witness = self._run if checked_tick < tick else self._scout_past(checked_tick)
-            confirmed = shorten(checksum(witness.world.game)) == digest
+            checked = self._runner if checked_tick < tick else self._look_past(checked_tick)
+            confirmed = shorten(checksum(checked.world.game)) == digest
         except StepError:
             confirmed = False
         if not confirmed:
             self._keyframes = None
         return confirmed
 
-    def _scout_past(self, checked_tick: int) -> Run:
+    def _look_past(self, checked_tick: int) -> Runner:
         """A second copy runs ahead to the next checksum. Two copies restored from one keyframe agree."""
-        scout, self._scout = self._scout or Run(self._recording, self._spec, self._run.start), None
-        scout.play_to(checked_tick + 1)
-        self._scout = scout
-        return scout
+        lookahead, self._lookahead = (
+            self._lookahead or Runner(self._recording, self._spec, self._runner.start),
+            None,
+        )
+        while lookahead.world.tick <= checked_tick:
+            lookahead.step()
+        self._lookahead = lookahead
+        return lookahead

@@ -15,7 +15,7 @@ from tickwire.base.text import printable
 from tickwire.model.declaration import GameSpec
 from tickwire.replay import records
 from tickwire.replay.blocks import damaged, read_records
-from tickwire.replay.records import MAX_TICKS, Check, End, Stretch, Title
+from tickwire.replay.records import MAX_TICKS, Check, End, ReplayHeader, TickBatch
 from tickwire.sim.checkpoint import MAX_FIRST_TICK, Checkpoint, TickInput
 
 _NO_INPUT = TickInput()
@@ -27,15 +27,15 @@ class Recording:
 
     def __init__(self, encoded: Iterable[bytes]) -> None:
         remaining = iter(encoded)
-        self.title, self.first = _read_opening(remaining)
+        self.header, self.first = _read_opening(remaining)
         self.ticks = self.first.tick
         self.reason: str | None = None
         self.checked_ticks = array("q")
         self.short_digests = array("H")
-        # Stretches and repairs stay encoded, at as little as a twentieth of the memory, until they are needed.
+        # Batches and repairs stay encoded, at as little as a twentieth of the memory, until they are needed.
         self._repairs: dict[int, bytes] = {}
-        self._stretches: list[bytes] = []
-        self._stretch_starts = array("q")
+        self._batches: list[bytes] = []
+        self._batch_starts = array("q")
         for data in remaining:
             self._add(data)
         self.repairs = sorted(tick for tick in self._repairs if self.first.tick <= tick <= self.ticks)
@@ -53,24 +53,24 @@ class Recording:
 
     def require_game(self, spec: GameSpec) -> None:
         """Raises FormatError unless the match was played with these declarations."""
-        recorded = Identity(MATCH_MODE, *astuple(self.title))
+        recorded = Identity(MATCH_MODE, *astuple(self.header))
         if problem := spec.identity().mismatch(
             recorded, "the replay", "Open it with the code that recorded it."
         ):
             raise FormatError(problem)
 
     def tick_inputs(self, start: int | None = None) -> Iterator[TickInput]:
-        """The orders of each tick from `start` on, or from the first."""
+        """The tick input of each tick from `start` on, or from the first."""
         start = self.first.tick if start is None else start
-        for index in range(max(bisect_right(self._stretch_starts, start) - 1, 0), len(self._stretches)):
-            stretch = self._stretch(index)
-            for offset in range(max(start - self._stretch_starts[index], 0), stretch.count):
-                yield stretch.tick_inputs.get(offset, _NO_INPUT)
+        for index in range(max(bisect_right(self._batch_starts, start) - 1, 0), len(self._batches)):
+            batch = self._batch(index)
+            for offset in range(max(start - self._batch_starts[index], 0), batch.count):
+                yield batch.tick_inputs.get(offset, _NO_INPUT)
 
     def checks(self) -> Iterator[Check]:
         """In order. Together they cover `checked_ticks`."""
-        for index in range(len(self._stretches)):
-            yield from self._stretch(index).checks
+        for index in range(len(self._batches)):
+            yield from self._batch(index).checks
 
     def origin(self, tick: int) -> int:
         """The tick of the last checkpoint, at or before `tick`, from which the match itself played on."""
@@ -89,16 +89,16 @@ class Recording:
             return None
         return self.checked_ticks[index], self.short_digests[index]
 
-    def _stretch(self, index: int) -> Stretch:
-        stretch = records.decode(self._stretches[index])
-        assert isinstance(stretch, Stretch)
-        return stretch
+    def _batch(self, index: int) -> TickBatch:
+        batch = records.decode(self._batches[index])
+        assert isinstance(batch, TickBatch)
+        return batch
 
     def _add(self, data: bytes) -> None:
         match records.decode(data) if self.reason is None else None:
-            case Stretch(count, _, checks):
-                self._stretches.append(data)
-                self._stretch_starts.append(self.ticks)
+            case TickBatch(count, _, checks):
+                self._batches.append(data)
+                self._batch_starts.append(self.ticks)
                 self.ticks += count
                 if self.ticks - self.first.tick > MAX_TICKS:
                     raise FormatError(f"the replay is too long: it passes the limit of {MAX_TICKS:,} ticks")
@@ -120,17 +120,17 @@ class Recording:
         self.short_digests.extend(struct.unpack(f"<{len(ticks)}H", check.short_digests))
 
 
-def _read_opening(encoded: Iterator[bytes]) -> tuple[Title, Checkpoint]:
+def _read_opening(encoded: Iterator[bytes]) -> tuple[ReplayHeader, Checkpoint]:
     match [records.decode(data) for _, data in zip(range(2), encoded, strict=False)]:
-        case [Title() as title, Checkpoint() as first] if first.tick <= MAX_FIRST_TICK:
-            return title, first
-        case [Title(), End(reason)]:
+        case [ReplayHeader() as header, Checkpoint() as first] if first.tick <= MAX_FIRST_TICK:
+            return header, first
+        case [ReplayHeader(), End(reason)]:
             raise FormatError(
                 f"the replay holds no match: it ended ({printable(reason, _SHOWN_CHARS)}) before it started"
             )
-        case [] | [Title()]:
+        case [] | [ReplayHeader()]:
             raise FormatError(
                 "the replay is truncated: it ends before the match starts. "
                 "Get a whole copy, or wait for the start if it is being recorded."
             )
-    raise damaged("it does not open with a title and a first checkpoint")
+    raise damaged("it does not open with a header and a first checkpoint")

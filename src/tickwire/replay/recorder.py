@@ -9,12 +9,12 @@ from tickwire.base.errors import EndReason
 from tickwire.model.declaration import GameSpec
 from tickwire.replay import records
 from tickwire.replay.blocks import HEADER, BlockWriter
-from tickwire.replay.records import MAX_STRETCH_TICKS, MAX_TICKS, Check, End, Record, Stretch, Title
+from tickwire.replay.records import MAX_BATCH_TICKS, MAX_TICKS, Check, End, Record, ReplayHeader, TickBatch
 from tickwire.sim.checkpoint import Checkpoint, TickInput
 from tickwire.sim.digests import combine
 
-# A stretch is written early once its commands take this much, so that it never nears its limit.
-_FULL_STRETCH_BYTES = 64 << 10
+# A batch is written early once its commands take this much, so that it never nears its limit.
+_FULL_BATCH_BYTES = 64 << 10
 _NO_INPUT = TickInput()
 
 _log = logging.getLogger("tickwire")
@@ -30,30 +30,30 @@ class Recorder:
         self._unwritten_first: Checkpoint | None = None
         self._first_tick = self._next_tick = 0
         self._last_checked_tick = -1
-        self._ticks_per_stretch = 1
-        self._start_stretch()
-        self._write(Title.of(spec))
+        self._ticks_per_batch = 1
+        self._start_batch()
+        self._write(ReplayHeader(spec.game_class.__name__, spec.version, spec.fingerprint))
 
     def begin(self, first: Checkpoint) -> None:
         """Until a tick is recorded another may replace it, as when the host changes during a join."""
         self._first_tick = self._next_tick = first.tick
         self._last_checked_tick = first.tick - 1
-        self._ticks_per_stretch = min(max(first.tick_rate // 2, 1), MAX_STRETCH_TICKS)
+        self._ticks_per_batch = min(max(first.tick_rate // 2, 1), MAX_BATCH_TICKS)
         self._unwritten_first = first
 
     def tick(self, tick_input: TickInput) -> None:
         """The next confirmed tick, just before it runs."""
         self._write_first()
         if self._next_tick - self._first_tick == MAX_TICKS:
-            self._end_stretch()
+            self._end_batch()
             self._give_up()
         if tick_input != _NO_INPUT:
             self._tick_inputs[self._count] = tick_input
             self._payload_bytes += sum(len(payload) for _, payload in tick_input.payloads)
         self._count += 1
         self._next_tick += 1
-        if self._count == self._ticks_per_stretch or self._payload_bytes >= _FULL_STRETCH_BYTES:
-            self._end_stretch()
+        if self._count == self._ticks_per_batch or self._payload_bytes >= _FULL_BATCH_BYTES:
+            self._end_batch()
 
     def checked(self, digests: Sequence[tuple[int, int]], agreed: int | None) -> None:
         """(tick, checksum after it) pairs, ascending. `agreed` is their combination, if all confirmed it.
@@ -61,8 +61,8 @@ class Recorder:
         Ticks that are not in the replay, or not after the last one checked, are passed over.
         """
         fresh = [pair for pair in digests if self._last_checked_tick < pair[0] < self._next_tick]
-        for start in range(0, len(fresh), MAX_STRETCH_TICKS):
-            part = fresh[start : start + MAX_STRETCH_TICKS]
+        for start in range(0, len(fresh), MAX_BATCH_TICKS):
+            part = fresh[start : start + MAX_BATCH_TICKS]
             ticks = [self._last_checked_tick, *(tick for tick, _ in part)]
             self._checks.append(
                 Check(
@@ -73,8 +73,8 @@ class Recorder:
                 )
             )
             self._last_checked_tick = ticks[-1]
-            if len(self._checks) == MAX_STRETCH_TICKS:
-                self._end_stretch()
+            if len(self._checks) == MAX_BATCH_TICKS:
+                self._end_batch()
 
     def repaired(self, checkpoint: Checkpoint) -> None:
         """A repair's winning state, before or after the tick that it belongs to."""
@@ -83,7 +83,7 @@ class Recorder:
 
     def finish(self, reason: EndReason) -> None:
         self._write_first()
-        self._end_stretch()
+        self._end_batch()
         self._write(End(str(reason)))
         self._stopped = True
 
@@ -97,15 +97,15 @@ class Recorder:
             self._write(self._unwritten_first)
             self._unwritten_first = None
 
-    def _start_stretch(self) -> None:
+    def _start_batch(self) -> None:
         self._count = self._payload_bytes = 0
         self._tick_inputs: dict[int, TickInput] = {}
         self._checks: list[Check] = []
 
-    def _end_stretch(self) -> None:
+    def _end_batch(self) -> None:
         if self._count or self._checks:
-            self._write(Stretch(self._count, self._tick_inputs, self._checks))
-        self._start_stretch()
+            self._write(TickBatch(self._count, self._tick_inputs, self._checks))
+        self._start_batch()
 
     def _write(self, record: Record) -> None:
         if self._stopped:

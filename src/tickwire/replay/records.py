@@ -5,30 +5,25 @@ from typing import Annotated, Any
 import msgspec
 
 from tickwire.base.decoding import Decoder
-from tickwire.model.declaration import GameSpec
 from tickwire.replay.blocks import damaged, too_large
 from tickwire.sim.checkpoint import Checkpoint, TickInput
 
 # Six days at 30 ticks a second. A reader holds ten bytes for each checked tick.
 MAX_TICKS = 1 << 24
-# Half a second at the highest tick rate. It also bounds the ticks of a check, and the checks of a stretch.
-MAX_STRETCH_TICKS = 1024
+# Half a second at the highest tick rate. It also bounds the ticks of a check, and the checks of a batch.
+MAX_BATCH_TICKS = 1024
 # One tick on which thirty players each land a command of the largest size. Decoded, it takes many times more.
-MAX_STRETCH_BYTES = 32 << 20
+MAX_BATCH_BYTES = 32 << 20
 
-_BOUNDED = msgspec.Meta(max_length=MAX_STRETCH_TICKS)
+_BOUNDED = msgspec.Meta(max_length=MAX_BATCH_TICKS)
 
 
-class Title(msgspec.Struct, frozen=True, array_like=True):
+class ReplayHeader(msgspec.Struct, frozen=True, array_like=True):
     """Which game was played. It is only ever compared with the class that the caller brings."""
 
     game: str
     version: str
     declarations: bytes
-
-    @classmethod
-    def of(cls, spec: GameSpec) -> "Title":
-        return cls(spec.game_class.__name__, spec.version, spec.fingerprint)
 
 
 class Check(msgspec.Struct, frozen=True, array_like=True):
@@ -41,10 +36,10 @@ class Check(msgspec.Struct, frozen=True, array_like=True):
     agreed: bool
 
 
-class Stretch(msgspec.Struct, frozen=True, array_like=True):
-    """The next `count` ticks, and the checks that came in meanwhile. Ticks without orders are left out."""
+class TickBatch(msgspec.Struct, frozen=True, array_like=True):
+    """The next `count` ticks, and the checks that came in meanwhile. Ticks without tick input are left out."""
 
-    count: Annotated[int, msgspec.Meta(ge=0, le=MAX_STRETCH_TICKS)]
+    count: Annotated[int, msgspec.Meta(ge=0, le=MAX_BATCH_TICKS)]
     tick_inputs: Annotated[dict[int, TickInput], _BOUNDED]
     checks: Annotated[list[Check], _BOUNDED]
 
@@ -54,9 +49,9 @@ class End(msgspec.Struct, frozen=True, array_like=True):
     reason: str
 
 
-Record = Title | Checkpoint | Stretch | End
+Record = ReplayHeader | Checkpoint | TickBatch | End
 
-_LETTERS: dict[type, bytes] = {Title: b"T", Checkpoint: b"C", Stretch: b"S", End: b"E"}
+_LETTERS: dict[type, bytes] = {ReplayHeader: b"T", Checkpoint: b"C", TickBatch: b"S", End: b"E"}
 _KINDS: dict[bytes, Any] = {letter: kind for kind, letter in _LETTERS.items()}
 _DECODERS = {kind: Decoder[Record](kind, lambda _: damaged("a record is malformed")) for kind in _LETTERS}
 
@@ -70,7 +65,7 @@ def encode(record: Record) -> bytes:
 
 
 def is_oversized(data: bytes) -> bool:
-    return len(data) > MAX_STRETCH_BYTES and _KINDS.get(data[:1]) is not Checkpoint
+    return len(data) > MAX_BATCH_BYTES and _KINDS.get(data[:1]) is not Checkpoint
 
 
 def decode(data: bytes) -> Record:
@@ -80,5 +75,5 @@ def decode(data: bytes) -> Record:
     if kind is Checkpoint:
         return Checkpoint.decode(data[1:])
     if is_oversized(data):
-        raise too_large("a stretch of ticks", MAX_STRETCH_BYTES)
+        raise too_large("a batch of ticks", MAX_BATCH_BYTES)
     return _DECODERS[kind](data[1:])

@@ -8,13 +8,13 @@ from tickwire.model.commands import is_input
 from tickwire.model.declaration import GameSpec
 from tickwire.replay.reader import Recording
 from tickwire.replay.records import shorten
-from tickwire.replay.run import Run
+from tickwire.replay.runner import Runner
 from tickwire.sim.digests import combine
 from tickwire.state import checksum
 
 
 @dataclass
-class Verdict:
+class Verification:
     """Ticks are `tick.number`s. What went wrong did so after `last_equal_tick`, by `differing_tick` at the latest."""
 
     last_equal_tick: int | None = None
@@ -26,38 +26,40 @@ class Verdict:
     checksum: int | None = None
 
 
-def verify(recording: Recording, spec: GameSpec, on_tick: Callable[[], object] = lambda: None) -> Verdict:
+def verify(
+    recording: Recording, spec: GameSpec, on_tick: Callable[[], object] = lambda: None
+) -> Verification:
     recording.require_game(spec)
-    run, verdict = Run(recording, spec, recording.checkpoint(recording.first.tick)), Verdict()
+    runner, verification = Runner(recording, spec, recording.checkpoint(recording.first.tick)), Verification()
 
     def play_to(tick: int) -> int:
-        while run.world.tick < tick:
-            run.step()
+        while runner.world.tick < tick:
+            runner.step()
             on_tick()
-        return checksum(run.world.game)
+        return checksum(runner.world.game)
 
     recorded = zip(recording.checked_ticks, recording.short_digests, strict=True)
     try:
         for check in recording.checks():
-            equal_before = verdict.last_equal_tick
+            equal_before = verification.last_equal_tick
             digests = []
             for _ in check.gaps:
                 tick, short_digest = next(recorded)
                 digests.append((tick, play_to(tick + 1)))
                 if shorten(digests[-1][1]) != short_digest:
-                    return Verdict(verdict.last_equal_tick, tick, check.agreed)
-                verdict.last_equal_tick = tick
+                    return Verification(verification.last_equal_tick, tick, check.agreed)
+                verification.last_equal_tick = tick
             if combine(digests) != check.combined:
                 # A wrong checksum has the right 16 bits once in 65,536 times. Any of these ticks may be it.
-                return Verdict(equal_before, verdict.last_equal_tick, check.agreed)
-        verdict.checksum = play_to(recording.ticks)
+                return Verification(equal_before, verification.last_equal_tick, check.agreed)
+        verification.checksum = play_to(recording.ticks)
     except StepError as error:
-        verdict.error = error
+        verification.error = error
     except SystemExit as exit_:
         # Left alone, a game's `sys.exit()` would end the check with the status of a pass.
-        tick = run.world.tick
+        tick = runner.world.tick
         sent = next(recording.tick_inputs(tick)).payloads
         commands = tuple((player, spec.decode(data)) for player, data in sent if not is_input(data))
-        verdict.error = StepError(tick, commands)
-        verdict.error.__cause__ = exit_
-    return verdict
+        verification.error = StepError(tick, commands)
+        verification.error.__cause__ = exit_
+    return verification

@@ -40,7 +40,7 @@ class LaneChannel:
         self._flush()
         return True
 
-    def send_aside(self, message: bytes) -> None:
+    def send_bulk(self, message: bytes) -> None:
         self.connection.send_bulk(message)
 
     def send_latest(self, message: bytes) -> None:

@@ -41,7 +41,7 @@ class Discovery:
         spec = spec_of(game)
         self._identities = [spec.identity(mode) for mode in (MATCH_MODE, SNAPSHOT_MODE)]
         self._medium = medium_of(network)
-        self._socket = self._medium.overhear(DISCOVERY_PORT)
+        self._socket = self._medium.open_broadcast(DISCOVERY_PORT)
         self._medium.claim(self, self._socket)
         self._heard: dict[bytes, tuple[FoundMatch, float]] = {}
 

@@ -14,8 +14,8 @@ from tickwire.sim.tick import run_tick
 from tickwire.snapshot.client_state import ClientState
 from tickwire.snapshot.delta import DeltaCodec
 from tickwire.snapshot.frames import Frame, SharedEncoder
+from tickwire.snapshot.interpolation import entities_in
 from tickwire.snapshot.messages import GAME_OVER, Channel, Emitted, Finished, Joined, Left, Welcome
-from tickwire.snapshot.pictures import entities_in
 from tickwire.snapshot.schema import Schema, Snapshot, entity_ids
 from tickwire.state import capture, restore
 

@@ -12,7 +12,7 @@ import numpy as np
 import xxhash
 
 from tickwire.snapshot.columns import Cells, Flags
-from tickwire.snapshot.schema import Kind, Snapshot, Table, take_rows
+from tickwire.snapshot.schema import EntityType, Snapshot, Table, take_rows
 
 # Entities of one class that are remembered out of view. Each costs a symbol in every frame.
 MAX_REMEMBERED = 256
@@ -23,7 +23,7 @@ MAX_AGE_TICKS = 4096
 MOVED, ARRIVED, LEFT, NEW = range(4)
 
 
-class Track(NamedTuple):
+class TrackedTable(NamedTuple):
     """One class's rows. `trend` is each cell's change in the frame, and `ages` the ticks since `events`."""
 
     table: Table
@@ -32,24 +32,28 @@ class Track(NamedTuple):
     ages: Cells
 
     @classmethod
-    def of_new(cls, kind: Kind, ids: Cells) -> "Track":
+    def of_new(cls, kind: EntityType, ids: Cells) -> "TrackedTable":
         table = kind.blank(ids)
         return cls(table, table.cells, np.full(len(ids), NEW, np.int64), np.zeros(len(ids), np.int64))
 
-    def take(self, rows: Cells | Flags) -> "Track":
-        return Track(self.table.take(rows), take_rows(self.trend, rows), self.events[rows], self.ages[rows])
+    def take(self, rows: Cells | Flags) -> "TrackedTable":
+        return TrackedTable(
+            self.table.take(rows), take_rows(self.trend, rows), self.events[rows], self.ages[rows]
+        )
 
-    def with_new(self, kind: Kind, ids: Cells) -> "Track":
+    def with_new(self, kind: EntityType, ids: Cells) -> "TrackedTable":
         """With blank rows for `ids` too."""
         if not len(ids):
             return self
-        new = Track.of_new(kind, ids)
+        new = TrackedTable.of_new(kind, ids)
         pairs = zip((*self.table, *self[1:]), (*new.table, *new[1:]), strict=True)
         parts: list[Any] = list(map(np.concatenate, pairs))
-        return Track(Table(*parts[:3]), *parts[3:]).take(parts[0].argsort(kind="stable"))
+        return TrackedTable(Table(*parts[:3]), *parts[3:]).take(parts[0].argsort(kind="stable"))
 
-    def after(self, elapsed: int, present: Flags, rows: Cells, changed: Table, remember: bool) -> "Track":
-        """The track `elapsed` ticks on, when `rows` have become `changed` and only `present` are in view."""
+    def after(
+        self, elapsed: int, present: Flags, rows: Cells, changed: Table, remember: bool
+    ) -> "TrackedTable":
+        """The table `elapsed` ticks on, when `rows` have become `changed` and only `present` are in view."""
         cells, blobs = self.table.cells.copy(), self.table.blobs.copy()
         cells[rows], blobs[rows] = changed.cells, changed.blobs
         trend = cells - self.table.cells
@@ -61,10 +65,10 @@ class Track(NamedTuple):
         crossed = (present != (self.events < LEFT)).nonzero()[0]
         if len(crossed):
             events[crossed], ages[crossed], trend[crossed] = np.where(present[crossed], ARRIVED, LEFT), 0, 0
-        track = Track(Table(self.table.ids, cells, blobs), trend, events, ages)
+        track = TrackedTable(Table(self.table.ids, cells, blobs), trend, events, ages)
         return track if present.all() else track._forgetting(present, MAX_REMEMBERED if remember else 0)
 
-    def _forgetting(self, present: Flags, room: int) -> "Track":
+    def _forgetting(self, present: Flags, room: int) -> "TrackedTable":
         absent = (~present & (self.ages < MAX_AGE_TICKS)).nonzero()[0]
         kept = present.copy()
         kept[absent[self.ages[absent].argsort(kind="stable")[:room]]] = True
@@ -74,7 +78,7 @@ class Track(NamedTuple):
 class Baseline:
     """`span` is the number of ticks that the trends cover."""
 
-    def __init__(self, tick: int, span: int, tracks: tuple[Track, ...]) -> None:
+    def __init__(self, tick: int, span: int, tracks: tuple[TrackedTable, ...]) -> None:
         self.tick = tick
         self.span = span
         self.tracks = tracks

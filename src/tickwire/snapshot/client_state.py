@@ -10,6 +10,7 @@ from tickwire.model.declaration import GameSpec
 from tickwire.model.inputs import InputQueue
 from tickwire.snapshot.frames import FrameSender, SharedEncoder
 from tickwire.snapshot.history import History
+from tickwire.snapshot.interpolation import Picture
 from tickwire.snapshot.messages import (
     USERFRAME,
     USERFRAME_WITHOUT_BASELINE,
@@ -18,7 +19,6 @@ from tickwire.snapshot.messages import (
     ModelHeld,
     read_from_client,
 )
-from tickwire.snapshot.pictures import Picture
 from tickwire.snapshot.schema import Schema, Snapshot
 from tickwire.snapshot.userframes import Change, InputReceiver
 

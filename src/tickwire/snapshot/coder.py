@@ -90,7 +90,7 @@ class Reader:
         self._coder = constriction.stream.queue.RangeDecoder(words)
 
     def symbols(self, contexts: Cells) -> Cells:
-        with _refusing_nonsense():
+        with _as_protocol_error():
             if len(contexts) < _SORTED_FROM:
                 distributions = map(self._model.__getitem__, contexts.tolist())
                 return np.fromiter(map(self._coder.decode, distributions), np.int64, len(contexts))
@@ -111,14 +111,14 @@ class Reader:
         raw = np.zeros(len(symbols), np.int64)
         owners, shifts, sizes = _pieces(symbols)
         if len(owners):
-            with _refusing_nonsense():
+            with _as_protocol_error():
                 np.add.at(raw, owners, self._coder.decode(_UNIFORM, sizes) << shifts)
         nearest, distances = from_symbols(symbols, raw)
         return distances if guesses is None else guesses[nearest, np.arange(len(symbols))] + distances
 
 
 @contextmanager
-def _refusing_nonsense() -> Iterator[None]:
+def _as_protocol_error() -> Iterator[None]:
     try:
         yield
     except AssertionError:

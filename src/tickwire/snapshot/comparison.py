@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from tickwire.snapshot.baselines import Baseline, Track
+from tickwire.snapshot.baselines import Baseline, TrackedTable
 from tickwire.snapshot.columns import Cells, Flags
 from tickwire.snapshot.schema import Table
 
@@ -21,21 +21,21 @@ class Flagged(NamedTuple):
         return cls(rows, places - rows * width, places)
 
 
-class Difference(NamedTuple):
+class TableDelta(NamedTuple):
     """What became of one class's rows. Those in `rows` are now `changed`, in the columns that `flags` marks."""
 
     new_ids: Cells
-    fates: Cells
+    statuses: Cells
     rows: Cells
     changed: Table
     flags: Flags
     flagged: Flagged
     masks: Cells
-    result: Track
+    result: TrackedTable
 
 
 class Comparison(NamedTuple):
     """The part of an encoding that depends on neither the model nor the baseline's trends."""
 
-    differences: tuple[Difference, ...]
+    differences: tuple[TableDelta, ...]
     result: Baseline

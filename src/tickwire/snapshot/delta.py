@@ -3,7 +3,7 @@
 | Part | One symbol or number for each | Context |
 |---|---|---|
 | New ids | The count, then the gaps between them | Which of the three it is |
-| Fates | Row: gone, the same or changed | What last happened to the row, and how long ago |
+| Statuses | Row: gone, the same or changed | What last happened to the row, and how long ago |
 | Masks | Four columns of a changed row: which changed | Which did in the baseline, and the mask before |
 | Values | Changed cell: its distance from zero, its old value or its trend | Column, and the size of the trend |
 | Bytes | Byte of a changed blob | Column |
@@ -15,15 +15,15 @@ import numpy as np
 
 from tickwire.base.errors import ProtocolError
 from tickwire.model.shapes import ShapeError
-from tickwire.snapshot.baselines import LEFT, Baseline, Track
+from tickwire.snapshot.baselines import LEFT, Baseline, TrackedTable
 from tickwire.snapshot.coder import Reader, Writer
 from tickwire.snapshot.columns import Cells, Flags
-from tickwire.snapshot.comparison import Comparison, Difference, Flagged
+from tickwire.snapshot.comparison import Comparison, Flagged, TableDelta
 from tickwire.snapshot.models import Model
 from tickwire.snapshot.schema import (
     MAX_BLOB_BYTES,
     MAX_CELLS,
-    Kind,
+    EntityType,
     Schema,
     Snapshot,
     Table,
@@ -34,12 +34,12 @@ from tickwire.snapshot.symbols import (
     ALPHABETS,
     BYTE,
     CHANGED,
-    FATE,
     GONE,
     MASK,
     MASK_BITS,
     NUMBER,
     SAME,
+    STATUS,
     magnitudes,
 )
 
@@ -73,13 +73,13 @@ class DeltaCodec:
     def __init__(self, schema: Schema) -> None:
         self._schema = schema
         self._remember = schema.hides
-        self._parts: list[_Part] = []
+        self._parts: list[_TableCodec] = []
         first_slot = 1
         for kind in schema.kinds:
-            self._parts.append(_Part(kind, first_slot))
+            self._parts.append(_TableCodec(kind, first_slot))
             first_slot += (len(kind.columns) + MASK_BITS) * _CONTEXTS_PER_COLUMN
-        nobody = np.zeros(0, np.int64)
-        self.empty = Baseline(0, 1, tuple(Track.of_new(kind, nobody) for kind in schema.kinds))
+        no_ids = np.zeros(0, np.int64)
+        self.empty = Baseline(0, 1, tuple(TrackedTable.of_new(kind, no_ids) for kind in schema.kinds))
 
     def compare(self, snapshot: Snapshot, baseline: Baseline) -> Comparison:
         elapsed = snapshot.tick - baseline.tick
@@ -100,7 +100,7 @@ class DeltaCodec:
             track = known.with_new(part.kind, difference.new_ids)
             work += len(difference.new_ids) * (len(part.kind.columns) + 1)
             if len(track.ages):
-                writer.symbols(part.fate_contexts(track), difference.fates)
+                writer.symbols(part.status_contexts(track), difference.statuses)
             if len(difference.rows):
                 work += part.write_rows(
                     writer, track.take(difference.rows), difference, elapsed, baseline.span
@@ -111,18 +111,18 @@ class DeltaCodec:
     def decode(self, data: bytes, tick: int, baseline: Baseline, model: Model) -> Baseline:
         """Raises ProtocolError for what `encode` cannot have written. `tick` is after the baseline's."""
         reader, elapsed, tracks = Reader(model, data), tick - baseline.tick, []
-        allowance = _Allowance(len(data))
+        budget = _Budget(len(data))
         for part, known in zip(self._parts, baseline.tracks, strict=True):
-            track = known.with_new(part.kind, part.read_ids(reader, known, allowance))
+            track = known.with_new(part.kind, part.read_ids(reader, known, budget))
             if len(track.ages):
-                fates = reader.symbols(part.fate_contexts(track))
-                rows = (fates == CHANGED).nonzero()[0]
+                statuses = reader.symbols(part.status_contexts(track))
+                rows = (statuses == CHANGED).nonzero()[0]
                 before = track.take(rows)
                 changed = before.table
                 if len(rows):
-                    changed = part.read_rows(reader, before, elapsed, baseline.span, allowance)
-                part.check(changed, track.table.take((fates == SAME) & (track.events >= LEFT)))
-                track = track.after(elapsed, fates != GONE, rows, changed, self._remember)
+                    changed = part.read_rows(reader, before, elapsed, baseline.span, budget)
+                part.check(changed, track.table.take((statuses == SAME) & (track.events >= LEFT)))
+                track = track.after(elapsed, statuses != GONE, rows, changed, self._remember)
             tracks.append(track)
         result = Baseline(tick, elapsed, tuple(tracks))
         if excess := self._schema.excess(result.snapshot.tables):
@@ -130,7 +130,7 @@ class DeltaCodec:
         return result
 
 
-class _Allowance:
+class _Budget:
     """How much a frame may still make the client allocate."""
 
     def __init__(self, frame_bytes: int) -> None:
@@ -147,10 +147,10 @@ class _Allowance:
             raise ProtocolError(f"the frame claims too many {what}")
 
 
-class _Part:
+class _TableCodec:
     """One class's share of a frame. Each `write_` method has a `read_` that picks the same contexts."""
 
-    def __init__(self, kind: Kind, first_slot: int) -> None:
+    def __init__(self, kind: EntityType, first_slot: int) -> None:
         self.kind = kind
         self._first_slot = first_slot
         self._width = len(kind.columns)
@@ -160,19 +160,19 @@ class _Part:
     def _contexts(self, alphabet: int, slots: Cells) -> Cells:
         return slots * ALPHABETS + (self._first_slot * ALPHABETS + alphabet)
 
-    def fate_contexts(self, track: Track) -> Cells:
-        return self._contexts(FATE, _AGE_CLASSES.take(track.ages, mode="clip") * 4 + track.events)
+    def status_contexts(self, track: TrackedTable) -> Cells:
+        return self._contexts(STATUS, _AGE_CLASSES.take(track.ages, mode="clip") * 4 + track.events)
 
-    def write_ids(self, writer: Writer, known: Track, ids: Cells) -> None:
+    def write_ids(self, writer: Writer, known: TrackedTable, ids: Cells) -> None:
         writer.count(self._count_context, len(ids))
         if len(ids):
             writer.numbers(self._id_contexts(len(ids)), np.diff(ids, prepend=_last_id(known)))
 
-    def read_ids(self, reader: Reader, known: Track, allowance: _Allowance) -> Cells:
+    def read_ids(self, reader: Reader, known: TrackedTable, budget: _Budget) -> Cells:
         count = reader.count(self._count_context)
         if not count:
             return known.table.ids[:0]
-        allowance.spend("cells", count * (self._width + 1))
+        budget.spend("cells", count * (self._width + 1))
         ids: Cells = reader.numbers(self._id_contexts(count)).cumsum() + _last_id(known)
         if (ids[1:] <= ids[:-1]).any() or among(ids, known.table.ids).any():
             raise ProtocolError("the frame repeats an id")
@@ -181,7 +181,7 @@ class _Part:
     def _id_contexts(self, count: int) -> Cells:
         return self._contexts(NUMBER, np.minimum(np.arange(1, count + 1), 2))
 
-    def compare(self, known: Track, table: Table, elapsed: int, remember: bool) -> Difference:
+    def compare(self, known: TrackedTable, table: Table, elapsed: int, remember: bool) -> TableDelta:
         new_ids = table.ids[~among(table.ids, known.table.ids)]
         track = known.with_new(self.kind, new_ids)
         present = among(track.table.ids, table.ids)
@@ -192,17 +192,26 @@ class _Part:
         # `flags.any(axis=1)` is several times slower on rows this short.
         differing = np.bincount(Flagged.of(flags).rows).nonzero()[0]
         rows, changed = present.nonzero()[0][differing], table.take(differing)
-        flags, fates = take_rows(flags, differing), present.astype(np.int64) * SAME
-        fates[rows] = CHANGED
+        flags, statuses = take_rows(flags, differing), present.astype(np.int64) * SAME
+        statuses[rows] = CHANGED
         result = track.after(elapsed, present, rows, changed, remember)
-        return Difference(new_ids, fates, rows, changed, flags, Flagged.of(flags), self._masks(flags), result)
+        return TableDelta(
+            new_ids, statuses, rows, changed, flags, Flagged.of(flags), self._masks(flags), result
+        )
 
-    def write_rows(self, writer: Writer, old: Track, difference: Difference, elapsed: int, span: int) -> int:
+    def write_rows(
+        self, writer: Writer, old: TrackedTable, difference: TableDelta, elapsed: int, span: int
+    ) -> int:
         """Returns the number of blob bytes."""
-        new, flags, masks, habits = difference.changed, difference.flags, difference.masks, self._habits(old)
+        new, flags, masks, old_masks = (
+            difference.changed,
+            difference.flags,
+            difference.masks,
+            self._old_masks(old),
+        )
         before = np.zeros(masks.shape, np.int64)
-        before[1:] = _sequel(masks[:-1], habits[:-1])
-        writer.symbols(self._mask_contexts(habits) + before, masks)
+        before[1:] = _context_shift(masks[:-1], old_masks[:-1])
+        writer.symbols(self._mask_contexts(old_masks) + before, masks)
         contexts, guesses = self._value_contexts(old, difference.flagged, elapsed, span)
         writer.numbers(contexts, new.cells.take(difference.flagged.places), guesses)
         blob_bytes = 0
@@ -212,11 +221,11 @@ class _Part:
             blob_bytes += len(data)
         return blob_bytes
 
-    def read_rows(self, reader: Reader, old: Track, elapsed: int, span: int, allowance: _Allowance) -> Table:
-        habits = self._habits(old)
-        masks, contexts = np.zeros_like(habits), self._mask_contexts(habits)
+    def read_rows(self, reader: Reader, old: TrackedTable, elapsed: int, span: int, budget: _Budget) -> Table:
+        old_masks = self._old_masks(old)
+        masks, contexts = np.zeros_like(old_masks), self._mask_contexts(old_masks)
         for group in range(self._groups):
-            before = _sequel(masks[group - 1], habits[group - 1]) if group else 0
+            before = _context_shift(masks[group - 1], old_masks[group - 1]) if group else 0
             masks[group] = reader.symbols(contexts[group] + before)
         flags = (masks.T[:, :, None] & _BIT_VALUES != 0).reshape(len(old.ages), -1)[:, : self._width]
         cells, blobs = old.table.cells.copy(), old.table.blobs.copy()
@@ -225,7 +234,7 @@ class _Part:
             rows = flags[:, column].nonzero()[0]
             lengths = cells[rows, column].tolist()
             for length in lengths:
-                allowance.spend("bytes", length)
+                budget.spend("bytes", length)
             data = reader.symbols(self._contexts(BYTE, np.full(sum(lengths), column))).astype(np.uint8)
             for row, length, end in zip(rows, lengths, np.cumsum(lengths), strict=True):
                 blobs[row, blob] = data[end - length : end].tobytes()
@@ -245,15 +254,17 @@ class _Part:
         padded[:, : self._width] = flags
         return (padded.reshape(len(flags), self._groups, MASK_BITS) @ _BIT_VALUES).T
 
-    def _habits(self, old: Track) -> Cells:
+    def _old_masks(self, old: TrackedTable) -> Cells:
         """The masks that the rows had in the baseline, or what happened to them instead."""
         return np.where(old.events > 0, _MASKS - 1 + old.events, self._masks(old.trend != 0))
 
-    def _mask_contexts(self, habits: Cells) -> Cells:
+    def _mask_contexts(self, old_masks: Cells) -> Cells:
         groups = np.arange(self._groups)[:, None]
-        return self._contexts(MASK, groups * (MASK_BITS * _CONTEXTS_PER_COLUMN) + habits * 3)
+        return self._contexts(MASK, groups * (MASK_BITS * _CONTEXTS_PER_COLUMN) + old_masks * 3)
 
-    def _value_contexts(self, old: Track, flagged: Flagged, elapsed: int, span: int) -> tuple[Cells, Cells]:
+    def _value_contexts(
+        self, old: TrackedTable, flagged: Flagged, elapsed: int, span: int
+    ) -> tuple[Cells, Cells]:
         """The contexts of the flagged cells, and their guesses."""
         rows, columns, places = flagged
         values, trend, events = old.table.cells.take(places), old.trend.take(places), old.events[rows]
@@ -267,10 +278,10 @@ class _Part:
         return self._contexts(NUMBER, slots), guesses
 
 
-def _sequel(masks: Cells, habits: Cells) -> Cells:
+def _context_shift(masks: Cells, old_masks: Cells) -> Cells:
     """How a mask moves the next one's context: by whether it is as in the baseline, empty or something else."""
-    return np.where(masks == habits, 0, np.where(masks, 2 * ALPHABETS, ALPHABETS))
+    return np.where(masks == old_masks, 0, np.where(masks, 2 * ALPHABETS, ALPHABETS))
 
 
-def _last_id(track: Track) -> np.int64:
+def _last_id(track: TrackedTable) -> np.int64:
     return np.int64(track.table.ids[-1] if len(track.ages) else 0)

@@ -138,7 +138,7 @@ class FrameSender:
     def offer_model(self) -> None:
         """Sends the newest model, once the one before it is acknowledged."""
         if self._offered_model is self._model and self.encoder.model.number > self._model.number:
-            self._channel.send_aside(self.encoder.model_message(self._model))
+            self._channel.send_bulk(self.encoder.model_message(self._model))
             self._offered_model = self.encoder.model
 
 

@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from operator import attrgetter
 
-from tickwire.snapshot.pictures import Correction, Picture, Segment
+from tickwire.snapshot.interpolation import Correction, Picture, Segment
 from tickwire.snapshot.schema import Schema, Snapshot
 
 # Through loss, motion goes on for this long and then stops. Further guesses are more often wrong than right.

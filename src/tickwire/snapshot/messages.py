@@ -30,7 +30,7 @@ class Channel(Protocol):
     def send(self, message: bytes) -> bool:
         """Reliable and ordered. False, with nothing queued, if too much is waiting."""
 
-    def send_aside(self, message: bytes) -> None:
+    def send_bulk(self, message: bytes) -> None:
         """Reliable, and holds up nothing else."""
 
     def send_latest(self, message: bytes) -> None:

@@ -22,8 +22,8 @@ _TABLE_OVERHEAD_BYTES = 8
 MAX_COUNT = 1 << 15
 # Symbols that wait to be counted. More would make the counting a visible pause.
 MAX_WAITING_SYMBOLS = 1 << 15
-# Lessons come after 4, 8, 16 and more frames, and then at this interval.
-MAX_FRAMES_BETWEEN_LESSONS = 128
+# The model is revised after 4, 8, 16 and more frames, and then at this interval.
+MAX_FRAMES_BETWEEN_MODELS = 128
 
 # A count travels as a byte that indexes this scale.
 _LEVELS = np.array([1, *(m << shift for shift in range(16) for m in (2, 3))], np.int64)
@@ -80,7 +80,7 @@ class Learner:
         self._waiting: list[Cells] = []
         self._waiting_symbols = 0
         self._frames = 0
-        self._next_lesson = 4
+        self._learn_at_frame = 4
         self._counts: dict[int, Cells] = {}
         self._until_review: dict[int, int] = {}
 
@@ -90,8 +90,8 @@ class Learner:
         self._waiting.append(contexts[::stride] << _SYMBOL_BITS | symbols[::stride])
         self._waiting_symbols += len(self._waiting[-1])
         self._frames += 1
-        if self._frames >= self._next_lesson or self._waiting_symbols >= MAX_WAITING_SYMBOLS:
-            self._next_lesson = self._frames + min(self._frames, MAX_FRAMES_BETWEEN_LESSONS)
+        if self._frames >= self._learn_at_frame or self._waiting_symbols >= MAX_WAITING_SYMBOLS:
+            self._learn_at_frame = self._frames + min(self._frames, MAX_FRAMES_BETWEEN_MODELS)
             self._learn()
 
     def _learn(self) -> None:

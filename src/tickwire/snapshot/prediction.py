@@ -11,7 +11,7 @@ from tickwire.base.errors import StateError
 from tickwire.model.commands import Codec
 from tickwire.model.inputs import InputQueue
 from tickwire.snapshot.frames import Frame
-from tickwire.snapshot.pictures import Correction, Picture, Segment, entities_in
+from tickwire.snapshot.interpolation import Correction, Picture, Segment, entities_in
 from tickwire.snapshot.schema import Schema
 
 # How far the avatar runs on without news. It is also the longest round trip that prediction hides.

@@ -14,6 +14,7 @@ from tickwire.snapshot.clock import Clock
 from tickwire.snapshot.delta import DeltaCodec
 from tickwire.snapshot.frames import Frame, FrameReceiver, UselessFrameError
 from tickwire.snapshot.history import History
+from tickwire.snapshot.interpolation import entities_in
 from tickwire.snapshot.messages import (
     FRAME,
     GAME_OVER,
@@ -28,7 +29,6 @@ from tickwire.snapshot.messages import (
     Welcome,
     read_from_server,
 )
-from tickwire.snapshot.pictures import entities_in
 from tickwire.snapshot.prediction import MAX_PREDICTION_SECONDS, Predictor
 from tickwire.snapshot.schema import Schema, Snapshot
 from tickwire.snapshot.userframes import InputSender
@@ -72,9 +72,9 @@ class _Scene:
             self._predictor = Predictor(schema, spec.game_class.predict, spec.input, welcome.tick_rate)
             self._predictor.change_input(held_input, 0, 0)
         self._newest: Frame | None = None
-        self._news = False
+        self._has_new_frame = False
         # An avatar that was removed, and the tick of the first frame without it.
-        self._fallen: tuple[int, int] | None = None
+        self._removed_avatar: tuple[int, int] | None = None
 
     @property
     def tick_for_input(self) -> int:
@@ -94,15 +94,15 @@ class _Scene:
         )
         avatar = self._newest.avatar if self._newest else None
         if avatar is not None and not frame.snapshot.holds(avatar):
-            self._fallen = avatar, frame.snapshot.tick
-        self._newest, self._news = frame, True
+            self._removed_avatar = avatar, frame.snapshot.tick
+        self._newest, self._has_new_frame = frame, True
 
     def advance(self, now: float, rtt: float) -> None:
         if self._newest is None:
             return
         tick = self._newest.snapshot.tick
-        if self._news:
-            self._news = False
+        if self._has_new_frame:
+            self._has_new_frame = False
             self.clock.observe(now, tick)
             if self._predictor:
                 self._predictor.reconcile(self._newest, self.clock.lead)
@@ -110,9 +110,9 @@ class _Scene:
 
     def entities(self) -> dict[int, Any]:
         entities = entities_in(self._schema, self._history.picture(self.clock.view))
-        if self._fallen and self.clock.view < self._fallen[1]:
+        if self._removed_avatar and self.clock.view < self._removed_avatar[1]:
             # It was drawn in the future, so its past would be a leap backwards.
-            entities.pop(self._fallen[0], None)
+            entities.pop(self._removed_avatar[0], None)
         return entities | self._predictor.avatar(self.clock.lead) if self._predictor else entities
 
 
@@ -181,8 +181,8 @@ class Replica:
                 frames.tick, frames.needs_whole, scene.clock.view, with_changes=not self._channel.busy
             )
         )
-        on_the_beat = self._last_userframe + interval / 2 < self._userframe_due > now - interval
-        self._userframe_due = (self._userframe_due if on_the_beat else now) + interval
+        on_schedule = self._last_userframe + interval / 2 < self._userframe_due > now - interval
+        self._userframe_due = (self._userframe_due if on_schedule else now) + interval
         self._last_userframe = now
         if self._input.switch_waiting > self._switch_sent:
             # One early repeat, so that a single loss hardly delays a key.

@@ -65,7 +65,7 @@ def among(wanted: Cells, ids: Cells) -> Flags:
     return locate(wanted, ids)[1]
 
 
-class Kind:
+class EntityType:
     """One replicated class."""
 
     def __init__(self, record: Record) -> None:
@@ -160,7 +160,7 @@ class Schema:
                 "Put @staticmethod above it."
             )
         compiler = ShapeCompiler({known.__name__: known for known in game.__tickwire_types__})
-        self.kinds = [Kind(compiler.record(kind)) for kind in spec.replicated]
+        self.kinds = [EntityType(compiler.record(kind)) for kind in spec.replicated]
 
     def snapshot(self, tick: int, entities: Mapping[int, Any]) -> Snapshot:
         """Raises StateError, naming the entity and the field, for what does not fit."""
@@ -169,9 +169,9 @@ class Schema:
         ids, values = entity_ids(entities, "entities"), list(entities.values())
         types = list(map(type, values))
         present = set(types)
-        for stranger in present.difference(kind.type for kind in self.kinds):
-            path = f"entities[{ids[types.index(stranger)]}]"
-            raise StateError(path, f"{stranger.__name__} is not listed in @tw.game(replicated=...)")
+        for unlisted in present.difference(kind.type for kind in self.kinds):
+            path = f"entities[{ids[types.index(unlisted)]}]"
+            raise StateError(path, f"{unlisted.__name__} is not listed in @tw.game(replicated=...)")
         tables = []
         for kind in self.kinds:
             if present == {kind.type}:

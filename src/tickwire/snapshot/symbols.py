@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from tickwire.snapshot.columns import Cells
 
-FATE, MASK, NUMBER, BYTE = range(4)
+STATUS, MASK, NUMBER, BYTE = range(4)
 ALPHABETS = 4
 
 GONE, SAME, CHANGED = range(3)

@@ -13,8 +13,8 @@ from tickwire.state.layouts import layout_of
 MAX_MATCHED_ITEMS = 20_000
 
 _SAMPLES = 16
-_LIKENESS_DEPTH = 2
-_LIKENESS_ITEMS = 8
+_IDENTIFY_DEPTH = 2
+_IDENTIFY_ITEMS = 8
 
 Pair = tuple[int | None, int | None]
 
@@ -50,7 +50,7 @@ def _common_length(left: list[Hashable], right: list[Hashable]) -> int:
     return next(unequal, min(len(left), len(right)))
 
 
-def _identify(value: Any, depth: int = _LIKENESS_DEPTH) -> Hashable:
+def _identify(value: Any, depth: int = _IDENTIFY_DEPTH) -> Hashable:
     """What an item is recognised by: its `id` attribute, or else the values near its surface."""
     cls = type(value)
     if cls in SCALARS:
@@ -64,7 +64,7 @@ def _identify(value: Any, depth: int = _LIKENESS_DEPTH) -> Hashable:
     parts = list(fields.values())
     if layout.codec.form in ("sequence", "mapping"):
         contents = layout.codec.contents(value)
-        parts += islice(contents.values() if layout.codec.form == "mapping" else contents, _LIKENESS_ITEMS)
+        parts += islice(contents.values() if layout.codec.form == "mapping" else contents, _IDENTIFY_ITEMS)
     elif layout.codec.form == "whole" and not layout.shared:
         parts.append(layout.codec.contents(value))
     return layout.name, *(_identify(part, depth - 1) for part in parts if depth > 1 or type(part) in SCALARS)

@@ -11,7 +11,7 @@ from types import MemberDescriptorType, WrapperDescriptorType
 from typing import Any
 
 from tickwire.state.codec import ColumnReader, ColumnWriter, Reading, Writing
-from tickwire.state.columns import Column, flatten, group, run
+from tickwire.state.columns import Column, consume, flatten, group
 from tickwire.state.envelope import FIELDS
 from tickwire.state.paths import ABSENT, RefusalError
 
@@ -149,15 +149,15 @@ class Attributes:
 
     def put(self, column: Column, name: str, values: Column) -> None:
         if name in self.slots:
-            run(map(self.slots[name].__set__, column, values))
+            consume(map(self.slots[name].__set__, column, values))
         elif not self.dict_of:
             raise RefusalError(
                 f"the capture has an attribute {name!r}, for which {self.cls.__name__} has no slot"
             )
         elif self.cls.__setattr__ is object.__setattr__ and not _is_intercepted(self.cls, name):
-            run(map(setattr, column, repeat(name), values))
+            consume(map(setattr, column, repeat(name), values))
         else:
-            run(map(dict.__setitem__, map(self.dict_of, column), repeat(name), values))
+            consume(map(dict.__setitem__, map(self.dict_of, column), repeat(name), values))
 
 
 def _transpose(names: list[str], dicts: list[dict[str, Any]]) -> dict[str, Column]:

@@ -9,8 +9,8 @@ from typing import Any, Literal, Protocol, TypeVar
 
 from tickwire.state.columns import Column
 from tickwire.state.envelope import Name
-from tickwire.state.mentions import Mentions
 from tickwire.state.paths import Label
+from tickwire.state.references import ReferenceTable
 
 T = TypeVar("T")
 
@@ -26,8 +26,8 @@ class ColumnWriter(Protocol):
     names: dict[Name, int]
     labels: list[Label]
     notes: dict[Any, Any]  # what a codec remembers from one column to the next
-    epilogues: list[Writing]  # what can be written only once all objects are known
-    mentions: Mentions
+    deferred: list[Writing]  # what can be written only once all objects are known
+    references: ReferenceTable
 
     def put(self, scalars: Column) -> None: ...
     def put_lengths(self, lengths: list[int]) -> list[int]: ...
@@ -43,7 +43,7 @@ class ColumnReader(Protocol):
     labels: list[Label]
     # Insertions that must wait until their keys, which hash themselves, have their attributes.
     postponed: list[tuple[Column, Iterator[Any]]]
-    epilogues: list[Reading[None]]
+    deferred: list[Reading[None]]
 
     def take(self, count: int) -> Column: ...
     def take_lengths(self, count: int) -> list[int]: ...

@@ -24,14 +24,14 @@ def collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-def run(calls: Iterable[Any]) -> None:
+def consume(calls: Iterable[Any]) -> None:
     """Exhausts a `map`, which is a loop at the speed of C."""
     deque(calls, 0)
 
 
 def flatten(parts: Iterable[Iterable[Any]]) -> Column:
     flat: Column = []
-    run(map(flat.extend, parts))
+    consume(map(flat.extend, parts))
     return flat
 
 
@@ -64,6 +64,6 @@ def is_plain(column: Column) -> bool:
 def group(keys: list[Any], column: Column) -> tuple[list[int], dict[Any, Column]]:
     """Splits a column by key. Gives each value's group number, and the groups in order of appearance."""
     groups: dict[Any, Column] = {key: [] for key in dict.fromkeys(keys)}
-    run(map(list.append, map(groups.__getitem__, keys), column))
+    consume(map(list.append, map(groups.__getitem__, keys), column))
     numbers = {key: number for number, key in enumerate(groups)}
     return list(map(numbers.__getitem__, keys)), groups

@@ -8,7 +8,7 @@ from typing import Any
 
 from tickwire.portable import OrderedSet
 from tickwire.state.codec import ColumnReader, ColumnWriter, Form, Reading, TypeCodec, Writing
-from tickwire.state.columns import Column, cut, flatten, run
+from tickwire.state.columns import Column, consume, cut, flatten
 
 
 class Sequence(TypeCodec):
@@ -32,7 +32,7 @@ class Sequence(TypeCodec):
         return cut((yield sum(lengths), (self.move, lengths)), lengths)
 
     def fill(self, reader: ColumnReader, column: Column) -> Reading[None]:
-        run(map(self.base.extend, column, (yield from self.read(reader, len(column)))))
+        consume(map(self.base.extend, column, (yield from self.read(reader, len(column)))))
 
 
 class Tuple(Sequence):
@@ -85,7 +85,7 @@ class Deque(Sequence):
         return super().write(writer, column)
 
     def fill(self, reader: ColumnReader, column: Column) -> Reading[None]:
-        run(map(deque.__init__, column, repeat(()), reader.take(len(column))))
+        consume(map(deque.__init__, column, repeat(()), reader.take(len(column))))
         return super().fill(reader, column)
 
 
@@ -122,7 +122,7 @@ class Set(Sequence):
         return iter(parts)
 
     def fill(self, reader: ColumnReader, column: Column) -> Reading[None]:
-        run(map(set.update, column, (yield from self.read(reader, len(column)))))
+        consume(map(set.update, column, (yield from self.read(reader, len(column)))))
 
 
 class FrozenSet(Set):
@@ -145,7 +145,7 @@ class Members(Sequence):
         writer.require_shallow(members)
 
     def fill(self, reader: ColumnReader, column: Column) -> Reading[None]:
-        run(map(OrderedSet.__init__, column))
+        consume(map(OrderedSet.__init__, column))
         parts = list((yield from self.read(reader, len(column))))
         reader.when_hashable(flatten(parts), map(OrderedSet.__init__, column, parts))
 
@@ -184,7 +184,7 @@ class Ordered(Dict):
             OrderedDict.__setitem__(target, key, value)
 
 
-class Defaulting(Dict):
+class DefaultDict(Dict):
     base = defaultdict
 
     def fields(self, value: Any) -> dict[str, Any]:
@@ -195,7 +195,7 @@ class Defaulting(Dict):
         yield from super().write(writer, column)
 
     def fill(self, reader: ColumnReader, column: Column) -> Reading[None]:
-        run(map(defaultdict.__init__, column, (yield len(column), ("attr", "default_factory"))))
+        consume(map(defaultdict.__init__, column, (yield len(column), ("attr", "default_factory"))))
         yield from super().fill(reader, column)
 
 
@@ -224,4 +224,4 @@ class ByteArray(Bytes):
 
     def fill(self, reader: ColumnReader, column: Column) -> Reading[None]:
         yield from ()
-        run(map(bytearray.extend, column, reader.take_blobs(len(column))))
+        consume(map(bytearray.extend, column, reader.take_blobs(len(column))))

@@ -15,7 +15,7 @@ from tickwire.state.columns import Column, collector_paused, is_one_class
 from tickwire.state.envelope import SCALARS, Name
 from tickwire.state.keys import constant_name, exact_key, sort_members
 from tickwire.state.layouts import ClassLayout, layout_of
-from tickwire.state.paths import ABSENT, RefusalError, Step, spell
+from tickwire.state.paths import ABSENT, RefusalError, Step, format_path
 from tickwire.state.writer import capture
 
 # More than anyone reads, and it bounds the time and memory that two unrelated states take.
@@ -25,12 +25,12 @@ MAX_DIFFERENCE_STEPS = 500_000
 
 # A path as a linked list, which costs nothing to extend: the path before, a step, and its rank among its
 # siblings.
-_Trail = tuple["_Trail", Step, int] | None
-_Entry = tuple[Any, Any, _Trail]
+_PathNode = tuple["_PathNode", Step, int] | None
+_Entry = tuple[Any, Any, _PathNode]
 
 _CONTAINERS = (list, dict, tuple)
 # This many siblings are worth comparing by columns.
-_CROWD = 16
+_MIN_COLUMN_ITEMS = 16
 
 
 @dataclass(frozen=True)
@@ -91,86 +91,86 @@ class _Comparison:
     def _is_full(self) -> bool:
         return len(self._found) >= MAX_DIFFERENCES or self._steps >= MAX_DIFFERENCE_STEPS
 
-    def _report(self, expected: Any, actual: Any, trail: _Trail, note: str = "") -> None:
+    def _report(self, expected: Any, actual: Any, path: _PathNode, note: str = "") -> None:
         if self._is_full():
             return
         steps, ranks = [], []
-        while trail:
-            trail, step, rank = trail
+        while path:
+            path, step, rank = path
             steps.append(step)
             ranks.append(rank)
         steps.reverse()
         self._steps += len(steps)
         self._found.append(
-            (ranks[::-1], Difference(spell(steps), expected, actual, None, tuple(steps), note))
+            (ranks[::-1], Difference(format_path(steps), expected, actual, None, tuple(steps), note))
         )
 
-    def _visit(self, expected: Any, actual: Any, trail: _Trail, siblings: float) -> None:
+    def _visit(self, expected: Any, actual: Any, path: _PathNode, siblings: float) -> None:
         if type(expected) in SCALARS or type(actual) in SCALARS:
             if not _same_scalar(expected, actual):
-                self._report(expected, actual, trail)
+                self._report(expected, actual, path)
         elif expected is ABSENT or actual is ABSENT:
-            self._report(expected, actual, trail)
+            self._report(expected, actual, path)
         else:
-            heappush(self._queue, (-siblings, next(self._serial), self._compare, (expected, actual, trail)))
+            heappush(self._queue, (-siblings, next(self._serial), self._compare, (expected, actual, path)))
 
-    def _compare(self, expected: Any, actual: Any, trail: _Trail) -> None:
+    def _compare(self, expected: Any, actual: Any, path: _PathNode) -> None:
         names = constant_name(expected), constant_name(actual)
         if any(names):
             if names[0] != names[1]:
-                self._report(expected, actual, trail)
+                self._report(expected, actual, path)
             return
         layout, other = layout_of(type(expected)), layout_of(type(actual))
         if layout.name != other.name:
-            self._report(expected, actual, trail)
-        elif layout.shared and not self._pair(expected, actual, trail):
+            self._report(expected, actual, path)
+        elif layout.shared and not self._pair(expected, actual, path):
             return
         elif layout.codec.form == "whole":
             if capture(expected) != capture(actual):
-                self._report(expected, actual, trail)
+                self._report(expected, actual, path)
         elif layout.codec.form == "array":
-            self._compare_arrays(layout, expected, actual, trail)
+            self._compare_arrays(layout, expected, actual, path)
         else:
-            self._compare_fields(layout.fields(expected), other.fields(actual), expected, actual, trail)
+            self._compare_fields(layout.fields(expected), other.fields(actual), expected, actual, path)
             if compare := _CONTENTS.get(layout.codec.form):
-                compare(self, layout.codec.contents(expected), other.codec.contents(actual), trail)
+                compare(self, layout.codec.contents(expected), other.codec.contents(actual), path)
 
-    def _pair(self, expected: Any, actual: Any, trail: _Trail) -> bool:
+    def _pair(self, expected: Any, actual: Any, path: _PathNode) -> bool:
         """Whether the two meet for the first time."""
         if id(expected) not in self._partners and id(actual) not in self._taken:
             self._partners[id(expected)] = actual
             self._taken[id(actual)] = expected
             return True
         if self._partners.get(id(expected)) is not actual:
-            self._report(expected, actual, trail, "it points to another object, or to a copy")
+            self._report(expected, actual, path, "it points to another object, or to a copy")
         return False
 
     def _compare_fields(
-        self, left: dict[str, Any], right: dict[str, Any], expected: Any, actual: Any, trail: _Trail
+        self, left: dict[str, Any], right: dict[str, Any], expected: Any, actual: Any, path: _PathNode
     ) -> None:
         if list(left) != list(right):
             if _order_differs(left, right):
-                self._report(expected, actual, trail, "its attributes were first set in another order")
+                self._report(expected, actual, path, "its attributes were first set in another order")
             left = left | {name: ABSENT for name in right if name not in left}
         for rank, (name, mine) in enumerate(left.items()):
-            self._visit_field(mine, right.get(name, ABSENT), trail, name, rank)
+            self._visit_field(mine, right.get(name, ABSENT), path, name, rank)
 
-    def _visit_field(self, expected: Any, actual: Any, owner: _Trail, name: str, rank: int) -> None:
+    def _visit_field(self, expected: Any, actual: Any, owner: _PathNode, name: str, rank: int) -> None:
         if not _same_scalar(expected, actual):
             siblings = inf if type(expected) in _CONTAINERS else 0
             self._visit(expected, actual, (owner, ("attr", name), rank), siblings)
 
     def _compare_sequences(
-        self, expected: Sequence[Any], actual: Sequence[Any], trail: _Trail, move: str = "item"
+        self, expected: Sequence[Any], actual: Sequence[Any], path: _PathNode, move: str = "item"
     ) -> None:
         expected, actual = list(expected), list(actual)
-        if len(expected) >= _CROWD and _same_scalars(expected, actual):
+        if len(expected) >= _MIN_COLUMN_ITEMS and _same_scalars(expected, actual):
             return
         entries: list[_Entry] = [
             (
                 ABSENT if mine is None else expected[mine],
                 ABSENT if theirs is None else actual[theirs],
-                (trail, (move, mine if theirs is None else theirs), rank),
+                (path, (move, mine if theirs is None else theirs), rank),
             )
             for rank, (mine, theirs) in enumerate(align(expected, actual))
             if mine is None or theirs is None or not _same_scalar(expected[mine], actual[theirs])
@@ -180,13 +180,13 @@ class _Comparison:
     def _visit_all(self, entries: list[_Entry]) -> None:
         both = [entry for entry in entries if entry[0] is not ABSENT and entry[1] is not ABSENT]
         siblings = len(entries)
-        if len(both) >= _CROWD:
-            heappush(self._queue, (-siblings, next(self._serial), self._compare_crowd, (both,)))
+        if len(both) >= _MIN_COLUMN_ITEMS:
+            heappush(self._queue, (-siblings, next(self._serial), self._compare_by_columns, (both,)))
             entries = [entry for entry in entries if entry[0] is ABSENT or entry[1] is ABSENT]
         for entry in entries:
             self._visit(*entry, siblings)
 
-    def _compare_crowd(self, entries: list[_Entry]) -> None:
+    def _compare_by_columns(self, entries: list[_Entry]) -> None:
         """Compares instances of one class by columns, which skips the equal fields at little cost."""
         left, right = (_columns([entry[side] for entry in entries]) for side in (0, 1))
         if left is None or right is None or left[0] != right[0] or list(left[1]) != list(right[1]):
@@ -201,43 +201,43 @@ class _Comparison:
             for row in rows:
                 self._visit_field(mine[row], theirs[row], entries[row][2], name, rank)
 
-    def _compare_members(self, expected: Any, actual: Any, trail: _Trail) -> None:
-        self._compare_sequences(expected, actual, trail, "member")
+    def _compare_members(self, expected: Any, actual: Any, path: _PathNode) -> None:
+        self._compare_sequences(expected, actual, path, "member")
 
-    def _compare_sets(self, expected: Any, actual: Any, trail: _Trail) -> None:
+    def _compare_sets(self, expected: Any, actual: Any, path: _PathNode) -> None:
         left, right = (list(map(exact_key, sort_members(members))) for members in (expected, actual))
         if left != right:
-            self._report(expected, actual, trail)
+            self._report(expected, actual, path)
 
-    def _compare_saved(self, expected: Any, actual: Any, trail: _Trail) -> None:
-        self._visit(expected, actual, (trail, ("saved", None), 0), inf)
+    def _compare_saved(self, expected: Any, actual: Any, path: _PathNode) -> None:
+        self._visit(expected, actual, (path, ("saved", None), 0), inf)
 
-    def _compare_mappings(self, expected: dict[Any, Any], actual: dict[Any, Any], trail: _Trail) -> None:
+    def _compare_mappings(self, expected: dict[Any, Any], actual: dict[Any, Any], path: _PathNode) -> None:
         left, right = _by_exact_key(expected), _by_exact_key(actual)
         if left is None or right is None:
-            self._compare_by_position(expected, actual, trail)
+            self._compare_by_position(expected, actual, path)
             return
         if _order_differs(left, right):
-            self._report(expected, actual, trail, "its keys are in another order")
+            self._report(expected, actual, path, "its keys are in another order")
         entries: list[_Entry] = [
-            (left.get(exact, _NO_ENTRY)[1], right.get(exact, _NO_ENTRY)[1], (trail, ("item", key), rank))
+            (left.get(exact, _NO_ENTRY)[1], right.get(exact, _NO_ENTRY)[1], (path, ("item", key), rank))
             for rank, (exact, (key, _)) in enumerate((left | right).items())
         ]
         self._visit_all(entries)
 
-    def _compare_by_position(self, expected: dict[Any, Any], actual: dict[Any, Any], trail: _Trail) -> None:
+    def _compare_by_position(self, expected: dict[Any, Any], actual: dict[Any, Any], path: _PathNode) -> None:
         left, right = list(expected.items()), list(actual.items())
         for rank, (mine, theirs) in enumerate(align(list(expected), list(actual))):
             place = mine if theirs is None else theirs
             my_key, my_value = _NO_ENTRY if mine is None else left[mine]
             their_key, their_value = _NO_ENTRY if theirs is None else right[theirs]
-            self._visit(my_key, their_key, (trail, ("member", place), rank), len(left) - 0.5)
+            self._visit(my_key, their_key, (path, ("member", place), rank), len(left) - 0.5)
             if mine is not None and theirs is not None:
-                self._visit(my_value, their_value, (trail, ("value", place), rank), len(left) - 0.5)
+                self._visit(my_value, their_value, (path, ("value", place), rank), len(left) - 0.5)
 
-    def _compare_arrays(self, layout: ClassLayout, expected: Any, actual: Any, trail: _Trail) -> None:
+    def _compare_arrays(self, layout: ClassLayout, expected: Any, actual: Any, path: _PathNode) -> None:
         if layout.fields(expected) != layout.fields(actual):
-            self._report(expected, actual, trail, "its shape or dtype differs")
+            self._report(expected, actual, path, "its shape or dtype differs")
             return
         numpy = sys.modules["numpy"]
         if expected.dtype.hasobject:
@@ -247,7 +247,7 @@ class _Comparison:
             places, compare = numpy.flatnonzero((left != right).any(axis=1))[:MAX_DIFFERENCES], None
         for place in places:
             index = tuple(map(int, numpy.unravel_index(place, expected.shape)))
-            below = (trail, ("item", index[0] if len(index) == 1 else index), int(place))
+            below = (path, ("item", index[0] if len(index) == 1 else index), int(place))
             if compare:
                 compare(expected[index], actual[index], below, expected.size)
             else:
@@ -255,7 +255,7 @@ class _Comparison:
 
 
 _NO_ENTRY = (ABSENT, ABSENT)
-_CONTENTS: dict[str, Callable[[_Comparison, Any, Any, _Trail], None]] = {
+_CONTENTS: dict[str, Callable[[_Comparison, Any, Any, _PathNode], None]] = {
     "sequence": _Comparison._compare_sequences,
     "members": _Comparison._compare_members,
     "set": _Comparison._compare_sets,

@@ -51,7 +51,7 @@ def digest(data: bytes) -> int:
     return xxh3_64_intdigest(data)
 
 
-def seal(names: list[Name], tokens: list[Any]) -> bytes:
+def pack(names: list[Name], tokens: list[Any]) -> bytes:
     table = encode(names)
     body = b"".join((_HEAD.pack(MAGIC, VERSION, len(table)), table, encode(tokens)))
     return body + _CHECK.pack(xxh3_64_intdigest(body) & 0xFFFFFFFF)

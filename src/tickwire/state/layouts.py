@@ -47,10 +47,10 @@ _CODECS: dict[type, TypeCodec] = {
         containers.Members(),
         containers.Dict(),
         containers.Ordered(),
-        containers.Defaulting(),
+        containers.DefaultDict(),
         containers.Bytes(),
         containers.ByteArray(),
-        values.Twister(),
+        values.MersenneTwister(),
         _Namespace(),
         TypeCodec(),
     )

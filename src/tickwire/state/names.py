@@ -132,16 +132,16 @@ def module_name(namespace: Mapping[str, Any]) -> str:
     if file is None:
         return "__main__" if name == "__mp_main__" else name
     stem = file.name.partition(".")[0]
-    trail = [*file.parent.parts, *([] if stem == "__init__" else [stem])]
+    path = [*file.parent.parts, *([] if stem == "__init__" else [stem])]
     parts = name.split(".")
-    if trail[-len(parts) :] != parts:
-        parts = trail[-1:]
+    if path[-len(parts) :] != parts:
+        parts = path[-1:]
     elif any(isinstance(held, type) and "__tickwire_types__" in vars(held) for held in namespace.values()):
         # A game's own file is also run by path, and then plain folders above it are no part of its name.
         while len(parts) > 1 and not _is_regular_package(name.rsplit(".", len(parts) - 1)[0]):
             del parts[0]
-    while len(parts) < len(trail) - 1 and os.path.isfile(Path(*trail[: -len(parts)], "__init__.py")):
-        parts = trail[-len(parts) - 1 :]
+    while len(parts) < len(path) - 1 and os.path.isfile(Path(*path[: -len(parts)], "__init__.py")):
+        parts = path[-len(parts) - 1 :]
     return ".".join(parts)
 
 

@@ -49,7 +49,7 @@ class RefusalError(Exception):
         self.index = index
 
 
-def spell(steps: Sequence[Step]) -> str:
+def format_path(steps: Sequence[Step]) -> str:
     """The path as text. The middle of a very long one is left out."""
     if len(steps) > _SHOWN_STEPS:
         half = _SHOWN_STEPS // 2
@@ -59,7 +59,7 @@ def spell(steps: Sequence[Step]) -> str:
         if move == "attr":
             path += f".{key}"
         elif move == "item":
-            path += f"[{_spell_key(key)}]"
+            path += f"[{_format_key(key)}]"
         elif move == "member":
             path = f"list({path})[{key}]"
         elif move == "value":
@@ -69,7 +69,7 @@ def spell(steps: Sequence[Step]) -> str:
     return printable(path)
 
 
-def _spell_key(key: Any) -> str:
+def _format_key(key: Any) -> str:
     if isinstance(key, Enum):
         return f"{type(key).__name__}.{key.name}"
     try:
@@ -102,4 +102,4 @@ def trace(labels: Sequence[Label], index: int, may_print: Callable[[Any], bool] 
             else:
                 steps.append((move, index - starts[owner]))
             index = owner
-    return spell(steps[::-1])
+    return format_path(steps[::-1])

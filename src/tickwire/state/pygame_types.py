@@ -88,11 +88,11 @@ class _Sprite(_Renamed):
         return found
 
     def write(self, writer: ColumnWriter, column: Column) -> Writing:
-        writer.epilogues.append(self._write_groups(writer, column))
+        writer.deferred.append(self._write_groups(writer, column))
         return super().write(writer, column)
 
     def _write_groups(self, writer: ColumnWriter, column: Column) -> Writing:
-        number_of = writer.mentions.number_of
+        number_of = writer.references.number_of
         memberships = []
         for sprite in column:
             groups = vars(sprite).get(_GROUPS, ())
@@ -102,7 +102,7 @@ class _Sprite(_Renamed):
         yield memberships, SAME
 
     def fill(self, reader: ColumnReader, column: Column) -> Reading[None]:
-        reader.epilogues.append(self._read_groups(column))
+        reader.deferred.append(self._read_groups(column))
         return super().fill(reader, column)
 
     def _read_groups(self, column: Column) -> Reading[None]:
@@ -141,7 +141,7 @@ class _Group(_Renamed):
         return found | super().of(obj)
 
     def fill(self, reader: ColumnReader, column: Column) -> Reading[None]:
-        reader.epilogues.append(self._rebuild(reader, column))
+        reader.deferred.append(self._rebuild(reader, column))
         return super().fill(reader, column)
 
     def _rebuild(self, reader: ColumnReader, column: Column) -> Reading[None]:

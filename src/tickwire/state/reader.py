@@ -10,7 +10,7 @@ from tickwire.base.errors import ArgumentError, FormatError, StateError
 from tickwire.base.text import printable
 from tickwire.state import envelope, keys
 from tickwire.state.codec import Reading
-from tickwire.state.columns import Column, collector_paused, cut, is_plain, run
+from tickwire.state.columns import Column, collector_paused, consume, cut, is_plain
 from tickwire.state.envelope import SCALARS
 from tickwire.state.layouts import ClassLayout, layout_of
 from tickwire.state.limits import MAX_KEY_DEPTH, MAX_OBJECTS, MAX_VALUES
@@ -63,12 +63,12 @@ class Reader:
     def __init__(self, data: bytes, scope: Scope) -> None:
         self.labels: list[Label] = []
         self.postponed: list[tuple[Column, Iterator[Any]]] = []
-        self.epilogues: list[Reading[None]] = []
+        self.deferred: list[Reading[None]] = []
         self._names = envelope.open_names(data)
         self._tokens = iter(envelope.open_tokens(data))
         self._scope = scope
         self._layouts: dict[int, ClassLayout] = {}
-        self._mentions: Column = [None]
+        self._references: Column = [None]
         self._values_left = self._unreserved = min(MAX_VALUES, len(data))
         self._objects_left = MAX_OBJECTS
         self._deepest = 0
@@ -142,12 +142,12 @@ class Reader:
             self.postponed.append((column, insertions))
         else:
             self.require_shallow(column)
-            run(insertions)
+            consume(insertions)
 
     def finish_postponed(self, start: int) -> None:
         for column, insertions in self.postponed[start:]:
             self.require_shallow(column)
-            run(insertions)
+            consume(insertions)
         del self.postponed[start:]
 
     def changed(self, cls: type, what: str) -> RefusalError:
@@ -159,8 +159,8 @@ class Reader:
     def _read_root(self) -> Reading[Column]:
         column = yield 1, SAME
         self.finish_postponed(0)
-        for epilogue in self.epilogues:
-            yield from epilogue
+        for later in self.deferred:
+            yield from later
         _require(next(self._tokens, None) is None, "something follows its end")
         return column
 
@@ -223,25 +223,25 @@ class Reader:
 
     def _read_shared(self, layout: ClassLayout, count: int) -> Reading[Column]:
         marks = self.take(count)
-        mentions = self._mentions
+        references = self._references
         fresh_count = marks.count(0)
         if not fresh_count:
-            column = list(map(mentions.__getitem__, marks))
-            mentions += column
+            column = list(map(references.__getitem__, marks))
+            references += column
             return column
         self._objects_left -= fresh_count
         _require(self._objects_left >= 0, "it claims too many objects")
-        first = len(mentions)
-        mentions += [None] * count
+        first = len(references)
+        references += [None] * count
         self.labels.append(("among", marks, 0))
         column = fresh = yield from layout.codec.create(self, layout.cls, fresh_count)
         if fresh_count == count:
-            mentions[first : first + count] = fresh
+            references[first : first + count] = fresh
         else:
             unplaced = iter(fresh)
             for number, mark in enumerate(marks, first):
-                mentions[number] = mentions[mark] if mark else next(unplaced)
-            column = mentions[first : first + count]
+                references[number] = references[mark] if mark else next(unplaced)
+            column = references[first : first + count]
         yield from layout.codec.fill(self, fresh)
         if layout.attributes:
             yield from layout.attributes.fill(self, fresh)

@@ -12,7 +12,7 @@ from types import FunctionType, MappingProxyType, MethodType
 from typing import Any
 
 from tickwire.state.codec import ColumnReader, ColumnWriter, Form, Reading, TypeCodec, Writing
-from tickwire.state.columns import Column, is_plain, run
+from tickwire.state.columns import Column, consume, is_plain
 from tickwire.state.paths import SAME, RefusalError
 
 
@@ -35,7 +35,7 @@ class Record(TypeCodec):
         parts = []
         for name in self.getters:
             parts.append(plain((yield len(column), ("attr", name))))
-        run(map(self.update, column, *parts))
+        consume(map(self.update, column, *parts))
 
 
 class Converted(TypeCodec):
@@ -117,7 +117,7 @@ class Enumeration(Converted):
             raise reader.changed(cls, f"a member {error}") from None
 
 
-class Twister(TypeCodec):
+class MersenneTwister(TypeCodec):
     """The generator within `random.Random`. The rest of its state is an ordinary attribute."""
 
     base: Any = random.Random.__base__

@@ -15,8 +15,8 @@ from tickwire.state.columns import Column, collector_paused, group, is_one_class
 from tickwire.state.envelope import SCALARS, Name
 from tickwire.state.layouts import ClassLayout, layout_of
 from tickwire.state.limits import MAX_KEY_DEPTH, MAX_NAMES, MAX_OBJECTS, MAX_STATE_BYTES, MAX_VALUES
-from tickwire.state.mentions import Mentions
 from tickwire.state.paths import SAME, Label, RefusalError, trace
+from tickwire.state.references import ReferenceTable
 
 _SMALLER = "keep what never changes out of the state with tw.asset, and big grids in NumPy arrays"
 
@@ -27,7 +27,7 @@ def capture(obj: Any) -> bytes:
     try:
         with collector_paused():
             writer.walk(obj)
-        data = envelope.seal(list(writer.names), writer.tokens)
+        data = envelope.pack(list(writer.names), writer.tokens)
         _require_at_most(len(data), MAX_STATE_BYTES, "bytes")
     except RefusalError as refusal:
         raise StateError(trace(writer.labels, refusal.index), refusal.problem) from refusal.__cause__
@@ -52,8 +52,8 @@ class Writer:
         self.names: dict[Name, int] = {}
         self.labels: list[Label] = []
         self.notes: dict[Any, Any] = {}
-        self.epilogues: list[Writing] = []
-        self.mentions = Mentions()
+        self.deferred: list[Writing] = []
+        self.references = ReferenceTable()
         self._classes: dict[Name, type] = {}
         self._unfinished: set[Any] = set()
         self._values = 0
@@ -86,7 +86,7 @@ class Writer:
 
     def put_blobs(self, blobs: Column) -> None:
         lengths = [memoryview(blob).nbytes for blob in blobs]
-        self._spend(sum(lengths))
+        self._count_bytes(sum(lengths))
         self.tokens += lengths, b"".join(blobs)
 
     def put_name(self, name: Name) -> None:
@@ -107,15 +107,15 @@ class Writer:
 
     def _write_root(self, root: Any) -> Writing:
         yield [root], SAME
-        for epilogue in self.epilogues:
-            yield from epilogue
+        for later in self.deferred:
+            yield from later
 
     def _index(self, name: Name) -> int:
         index = self.names.setdefault(name, len(self.names))
         _require_at_most(index + 1, MAX_NAMES, "classes, attribute layouts and assets")
         return index
 
-    def _spend(self, size: int) -> None:
+    def _count_bytes(self, size: int) -> None:
         self._bytes += size
         if self._bytes > MAX_STATE_BYTES:
             _require_at_most(self._bytes, MAX_STATE_BYTES, "bytes")
@@ -157,11 +157,11 @@ class Writer:
             self._values -= len(column)
             return (([value], ("at", index)) for index, value in enumerate(column))
         if self._classes.get(layout.name) is not cls:
-            self._claim(layout.name, cls)
+            self._add_class(layout.name, cls)
         self.tokens.append(self.names[layout.name])
         return self._write_shared(layout, column) if layout.shared else self._write_values(layout, column)
 
-    def _claim(self, name: Name, cls: type) -> None:
+    def _add_class(self, name: Name, cls: type) -> None:
         if self._classes.setdefault(name, cls) is not cls:
             raise RefusalError(
                 f"the state holds two classes named {name[1]}.{name[2]}. Give each its own name, and do not "
@@ -181,7 +181,7 @@ class Writer:
             marks, escaped = zip(*map(_escape, column), strict=True)
             self.tokens += envelope.ESCAPED, marks
             encoded = envelope.encode(escaped)
-        self._spend(len(encoded))
+        self._count_bytes(len(encoded))
         self.tokens.append(Raw(encoded))
 
     def _put_named(self, column: Column) -> Writing:
@@ -192,7 +192,7 @@ class Writer:
                     name = keys.constant_name(value)
                     assert name is not None
                     if name[0] == envelope.CLASS:
-                        self._claim(name, value)
+                        self._add_class(name, value)
                 except RefusalError as refusal:
                     raise RefusalError(refusal.problem, place) from None
                 indexes[id(value)] = self._index(name)
@@ -206,10 +206,10 @@ class Writer:
             yield part, ("among", marks, mark)
 
     def _write_values(self, layout: ClassLayout, column: Column) -> Writing:
-        # Immutable values are written in full at each mention, so a cycle of nothing else would never end.
+        # Immutable values are written in full at each reference, so a cycle of nothing else would never end.
         visit = None
         if len(self.labels) > MAX_KEY_DEPTH:
-            visit = (self.mentions.objects, hash(tuple(map(id, column))))
+            visit = (self.references.objects, hash(tuple(map(id, column))))
             if visit in self._unfinished:
                 raise RefusalError(
                     f"a {layout.cls.__name__} is captured by value, so it cannot hold itself: if it is a frozen "
@@ -227,8 +227,8 @@ class Writer:
                 f"what is saved of a {layout.cls.__name__} leads back to it, so it could never be loaded: "
                 "have its registered save return ids in place of the objects that point to it"
             )
-        marks, fresh = self.mentions.mark(column)
-        _require_at_most(self.mentions.objects, MAX_OBJECTS, "objects")
+        marks, fresh = self.references.mark(column)
+        _require_at_most(self.references.objects, MAX_OBJECTS, "objects")
         self.tokens.append(marks)
         if not fresh:
             return

@@ -29,9 +29,9 @@ MAX_QUEUED_FRAMES = 1024
 # All that a stranger needs in order to ask for admission.
 INITIAL_RECEIVE_LIMIT_BYTES = 4096
 
-FAREWELL_COPIES = 3
-FAREWELL_RESEND_SECONDS = 0.1
-FAREWELL_SECONDS = 0.55
+CLOSE_COPIES = 3
+CLOSE_RESEND_SECONDS = 0.1
+CLOSING_SECONDS = 0.55
 # A closed connection keeps its id this long, to recognise what was still on its way.
 LINGER_SECONDS = 2.0
 
@@ -57,7 +57,7 @@ class Connection:
         self._link: Link | None = None
         self._began_at = clock.awake
         self._returned: list[bytes] = []
-        self._farewell_at: float | None = None
+        self._closing_since: float | None = None
         self._fragmented_messages = 0
 
     @property
@@ -184,19 +184,19 @@ class Connection:
             packets = link.write()
             self.due_at = now if link.finish or link.peer_close else link.sender.due_at
         else:
-            packets = self._farewell(link, self.closure)
+            packets = self._close_packets(link, self.closure)
         for packet in packets:
             outbox.append((packet, self._route.address))
-        return self._farewell_at is None or now < self._farewell_at + LINGER_SECONDS
+        return self._closing_since is None or now < self._closing_since + LINGER_SECONDS
 
-    def _farewell(self, link: Link, closure: Closure) -> list[bytes]:
+    def _close_packets(self, link: Link, closure: Closure) -> list[bytes]:
         now, copies = self._clock.now, 1
-        if self._farewell_at is None:
-            self._farewell_at, copies = now, FAREWELL_COPIES
-        self.due_at = now + FAREWELL_RESEND_SECONDS
-        if closure.by_peer or now > self._farewell_at + FAREWELL_SECONDS:
+        if self._closing_since is None:
+            self._closing_since, copies = now, CLOSE_COPIES
+        self.due_at = now + CLOSE_RESEND_SECONDS
+        if closure.by_peer or now > self._closing_since + CLOSING_SECONDS:
             return []
-        return [packet for _ in range(copies) for packet in link.write_farewell(closure)]
+        return [packet for _ in range(copies) for packet in link.write_close(closure)]
 
     def _overflow(self, limit_bytes: int) -> None:
         self.close(

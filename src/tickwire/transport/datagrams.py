@@ -1,4 +1,4 @@
-"""The two kinds of datagram: handshake packets in the clear, and sealed packets."""
+"""The two kinds of datagram: handshake packets in the clear, and encrypted packets."""
 
 import struct
 import zlib
@@ -15,13 +15,13 @@ MAX_DATAGRAM_BYTES = 1168
 TAG_BYTES = 16
 
 # Bits: 0, 1, size (11), connection id (19), sequence number (16).
-SEALED_HEADER = struct.Struct(">IH")
-SEALED_MARK = 1 << 30
+ENCRYPTED_HEADER = struct.Struct(">IH")
+ENCRYPTED_MARK = 1 << 30
 ID_BITS = 19
 ID_MASK = (1 << ID_BITS) - 1
 SIZE_MASK = 0x7FF
-SEALED_OVERHEAD_BYTES = SEALED_HEADER.size + TAG_BYTES
-MAX_PAYLOAD_BYTES = MAX_DATAGRAM_BYTES - SEALED_OVERHEAD_BYTES
+ENCRYPTED_OVERHEAD_BYTES = ENCRYPTED_HEADER.size + TAG_BYTES
+MAX_PAYLOAD_BYTES = MAX_DATAGRAM_BYTES - ENCRYPTED_OVERHEAD_BYTES
 
 _HANDSHAKE_HEADER = struct.Struct(">BBHIIHH")
 _CRC_BYTES = 4

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from tickwire.base.errors import EndReason
 from tickwire.transport.connection import Connection
 from tickwire.transport.datagrams import (
+    ENCRYPTED_HEADER,
+    ENCRYPTED_MARK,
     ID_BITS,
     ID_MASK,
     MAX_DATAGRAM_BYTES,
     MIN_DATAGRAM_BYTES,
-    SEALED_HEADER,
-    SEALED_MARK,
     SIZE_MASK,
     WIRE_VERSION,
     Address,
@@ -88,7 +88,7 @@ class Endpoint:
         return outbox
 
     def close(self) -> None:
-        """Stops listening and closes what is open. One more `transmit` yields the farewells."""
+        """Stops listening and closes what is open. One more `transmit` yields the CLOSE frames."""
         self._listener = None
         for connection in [*self._connections.values(), *(dialler.connection for dialler in self._diallers)]:
             connection.close(EndReason.closed)
@@ -97,10 +97,10 @@ class Endpoint:
         try:
             if not MIN_DATAGRAM_BYTES <= len(datagram) <= MAX_DATAGRAM_BYTES:
                 raise DropError("length")
-            word, short_sequence = SEALED_HEADER.unpack_from(datagram)
-            if word < SEALED_MARK:
+            word, short_sequence = ENCRYPTED_HEADER.unpack_from(datagram)
+            if word < ENCRYPTED_MARK:
                 self._handshake(Handshake.decode(datagram), source)
-            elif word >= 2 * SEALED_MARK:
+            elif word >= 2 * ENCRYPTED_MARK:
                 raise DropError("foreign")
             elif word >> ID_BITS & SIZE_MASK != len(datagram):
                 raise DropError("size")

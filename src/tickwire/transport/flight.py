@@ -3,9 +3,9 @@
 from collections import deque
 
 from tickwire.base.errors import ProtocolError
+from tickwire.transport.congestion import MIN_WINDOW_BYTES, CongestionWindow
 from tickwire.transport.frames import ACK_DELAY_UNIT_SECONDS, ACK_HEADER, ACK_MARK, MAX_ACK_DELAY_UNITS
-from tickwire.transport.pacing import MIN_WINDOW_BYTES, Window
-from tickwire.transport.quality import Quality
+from tickwire.transport.quality import PathQuality
 from tickwire.transport.streams import SendStream
 from tickwire.transport.timing import Clock
 
@@ -24,8 +24,8 @@ Sent = tuple[int, float, list[Span], int]
 class Flight:
     def __init__(self, clock: Clock, rtt: float) -> None:
         self._clock = clock
-        self.quality = Quality(rtt)
-        self.window = Window(clock, rtt)
+        self.quality = PathQuality(rtt)
+        self.window = CongestionWindow(clock, rtt)
         self._packets: deque[Sent] = deque()
         self._missing: list[Sent] = []  # Sent again already, but not yet counted: they may only be late.
         self._newest = -1
@@ -77,16 +77,16 @@ class Flight:
         if self._missing:
             self._review_missing(newest, arrived, oldest_reported, horizon)
         if overtaken:
-            self._judge(overtaken, oldest_reported, horizon)
-        if latest is not None and delay_units < MAX_ACK_DELAY_UNITS and not self._clock.thawed:
+            self._detect_losses(overtaken, oldest_reported, horizon)
+        if latest is not None and delay_units < MAX_ACK_DELAY_UNITS and not self._clock.after_freeze:
             rtt = self._clock.now - horizon if self._clock.now > horizon else 0.0
-            self.quality.time(rtt)
+            self.quality.sample_rtt(rtt)
             if self._reorder_seconds > MIN_REORDER_SECONDS:
                 self._reorder_seconds *= 0.99
             # A steady queue keeps packets in order, so reordering measures jitter alone.
             window.on_ack(latest[1], rtt, latest[3], self._reorder_seconds - MIN_REORDER_SECONDS)
 
-    def _judge(self, overtaken: list[Sent], oldest_reported: int, horizon: float) -> None:
+    def _detect_losses(self, overtaken: list[Sent], oldest_reported: int, horizon: float) -> None:
         undecided = []
         for packet in overtaken:
             if packet[0] < oldest_reported:  # Its acks may be what was lost, so it is not counted.

@@ -1,4 +1,4 @@
-"""The frames inside a sealed packet."""
+"""The frames inside an encrypted packet."""
 
 import struct
 from typing import Final

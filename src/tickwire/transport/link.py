@@ -1,4 +1,4 @@
-"""The part of a connection that exists once there are keys: it reads sealed packets and writes them."""
+"""The part of a connection that exists once there are keys: it reads encrypted packets and writes them."""
 
 import math
 from collections.abc import Callable
@@ -7,12 +7,12 @@ from tickwire.base.errors import ProtocolError
 from tickwire.transport import frames
 from tickwire.transport.closure import Closure, decode_close, encode_close
 from tickwire.transport.datagrams import Address, DropError
+from tickwire.transport.encryption import Decryptor, Encryptor
 from tickwire.transport.flight import Flight
 from tickwire.transport.inbox import Inbox
 from tickwire.transport.noise import Secrets
 from tickwire.transport.route import CHALLENGE_BYTES, Route
-from tickwire.transport.sealing import Opener, Sealer
-from tickwire.transport.sender import MAX_FAREWELL_BYTES, MAX_REPEAT_BYTES, Lanes, Sender
+from tickwire.transport.sender import MAX_CLOSE_FLUSH_BYTES, MAX_REPEAT_BYTES, Lanes, Sender
 from tickwire.transport.timing import Clock, TokenBucket
 
 # Twice what both lanes send at their top rate. A second's worth may come at once.
@@ -39,10 +39,10 @@ class Link:
     ) -> None:
         self._clock = clock
         self._route, self._lanes, self._inbox = route, lanes, inbox
-        self._sealer = Sealer(secrets.send_key, remote_id)
-        self._opener = Opener(secrets.receive_key)
+        self._encryptor = Encryptor(secrets.send_key, remote_id)
+        self._decryptor = Decryptor(secrets.receive_key)
         self.flight = Flight(clock, rtt)
-        self.sender = Sender(clock, self._sealer, self._opener, self.flight, lanes)
+        self.sender = Sender(clock, self._encryptor, self._decryptor, self.flight, lanes)
         self.heard_at = clock.awake
         # Makes the dialler's last handshake packet, which is repeated until the listener is heard.
         self.finish: Callable[[], bytes] | None = None
@@ -53,7 +53,7 @@ class Link:
 
     def read(self, datagram: bytes, short_sequence: int, source: Address, limit_bytes: int) -> None:
         clock, sender, route = self._clock, self.sender, self._route
-        payload, ahead = self._opener.open(datagram, short_sequence, clock.now)
+        payload, ahead = self._decryptor.decrypt(datagram, short_sequence, clock.now)
         self.heard_at = clock.awake
         self.finish = None
         if not self._rate.take(clock.now):
@@ -64,7 +64,7 @@ class Link:
             sender.prompt_acks = TRAIN_ACKS
         at, size = 0, len(payload)
         if size and payload[0] >= frames.ACK_MARK:
-            at = self.flight.read_ack(payload, self._sealer.next_sequence - 1)
+            at = self.flight.read_ack(payload, self._encryptor.next_sequence - 1)
         while at < size:
             start = at + frames.HEADER_BYTES
             header = payload[at] << 8 | payload[at + 1] if start <= size else 0
@@ -81,8 +81,8 @@ class Link:
                 self._control(kind, payload[start:at])
 
     def discard(self, datagram: bytes, short_sequence: int) -> None:
-        """Takes a packet after the closure. Spare copies of the peer's farewell are expected, so not drops."""
-        _, ahead = self._opener.open(datagram, short_sequence, self._clock.now)
+        """Takes a packet after the closure. Spare copies of the peer's CLOSE are expected, so not drops."""
+        _, ahead = self._decryptor.decrypt(datagram, short_sequence, self._clock.now)
         self.finish = None
         if self.peer_close is None or ahead < 0:
             raise DropError("closed")
@@ -107,10 +107,12 @@ class Link:
             packets.insert(0, self.finish())
         return packets
 
-    def write_farewell(self, closure: Closure) -> list[bytes]:
+    def write_close(self, closure: Closure) -> list[bytes]:
         ordered = self._lanes.ordered
-        end = ordered.acked + (0 if self._route.challenge else min(len(ordered.buffer), MAX_FAREWELL_BYTES))
-        packets = self.sender.farewell(encode_close(closure, end), end)
+        end = ordered.acked + (
+            0 if self._route.challenge else min(len(ordered.buffer), MAX_CLOSE_FLUSH_BYTES)
+        )
+        packets = self.sender.close_packets(encode_close(closure, end), end)
         return [self.finish(), *packets] if self.finish else packets
 
     def _write_unproven(self) -> list[bytes]:
@@ -119,7 +121,7 @@ class Link:
             queued.pop()
         if route.allowance_bytes <= 0:
             return []
-        queued.insert(0, route.challenge_frame())
+        queued.insert(0, frames.frame(frames.CHALLENGE, route.challenge))
         packets = self.sender.packets(route.allowance_bytes // 2)
         route.allowance_bytes -= sum(map(len, packets))
         return packets

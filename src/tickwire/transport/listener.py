@@ -17,7 +17,7 @@ MAX_HANDSHAKE_BURST = 32
 # Unfinished handshakes. One host gets enough for a room of players behind one router, but cannot take all.
 MAX_PENDING = 256
 MAX_PENDING_PER_HOST = 32
-# Sealed packets that overtook the FINISH. Keeping them saves the first message a round trip.
+# Encrypted packets that overtook the FINISH. Keeping them saves the first message a round trip.
 MAX_EARLY_PACKETS = 4
 # Each may cost a key exchange, and a true dialler sends none.
 MAX_BAD_FINISHES = 4
@@ -67,7 +67,7 @@ class Listener:
         )
 
     def finish(self, packet: Handshake) -> tuple[Connection, list[tuple[bytes, Address]]]:
-        """The new connection, and the sealed packets that came for it early."""
+        """The new connection, and the encrypted packets that came for it early."""
         pending = self.pending.get(packet.to_id & ID_MASK)
         if pending is None or (pending.own_id, pending.remote_id) != (packet.to_id, packet.from_id):
             raise DropError("destination")

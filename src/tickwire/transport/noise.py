@@ -22,7 +22,7 @@ from tickwire.transport.keys import KEY_BYTES, KeyPair
 
 # Exactly as long as a hash, so Noise uses it unhashed.
 _PROTOCOL_NAME = b"Noise_XX_25519_ChaChaPoly_SHA256"
-_SEALED_KEY_BYTES = KEY_BYTES + TAG_BYTES
+_ENCRYPTED_KEY_BYTES = KEY_BYTES + TAG_BYTES
 
 nonce = struct.Struct("<4xQ").pack
 
@@ -61,18 +61,18 @@ class _SymmetricState:
         return keys[:KEY_BYTES], keys[KEY_BYTES:]
 
     def encrypt(self, plain: bytes) -> bytes:
-        sealed = ChaCha20Poly1305(self._key).encrypt(nonce(self._counter), plain, self.hash)
+        ciphertext = ChaCha20Poly1305(self._key).encrypt(nonce(self._counter), plain, self.hash)
         self._counter += 1
-        self.mix_hash(sealed)
-        return sealed
+        self.mix_hash(ciphertext)
+        return ciphertext
 
-    def decrypt(self, sealed: bytes) -> bytes:
+    def decrypt(self, ciphertext: bytes) -> bytes:
         try:
-            plain = ChaCha20Poly1305(self._key).decrypt(nonce(self._counter), sealed, self.hash)
+            plain = ChaCha20Poly1305(self._key).decrypt(nonce(self._counter), ciphertext, self.hash)
         except InvalidTag:
             raise DropError("handshake") from None
         self._counter += 1
-        self.mix_hash(sealed)
+        self.mix_hash(ciphertext)
         return plain
 
 
@@ -89,9 +89,9 @@ class Initiator:
         remote_ephemeral, rest = second_message[:KEY_BYTES], second_message[KEY_BYTES:]
         state.mix_hash(remote_ephemeral)
         state.mix_exchange(self._ephemeral, remote_ephemeral)
-        remote_key = state.decrypt(rest[:_SEALED_KEY_BYTES])
+        remote_key = state.decrypt(rest[:_ENCRYPTED_KEY_BYTES])
         state.mix_exchange(self._ephemeral, remote_key)
-        payload = state.decrypt(rest[_SEALED_KEY_BYTES:])
+        payload = state.decrypt(rest[_ENCRYPTED_KEY_BYTES:])
         third_message = state.encrypt(self._static.public)
         state.mix_exchange(self._static, remote_ephemeral)
         third_message += state.encrypt(b"")
@@ -107,14 +107,14 @@ class Responder:
         self._state = state = _SymmetricState(prologue, first_message)
         state.mix_hash(ephemeral.public)
         state.mix_exchange(ephemeral, first_message)
-        sealed_key = state.encrypt(static.public)
+        encrypted_key = state.encrypt(static.public)
         state.mix_exchange(static, first_message)
-        self.second_message = ephemeral.public + sealed_key + state.encrypt(payload)
+        self.second_message = ephemeral.public + encrypted_key + state.encrypt(payload)
 
     def finish(self, third_message: bytes) -> Secrets:
         state = copy.copy(self._state)
-        remote_key = state.decrypt(third_message[:_SEALED_KEY_BYTES])
+        remote_key = state.decrypt(third_message[:_ENCRYPTED_KEY_BYTES])
         state.mix_exchange(self._ephemeral, remote_key)
-        state.decrypt(third_message[_SEALED_KEY_BYTES:])
+        state.decrypt(third_message[_ENCRYPTED_KEY_BYTES:])
         receive_key, send_key = state.derive()
         return Secrets(send_key, receive_key, remote_key, state.hash)

@@ -1,9 +1,9 @@
-"""Fills packets with frames, seals them, and notes what each carried."""
+"""Fills packets with frames, encrypts them, and notes what each carried."""
 
 from tickwire.transport.datagrams import MAX_PAYLOAD_BYTES
+from tickwire.transport.encryption import Encryptor
 from tickwire.transport.flight import Flight, Span
 from tickwire.transport.frames import HEADER_BYTES, LENGTH_BITS, OFFSET_BYTES, OFFSET_MASK
-from tickwire.transport.sealing import Sealer
 from tickwire.transport.streams import SendStream
 
 _STREAM_HEADER_BYTES = HEADER_BYTES + OFFSET_BYTES
@@ -11,8 +11,8 @@ MAX_SPAN_BYTES = MAX_PAYLOAD_BYTES - _STREAM_HEADER_BYTES
 
 
 class Packer:
-    def __init__(self, sealer: Sealer, flight: Flight) -> None:
-        self._sealer = sealer
+    def __init__(self, encryptor: Encryptor, flight: Flight) -> None:
+        self._encryptor = encryptor
         self._flight = flight
         self._datagrams: list[bytes] = []
         self._payload = b""
@@ -51,7 +51,7 @@ class Packer:
     def flush(self) -> list[bytes]:
         """Ends the current packet, and returns all since `begin`."""
         if self._payload:
-            self._flight.add((self._sealer.next_sequence, self._now, self._spans, self._flight_bytes))
-            self._datagrams.append(self._sealer.seal(self._payload))
+            self._flight.add((self._encryptor.next_sequence, self._now, self._spans, self._flight_bytes))
+            self._datagrams.append(self._encryptor.encrypt(self._payload))
             self._payload, self._spans = b"", []
         return self._datagrams

@@ -15,7 +15,7 @@ HIGH_LOSS_COPIES = 4
 BURST_COPIES = 16
 
 
-class Quality:
+class PathQuality:
     def __init__(self, rtt: float) -> None:
         self.rtt = rtt
         self.rtt_deviation = rtt / 8
@@ -28,7 +28,7 @@ class Quality:
         self._loss_after_loss = 0.0
         self._bursty_until = float("-inf")
 
-    def time(self, rtt: float) -> None:
+    def sample_rtt(self, rtt: float) -> None:
         if self._rtt_samples < 8:
             self._rtt_samples += 1
         error = rtt - self.rtt

@@ -10,10 +10,10 @@ class Ranges:
         self.edges: list[int] = []
 
     def add(self, start: int, end: int) -> None:
-        self._paint(start, end, inside=True)
+        self._set(start, end, inside=True)
 
     def remove(self, start: int, end: int) -> None:
-        self._paint(start, end, inside=False)
+        self._set(start, end, inside=False)
 
     def gaps(self, start: int, end: int) -> list[tuple[int, int]]:
         """The parts of a range that are not in the set."""
@@ -30,7 +30,7 @@ class Ranges:
             del self.edges[:2]
         return position
 
-    def _paint(self, start: int, end: int, inside: bool) -> None:
+    def _set(self, start: int, end: int, inside: bool) -> None:
         if start < end:
             low, high = bisect_left(self.edges, start), bisect_right(self.edges, end)
             self.edges[low:high] = [start] * (low % 2 != inside) + [end] * (high % 2 != inside)

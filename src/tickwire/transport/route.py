@@ -1,6 +1,5 @@
 """Where a connection's packets go, as its peer's address changes."""
 
-from tickwire.transport import frames
 from tickwire.transport.datagrams import Address
 from tickwire.transport.keys import Entropy
 
@@ -25,9 +24,6 @@ class Route:
             self.allowance_bytes = min(self.allowance_bytes, 0)
         if source == self.address:
             self.allowance_bytes += MAX_AMPLIFICATION * size
-
-    def challenge_frame(self) -> bytes:
-        return frames.frame(frames.CHALLENGE, self.challenge)
 
     def answered(self, response: bytes) -> None:
         if response == self.challenge:

@@ -4,10 +4,10 @@ import math
 from collections import deque
 
 from tickwire.transport import frames
+from tickwire.transport.encryption import Decryptor, Encryptor
 from tickwire.transport.flight import Flight
 from tickwire.transport.packer import MAX_SPAN_BYTES, Packer
 from tickwire.transport.quality import HIGH_LOSS_COPIES
-from tickwire.transport.sealing import Opener, Sealer
 from tickwire.transport.streams import SendStream
 from tickwire.transport.timing import Clock
 
@@ -15,25 +15,25 @@ KEEPALIVE_SECONDS = 0.25
 # Just over 1/15 s, so that a peer which sends 15 times a second never needs a packet for an ack alone.
 ACK_DELAY_SECONDS = 0.07
 # On a clean link a repeat waits this long for a packet that goes anyway: just over one tick at 30 Hz.
-RIDE_SECONDS = 0.04
+PIGGYBACK_SECONDS = 0.04
 # Copies closer than this would share one fate, however fast the game's loop runs.
 COPY_SPACING_SECONDS = 0.008
 # After a train of packets, a ping draws an ack that shows whether its tail arrived.
 PROBE_SECONDS = 0.03
-RESCUE_SECONDS = 0.06
+RETRANSMIT_SECONDS = 0.06
 
 # Repeats in one update. This is what keeps repetition from multiplying a heavy load.
 MAX_REPEAT_BYTES = 512
 # The oldest bytes that go out again and again while acks are overdue.
-MAX_RESCUE_BYTES = 256
+MAX_RETRANSMIT_BYTES = 256
 # Repairs at the end of a transfer are sent twice, up to this much, as a second loss costs a round trip.
-MAX_DOUBLED_BYTES = 6 * MAX_SPAN_BYTES
+MAX_REPAIR_COPY_BYTES = 6 * MAX_SPAN_BYTES
 # For each lane in one update, so that a burst fits a socket's default buffer.
 MAX_BURST_BYTES = 64 * MAX_SPAN_BYTES
 # For each lane. It keeps a fast loop well below the peer's flood limit.
 MAX_BYTES_PER_SECOND = 8_000_000
 # Unacknowledged messages that go with a CLOSE: far more than a round trip of play.
-MAX_FAREWELL_BYTES = 32_000
+MAX_CLOSE_FLUSH_BYTES = 32_000
 # Ordinary play fits in this, so it is never held back by a window that a transfer has shrunk.
 MIN_ORDERED_WINDOW_BYTES = 4000
 MIN_BULK_PIECE_BYTES = 400
@@ -42,20 +42,22 @@ _PING = frames.frame(frames.PING)
 
 
 class Sender:
-    def __init__(self, clock: Clock, sealer: Sealer, opener: Opener, flight: Flight, lanes: "Lanes") -> None:
+    def __init__(
+        self, clock: Clock, encryptor: Encryptor, decryptor: Decryptor, flight: Flight, lanes: "Lanes"
+    ) -> None:
         self._clock = clock
-        self._opener = opener
+        self._decryptor = decryptor
         self._quality, self._window = flight.quality, flight.window
-        self._packer = Packer(sealer, flight)
+        self._packer = Packer(encryptor, flight)
         self._ordered, self._bulk, self._frames = lanes.ordered, lanes.bulk, lanes.frames
         self.due_at = -math.inf  # Nothing need be sent before this, unless something is queued or arrives.
         self.ack_owed = False
         self.prompt_acks = 0  # How many of the next updates must send an ack.
-        self._sent_at = self._paced_at = self._rescued_at = -math.inf
+        self._sent_at = self._paced_at = self._retransmitted_at = -math.inf
         self._repeats: deque[tuple[int, int]] = deque()  # An offset, and the round in which it first went.
         self._round = 0
         self._head = (0, clock.now)  # The first unacknowledged offset, and since when it has been.
-        self._doubles: list[tuple[SendStream, int, int]] = []
+        self._repair_copies: list[tuple[SendStream, int, int]] = []
 
     def packets(self, allowance_bytes: int = 2 * MAX_BURST_BYTES) -> list[bytes]:
         now, ordered, bulk, packer = self._clock.now, self._ordered, self._bulk, self._packer
@@ -66,15 +68,15 @@ class Sender:
         if not (self._frames or ordered_bytes or bulk_bytes) and now < (deadline := self._deadline(copies)):
             self.due_at = now if backlog else deadline
             return []
-        packer.begin(self._opener.ack(now), now, ordered.flight_bytes + bulk.flight_bytes)
+        packer.begin(self._decryptor.ack(now), now, ordered.flight_bytes + bulk.flight_bytes)
         if self._frames:
             for frame in self._frames:
                 packer.add_frame(frame)
             self._frames.clear()
         elif not (ordered_bytes or bulk_bytes) and now >= self._sent_at + self._ping_interval():
             packer.add_frame(_PING)
-        if self._doubles:
-            self._add_doubles()
+        if self._repair_copies:
+            self._add_repair_copies()
         if ordered.buffer:
             self._add_ordered(now, ordered_bytes, copies)
         if bulk_bytes:
@@ -86,7 +88,7 @@ class Sender:
         self.due_at = now if backlog else self._deadline(copies)
         return packer.flush()
 
-    def farewell(self, close_frame: bytes, stream_end: int) -> list[bytes]:
+    def close_packets(self, close_frame: bytes, stream_end: int) -> list[bytes]:
         self._packer.begin(b"", self._clock.now, 0)
         self._packer.add_stream(self._ordered, self._ordered.acked, stream_end, stream_end)
         self._packer.add_frame(close_frame)
@@ -110,20 +112,26 @@ class Sender:
 
     def _deadline(self, copies: int) -> float:
         """When a packet must go even though there is nothing new for it."""
-        if self.prompt_acks or self._doubles or (copies > 2 and self._repeats):
+        if self.prompt_acks or self._repair_copies or (copies > 2 and self._repeats):
             return self._sent_at + COPY_SPACING_SECONDS
         wait = self._ping_interval()
         if wait > PROBE_SECONDS:
-            wait = RIDE_SECONDS if copies and self._repeats else ACK_DELAY_SECONDS if self.ack_owed else wait
-        return min(self._sent_at + wait, self._rescue_at()) if copies else self._sent_at + wait
+            wait = (
+                PIGGYBACK_SECONDS
+                if copies and self._repeats
+                else ACK_DELAY_SECONDS
+                if self.ack_owed
+                else wait
+            )
+        return min(self._sent_at + wait, self._retransmit_at()) if copies else self._sent_at + wait
 
     def _ping_interval(self) -> float:
         heavy = self._bulk.flight_bytes or self._ordered.flight_bytes > MAX_REPEAT_BYTES
         return PROBE_SECONDS if heavy else KEEPALIVE_SECONDS
 
-    def _rescue_at(self) -> float:
-        patience = self._quality.rtt + 4 * self._quality.rtt_deviation + ACK_DELAY_SECONDS + self._clock.step
-        return max(self._head[1] + patience, self._rescued_at + RESCUE_SECONDS)
+    def _retransmit_at(self) -> float:
+        timeout = self._quality.rtt + 4 * self._quality.rtt_deviation + ACK_DELAY_SECONDS + self._clock.step
+        return max(self._head[1] + timeout, self._retransmitted_at + RETRANSMIT_SECONDS)
 
     def _ordered_budget(self, allowance_bytes: int) -> int:
         ordered = self._ordered
@@ -154,10 +162,10 @@ class Sender:
             start = ordered.acked
         if ordered.lost.edges:
             budget_bytes -= self._add_repairs(ordered, budget_bytes)
-        if now - self._head[1] > ACK_DELAY_SECONDS and now >= self._rescue_at():
-            self._rescued_at = now
+        if now - self._head[1] > ACK_DELAY_SECONDS and now >= self._retransmit_at():
+            self._retransmitted_at = now
             packer.add_frame(_PING)
-            packer.add_stream(ordered, ordered.acked, min(ordered.acked + MAX_RESCUE_BYTES, start), start)
+            packer.add_stream(ordered, ordered.acked, min(ordered.acked + MAX_RETRANSMIT_BYTES, start), start)
         self._round += 1
         if ordered.take_new(budget_bytes):
             self._repeats.append((new_from, self._round))
@@ -178,14 +186,14 @@ class Sender:
         for start, end in repairs:
             self._packer.add_stream(stream, start, end, start)
         total = sum(end - start for start, end in repairs)
-        if not stream.unsent_bytes and total <= min(MAX_DOUBLED_BYTES, budget_bytes // 2):
-            self._doubles += [(stream, start, end) for start, end in repairs]
+        if not stream.unsent_bytes and total <= min(MAX_REPAIR_COPY_BYTES, budget_bytes // 2):
+            self._repair_copies += [(stream, start, end) for start, end in repairs]
         return total
 
-    def _add_doubles(self) -> None:
-        for stream, start, end in self._doubles:
+    def _add_repair_copies(self) -> None:
+        for stream, start, end in self._repair_copies:
             self._packer.add_stream(stream, max(start, stream.acked), end, end)
-        self._doubles.clear()
+        self._repair_copies.clear()
 
 
 class Lanes:

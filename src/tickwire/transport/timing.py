@@ -16,14 +16,14 @@ class Clock:
         self.stopwatch = stopwatch  # Runs on within an update, to time work. By default it reads zero.
         self.awake = 0.0  # Time with the freezes left out. Timeouts run on it.
         self.step = 1 / 60  # The latest gap between updates.
-        self.thawed = False  # Whether this update ends a freeze, so that what arrives has been waiting.
+        self.after_freeze = False  # Whether this update ends a freeze, so that what arrives has been waiting.
 
     def advance(self, now: float) -> None:
         gap = now - self.now
         if gap > 0:
             self.now = now
-            self.thawed = gap > MAX_STEP_SECONDS
-            self.step = MAX_STEP_SECONDS if self.thawed else gap
+            self.after_freeze = gap > MAX_STEP_SECONDS
+            self.step = MAX_STEP_SECONDS if self.after_freeze else gap
             self.awake += self.step
 
 

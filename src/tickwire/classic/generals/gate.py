@@ -95,12 +95,12 @@ class FrameGate:
 
     def poll(self) -> Readiness:
         """Whether the frame may run. RESEND discards what every remote player sent for it: ask for it again."""
-        verdicts = {status.readiness for status in self.blockers()}
-        if Readiness.RESEND in verdicts:
+        states = {status.readiness for status in self.blockers()}
+        if Readiness.RESEND in states:
             parts = self._frames[self.frame]
             self._frames[self.frame] = {slot: parts[slot] for slot in parts if slot == self._local_slot}
             return Readiness.RESEND
-        return Readiness.NOTREADY if verdicts else Readiness.READY
+        return Readiness.NOTREADY if states else Readiness.READY
 
     def run(self) -> list[Command]:
         """The frame's commands in their order of execution. Moves on a frame, without those who left."""

@@ -147,7 +147,7 @@ def _is_all_hex(line: str) -> bool:
 
 
 def _plain_line(number: int, line: str) -> bytes | None:
-    """None for prose. A line that is nearly all hex is hex with a slip in it, and must not pass for prose."""
+    """None for prose. A line that is nearly all hex is hex with a typo in it, and must not pass for prose."""
     for pattern in (_COMMENT, _DECLARATION):
         line = pattern.sub(lambda match: " " * len(match[0]), line)
     tokens = [(token, re.sub(r"^(0[xX]|\\x)", "", token[0])) for token in _TOKEN.finditer(line)]
@@ -194,6 +194,6 @@ def _join_wrapped(lines: list[Pasted], is_whole: IsWhole) -> Iterator[Pasted]:
 
 
 def _not_hex(number: int, index: int, token: str) -> FormatError:
-    slip = re.search(r"[^0-9a-fA-Fx\\]|$", token)
-    at = slip.start() if slip and slip[0] else 0
+    typo = re.search(r"[^0-9a-fA-Fx\\]|$", token)
+    at = typo.start() if typo and typo[0] else 0
     return FormatError(f"line {number}, column {index + at + 1}: {token[at : at + 12]!r} is not hex")

@@ -26,7 +26,7 @@ from tickwire.cli.classic.links import (
 # Hex is read whole. This holds the dump of an hour's match, and anything longer is better as a capture.
 MAX_HEX_BYTES = 64 << 20
 
-# Hex, hex with a slip in it, or a pasted dump: none is likely to be the name of a file that is missing.
+# Hex, hex with a typo in it, or a pasted dump: none is likely to be the name of a file that is missing.
 _HEX_ARGUMENT = re.compile(r"[0-9a-fA-FxX\\\s:,-]+|(?:[0-9a-fA-F]{2}[ :]?){5}[^.]*|.*\n.*", re.DOTALL)
 _OTHER_FILES = {
     b"\x1f\x8b": "compressed with gzip. Unpack it first.",

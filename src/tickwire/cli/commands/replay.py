@@ -14,7 +14,7 @@ from tickwire.cli.output import EXIT_DIFFERS, console, print_json
 
 if TYPE_CHECKING:
     from tickwire.replay.reader import Recording
-    from tickwire.replay.verification import Verdict
+    from tickwire.replay.verification import Verification
 
 _SHOWN_CHARS = 100
 
@@ -36,14 +36,14 @@ def replay(
 
     recording = Recording.read(file)
     facts = _describe(recording)
-    verdict = None if game is None else _run_again(recording, game)
+    verification = None if game is None else _run_again(recording, game)
     if as_json:
-        print_json({**facts, "check": verdict and _verdict_facts(verdict)})
+        print_json({**facts, "check": verification and _verification_facts(verification)})
     else:
         print(*_description_lines(facts), sep="\n")
-        if verdict:
-            print("", *_verdict_lines(verdict, recording, game), sep="\n")
-    if verdict and verdict.checksum is None:
+        if verification:
+            print("", *_verification_lines(verification, recording, game), sep="\n")
+    if verification and verification.checksum is None:
         raise typer.Exit(EXIT_DIFFERS)
 
 
@@ -64,8 +64,8 @@ def _describe(recording: "Recording") -> dict[str, Any]:
         for player, payload in tick_input.payloads:
             commands[player] += not is_input(payload)
     return {
-        "game": recording.title.game,
-        "version": recording.title.version,
+        "game": recording.header.game,
+        "version": recording.header.version,
         "seed": first.seed,
         "tick_rate": first.tick_rate,
         "first_tick": first.tick,
@@ -81,7 +81,7 @@ def _describe(recording: "Recording") -> dict[str, Any]:
     }
 
 
-def _run_again(recording: "Recording", game: str) -> "Verdict":
+def _run_again(recording: "Recording", game: str) -> "Verification":
     from rich.progress import Progress
 
     from tickwire.cli.loading import load_game
@@ -97,14 +97,14 @@ def _run_again(recording: "Recording", game: str) -> "Verdict":
             return verify(recording, spec, lambda: progress.advance(task))
 
 
-def _verdict_facts(verdict: "Verdict") -> dict[str, Any]:
-    error = verdict.error
+def _verification_facts(verification: "Verification") -> dict[str, Any]:
+    error = verification.error
     return {
-        "ok": verdict.checksum is not None,
-        "last_equal_tick": verdict.last_equal_tick,
-        "differing_tick": verdict.differing_tick,
+        "ok": verification.checksum is not None,
+        "last_equal_tick": verification.last_equal_tick,
+        "differing_tick": verification.differing_tick,
         "error": error and {"tick": error.tick, "message": repr(error.__cause__)},
-        "checksum": None if verdict.checksum is None else f"{verdict.checksum:016x}",
+        "checksum": None if verification.checksum is None else f"{verification.checksum:016x}",
     }
 
 
@@ -130,19 +130,21 @@ def _description_lines(facts: dict[str, Any]) -> list[str]:
     return [f"{label:<10} {value}" for label, value in rows]
 
 
-def _verdict_lines(verdict: "Verdict", recording: "Recording", game: str | None) -> list[str]:
-    if verdict.error is not None:
-        return _error_lines(verdict, recording)
-    if verdict.differing_tick is None:
-        found = f"Every recorded checksum matches, up to tick {verdict.last_equal_tick}"
-        if verdict.last_equal_tick is None:
+def _verification_lines(verification: "Verification", recording: "Recording", game: str | None) -> list[str]:
+    if verification.error is not None:
+        return _error_lines(verification, recording)
+    if verification.differing_tick is None:
+        found = f"Every recorded checksum matches, up to tick {verification.last_equal_tick}"
+        if verification.last_equal_tick is None:
             found = "The replay holds no checksum to compare with"
-        return [f"{found}. The final checksum is {verdict.checksum:016x}."]
-    earliest = recording.first.tick if verdict.last_equal_tick is None else verdict.last_equal_tick + 1
-    lines = [f"The state first differs from the recording after tick {verdict.differing_tick}."]
-    if earliest < verdict.differing_tick:
+        return [f"{found}. The final checksum is {verification.checksum:016x}."]
+    earliest = (
+        recording.first.tick if verification.last_equal_tick is None else verification.last_equal_tick + 1
+    )
+    lines = [f"The state first differs from the recording after tick {verification.differing_tick}."]
+    if earliest < verification.differing_tick:
         lines.append(f"The cause may lie on any tick from {earliest} on: no checksum narrows it further.")
-    if not verdict.agreed:
+    if not verification.agreed:
         lines.append(
             "No other machine had confirmed that checksum, so the recording machine may have been wrong."
         )
@@ -153,8 +155,8 @@ def _verdict_lines(verdict: "Verdict", recording: "Recording", game: str | None)
     return lines
 
 
-def _error_lines(verdict: "Verdict", recording: "Recording") -> list[str]:
-    error = verdict.error
+def _error_lines(verification: "Verification", recording: "Recording") -> list[str]:
+    error = verification.error
     assert error is not None
     as_recorded = recording.reason == "error" and error.tick == recording.ticks - 1
     trace = "".join(traceback.format_exception(error.__cause__)).rstrip("\n").split("\n")

@@ -7,7 +7,7 @@ from tickwire.sim.checkpoint import Checkpoint
 from tickwire.sim.world import World
 
 
-class Run:
+class Runner:
     """Plays on from `start`. It is of no more use once `step` has raised."""
 
     def __init__(self, recording: Recording, spec: GameSpec, start: Checkpoint) -> None:
@@ -27,7 +27,3 @@ class Run:
             raise FormatError(
                 f"tick {self.world.tick} of the replay does not fit this game: {error}"
             ) from None
-
-    def play_to(self, tick: int) -> None:
-        while self.world.tick < tick:
-            self.step()

@@ -6,11 +6,11 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 
 from tickwire.transport.datagrams import (
+    ENCRYPTED_HEADER,
+    ENCRYPTED_MARK,
+    ENCRYPTED_OVERHEAD_BYTES,
     ID_BITS,
     ID_MASK,
-    SEALED_HEADER,
-    SEALED_MARK,
-    SEALED_OVERHEAD_BYTES,
     DropError,
 )
 from tickwire.transport.frames import (
@@ -31,24 +31,24 @@ LOOK_BACK_PACKETS = 4096
 ACK_REPEATS = 8
 
 _WINDOW_MASK = (1 << REPLAY_WINDOW_PACKETS + 1) - 1
-_HEADER_BYTES = SEALED_HEADER.size
+_HEADER_BYTES = ENCRYPTED_HEADER.size
 
 
-class Sealer:
+class Encryptor:
     def __init__(self, key: bytes, remote_id: int) -> None:
         self._encrypt = ChaCha20Poly1305(key).encrypt
-        self._mark = SEALED_MARK | remote_id & ID_MASK
+        self._mark = ENCRYPTED_MARK | remote_id & ID_MASK
         self.next_sequence = 0
 
-    def seal(self, payload: bytes) -> bytes:
+    def encrypt(self, payload: bytes) -> bytes:
         sequence = self.next_sequence
         self.next_sequence = sequence + 1
-        size = len(payload) + SEALED_OVERHEAD_BYTES
-        header = SEALED_HEADER.pack(self._mark | size << ID_BITS, sequence & 0xFFFF)
+        size = len(payload) + ENCRYPTED_OVERHEAD_BYTES
+        header = ENCRYPTED_HEADER.pack(self._mark | size << ID_BITS, sequence & 0xFFFF)
         return header + self._encrypt(nonce(sequence), payload, header)
 
 
-class Opener:
+class Decryptor:
     def __init__(self, key: bytes) -> None:
         self._decrypt = ChaCha20Poly1305(key).decrypt
         self.newest = -1
@@ -57,7 +57,7 @@ class Opener:
         self._unreported = 0  # The oldest packet of which there is news since the last ack.
         self._reported: deque[int] = deque([0], maxlen=ACK_REPEATS)
 
-    def open(self, datagram: bytes, short_sequence: int, now: float) -> tuple[bytes, int]:
+    def decrypt(self, datagram: bytes, short_sequence: int, now: float) -> tuple[bytes, int]:
         """The payload, and how far the packet is ahead of all before it (negative if it was overtaken)."""
         ahead = (short_sequence - self.newest + LOOK_BACK_PACKETS & 0xFFFF) - LOOK_BACK_PACKETS
         sequence = self.newest + ahead

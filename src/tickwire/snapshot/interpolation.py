@@ -6,31 +6,31 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tickwire.snapshot.columns import Cells, Flags, Floats
-from tickwire.snapshot.schema import Kind, Schema, Snapshot, Table, locate
+from tickwire.snapshot.schema import EntityType, Schema, Snapshot, Table, locate
 
 # A wrong guess fades out over this long: too slow to see as a pop, too quick to feel as a drift.
 FADE_SECONDS = 0.15
 
 
-class Layer(NamedTuple):
+class BlendedTable(NamedTuple):
     """One class's entities. `floats` stands in for the table's float columns."""
 
     table: Table
     floats: Floats
 
 
-Picture = list[Layer]
+Picture = list[BlendedTable]
 
 
 def entities_in(schema: Schema, picture: Picture) -> dict[int, Any]:
     built: dict[int, Any] = {}
-    for kind, layer in zip(schema.kinds, picture, strict=True):
-        built.update(kind.build(*layer))
+    for kind, blended in zip(schema.kinds, picture, strict=True):
+        built.update(kind.build(*blended))
     return built
 
 
 class _Motion(NamedTuple):
-    """For each entity of the later layer that the earlier has too: its two rows, and how its floats moved."""
+    """For each entity of the later table that the earlier has too: its two rows, and how its floats moved."""
 
     rows_before: Cells
     rows_after: Cells
@@ -38,7 +38,7 @@ class _Motion(NamedTuple):
     jumped: Flags
 
 
-def _motion(kind: Kind, before: Layer, after: Layer) -> _Motion:
+def _motion(kind: EntityType, before: BlendedTable, after: BlendedTable) -> _Motion:
     rows, found = locate(after.table.ids, before.table.ids)
     rows_before, rows_after = rows[found], found.nonzero()[0]
     jumped = np.zeros(len(rows_after), np.bool_)
@@ -60,13 +60,13 @@ def _motion(kind: Kind, before: Layer, after: Layer) -> _Motion:
     return _Motion(rows_before, rows_after, change, jumped)
 
 
-def _shifted(layer: Layer, rows: Cells, change: Floats, fraction: float) -> Layer:
-    floats = layer.floats.copy()
+def _shifted(blended: BlendedTable, rows: Cells, change: Floats, fraction: float) -> BlendedTable:
+    floats = blended.floats.copy()
     with np.errstate(all="ignore"):
         shift = change * fraction
         # Adding zero would turn -0.0 into 0.0.
         floats[rows] = np.where(shift == 0, floats[rows], floats[rows] + shift)
-    return Layer(layer.table, floats)
+    return BlendedTable(blended.table, floats)
 
 
 class Segment:
@@ -75,13 +75,13 @@ class Segment:
     def __init__(self, schema: Schema, older: Snapshot, newer: Snapshot) -> None:
         self.ticks = older.tick, newer.tick
         self._span = max(1, newer.tick - older.tick)
-        self._parts: list[tuple[Layer, Layer, _Motion]] = []
+        self._parts: list[tuple[BlendedTable, BlendedTable, _Motion]] = []
         for kind, old, new in zip(schema.kinds, older.tables, newer.tables, strict=True):
-            before, after = Layer(old, kind.floats(old)), Layer(new, kind.floats(new))
+            before, after = BlendedTable(old, kind.floats(old)), BlendedTable(new, kind.floats(new))
             motion = _motion(kind, before, after)
             if motion.jumped.any():
                 # A teleport shows at once. Waiting could pull the entity back from where it was guessed to be.
-                before = Layer(Table(old.ids, old.cells.copy(), old.blobs.copy()), before.floats)
+                before = BlendedTable(Table(old.ids, old.cells.copy(), old.blobs.copy()), before.floats)
                 here, there = motion.rows_before[motion.jumped], motion.rows_after[motion.jumped]
                 before.table.cells[here], before.table.blobs[here] = new.cells[there], new.blobs[there]
                 before.floats[here] = after.floats[there]
@@ -96,7 +96,11 @@ class Segment:
         for before, _, motion in self._parts:
             table, floats = _shifted(before, motion.rows_before, motion.change, fraction)
             rows = motion.rows_before
-            picture.append(Layer(table, floats) if with_departing else Layer(table.take(rows), floats[rows]))
+            picture.append(
+                BlendedTable(table, floats)
+                if with_departing
+                else BlendedTable(table.take(rows), floats[rows])
+            )
         return picture
 
     def from_newer(self, tick: float) -> Picture:
@@ -121,7 +125,7 @@ class Correction:
         if left <= 0:
             return picture
         corrected = []
-        for layer, (ids, change) in zip(picture, self._gaps, strict=True):
-            rows, found = locate(ids, layer.table.ids)
-            corrected.append(_shifted(layer, rows[found], change[found], -left))
+        for blended, (ids, change) in zip(picture, self._gaps, strict=True):
+            rows, found = locate(ids, blended.table.ids)
+            corrected.append(_shifted(blended, rows[found], change[found], -left))
         return corrected

@@ -21,7 +21,7 @@ CONGESTION_MEMORY_SECONDS = 2.0
 DRAIN_ROUNDS = 4
 
 
-class Window:
+class CongestionWindow:
     def __init__(self, clock: Clock, rtt: float) -> None:
         self._clock = clock
         self.size_bytes = INITIAL_WINDOW_BYTES

@@ -1,4 +1,4 @@
-"""Tells the first mention of a mutable object from the later ones, so that a capture keeps sharing."""
+"""Tells the first reference to a mutable object from the later ones, so that a capture keeps sharing."""
 
 from collections.abc import Iterable
 from itertools import count
@@ -7,15 +7,15 @@ from typing import Any
 from tickwire.state.columns import Column
 
 
-class Mentions:
-    """Every mention has a number, from 1. An object is known by that of its first."""
+class ReferenceTable:
+    """Every reference has a number, from 1. An object is known by that of its first."""
 
     def __init__(self) -> None:
         self.objects = 0
         self._next_number = 1
         self._tables: dict[type, dict[Any, int]] = {}
         # Most classes fill one column and are not met again, so their tables are filled only on demand.
-        self._unfiled: dict[type, Iterable[tuple[Any, int]]] = {}
+        self._unindexed: dict[type, Iterable[tuple[Any, int]]] = {}
         self._kept: list[Column] = []  # so that no id passes to another object during the walk
 
     def mark(self, column: Column) -> tuple[list[int], Column]:
@@ -26,7 +26,7 @@ class Mentions:
         own_keys = _is_own_key(cls)
         if own_keys and cls not in self._tables and len(set(column)) == size:
             self._tables[cls] = {}
-            self._unfiled[cls] = zip(column, count(first))
+            self._unindexed[cls] = zip(column, count(first))
             self.objects += size
             return [0] * size, column
         table = self._table(cls)
@@ -42,13 +42,13 @@ class Mentions:
         return marks, [value for value, mark in zip(column, marks, strict=True) if not mark]
 
     def number_of(self, obj: Any) -> int:
-        """The number of an object, or 0 if it has had no mention."""
+        """The number of an object, or 0 if it has not been met."""
         return self._table(type(obj)).get(obj if _is_own_key(type(obj)) else id(obj), 0)
 
     def _table(self, cls: type) -> dict[Any, int]:
         table = self._tables.setdefault(cls, {})
-        if cls in self._unfiled:
-            table.update(self._unfiled.pop(cls))
+        if cls in self._unindexed:
+            table.update(self._unindexed.pop(cls))
         return table
 
 
