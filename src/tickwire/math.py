@@ -59,14 +59,17 @@ sum = fsum
 
 
 def radians(x: float, /) -> float:
+    """`x` degrees in radians."""
     return _real(x) * (pi / 180.0)
 
 
 def degrees(x: float, /) -> float:
+    """`x` radians in degrees."""
     return _real(x) * (180.0 / pi)
 
 
 def hypot(*coordinates: float) -> float:
+    """The distance from the origin to the point with these `coordinates`."""
     sides = list(map(_math.fabs, coordinates))
     longest = max((side for side in sides if side == side), default=0.0)
     if longest == inf:
@@ -77,6 +80,7 @@ def hypot(*coordinates: float) -> float:
 
 
 def dist(p: _Iterable[float], q: _Iterable[float], /) -> float:
+    """The distance between the points `p` and `q`, each given as its coordinates."""
     p, q = tuple(p), tuple(q)
     if len(p) != len(q):
         raise ValueError("both points must have the same number of dimensions")

@@ -28,9 +28,10 @@ _CLOCK_SLACK_SECONDS = 1e-9
 class Network:
     """Pass it as `network=`, and move its clock with `advance`. Each session is on a machine of its own.
 
-    Times are seconds, one way, and jitter is uniform in plus or minus. `loss`, `duplicate` and `corrupt` are
-    shares of datagrams. With `burst`, the loss comes in outages of that length. `bandwidth` caps the bytes a
-    second that each machine sends, and datagrams longer than `mtu` bytes vanish.
+    The same `seed` gives the same run. A datagram takes `latency` seconds one way, plus or minus up to
+    `jitter`. `loss`, `duplicate` and `corrupt` are shares of datagrams, from 0 to 1. With `burst`, the loss
+    comes in outages of that many seconds. `bandwidth` caps the bytes a second that each machine sends, and
+    datagrams longer than `mtu` bytes vanish.
     """
 
     def __init__(
@@ -57,16 +58,20 @@ class Network:
 
     @property
     def now(self) -> float:
+        """The time in seconds. It starts at 0."""
         return self._switch.now
 
     def advance(self, seconds: float) -> None:
-        """Moves the clock. It calls no `update()`."""
+        """Moves the clock on by `seconds`. It calls no `update()`."""
         if not 0 <= as_number(seconds) < math.inf:
             raise ArgumentError(f"advance() takes seconds, 0 or more, not {seconds!r}")
         self._switch.now += seconds
 
     def link(self, session: object, **conditions: float | None) -> None:
-        """Overrides conditions for all traffic to and from `session`. Those not named stay as they are."""
+        """Overrides `conditions`, such as `loss=0.1`, for all traffic to and from `session`.
+
+        They are those that `Network` takes. Those not named stay as they are.
+        """
         checked = check_conditions(conditions)
         for socket in self._sockets_of([session]):
             socket.overrides.update(checked)
@@ -77,7 +82,7 @@ class Network:
         self.partition([session])
 
     def partition(self, *groups: Iterable[object]) -> None:
-        """Until `heal()`, the sessions of each group reach only each other."""
+        """Until `heal()`, the sessions in each of the lists `groups` reach only each other."""
         if not all(isinstance(group, Iterable) for group in groups):
             raise ArgumentError("partition() takes lists of sessions, as in partition([a, b], [c])")
         self._switch.partitions += [set(self._sockets_of(group)) for group in groups]
@@ -87,7 +92,10 @@ class Network:
         self._switch.partitions.clear()
 
     def rebind(self, session: object, *, same_ip: bool = False) -> None:
-        """Gives `session` a new port and IP address without telling it, as a NAT may. The old one is dead."""
+        """Gives `session` a new address without telling it, as a NAT may. The old one is dead.
+
+        With `same_ip`, only its port changes.
+        """
         for socket in self._sockets_of([session]):
             self._switch.move(socket, same_ip)
 
@@ -98,13 +106,19 @@ class Network:
         return _Drifting(self, rate)
 
     def tap(self, observer: Tap | None) -> None:
-        """Calls `observer(data, source, destination)` for each datagram sent, and loses it on False."""
+        """Calls `observer` with the data, source and destination of each datagram sent. None stops that.
+
+        The datagram is lost if it returns False.
+        """
         if observer is not None and not callable(observer):
             raise ArgumentError(f"tap() takes a function or None, not {observer!r}")
         self._switch.tap = observer
 
     def inject(self, data: bytes, source: Address, destination: Address) -> None:
-        """Delivers a datagram at once, past the tap, the conditions and any partition."""
+        """Delivers `data` from the address `source` to the address `destination` at once.
+
+        It bypasses the tap, the conditions and any partition.
+        """
         if receiver := self._switch.sockets.get(destination):
             receiver.deliver(self.now, bytes(data), source)
 
@@ -115,9 +129,11 @@ class Network:
         return self.now
 
     def entropy(self, count: int, /) -> bytes:
+        """`count` random bytes, which follow from the seed."""
         return self._entropy.randbytes(count)
 
     def open(self, bind: str | None, port: int) -> Socket:
+        """A socket at the IP address `bind`, or on a new machine for None. A `port` of 0 picks a free one."""
         bind, port = check_bind(bind), whole_number("port", port, 0, MAX_PORT)
         ip = parse_ip(bind or "")
         if bind and not ip and not is_loopback(bind):
@@ -127,9 +143,11 @@ class Network:
         return socket
 
     def open_broadcast(self, port: int) -> Socket:
+        """A socket on a new machine that receives the broadcasts to `port`."""
         return self.open(None, port)
 
     def resolve(self, host: str, port: int) -> list[Address]:
+        """The addresses of `host` with `port`. Loopback is the newest socket on that port, and a name has none."""
         ip = parse_ip(host)
         if is_loopback(host) or (ip and ip.is_unspecified):
             newest = self._switch.on_port(port)[-1:]
@@ -137,6 +155,7 @@ class Network:
         return [(str(ip), port)] if ip else []
 
     def claim(self, owner: object, socket: Socket) -> None:
+        """Notes that `socket` is that of the session `owner`, so that `link` and the others can find it."""
         self._owners[id(owner)] = owner, socket
 
     def _sockets_of(self, sessions: Iterable[object]) -> list["_VirtualSocket"]:

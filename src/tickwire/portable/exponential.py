@@ -36,6 +36,7 @@ def _exp(high: float, low: float) -> float:
 
 
 def exp(x: float, /) -> float:
+    """e to the power of `x`."""
     x = real(x)
     return x if x != x or x == math.inf else _exp(x, 0.0)
 
@@ -79,18 +80,22 @@ def _ratio(above: tuple[float, float], below: tuple[float, float]) -> float:
 
 
 def log(x: float, base: float | None = None, /) -> float:
+    """The logarithm of `x` to `base`, or the natural logarithm without one."""
     return _checked_log(x)[0] if base is None else _ratio(_checked_log(x), _checked_log(base))
 
 
 def log2(x: float, /) -> float:
+    """The logarithm of `x` to base 2."""
     return _ratio(_checked_log(x), _LN2_PAIR)
 
 
 def log10(x: float, /) -> float:
+    """The logarithm of `x` to base 10."""
     return _ratio(_checked_log(x), _LN10_PAIR)
 
 
 def power(x: float, y: float, /) -> float:
+    """`x` to the power of `y`, as a float."""
     x, y = real(x), real(y)
     if x == 0.0 or y == 0.0 or not (math.isfinite(x) and math.isfinite(y)):
         return math.pow(x, y)  # 0, 1, infinity, NaN or an error, as the C standard lays down

@@ -27,7 +27,10 @@ _FEW_TRIALS = 32
 
 
 class Random:
-    """The methods of `random.Random`. It is not for secrets."""
+    """The methods of `random.Random`, with the same results on every machine. It is not for secrets.
+
+    `seed` is an int, float, str or bytes that all machines share, such as `setup.seed`.
+    """
 
     __slots__ = ("_state",)
 
@@ -38,6 +41,7 @@ class Random:
         return f"<Random at state {self._state:016x}>"
 
     def seed(self, a: Seed) -> None:
+        """Starts over from the seed `a`: an int, float, str or bytes."""
         if isinstance(a, str):
             material = b"s" + a.encode("utf-8", "surrogatepass")
         elif isinstance(a, bytes | bytearray):
@@ -53,9 +57,11 @@ class Random:
         self._state = int.from_bytes(hashlib.sha256(material).digest()[:8], "little")
 
     def getstate(self) -> int:
+        """The whole state, as one number for `setstate`."""
         return self._state
 
     def setstate(self, state: int) -> None:
+        """Goes back to `state`, which `getstate` returned."""
         if not isinstance(state, int) or not 0 <= state <= _MASK:
             raise ArgumentError("setstate takes what getstate returned")
         self._state = state
@@ -76,9 +82,11 @@ class Random:
         return 1.0 - self.random()
 
     def random(self) -> float:
+        """A float from 0 up to, but not including, 1."""
         return (self._next() >> 11) * _UNIT
 
     def getrandbits(self, k: int) -> int:
+        """An int of `k` random bits."""
         k = operator.index(k)
         if k < 0:
             raise ValueError("number of bits must be non-negative")
@@ -88,9 +96,11 @@ class Random:
         return int.from_bytes(words, "big") >> (-k % 64)
 
     def randbytes(self, n: int) -> bytes:
+        """`n` random bytes."""
         return self.getrandbits(n * 8).to_bytes(n, "big")
 
     def randrange(self, start: int, stop: int | None = None, step: int = 1) -> int:
+        """One of the numbers that `range` gives for `start`, `stop` and `step`."""
         if stop is None and step != 1:
             raise TypeError("randrange() needs a stop to go with its step")
         span = range(start) if stop is None else range(start, stop, step)
@@ -99,9 +109,11 @@ class Random:
         return span.start + span.step * self._below((span[-1] - span.start) // span.step + 1)
 
     def randint(self, a: int, b: int) -> int:
+        """An int from `a` to `b`, both included."""
         return self.randrange(a, b + 1)
 
     def choice(self, seq: Sequence[T]) -> T:
+        """One item of the sequence `seq`."""
         if not len(seq):
             raise IndexError("cannot choose from an empty sequence")
         return seq[self._below(len(seq))]
@@ -114,6 +126,11 @@ class Random:
         cum_weights: Sequence[float] | None = None,
         k: int = 1,
     ) -> list[T]:
+        """`k` items of `population`, which may repeat.
+
+        `weights` gives each item's relative chance, or `cum_weights` their running totals. With neither, all
+        items are equally likely.
+        """
         if weights is not None:
             if cum_weights is not None:
                 raise TypeError("cannot specify both weights and cumulative weights")
@@ -129,11 +146,13 @@ class Random:
         return [population[bisect_right(cum_weights, self.random() * total, 0, last)] for _ in range(k)]
 
     def shuffle(self, x: MutableSequence[Any]) -> None:
+        """Puts the list `x` in a random order, in place."""
         for place in range(len(x) - 1, 0, -1):
             other = self._below(place + 1)
             x[place], x[other] = x[other], x[place]
 
     def sample(self, population: Sequence[T], k: int, *, counts: Iterable[int] | None = None) -> list[T]:
+        """`k` items of `population`, none drawn twice. `counts` says how many there are of each."""
         if not isinstance(population, Sequence):
             raise TypeError("the population must be a sequence: for a dict or a set, use sorted(d)")
         if counts is not None:
@@ -154,9 +173,11 @@ class Random:
         return chosen
 
     def uniform(self, a: float, b: float) -> float:
+        """A float between `a` and `b`."""
         return a + (b - a) * self.random()
 
     def triangular(self, low: float = 0.0, high: float = 1.0, mode: float | None = None) -> float:
+        """A float between `low` and `high`, most likely near `mode`, which defaults to the middle."""
         drawn = self.random()
         if high == low:
             return low
@@ -166,7 +187,8 @@ class Random:
         return high - (high - low) * math.sqrt((1.0 - drawn) * (1.0 - peak))
 
     def gauss(self, mu: float = 0.0, sigma: float = 1.0) -> float:
-        """By Marsaglia's polar method. The second value is dropped, to keep the state small."""
+        """A normally distributed float with mean `mu` and standard deviation `sigma`."""
+        # By Marsaglia's polar method. The second value is dropped, to keep the state small.
         while True:
             x, y = 2.0 * self.random() - 1.0, 2.0 * self.random() - 1.0
             if 0.0 < (square := x * x + y * y) < 1.0:
@@ -175,19 +197,24 @@ class Random:
     normalvariate = gauss
 
     def lognormvariate(self, mu: float, sigma: float) -> float:
+        """A float whose logarithm is normal, with mean `mu` and standard deviation `sigma`."""
         return exp(self.gauss(mu, sigma))
 
     def expovariate(self, lambd: float = 1.0) -> float:
+        """An exponentially distributed float with rate `lambd`, and so a mean of its inverse."""
         return -log(self._above_zero()) / lambd
 
     def paretovariate(self, alpha: float) -> float:
+        """A float from the Pareto distribution with shape `alpha`."""
         return power(self._above_zero(), -1.0 / alpha)
 
     def weibullvariate(self, alpha: float, beta: float) -> float:
+        """A float from the Weibull distribution with scale `alpha` and shape `beta`."""
         return alpha * power(self.expovariate(), 1.0 / beta)
 
     def gammavariate(self, alpha: float, beta: float) -> float:
-        """By the method of Marsaglia and Tsang."""
+        """A float from the gamma distribution with shape `alpha` and scale `beta`."""
+        # By the method of Marsaglia and Tsang.
         if not (0.0 < alpha < math.inf and beta > 0.0):
             raise ValueError("gammavariate: alpha and beta must be > 0.0")
         if alpha < 1.0:
@@ -201,11 +228,13 @@ class Random:
                 return shape * cube * beta
 
     def betavariate(self, alpha: float, beta: float) -> float:
+        """A float from 0 to 1, from the beta distribution with shapes `alpha` and `beta`."""
         first, second = self.gammavariate(alpha, 1.0), self.gammavariate(beta, 1.0)
         return first / (first + second) if first else 0.0
 
     def binomialvariate(self, n: int = 1, p: float = 0.5) -> int:
-        """Halves the trials at their median, which has a beta distribution, until few are left."""
+        """The number of successes in `n` trials that each succeed with probability `p`."""
+        # Halves the trials at their median, which has a beta distribution, until few are left.
         if n < 0 or not 0.0 <= p <= 1.0:
             raise ValueError("binomialvariate: n must be non-negative, and p from 0 to 1")
         successes = 0
@@ -221,7 +250,8 @@ class Random:
         return successes + sum(self.random() < p for _ in range(n))
 
     def vonmisesvariate(self, mu: float, kappa: float) -> float:
-        """By the method of Best and Fisher."""
+        """An angle from 0 to 2 pi around the mean `mu`. The larger `kappa` is, the nearer it lies."""
+        # By the method of Best and Fisher.
         if not kappa > 1e-6:
             return math.tau * self.random()
         half = 0.5 / kappa

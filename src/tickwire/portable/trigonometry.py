@@ -77,16 +77,19 @@ def _turned_sine(quarters: int, r: float, r_low: float) -> float:
 
 
 def sin(x: float, /) -> float:
+    """The sine of `x` radians."""
     x = real(x)
     return x if -_TINY < x < _TINY else _turned_sine(*_reduce(x))
 
 
 def cos(x: float, /) -> float:
+    """The cosine of `x` radians."""
     quarters, r, r_low = _reduce(real(x))
     return _turned_sine(quarters + 1, r, r_low)
 
 
 def tan(x: float, /) -> float:
+    """The tangent of `x` radians."""
     x = real(x)
     if -_TINY < x < _TINY:
         return x
@@ -128,6 +131,7 @@ def _angle(y: float, y_low: float, x: float, x_low: float, leftward: bool) -> fl
 
 
 def atan2(y: float, x: float, /) -> float:
+    """The angle of the point (`x`, `y`) in radians, from -pi to pi."""
     y, x = real(y), real(x)
     if x != x or y != y:
         return math.nan
@@ -144,6 +148,7 @@ def atan2(y: float, x: float, /) -> float:
 
 
 def atan(x: float, /) -> float:
+    """The angle in radians whose tangent is `x`."""
     return atan2(x, 1.0)
 
 
@@ -160,6 +165,7 @@ def _other_leg(x: float) -> tuple[float, float]:
 
 
 def asin(x: float, /) -> float:
+    """The angle in radians whose sine is `x`."""
     x = real(x)
     if x != x or -_TINY < x < _TINY:
         return x
@@ -167,5 +173,6 @@ def asin(x: float, /) -> float:
 
 
 def acos(x: float, /) -> float:
+    """The angle in radians whose cosine is `x`."""
     x = real(x)
     return x if x != x else _angle(*_other_leg(x), abs(x), 0.0, leftward=x < 0.0)

@@ -16,10 +16,14 @@ G = TypeVar("G")
 
 
 class Replay(Generic[G]):
-    """A match recorded with `record=`. It opens at `first_tick`, and `seek` moves it as far as `ticks`.
+    """A match that was recorded with `record=`, which `seek` shows at any tick.
 
-    `complete` is false if the file ends before the match did. Raises FormatError for a file that is damaged,
-    foreign, too new, or from another game or version.
+    `path` is the file, and `game_class` the class that was played. Raises FormatError for a file that is
+    damaged, foreign, too new, or from another game or version.
+
+    It opens at `first_tick`, which is 0 unless the recorder joined late or resumed a save, and goes as far as
+    `ticks`. `tick_rate` is the match's ticks a second. `complete` is false if the file ends before the match
+    did.
     """
 
     def __init__(self, path: str | os.PathLike[str], game_class: type[G], /) -> None:

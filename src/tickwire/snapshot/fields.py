@@ -24,8 +24,9 @@ def field(
 ) -> Any:
     """A dataclass field whose floats travel as multiples of `precision`, or exactly if it is None.
 
-    Between frames they blend along a line, along the shorter arc ("angle", in radians) or not at all. A
-    change greater than `jump` is a teleport: the entity is drawn before it or after it, never on the way.
+    `default` is its default value, if it has one. `blend` says how it is drawn between frames: along a line
+    ("linear"), along the shorter arc ("angle", in radians) or not at all ("none"). A change greater than
+    `jump` is a teleport: the entity is drawn before it or after it, never on the way.
     """
     if blend not in ("linear", "angle", "none"):
         raise ArgumentError(f'blend= must be "linear", "angle" or "none", not {blend!r}')

@@ -53,6 +53,7 @@ class Latest:
 
     @cached_property
     def entities(self) -> dict[int, Any]:
+        """The entities that this player was sent, by id."""
         return self._schema.entities(self._snapshot)
 
     def __repr__(self) -> str:

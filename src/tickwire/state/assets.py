@@ -19,11 +19,12 @@ _kept_alive: list[Any] = []
 
 
 def asset(key: str | int | tuple[Any, ...], obj: T) -> T:
-    """Lets state point to `obj`, such as an image or a sound, and returns it. It is captured as its key.
+    """Lets state point to `obj`, such as an image or a sound, and returns it.
 
-    If it is a list, tuple or dict of such things, as an animation is, state may point to each of them too.
-    Declare assets when the program starts: a player who joins late never runs the game's `__init__`.
-    When a key is declared again, both objects are captured as that key, and a restore gives the newer.
+    It is captured as `key`: a str, an int or a tuple of those, which must be the same on every machine. If
+    `obj` is a list, tuple or dict of such things, as an animation is, state may point to each of them too.
+    Declare assets when the program starts: a player who joins late never runs the game's `__init__`. When a
+    key is declared again, both objects are captured as that key, and a restore gives the newer.
     """
     if not _is_key(key):
         raise ArgumentError(f"an asset's key is a str, an int or a tuple of those, not {key!r}")

@@ -12,7 +12,10 @@ C = TypeVar("C", bound=type)
 
 
 def local(*names: str) -> Callable[[C], C]:
-    """A class decorator for attributes that are not state. A restore gives them their default, or None."""
+    """A class decorator that leaves the attributes `names` out of the state.
+
+    A restore gives each its default, or None.
+    """
     if not names or not all(isinstance(name, str) and name.isidentifier() for name in names):
         raise ArgumentError('tw.local takes the names of attributes, as in @tw.local("image", "sound")')
 
@@ -28,9 +31,10 @@ def local(*names: str) -> Callable[[C], C]:
 
 
 def register(cls: type[T], *, save: Callable[[T], Any], load: Callable[[Any], T]) -> None:
-    """Teaches capture a foreign class. `save` returns something capturable, and `load` builds from that.
+    """Teaches capture the foreign class `cls`.
 
-    `load` may be given whatever another player sends, so it must not unpickle or evaluate it.
+    `save` takes an instance and returns something capturable, and `load` builds an instance from that. `load`
+    may be given whatever another player sends, so it must not unpickle or evaluate it.
     """
     if not isinstance(cls, type):
         raise ArgumentError(f"tw.register takes a class, not {cls!r}")

@@ -35,18 +35,26 @@ _MIN_COLUMN_ITEMS = 16
 
 @dataclass(frozen=True)
 class Difference:
-    """One place where two states differ."""
+    """One place where two states differ.
+
+    `path` names the place as Python would, such as `game.units[7].hp`, and `steps` is the same path as data.
+    `expected` and `actual` are the two values there. `where` is the line of code to blame, such as
+    "units.py:42", or None if it is not known. `note` says what differs when the two values do not show it.
+    """
 
     path: str
     expected: Any
     actual: Any
-    where: str | None = None  # the line of code to blame, as "units.py:42"
-    steps: tuple[Step, ...] = ()  # the path as data
-    note: str = ""  # what differs, when the two values do not show it
+    where: str | None = None
+    steps: tuple[Step, ...] = ()
+    note: str = ""
 
 
 def diff(expected: Any, actual: Any) -> list[Difference]:
-    """The differences, in the order of the state. There are none exactly when the checksums are equal."""
+    """Where `actual` differs from `expected`, in the order of the state.
+
+    The list is empty exactly when their checksums are equal.
+    """
     if capture(expected) == capture(actual):
         return []
     with collector_paused():

@@ -21,7 +21,11 @@ _SHOWN_CHARS = 300
 
 
 def restore(data: bytes, Game: type) -> Any:  # noqa: N803
-    """A new copy of what was captured. It may hold only the classes that `Game` allows."""
+    """A new copy of what was captured. `data` is what `tw.capture` returned.
+
+    `Game` is the game's class, and the copy may hold only the classes that it allows. Raises FormatError for
+    damaged data, and StateError for a class or asset that is missing or not allowed.
+    """
     reader = Reader(data, _scope(Game))
     try:
         with collector_paused():

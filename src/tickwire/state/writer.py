@@ -22,7 +22,10 @@ _SMALLER = "keep what never changes out of the state with tw.asset, and big grid
 
 
 def capture(obj: Any) -> bytes:
-    """The exact state of `obj`, as bytes that are the same on every machine."""
+    """The exact state of `obj` and all that it holds, as bytes that are the same on every machine.
+
+    Raises StateError, which names the path and the cure, for a part that cannot be captured.
+    """
     writer = Writer()
     try:
         with collector_paused():

@@ -46,19 +46,27 @@ _FileName = Annotated[str, Terminated("utf-8")]
 
 @dataclass(frozen=True, kw_only=True)
 class Command:
-    """What all commands share. A field that `tags` leaves out is not sent, and decodes as 0."""
+    """What all commands share. A field that `tags` leaves out is not sent, and decodes as 0.
 
-    frame: int = 0  # F: the frame on which it executes
-    relay: int = 0  # R: a bit for each slot that should get it
-    slot: int = 0  # P: who sent it first
-    id: int = 0  # C: with the slot, what an ack names
+    `frame` (tag F) is the frame on which it executes. `relay` (R) has a bit for each slot that should get it.
+    `slot` (P) is who sent it first. `id` (C), with the slot, is what an ack names.
+
+    Each class has its type's `number` (T) and `name`, and the `tags` of its header in order. `needs_ack` says
+    whether it is acknowledged, `synchronized` whether it is tied to its frame, and `direct` whether it
+    bypasses the packet router.
+    """
+
+    frame: int = 0
+    relay: int = 0
+    slot: int = 0
+    id: int = 0
 
     number: ClassVar[int]
     name: ClassVar[str]
     tags: ClassVar[str]
     needs_ack: ClassVar[bool]
-    synchronized: ClassVar[bool]  # tied to its frame
-    direct: ClassVar[bool]  # bypasses the packet router
+    synchronized: ClassVar[bool]
+    direct: ClassVar[bool]
 
     def __init_subclass__(
         cls, number: int | None = None, tags: str = "", synchronized: bool = False, direct: bool = False
@@ -78,7 +86,7 @@ class Command:
 
 @dataclass(frozen=True)
 class Ack(Command):
-    """The base of the three acks. `slot` is the one that acknowledges."""
+    """The base of the three acks. `slot` acknowledges the command `acked_id` that `original_slot` sent."""
 
     acked_id: U16
     original_slot: U8
@@ -98,33 +106,45 @@ class AckStage2(Ack, number=2, tags="TP"):
 
 @dataclass(frozen=True)
 class FrameInfo(Command, number=3, tags="TFRPC", synchronized=True):
+    """Announces that the sender has `command_count` synchronized commands for `frame`."""
+
     command_count: U16
 
 
 @dataclass(frozen=True)
 class GameCommand(Command, number=4, tags="TFRPC", synchronized=True):
+    """Carries one game `message`: something that a player did."""
+
     message: Annotated[GameMessage, MessageCodec()]
 
 
 @dataclass(frozen=True)
 class PlayerLeave(Command, number=5, tags="TRFPC", synchronized=True):
+    """The player in `leaving_slot` leaves when `frame` runs."""
+
     leaving_slot: U8
 
 
 @dataclass(frozen=True)
 class RunAheadMetrics(Command, number=6, tags="TRPC"):
+    """Tells the packet router the sender's average latency, `latency_seconds`, and frames a second, `fps`."""
+
     latency_seconds: F32
     fps: U16
 
 
 @dataclass(frozen=True)
 class RunAhead(Command, number=7, tags="TRFPC", synchronized=True):
+    """From `frame` on, commands execute `run_ahead` frames later, at `frame_rate` frames a second."""
+
     run_ahead: U16
     frame_rate: U8
 
 
 @dataclass(frozen=True)
 class DestroyPlayer(Command, number=8, tags="TRFPC", synchronized=True):
+    """Removes the forces of the disconnected player in `target_slot`."""
+
     target_slot: U32
 
 
@@ -134,17 +154,23 @@ class KeepAlive(Command, number=9, tags="TRP"):
 
 @dataclass(frozen=True)
 class DisconnectChat(Command, number=10, tags="TRP"):
+    """A line of chat, `text`, on the disconnect screen."""
+
     text: _Text
 
 
 @dataclass(frozen=True)
 class Chat(Command, number=11, tags="TFRPC"):
+    """A line of chat, `text`. `recipients` has a bit for each slot that may read it."""
+
     text: _Text
     recipients: I32
 
 
 @dataclass(frozen=True)
 class Progress(Command, number=14, tags="TRP"):
+    """The sender has loaded `percent` of the map."""
+
     percent: U8
 
 
@@ -158,7 +184,11 @@ class TimeoutStart(Command, number=16, tags="TRPC", direct=True):
 
 @dataclass(frozen=True)
 class Wrapper(Command, number=17, tags="TRPC"):
-    """One chunk of a command that is too big for a datagram."""
+    """One chunk of a command that is too big for a datagram.
+
+    `wrapped_id` is that command's id, and `total_bytes` its size. This is chunk `chunk_number` of
+    `chunk_count`, counted from 0, and its `data` belongs at `offset`.
+    """
 
     wrapped_id: int
     chunk_number: int
@@ -182,12 +212,16 @@ class Wrapper(Command, number=17, tags="TRPC"):
 
 @dataclass(frozen=True)
 class File(Command, number=18, tags="TRPC", direct=True):
+    """A whole file, such as a map: its `filename` and its `data`."""
+
     filename: _FileName
     data: Annotated[bytes, _CountedBytes()]
 
 
 @dataclass(frozen=True)
 class FileAnnounce(Command, number=19, tags="TRPC", direct=True):
+    """The file `filename` will be sent as `file_id`. `recipients` has a bit for each slot that gets it."""
+
     filename: _FileName
     file_id: U16
     recipients: U8
@@ -195,12 +229,16 @@ class FileAnnounce(Command, number=19, tags="TRPC", direct=True):
 
 @dataclass(frozen=True)
 class FileProgress(Command, number=20, tags="TRPC", direct=True):
+    """The sender has received `percent` of the file `file_id`."""
+
     file_id: U16
     percent: I32
 
 
 @dataclass(frozen=True)
 class FrameResendRequest(Command, number=21, tags="TFRPC", direct=True):
+    """Asks for the commands from `first_frame` on to be sent again."""
+
     first_frame: U32
 
 
@@ -210,6 +248,8 @@ class DisconnectKeepAlive(Command, number=23, tags="TRP"):
 
 @dataclass(frozen=True)
 class DisconnectPlayer(Command, number=24, tags="TRPC", direct=True):
+    """Drops the player in `target_slot` as of `disconnect_frame`."""
+
     target_slot: U8
     disconnect_frame: U32
 
@@ -224,15 +264,21 @@ class PacketRouterAck(Command, number=26, tags="TRP"):
 
 @dataclass(frozen=True)
 class DisconnectVote(Command, number=27, tags="TRPC", direct=True):
+    """A vote to drop the player in `target_slot`, from a voter who is on `vote_frame`."""
+
     target_slot: U8
     vote_frame: U32
 
 
 @dataclass(frozen=True)
 class DisconnectFrame(Command, number=28, tags="TFRPC", direct=True):
+    """The sender cannot get past `stuck_frame`."""
+
     stuck_frame: U32
 
 
 @dataclass(frozen=True)
 class DisconnectScreenOff(Command, number=29, tags="TFRPC", direct=True):
+    """The sender has left the disconnect screen, and plays on from `resumed_frame`."""
+
     resumed_frame: U32

@@ -18,30 +18,46 @@ MAX_PLAYERS = 16
 
 @dataclass(frozen=True)
 class CrcMismatch:
-    """`frame` is the one on which the reports executed. They were taken a run-ahead earlier."""
+    """Logic CRCs that differ. They executed on `frame`, and were taken a run-ahead earlier.
+
+    `crcs` has each player's value. `players` are those outside the largest group, or everyone if there is a
+    `tie` for the largest.
+    """
 
     frame: int
-    players: tuple[int, ...]  # those outside the largest group. In a tie, everyone
+    players: tuple[int, ...]
     tie: bool
     crcs: dict[int, int]
 
 
 @dataclass(frozen=True)
 class MissingCrc:
+    """The `players` who owed a logic CRC on `frame` and sent none."""
+
     frame: int
     players: tuple[int, ...]
 
 
 @dataclass(frozen=True)
 class CrcComparison:
+    """What `compare_logic_crcs` found.
+
+    `crc_frames` counts the frames with reports, and `players` is everyone who reported. `mismatches` lists
+    the frames on which values differ, and `missing` those on which some are absent.
+    """
+
     crc_frames: int
-    players: tuple[int, ...]  # everyone who reported
+    players: tuple[int, ...]
     mismatches: list[CrcMismatch]
     missing: list[MissingCrc]
 
 
 def compare_logic_crcs(records: Iterable[Record], expected: Iterable[int] = ()) -> CrcComparison:
-    """Reports are due from whoever is `expected` or ever reports, until a player quits and falls silent."""
+    """Compares the logic CRCs in a replay's `records`, frame by frame.
+
+    Reports are due from the player indexes in `expected` and from whoever ever reports, until a player quits
+    and falls silent.
+    """
     reports: dict[int, dict[int, int]] = {}
     last_report: dict[int, int] = {}
     quitters = set()

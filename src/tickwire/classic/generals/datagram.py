@@ -21,12 +21,12 @@ class PacketChecksumError(FormatError):
 
 
 def packet_checksum(data: bytes) -> int:
-    """The "packet CRC", which guards one datagram."""
+    """The "packet CRC" of `data`, which guards one datagram."""
     return _rotate_and_add(data)
 
 
 def state_checksum(writes: Iterable[bytes]) -> int:
-    """The "logic CRC" of a game state that is written in these pieces. Their boundaries matter."""
+    """The "logic CRC" of a game state that is written in the pieces `writes`. Their boundaries matter."""
     words: list[int] = []
     for data in writes:
         count, tail_bytes = divmod(len(data), 4)
@@ -37,19 +37,22 @@ def state_checksum(writes: Iterable[bytes]) -> int:
 
 
 def scramble(data: bytes) -> bytes:
+    """`data` as the game puts it on the wire. It keeps nothing secret."""
     return _xor_words(data, "<", ">")
 
 
 def unscramble(data: bytes) -> bytes:
+    """`data` as it was before `scramble`."""
     return _xor_words(data, ">", "<")
 
 
 def has_magic(datagram: bytes) -> bool:
-    """Whether this looks like the game's traffic, intact or not."""
+    """Whether `datagram` looks like the game's traffic, intact or not."""
     return unscramble(datagram[:8])[4:_HEADER_BYTES] == _MAGIC
 
 
 def encode_datagram(payload: bytes) -> bytes:
+    """The datagram that carries `payload`, of 1 to 476 bytes."""
     if not 0 < len(payload) <= MAX_PAYLOAD_BYTES:
         raise ArgumentError(f"a payload takes 1 to {MAX_PAYLOAD_BYTES} bytes, not {len(payload)}")
     covered = _MAGIC + payload
@@ -57,7 +60,10 @@ def encode_datagram(payload: bytes) -> bytes:
 
 
 def decode_datagram(datagram: bytes) -> bytes:
-    """The payload. It may be longer than the retail limit, as newer builds of the game send more."""
+    """The payload of `datagram`. Raises FormatError if it is damaged or foreign.
+
+    It may be longer than the retail limit, as newer builds of the game send more.
+    """
     if len(datagram) <= _HEADER_BYTES:
         raise FormatError(
             f"datagram, offset {len(datagram)}: cut short, the least is {_HEADER_BYTES + 1} bytes"

@@ -12,6 +12,8 @@ MAX_FRAMES_AHEAD = 258
 
 
 class Readiness(StrEnum):
+    """Whether a frame may run: `READY`, `NOTREADY` with too few commands, or `RESEND` with too many."""
+
     READY = "READY"
     NOTREADY = "NOTREADY"
     RESEND = "RESEND"
@@ -19,7 +21,10 @@ class Readiness(StrEnum):
 
 @dataclass(frozen=True)
 class SlotStatus:
-    """One player's part of a frame. `announced` is None until their FRAMEINFO comes."""
+    """The part that the player in `slot` has in `frame`.
+
+    `announced` is their count of commands, or None until their FRAMEINFO comes. `seen` is how many are in.
+    """
 
     frame: int
     slot: int
@@ -28,6 +33,7 @@ class SlotStatus:
 
     @property
     def readiness(self) -> Readiness:
+        """Whether this player's part lets the frame run."""
         if self.announced is None or self.seen < self.announced:
             return Readiness.NOTREADY
         return Readiness.READY if self.seen == self.announced else Readiness.RESEND
@@ -47,7 +53,7 @@ class _Part:
 
 
 def execution_order(commands: Iterable[Command]) -> list[Command]:
-    """By type, slot and id, without repeats. As in the retail game, id 0 runs before 65535."""
+    """`commands` by type, slot and id, without repeats. As in the retail game, id 0 runs before 65535."""
     distinct: dict[object, Command] = {}
     for command in commands:
         # The router changes `relay` as it forwards, so copies of a command need not be equal.
@@ -72,7 +78,7 @@ class FrameGate:
         self._frames: dict[int, dict[int, _Part]] = {}
 
     def add(self, command: Command) -> bool:
-        """False if it is not held: unsynchronized, from a stranger, or for a past or far-off frame."""
+        """Holds `command`. False if it is unsynchronized, from a stranger, or for a past or far-off frame."""
         in_reach = 0 <= command.frame - self.frame < MAX_FRAMES_AHEAD
         if not (command.synchronized and in_reach and command.slot in self.slots):
             return False
@@ -84,6 +90,7 @@ class FrameGate:
         return True
 
     def status(self, slot: int) -> SlotStatus:
+        """What the player in `slot` has announced and sent for the next frame."""
         part = self._frames.get(self.frame, {}).get(slot) or _Part()
         seen = len(part.commands)
         return SlotStatus(self.frame, slot, seen if slot == self._local_slot else part.announced, seen)

@@ -19,6 +19,13 @@ MAX_ARGUMENTS = 255
 
 
 class ArgumentKind(IntEnum):
+    """The type of a game message's argument.
+
+    `INTEGER`, `OBJECT_ID`, `DRAWABLE_ID`, `TEAM_ID`, `TIMESTAMP` and `WIDE_CHAR` are ints, `REAL` is a float
+    and `BOOLEAN` a bool. `LOCATION` is a tuple of three floats, `PIXEL` of two ints and `PIXEL_REGION` of
+    four.
+    """
+
     INTEGER = 0
     REAL = 1
     BOOLEAN = 2
@@ -40,11 +47,14 @@ ArgumentReader = Callable[[bytes, int], tuple[Argument, ...]]
 
 
 class GameMessage(NamedTuple):
+    """Something that a player did. `number` is its type, and `arguments` are pairs of a kind and a value."""
+
     number: int
     arguments: tuple[Argument, ...] = ()
 
     @property
     def name(self) -> str:
+        """The game's name for it without `MSG_`, or else MESSAGE_ and its number."""
         return NAMES.get(self.number) or f"MESSAGE_{self.number}"
 
     @property

@@ -33,7 +33,7 @@ def encode_tagged(command: Command, tags: Iterable[str]) -> bytes:
 
 
 class PayloadWriter:
-    """Fills one payload with the same bytes as the game."""
+    """Fills one payload with the same bytes as the game. `payload` is what has been written so far."""
 
     def __init__(self) -> None:
         self.payload = b""
@@ -41,7 +41,7 @@ class PayloadWriter:
         self._previous: Command | None = None
 
     def add(self, command: Command) -> bool:
-        """False, with nothing written, if the command does not fit."""
+        """Appends `command`. False, with nothing written, if it does not fit."""
         values = {tag: getattr(command, _REGISTERS[tag][0]) for tag in command.tags}
         changed = {tag for tag, value in values.items() if value != self._registers[tag]}
         if "P" in changed:
@@ -61,6 +61,7 @@ class PayloadWriter:
 
 
 def encode_payload(commands: Iterable[Command]) -> bytes:
+    """One payload that holds `commands`. Raises `tw.Error` if they do not fit."""
     writer = PayloadWriter()
     for index, command in enumerate(commands):
         if not writer.add(command):
@@ -72,7 +73,7 @@ def encode_payload(commands: Iterable[Command]) -> bytes:
 
 
 def decode_payload(payload: bytes) -> list[Command]:
-    """The commands, in the order of the wire."""
+    """The commands in `payload`, in the order of the wire. Raises FormatError if it is malformed."""
     cursor = Cursor(payload, "payload")
     registers = dict(_INITIAL_VALUES)
     commands: list[Command] = []

@@ -21,12 +21,18 @@ _RECORDED_MESSAGES = frozenset([CLEAR_GAME_DATA, *NETWORK_MESSAGES])
 
 
 class Record(NamedTuple):
+    """One entry of a replay: a `message` that executed on `frame`.
+
+    `player` is the engine's index of who sent it, which is not their slot.
+    """
+
     frame: int
-    player: int  # the engine's player index, not the slot
+    player: int
     message: GameMessage
 
 
 def encode_record(record: Record) -> bytes:
+    """The bytes of `record` in a replay file."""
     return (
         write_field(record, "frame", DWORD)
         + write_field(record.message, "number", LONG)
@@ -36,7 +42,7 @@ def encode_record(record: Record) -> bytes:
 
 
 class ReplayReader:
-    """Reads `header` at once, then yields each `Record` as it is iterated, in one pass.
+    """Reads `header` from the binary `file` at once, then yields each `Record` as it is iterated, in one pass.
 
     A file that a crash cut off ends quietly after its last whole record. When iteration is over, `complete`
     says whether the closing record was there, and `leftover_bytes` is what followed the last whole one.

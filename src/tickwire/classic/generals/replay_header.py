@@ -41,15 +41,32 @@ class _Decimal:
 
 @dataclass(frozen=True)
 class ReplayPlayer:
+    """The player called `name` in `slot`. `human` is false for a computer player.
+
+    `index` is how records name this player. The file does not say, so it is inferred from the slots.
+    """
+
     slot: int
-    index: int  # how records name this player. The file does not say; it is inferred from the slots
+    index: int
     name: str
     human: bool
 
 
 @dataclass(frozen=True, kw_only=True)
 class ReplayHeader:
-    """The game fills in `end_time` and `frames` when it closes the file, so a crash leaves them 0."""
+    """What a replay file says about its match.
+
+    `start_time` and `end_time` are Unix times, and `frames` is the length. The game fills in the last two
+    when it closes the file, so a crash leaves them 0. `local_time` is the start on the recorder's clock:
+    year, month, weekday, day, hour, minute, second and millisecond.
+
+    `desync` says whether the game saw a mismatch, `quit_early` whether the recorder quit, and `disconnects`
+    which slots were disconnected. `name` is the replay's title, and `local_slot` the recorder's slot.
+
+    `version`, `build` and `version_number` identify the program, and `exe_crc` and `ini_crc` are checksums of
+    it and of its data. `options` is the text that lists the map and the players. `difficulty` (0 easy to 2
+    hard), the game `mode`, the `rank_points` and the frame limit `max_fps` are the other settings.
+    """
 
     start_time: I32 = 0
     end_time: I32 = 0
@@ -58,7 +75,6 @@ class ReplayHeader:
     quit_early: Annotated[bool, _FLAG] = False
     disconnects: Annotated[tuple[bool, ...], Repeated(_FLAG, SLOTS)] = (False,) * SLOTS
     name: _WideText = ""
-    # Year, month, weekday, day, hour, minute, second, millisecond.
     local_time: Annotated[tuple[int, ...], Repeated(WORD, 8)] = (0,) * 8
     version: _WideText = ""
     build: _WideText = ""
@@ -80,10 +96,12 @@ class ReplayHeader:
 
     @property
     def map(self) -> str:
+        """The path of the map."""
         return self.settings.get("M", "")[2:]
 
     @property
     def players(self) -> list[ReplayPlayer]:
+        """The human and computer players, in order of slot."""
         players: list[ReplayPlayer] = []
         for slot, entry in enumerate(self.settings.get("S", "").split(":")[:SLOTS]):
             index = _FIRST_PLAYER_INDEX + len(players)
@@ -95,6 +113,7 @@ class ReplayHeader:
 
 
 def encode_replay_header(header: ReplayHeader) -> bytes:
+    """The bytes with which a replay file with this `header` starts."""
     return _MAGIC + write_fields(header)
 
 

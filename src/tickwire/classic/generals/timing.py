@@ -16,21 +16,33 @@ _ENDLESS_SECONDS = 1e6
 
 @dataclass(frozen=True)
 class RunAheadPlan:
+    """What the packet router announces: the `run_ahead` in frames, and the `frame_rate`.
+
+    The player in `slowest_slot` is given `slowest_frame_rate` instead. It is a little higher, so that they
+    can show that they have recovered.
+    """
+
     run_ahead: int
     frame_rate: int
     slowest_slot: int
-    slowest_frame_rate: int  # a little higher, so that the slowest player can show they have recovered
+    slowest_frame_rate: int
 
 
 def execution_frame(logic_frame: int, run_ahead: int, last: int = 29) -> int:
-    """The frame to stamp on a new command. `last` is the previous result, which it never falls below."""
+    """The frame to stamp on a command that is given on `logic_frame`, which is `run_ahead` frames later.
+
+    `last` is the previous result, which it never falls below.
+    """
     return max(logic_frame + run_ahead, last)
 
 
 def plan_run_ahead(
     metrics: Iterable[RunAheadMetrics], frame_rate: int, *, slack_percent: int = 10, fps_limit: int = 30
 ) -> RunAheadPlan:
-    """What the router announces, given each player's latest metrics and the current frame rate."""
+    """What the router announces, given each player's latest `metrics` and the current `frame_rate`.
+
+    `slack_percent` is added to the run-ahead that the latencies need, and `fps_limit` caps the frame rate.
+    """
     reports = list(metrics)
     if not reports or not all(report.latency_seconds >= 0 for report in reports):
         raise ArgumentError(

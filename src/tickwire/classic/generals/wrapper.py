@@ -20,13 +20,13 @@ MAX_UNFINISHED = 64
 
 
 def encode_standalone(command: Command) -> bytes:
-    """The form in which a command is cut into chunks: every tag, with nothing left out."""
+    """The form in which `command` is cut into chunks: every tag, with nothing left out."""
     frame_in_body = isinstance(command, FrameResendRequest | DisconnectFrame | DisconnectScreenOff)
     return encode_tagged(command, command.tags.replace("F", "") if frame_in_body else command.tags)
 
 
 def wrap(command: Command, first_id: int) -> list[Command]:
-    """What to send: the command itself if it fits a payload, or else its chunks, with ids from `first_id`."""
+    """What to send: `command` itself if it fits a payload, or else its chunks, with ids from `first_id`."""
     if PayloadWriter().add(command):
         return [command]
     if not command.needs_ack:
@@ -70,7 +70,7 @@ class Reassembler:
         self._unfinished: dict[tuple[int, ...], _Unfinished] = {}
 
     def add(self, chunk: Wrapper) -> Command | None:
-        """The wrapped command, once its last chunk is in."""
+        """Takes one `chunk`. Returns the wrapped command once its last chunk is in, and None until then."""
         subject = f"chunk {chunk.chunk_number} of command {chunk.wrapped_id}, offset {chunk.offset}"
         if chunk.total_bytes > MAX_WRAPPED_BYTES:
             raise FormatError(

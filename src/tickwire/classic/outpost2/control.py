@@ -37,6 +37,12 @@ _LOCAL: dict[int, type["Control"]] = {}
 
 
 class Status(IntEnum):
+    """How far a player has got in joining.
+
+    A slot is `EMPTY`, then `JOINING`, then `NORMAL` once its player has an id. After the host sends the
+    players list it is `LIST_RECEIVED` or `LIST_FAILED`.
+    """
+
     EMPTY = 0
     JOINING = 1
     NORMAL = 2
@@ -46,6 +52,8 @@ class Status(IntEnum):
 
 @dataclass(frozen=True)
 class Peer:
+    """One entry of the players list: the player's `ip` and `port`, their `status` and their `net_id`."""
+
     ip: Ip = "0.0.0.0"
     port: NetworkPort = 0
     status: U16 = Status.EMPTY
@@ -62,7 +70,7 @@ class _AddressIfPresent:
 
 @dataclass(frozen=True)
 class Control:
-    """The base of the control commands."""
+    """The base of the control commands. Each class has its command `number`."""
 
     number: ClassVar[int]
 
@@ -74,6 +82,8 @@ class Control:
 
 @dataclass(frozen=True)
 class JoinRequest(Control, number=0):
+    """Asks to join the match `session` with `password`. The host answers to `return_port`."""
+
     session: Guid
     return_port: U32
     password: Password = ""
@@ -81,12 +91,16 @@ class JoinRequest(Control, number=0):
 
 @dataclass(frozen=True)
 class JoinGranted(Control, number=1):
+    """Admits the receiver to the match `session`, with the net id `new_id`."""
+
     session: Guid
     new_id: U32
 
 
 @dataclass(frozen=True)
 class JoinRefused(Control, number=2):
+    """Refuses the receiver a place in the match `session`. NetFix sends 0 as `new_id`."""
+
     session: Guid
     new_id: U32 = 0
 
@@ -97,6 +111,8 @@ class StartGame(Control, number=3):
 
 @dataclass(frozen=True)
 class SetPlayersList(Control, number=4):
+    """The host's players list: six `peers` by slot, and the `player_count`."""
+
     player_count: U32
     peers: Annotated[tuple[Peer, ...], Repeated(Nested(Peer), SLOTS)]
 
@@ -107,11 +123,15 @@ class SetPlayersListFailed(Control, number=5):
 
 @dataclass(frozen=True)
 class UpdateStatus(Control, number=6):
+    """The sender's new `status`, which is a `Status`."""
+
     status: U16
 
 
 @dataclass(frozen=True)
 class SearchQuery(Control, number=7):
+    """Looks for matches of the game with the GUID `game`, giving a `password`. Replies echo `token`."""
+
     game: Guid = field(default=GAME_GUID, kw_only=True)
     token: U32
     password: Password = ""
@@ -119,6 +139,11 @@ class SearchQuery(Control, number=7):
 
 @dataclass(frozen=True)
 class SearchReply(Control, number=8):
+    """Answers the `SearchQuery` with this `game` and `token`.
+
+    The match is `session`, with the settings `flags`. The player called `creator` hosts it at `address`.
+    """
+
     game: Guid = field(default=GAME_GUID, kw_only=True)
     token: U32
     session: Guid
@@ -129,26 +154,39 @@ class SearchReply(Control, number=8):
 
 @dataclass(frozen=True)
 class ServerPoke(Control, number=9):
-    state: U32  # 0 hosted, 1 started, 2 cancelled, 3 dropped
+    """Tells the list server the `state` of a match: 0 hosted, 1 started, 2 cancelled or 3 dropped.
+
+    `host_token` is a random number that identifies its host.
+    """
+
+    state: U32
     host_token: U32
 
 
 @dataclass(frozen=True)
 class JoinHelpRequest(Control, number=10):
+    """A `JoinRequest` that the list server passes on, with its `session`, `return_port` and `password`.
+
+    `address` is the joiner's. NetFix needs it, but NetFixServer leaves it out, and then it is None.
+    """
+
     session: Guid
     return_port: U32
     password: Password = ""
-    # NetFix needs the address, but NetFixServer leaves it out.
     address: Annotated[SocketAddress | None, _AddressIfPresent()] = None
 
 
 @dataclass(frozen=True)
 class RequestExternalAddress(Control, number=11):
+    """Asks the list server which address it sees. `local_port` is the port that the sender has bound."""
+
     local_port: U16
 
 
 @dataclass(frozen=True)
 class EchoExternalAddress(Control, number=12):
+    """The `address` at which the list server sees the asker. `reply_port_bytes` is `reply_port` as sent."""
+
     reply_port_bytes: Annotated[bytes, Raw(2)]
     address: Annotated[SocketAddress, ADDRESS]
 
@@ -161,6 +199,8 @@ class EchoExternalAddress(Control, number=12):
 
 @dataclass(frozen=True)
 class LocalJoined(Control, number=1, local=True):
+    """Tells the engine that a player has joined with the net id `new_id`. `unused` is padding."""
+
     new_id: U32
     unused: Annotated[bytes, Raw(12)] = bytes(12)
 
@@ -171,18 +211,23 @@ class LocalListFailed(Control, number=4, local=True):
 
 @dataclass(frozen=True)
 class UnknownControl(Control):
+    """A control command that is not known here: its number, `command`, and the `data` that follows."""
+
     command: U32
     data: Annotated[bytes, Raw()]
 
 
 def encode_control(command: Control) -> bytes:
-    """The payload of a packet of type 1."""
+    """The payload of a packet of type 1 that carries `command`."""
     number = b"" if isinstance(command, UnknownControl) else write_field(command, "number", DWORD)
     return number + write_fields(command)
 
 
 def decode_control(payload: bytes, *, local: bool = False) -> Control:
-    """Pass `local` for a packet out of the receive queue, where 1 and 4 have other meanings than on the wire."""
+    """The command in the `payload` of a packet of type 1. Raises FormatError if it has the wrong size.
+
+    Pass `local` for a packet out of the receive queue, where 1 and 4 have other meanings than on the wire.
+    """
     cursor = Cursor(payload, "control payload")
     number = DWORD.read(cursor)
     layout = (_LOCAL.get(number) if local else None) or _ON_THE_WIRE.get(number)

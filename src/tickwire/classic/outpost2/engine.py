@@ -37,7 +37,7 @@ _BLOCK_NAMES = {
 
 @dataclass(frozen=True)
 class Block:
-    """One player's command for one turn."""
+    """One player's command for one turn: its `type` number and its `data`. The game drops it if `token` is 0."""
 
     type: int
     token: int
@@ -45,6 +45,7 @@ class Block:
 
     @property
     def name(self) -> str:
+        """The name of its type, or "unknown"."""
         return _BLOCK_NAMES.get(self.type, "unknown")
 
 
@@ -59,6 +60,8 @@ class _BlockCodec:
 
 @dataclass(frozen=True)
 class Turn:
+    """The commands, `blocks`, of the player in `slot` for the turn at `tick`."""
+
     slot: U8
     tick: I32
     blocks: Annotated[tuple[Block, ...], Repeated(_BlockCodec())]
@@ -66,18 +69,24 @@ class Turn:
 
 @dataclass(frozen=True)
 class LobbyChat:
+    """A line of chat, `text`, from the player with the net id `sender`."""
+
     sender: U32
     text: Annotated[str, TEXT]
 
 
 @dataclass(frozen=True)
 class ChangeSetting:
-    selector: U32  # 2 race, 4 ready
+    """Sets one of the sender's lobby settings to `value`. `selector` is 2 for race and 4 for ready."""
+
+    selector: U32
     value: U32
 
 
 @dataclass(frozen=True)
 class AnnouncePlayer:
+    """A new player's `player_name` and game `version`. `rest` is the bytes that follow."""
+
     version: U32
     player_name: Annotated[str, TEXT]
     rest: Annotated[bytes, Raw()] = bytes(52)
@@ -85,10 +94,18 @@ class AnnouncePlayer:
 
 @dataclass(frozen=True)
 class StartInfo:
+    """The lobby's state, from which a match starts.
+
+    `flags` are its settings, `mission` the mission's file, `seed` the random seed and `speed_times_4` four
+    times the game speed. `version` and `files_checksum` identify the game and its files. The low three bits
+    of `players` count the players, and `slot_flags`, `net_ids` and `names` have an item for each slot. What
+    `unknown` means is not known.
+    """
+
     flags: Flags
     version: U32
     unknown: U32
-    players: U32  # the count is in the low three bits
+    players: U32
     mission: Annotated[str, FixedText(32)]
     slot_flags: Annotated[tuple[int, ...], Repeated(DWORD, SLOTS)]
     net_ids: Annotated[tuple[int, ...], Repeated(DWORD, SLOTS)]
@@ -107,20 +124,28 @@ _BODIES: dict[int | None, type[Body]] = {
 
 @dataclass(frozen=True)
 class EngineMessage:
-    flags: U8  # 0x02 reliable to one (A), 0x04 reliable to all (B), 0x08 the acks are valid, 0x20 reset
+    """The payload of a game-engine packet.
+
+    The bits of `flags` are 0x02 reliable to one (A), 0x04 reliable to all (B), 0x08 the acks are valid, and
+    0x20 reset. `sequence` is its number, and `ack_a` and `ack_b` are the newest of each kind received.
+    `command` is None if the payload ends after the acks. `body` is bytes if it fits no known layout.
+    """
+
+    flags: U8
     sequence: U8
     ack_a: U8
     ack_b: U8
-    command: int | None = None  # None if the payload ends after the acks
+    command: int | None = None
     body: Body = b""
 
     @property
     def name(self) -> str:
+        """The name of its command, "no_command" or "unknown"."""
         return _COMMAND_NAMES.get(self.command, "unknown") if self.command else "no_command"
 
 
 def encode_engine(message: EngineMessage) -> bytes:
-    """The payload of a packet of type 0."""
+    """The payload of a packet of type 0 that carries `message`."""
     body = message.body
     if message.command is None and body == b"":
         return write_fields(message)
@@ -131,6 +156,7 @@ def encode_engine(message: EngineMessage) -> bytes:
 
 
 def decode_engine(payload: bytes) -> EngineMessage:
+    """The message in the `payload` of a game-engine packet. Raises FormatError if it is under four bytes."""
     cursor = Cursor(payload, "engine payload")
     flags, sequence, ack_a, ack_b = cursor.take(4)
     command = BYTE.read(cursor) if cursor.remaining else None

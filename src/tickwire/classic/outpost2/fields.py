@@ -52,6 +52,7 @@ class StartupFlags(int):
 
     @property
     def max_players(self) -> int:
+        """How many players the match takes."""
         return self._bits(6, 3)
 
     @property
@@ -61,6 +62,7 @@ class StartupFlags(int):
 
     @property
     def initial_vehicles(self) -> int:
+        """How many vehicles each player starts with."""
         return self._bits(17, 4)
 
 
@@ -98,7 +100,7 @@ CreatorName = Annotated[str, FixedText(15)]
 
 @dataclass(frozen=True, kw_only=True)
 class SocketAddress:
-    """A Windows `sockaddr_in`."""
+    """A Windows `sockaddr_in`: an `ip` and a `port`. `family` is 2 for IPv4, and `filler` is padding."""
 
     family: U16 = field(default=2, repr=False)
     port: NetworkPort = 0

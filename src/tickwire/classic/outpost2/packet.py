@@ -24,7 +24,10 @@ class PacketChecksumError(FormatError):
 
 @dataclass(frozen=True)
 class Packet:
-    """The low three bits of an id are the player's slot. Destination 0 is everybody."""
+    """A `payload` from the net id `source` to the net id `destination`, which is 0 for everybody.
+
+    The low three bits of an id are the player's slot. `type` is 1 for protocol control.
+    """
 
     source: int
     destination: int
@@ -38,6 +41,7 @@ class Packet:
 
     @property
     def checksum(self) -> int:
+        """The checksum that belongs in its header."""
         header_sum = self.source + self.destination + len(self.payload) + (self.type << 8)
         return ((header_sum ^ _KEY) + payload_checksum(self.payload)) & 0xFFFFFFFF
 
@@ -59,6 +63,7 @@ def verify_checksum(stated: int, actual: int, offset: int) -> None:
 
 
 def encode_packet(packet: Packet) -> bytes:
+    """The datagram of `packet`: its header, then its payload."""
     if len(packet.payload) > MAX_PAYLOAD_BYTES:
         raise ArgumentError(f"a payload takes at most {MAX_PAYLOAD_BYTES} bytes, not {len(packet.payload)}")
     ids = write_field(packet, "source", DWORD) + write_field(packet, "destination", DWORD)
@@ -67,7 +72,10 @@ def encode_packet(packet: Packet) -> bytes:
 
 
 def decode_packet(datagram: bytes) -> Packet:
-    """Bytes past the stated size are ignored, as the game ignores them."""
+    """The packet in `datagram`. Raises FormatError if it is damaged or cut short.
+
+    Bytes past the stated size are ignored, as the game ignores them.
+    """
     if len(datagram) < HEADER_BYTES:
         raise FormatError(
             f"datagram, offset {len(datagram)}: cut short inside the {HEADER_BYTES}-byte header"

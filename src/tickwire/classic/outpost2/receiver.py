@@ -37,7 +37,11 @@ _HOST_SLOT = 0
 
 
 class DropReason(StrEnum):
-    """In the order of the checks."""
+    """Why a datagram was dropped, in the order of the checks.
+
+    It is `too_short` for any packet, shorter than its `size_field` says, or has a wrong `checksum`. It is a
+    malformed command (`bad_control`), is for another `destination`, or finds the queue full (`queue_full`).
+    """
 
     too_short = "too_short"
     size_field = "size_field"
@@ -49,17 +53,22 @@ class DropReason(StrEnum):
 
 @dataclass(frozen=True)
 class Receipt:
-    """What became of one datagram: it was dropped, it was a control command, or else it was queued."""
+    """What became of one datagram. If neither `dropped` nor `control` is set, it was queued.
+
+    `dropped` is why it was dropped, and `control` the control command that it was. `reply` is a datagram to
+    send back to where it came from, or None.
+    """
 
     dropped: DropReason | None = None
     control: Control | None = None
-    reply: bytes | None = None  # a datagram to send back to where this one came from
+    reply: bytes | None = None
 
 
 class Receiver:
     """One player's end. With `local_id` 0 it takes the id that the first JoinGranted assigns.
 
-    `peers` is the players list by slot, `player_count` is the host's count, and `drops` counts by reason.
+    At most `max_queued` packets wait for `pop`. `peers` is the players list by slot, `player_count` is the
+    host's count, and `drops` counts by reason.
     """
 
     def __init__(self, local_id: int = 0, *, max_queued: int = MAX_QUEUED_PACKETS) -> None:
@@ -78,10 +87,11 @@ class Receiver:
 
     @property
     def status(self) -> int:
+        """This player's own `Status`."""
         return self.peers[slot_of(self.local_id)].status if self.local_id else Status.EMPTY
 
     def receive(self, datagram: bytes) -> Receipt:
-        """Never raises, whatever the bytes."""
+        """Checks `datagram`, then acts on it or queues it. It never raises, whatever the bytes."""
         if len(datagram) < _LEAST_DATAGRAM_BYTES:
             return self._drop(DropReason.too_short)
         try:
