@@ -171,7 +171,7 @@ def test_a_grant_cannot_make_the_list_start_the_game_again():
     receiver = op.Receiver(HOST, max_queued=1)
     for _ in range(3):
         receiver.receive(datagram(op.SetPlayersList(2, (op.Peer(),) * 6)))
-        receiver.receive(datagram(op.JoinGranted(SESSION, GUEST)))
+        receiver.receive(datagram(op.JoinGranted(SESSION, GUEST), source=GUEST))
     assert list(iter(receiver.pop, None)) == [datagram(op.StartGame())]
     assert (receiver.status, receiver.peers[0].net_id) == (op.Status.LIST_RECEIVED, HOST)
 

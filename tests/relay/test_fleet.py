@@ -102,7 +102,7 @@ def test_a_match_given_one_relay_moves_to_a_standby_even_while_redis_is_down(ser
 
 
 def test_a_guest_who_asks_another_relay_is_sent_to_the_one_with_the_room(server, fleet, monkeypatch):
-    monkeypatch.setattr("tickwire.relay.fleet._STANDBYS", 0)
+    monkeypatch.setattr("tickwire.relay.fleet.MAX_STANDBYS", 0)
     net = Network(latency=0.02)
     home, asked, bystander = relays = fleet(net, server.url, 3)
     eventually(lambda: home.directory.healthy)

@@ -184,8 +184,9 @@ def test_a_frozen_host_is_not_told_that_the_relay_is_dead():
     host = Host(net, relay=relay.name)
     run(net, [host, relay], 0.01)
     net.advance(120)
-    run(net, [host, relay], 6)
-    assert (host.io.failure, rooms_on([relay])) == (None, [1])
+    failures = set()
+    run(net, [host, SimpleNamespace(update=lambda: failures.add(host.io.failure)), relay], 6)
+    assert (failures, rooms_on([relay])) == ({None}, [1])
 
 
 @pytest.mark.parametrize(

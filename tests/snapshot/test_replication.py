@@ -95,9 +95,12 @@ def test_two_frames_in_one_update_with_the_acknowledgement_lost():
 
 def test_acknowledgements_outlive_their_sixteen_bits():
     stage = Stage(serve={"tick_rate": 2000, "send_rate": 2})
-    stage.game.world = {n: Ball(x=n * n % 997) for n in range(200)}
     stage.game.script = lambda tick: stage.game.ticks.clear()
-    while stage.server.tick < 68_000:
+    while stage.server.tick < 2**16:
+        stage.frame(0.5)
+    # Frames carry all this again and again, until one from after the wrap is acknowledged.
+    stage.game.world = {n: Ball(x=n * n % 997) for n in range(200)}
+    for _ in range(5):
         before = stage.client.stats.bytes_received
         stage.frame(0.5)
     assert stage.client.latest.tick == stage.server.tick

@@ -93,7 +93,7 @@ def test_a_small_capture_cannot_claim_much_memory(inner):
 def test_a_forged_range_is_never_unpacked(name):
     endless = [1, 2, [3], [0, 2**40, 1]]
     with pytest.raises(tw.FormatError) as caught:
-        tw.restore(forge([name, ["c", "builtins", "range"], TUPLE], [0, *endless, 0]), Thing)
+        tw.restore(forge([name, ["c", "builtins", "range"], TUPLE], [0, *endless]), Thing)
     assert not isinstance(caught.value.__cause__, MemoryError)
 
 

@@ -43,8 +43,9 @@ def test_a_host_with_another_key_never_learns_who_dialled():
     assert (connection.closure.reason, pair.host.connection) == (EndReason.unreachable, None)
 
 
-def test_one_transmit_after_close_delivers_the_last_messages_and_the_reason():
-    pair = Pair(loss=0.1, **TYPICAL).connect()
+@pytest.mark.parametrize("seed", range(8))
+def test_one_transmit_after_close_delivers_the_last_messages_and_the_reason(seed):
+    pair = Pair(seed, loss=0.1, **TYPICAL).connect()
     messages = [bytes([n]) * 500 for n in range(8)]
     for message in messages:
         pair.client.connection.send(message)
@@ -67,10 +68,19 @@ def test_silence_times_out_but_idleness_and_ones_own_freeze_do_not():
     pair.now += 3600
     pair.run(1)
     assert host.closure is None
-    assert host.rtt < 0.15
     pair.link(loss=1)
     assert 1.5 < pair.until(lambda: host.closure) < 2.4
     assert host.closure.reason == EndReason.timeout
+
+
+def test_an_ack_that_waited_through_ones_own_freeze_is_no_measure_of_the_round_trip():
+    pair = Pair(latency=0.05).connect()
+    host = pair.host.connection
+    pair.run(2, lambda _: (host.send(b"down"), pair.client.connection.send(b"up")))
+    before = host.rtt
+    pair.now += 3600
+    pair.update()
+    assert host.rtt == before
 
 
 def test_a_reconnect_from_the_same_address_works_and_old_packets_are_drops():

@@ -27,13 +27,14 @@ MAX_ROOMS_PER_ROUND = 100
 MAX_UNSENT_CLOSINGS = 10_000
 # Relays that one relay keeps track of.
 MAX_FLEET = 256
+# Relays that a room's members are told to move to. A second is for when the first has died too.
+MAX_STANDBYS = 2
 
 _ROUND_SECONDS = 0.2
 _TIMEOUT_SECONDS = 1.0
 _DEAD_AFTER_SECONDS = 5
 _RENEW_SECONDS = 60.0
 _LEASE_SECONDS = 300
-_STANDBYS = 2
 _RELAYS_KEY = "tickwire:relays"
 
 
@@ -129,7 +130,7 @@ class RedisDirectory:
         """Every relay ranks the standbys of a room alike, so its members meet again on the same one."""
         ranked = sorted(self._others, key=lambda each: hashlib.sha256(room + repr(each).encode()).digest())
         holding = [each for each in ranked if each in holders]
-        return tuple(dict.fromkeys(holding + ranked[:_STANDBYS]))[:MAX_REFERRALS]
+        return tuple(dict.fromkeys(holding + ranked[:MAX_STANDBYS]))[:MAX_REFERRALS]
 
     def _note_health(self, error: Exception | None) -> None:
         if error is None and not self.healthy:
