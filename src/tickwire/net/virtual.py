@@ -85,11 +85,11 @@ class Network:
         """Until `heal()`, the sessions in each of the lists `groups` reach only each other."""
         if not all(isinstance(group, Iterable) for group in groups):
             raise ArgumentError("partition() takes lists of sessions, as in partition([a, b], [c])")
-        self._switch.partitions += [set(self._sockets_of(group)) for group in groups]
+        self._switch.cuts += [set(self._sockets_of(group)) for group in groups]
 
     def heal(self) -> None:
         """Ends isolation and partitions. Conditions stay."""
-        self._switch.partitions.clear()
+        self._switch.cuts.clear()
 
     def rebind(self, session: object, *, same_ip: bool = False) -> None:
         """Gives `session` a new address without telling it, as a NAT may. The old one is dead.
@@ -189,7 +189,7 @@ class _Switch:
     def __init__(self, conditions: Conditions, rng: random.Random) -> None:
         self.now = 0.0
         self.tap: Tap | None = None
-        self.partitions: list[set[_VirtualSocket]] = []
+        self.cuts: list[set[_VirtualSocket]] = []
         self.sockets: dict[Address, _VirtualSocket] = {}
         self._conditions = conditions
         self._rng = rng
@@ -228,9 +228,7 @@ class _Switch:
             # Dialled before the host was there. Its answers must come from the address that was dialled.
             receiver = hosts[-1]
             sender.aliases[receiver.address] = to
-        if receiver is None or (
-            self.partitions and any((sender in group) != (receiver in group) for group in self.partitions)
-        ):
+        if receiver is None or (self.cuts and any((sender in cut) != (receiver in cut) for cut in self.cuts)):
             return
         path = self._paths.get((sender, receiver)) or self._new_path(sender, receiver)
         for arrival, copy in path.carry(data, self.now):

@@ -17,7 +17,7 @@ _QUIET_SECONDS = 0.5
 _RETRY_SECONDS = 0.2
 _REFUSED_RETRY_SECONDS = 1.0
 # An address that has never answered may be no relay at all, so it soon gets little.
-_FAST_RETRY_PERIOD_SECONDS = 5.0
+_EAGER_SECONDS = 5.0
 _UNANSWERED_RETRY_SECONDS = 1.0
 
 
@@ -85,8 +85,4 @@ class Link:
             return _REFUSED_RETRY_SECONDS
         if self.joined and now - self.heard_at < _QUIET_SECONDS:
             return _PING_SECONDS
-        return (
-            _RETRY_SECONDS
-            if now - self._unanswered_since < _FAST_RETRY_PERIOD_SECONDS
-            else _UNANSWERED_RETRY_SECONDS
-        )
+        return _RETRY_SECONDS if now - self._unanswered_since < _EAGER_SECONDS else _UNANSWERED_RETRY_SECONDS

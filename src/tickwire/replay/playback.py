@@ -99,10 +99,8 @@ class Replay(Generic[G]):
 
     def _look_past(self, checked_tick: int) -> Runner:
         """A second copy runs ahead to the next checksum. Two copies restored from one keyframe agree."""
-        lookahead, self._lookahead = (
-            self._lookahead or Runner(self._recording, self._spec, self._runner.start),
-            None,
-        )
+        lookahead = self._lookahead or Runner(self._recording, self._spec, self._runner.start)
+        self._lookahead = None  # and stays so if a tick raises
         while lookahead.world.tick <= checked_tick:
             lookahead.step()
         self._lookahead = lookahead

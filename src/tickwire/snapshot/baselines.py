@@ -23,7 +23,7 @@ MAX_AGE_TICKS = 4096
 MOVED, ARRIVED, LEFT, NEW = range(4)
 
 
-class TrackedTable(NamedTuple):
+class Tracked(NamedTuple):
     """One class's rows. `trend` is each cell's change in the frame, and `ages` the ticks since `events`."""
 
     table: Table
@@ -32,27 +32,23 @@ class TrackedTable(NamedTuple):
     ages: Cells
 
     @classmethod
-    def of_new(cls, kind: EntityType, ids: Cells) -> "TrackedTable":
+    def of_new(cls, kind: EntityType, ids: Cells) -> "Tracked":
         table = kind.blank(ids)
         return cls(table, table.cells, np.full(len(ids), NEW, np.int64), np.zeros(len(ids), np.int64))
 
-    def take(self, rows: Cells | Flags) -> "TrackedTable":
-        return TrackedTable(
-            self.table.take(rows), take_rows(self.trend, rows), self.events[rows], self.ages[rows]
-        )
+    def take(self, rows: Cells | Flags) -> "Tracked":
+        return Tracked(self.table.take(rows), take_rows(self.trend, rows), self.events[rows], self.ages[rows])
 
-    def with_new(self, kind: EntityType, ids: Cells) -> "TrackedTable":
+    def with_new(self, kind: EntityType, ids: Cells) -> "Tracked":
         """With blank rows for `ids` too."""
         if not len(ids):
             return self
-        new = TrackedTable.of_new(kind, ids)
+        new = Tracked.of_new(kind, ids)
         pairs = zip((*self.table, *self[1:]), (*new.table, *new[1:]), strict=True)
         parts: list[Any] = list(map(np.concatenate, pairs))
-        return TrackedTable(Table(*parts[:3]), *parts[3:]).take(parts[0].argsort(kind="stable"))
+        return Tracked(Table(*parts[:3]), *parts[3:]).take(parts[0].argsort(kind="stable"))
 
-    def after(
-        self, elapsed: int, present: Flags, rows: Cells, changed: Table, remember: bool
-    ) -> "TrackedTable":
+    def after(self, elapsed: int, present: Flags, rows: Cells, changed: Table, remember: bool) -> "Tracked":
         """The table `elapsed` ticks on, when `rows` have become `changed` and only `present` are in view."""
         cells, blobs = self.table.cells.copy(), self.table.blobs.copy()
         cells[rows], blobs[rows] = changed.cells, changed.blobs
@@ -65,10 +61,10 @@ class TrackedTable(NamedTuple):
         crossed = (present != (self.events < LEFT)).nonzero()[0]
         if len(crossed):
             events[crossed], ages[crossed], trend[crossed] = np.where(present[crossed], ARRIVED, LEFT), 0, 0
-        track = TrackedTable(Table(self.table.ids, cells, blobs), trend, events, ages)
+        track = Tracked(Table(self.table.ids, cells, blobs), trend, events, ages)
         return track if present.all() else track._forgetting(present, MAX_REMEMBERED if remember else 0)
 
-    def _forgetting(self, present: Flags, room: int) -> "TrackedTable":
+    def _forgetting(self, present: Flags, room: int) -> "Tracked":
         absent = (~present & (self.ages < MAX_AGE_TICKS)).nonzero()[0]
         kept = present.copy()
         kept[absent[self.ages[absent].argsort(kind="stable")[:room]]] = True
@@ -78,7 +74,7 @@ class TrackedTable(NamedTuple):
 class Baseline:
     """`span` is the number of ticks that the trends cover."""
 
-    def __init__(self, tick: int, span: int, tracks: tuple[TrackedTable, ...]) -> None:
+    def __init__(self, tick: int, span: int, tracks: tuple[Tracked, ...]) -> None:
         self.tick = tick
         self.span = span
         self.tracks = tracks

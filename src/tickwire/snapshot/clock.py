@@ -26,7 +26,7 @@ class Clock:
         self._interval = math.ceil(tick_rate / send_rate) / tick_rate
         self._arrivals: deque[float] = deque(maxlen=_SAMPLES)
         # Taken when the frame after it came: drawing any sooner than that would have had to guess.
-        self._successor_arrivals: deque[float] = deque(maxlen=_SAMPLES)
+        self._next_frames: deque[float] = deque(maxlen=_SAMPLES)
         self._view_offset = self._lead_offset = 0.0
         self._newest_tick = 0
         self._now: float | None = None
@@ -39,20 +39,16 @@ class Clock:
         if min(recent) > min(self._arrivals) + MAX_SLEWED_SECONDS:
             # The server lost time, or the route changed.
             self._arrivals = deque(recent, _SAMPLES)
-            self._successor_arrivals.clear()
+            self._next_frames.clear()
         elif gap_seconds < self._interval + MAX_JITTER_DELAY_SECONDS:
-            self._successor_arrivals.append(now - self._newest_tick / self._tick_rate)
+            self._next_frames.append(now - self._newest_tick / self._tick_rate)
         self._newest_tick = tick
 
         usual, late = _quantile(self._arrivals, 0.5), _quantile(self._arrivals, 0.95)
         self._lead_offset = usual - min(late - usual, MAX_JITTER_LEAD_SECONDS) - _MARGIN_SECONDS
         least = usual + self._interval
         # Until the link has shown itself, allow for a lost frame.
-        needed = (
-            _quantile(self._successor_arrivals, 0.95)
-            if len(self._successor_arrivals) >= 8
-            else least + self._interval
-        )
+        needed = _quantile(self._next_frames, 0.95) if len(self._next_frames) >= 8 else least + self._interval
         self._view_offset = min(max(needed, least), least + MAX_JITTER_DELAY_SECONDS) + _MARGIN_SECONDS
 
     def advance(self, now: float, rtt: float, view_limit: float, lead_limit: float) -> None:

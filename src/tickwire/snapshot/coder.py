@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from tickwire.base.errors import ProtocolError
 from tickwire.snapshot.columns import Cells
 from tickwire.snapshot.models import Model
-from tickwire.snapshot.symbols import from_symbols, magnitudes, raw_bit_counts, to_symbols
+from tickwire.snapshot.symbols import RAW_BITS_OF_SYMBOL, from_symbols, magnitudes, to_symbols
 
 # Raw bits go through the coder in pieces, as its precision is 24 bits.
 _PIECE_BITS = 16
@@ -144,7 +144,7 @@ def _runs(contexts: Cells) -> tuple[Cells, Iterator[tuple[int, int, int]]]:
 
 def _pieces(symbols: Cells) -> tuple[Cells, Cells, NDArray[np.int32]]:
     """For each piece of raw bits: its symbol's index, its lowest bit, and how many values it can take."""
-    bit_counts = raw_bit_counts(symbols)
+    bit_counts = RAW_BITS_OF_SYMBOL[symbols]
     if bit_counts.max(initial=0) <= _PIECE_BITS:
         owners = (bit_counts > 0).nonzero()[0]
         return owners, _ZERO, (1 << bit_counts[owners]).astype(np.int32)

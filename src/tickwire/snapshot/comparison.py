@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from tickwire.snapshot.baselines import Baseline, TrackedTable
+from tickwire.snapshot.baselines import Baseline, Tracked
 from tickwire.snapshot.columns import Cells, Flags
 from tickwire.snapshot.schema import Table
 
@@ -31,11 +31,11 @@ class TableDelta(NamedTuple):
     flags: Flags
     flagged: Flagged
     masks: Cells
-    result: TrackedTable
+    result: Tracked
 
 
 class Comparison(NamedTuple):
     """The part of an encoding that depends on neither the model nor the baseline's trends."""
 
-    differences: tuple[TableDelta, ...]
+    deltas: tuple[TableDelta, ...]
     result: Baseline

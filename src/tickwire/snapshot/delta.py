@@ -15,7 +15,7 @@ import numpy as np
 
 from tickwire.base.errors import ProtocolError
 from tickwire.model.shapes import ShapeError
-from tickwire.snapshot.baselines import LEFT, Baseline, TrackedTable
+from tickwire.snapshot.baselines import LEFT, Baseline, Tracked
 from tickwire.snapshot.coder import Reader, Writer
 from tickwire.snapshot.columns import Cells, Flags
 from tickwire.snapshot.comparison import Comparison, Flagged, TableDelta
@@ -79,15 +79,15 @@ class DeltaCodec:
             self._parts.append(_TableCodec(kind, first_slot))
             first_slot += (len(kind.columns) + MASK_BITS) * _CONTEXTS_PER_COLUMN
         no_ids = np.zeros(0, np.int64)
-        self.empty = Baseline(0, 1, tuple(TrackedTable.of_new(kind, no_ids) for kind in schema.kinds))
+        self.empty = Baseline(0, 1, tuple(Tracked.of_new(kind, no_ids) for kind in schema.kinds))
 
     def compare(self, snapshot: Snapshot, baseline: Baseline) -> Comparison:
         elapsed = snapshot.tick - baseline.tick
-        differences = tuple(
+        deltas = tuple(
             part.compare(known, table, elapsed, self._remember)
             for part, known, table in zip(self._parts, baseline.tracks, snapshot.tables, strict=True)
         )
-        return Comparison(differences, Baseline(snapshot.tick, elapsed, tuple(d.result for d in differences)))
+        return Comparison(deltas, Baseline(snapshot.tick, elapsed, tuple(d.result for d in deltas)))
 
     def encode(self, snapshot: Snapshot, baseline: Baseline, model: Model) -> Encoded:
         return self.write(self.compare(snapshot, baseline), baseline, model)
@@ -95,16 +95,14 @@ class DeltaCodec:
     def write(self, comparison: Comparison, baseline: Baseline, model: Model) -> Encoded:
         """`comparison` is with this baseline, or with another of its tick that has the same rows."""
         writer, elapsed, work = Writer(model), comparison.result.span, 0
-        for part, known, difference in zip(self._parts, baseline.tracks, comparison.differences, strict=True):
-            part.write_ids(writer, known, difference.new_ids)
-            track = known.with_new(part.kind, difference.new_ids)
-            work += len(difference.new_ids) * (len(part.kind.columns) + 1)
+        for part, known, delta in zip(self._parts, baseline.tracks, comparison.deltas, strict=True):
+            part.write_ids(writer, known, delta.new_ids)
+            track = known.with_new(part.kind, delta.new_ids)
+            work += len(delta.new_ids) * (len(part.kind.columns) + 1)
             if len(track.ages):
-                writer.symbols(part.status_contexts(track), difference.statuses)
-            if len(difference.rows):
-                work += part.write_rows(
-                    writer, track.take(difference.rows), difference, elapsed, baseline.span
-                )
+                writer.symbols(part.status_contexts(track), delta.statuses)
+            if len(delta.rows):
+                work += part.write_rows(writer, track.take(delta.rows), delta, elapsed, baseline.span)
         data = writer.finish().ljust(work // MAX_EXPANSION, b"\0")
         return Encoded(data, comparison.result, *writer.written())
 
@@ -160,15 +158,15 @@ class _TableCodec:
     def _contexts(self, alphabet: int, slots: Cells) -> Cells:
         return slots * ALPHABETS + (self._first_slot * ALPHABETS + alphabet)
 
-    def status_contexts(self, track: TrackedTable) -> Cells:
+    def status_contexts(self, track: Tracked) -> Cells:
         return self._contexts(STATUS, _AGE_CLASSES.take(track.ages, mode="clip") * 4 + track.events)
 
-    def write_ids(self, writer: Writer, known: TrackedTable, ids: Cells) -> None:
+    def write_ids(self, writer: Writer, known: Tracked, ids: Cells) -> None:
         writer.count(self._count_context, len(ids))
         if len(ids):
             writer.numbers(self._id_contexts(len(ids)), np.diff(ids, prepend=_last_id(known)))
 
-    def read_ids(self, reader: Reader, known: TrackedTable, budget: _Budget) -> Cells:
+    def read_ids(self, reader: Reader, known: Tracked, budget: _Budget) -> Cells:
         count = reader.count(self._count_context)
         if not count:
             return known.table.ids[:0]
@@ -181,7 +179,7 @@ class _TableCodec:
     def _id_contexts(self, count: int) -> Cells:
         return self._contexts(NUMBER, np.minimum(np.arange(1, count + 1), 2))
 
-    def compare(self, known: TrackedTable, table: Table, elapsed: int, remember: bool) -> TableDelta:
+    def compare(self, known: Tracked, table: Table, elapsed: int, remember: bool) -> TableDelta:
         new_ids = table.ids[~among(table.ids, known.table.ids)]
         track = known.with_new(self.kind, new_ids)
         present = among(track.table.ids, table.ids)
@@ -199,21 +197,14 @@ class _TableCodec:
             new_ids, statuses, rows, changed, flags, Flagged.of(flags), self._masks(flags), result
         )
 
-    def write_rows(
-        self, writer: Writer, old: TrackedTable, difference: TableDelta, elapsed: int, span: int
-    ) -> int:
+    def write_rows(self, writer: Writer, old: Tracked, delta: TableDelta, elapsed: int, span: int) -> int:
         """Returns the number of blob bytes."""
-        new, flags, masks, old_masks = (
-            difference.changed,
-            difference.flags,
-            difference.masks,
-            self._old_masks(old),
-        )
+        new, flags, masks, earlier = delta.changed, delta.flags, delta.masks, self._earlier_masks(old)
         before = np.zeros(masks.shape, np.int64)
-        before[1:] = _context_shift(masks[:-1], old_masks[:-1])
-        writer.symbols(self._mask_contexts(old_masks) + before, masks)
-        contexts, guesses = self._value_contexts(old, difference.flagged, elapsed, span)
-        writer.numbers(contexts, new.cells.take(difference.flagged.places), guesses)
+        before[1:] = _context_shift(masks[:-1], earlier[:-1])
+        writer.symbols(self._mask_contexts(earlier) + before, masks)
+        contexts, guesses = self._value_contexts(old, delta.flagged, elapsed, span)
+        writer.numbers(contexts, new.cells.take(delta.flagged.places), guesses)
         blob_bytes = 0
         for blob, column in enumerate(self.kind.blob_columns):
             data = np.frombuffer(b"".join(new.blobs[flags[:, column], blob]), np.uint8).astype(np.int64)
@@ -221,11 +212,11 @@ class _TableCodec:
             blob_bytes += len(data)
         return blob_bytes
 
-    def read_rows(self, reader: Reader, old: TrackedTable, elapsed: int, span: int, budget: _Budget) -> Table:
-        old_masks = self._old_masks(old)
-        masks, contexts = np.zeros_like(old_masks), self._mask_contexts(old_masks)
+    def read_rows(self, reader: Reader, old: Tracked, elapsed: int, span: int, budget: _Budget) -> Table:
+        earlier = self._earlier_masks(old)
+        masks, contexts = np.zeros_like(earlier), self._mask_contexts(earlier)
         for group in range(self._groups):
-            before = _context_shift(masks[group - 1], old_masks[group - 1]) if group else 0
+            before = _context_shift(masks[group - 1], earlier[group - 1]) if group else 0
             masks[group] = reader.symbols(contexts[group] + before)
         flags = (masks.T[:, :, None] & _BIT_VALUES != 0).reshape(len(old.ages), -1)[:, : self._width]
         cells, blobs = old.table.cells.copy(), old.table.blobs.copy()
@@ -254,17 +245,15 @@ class _TableCodec:
         padded[:, : self._width] = flags
         return (padded.reshape(len(flags), self._groups, MASK_BITS) @ _BIT_VALUES).T
 
-    def _old_masks(self, old: TrackedTable) -> Cells:
+    def _earlier_masks(self, old: Tracked) -> Cells:
         """The masks that the rows had in the baseline, or what happened to them instead."""
         return np.where(old.events > 0, _MASKS - 1 + old.events, self._masks(old.trend != 0))
 
-    def _mask_contexts(self, old_masks: Cells) -> Cells:
+    def _mask_contexts(self, earlier: Cells) -> Cells:
         groups = np.arange(self._groups)[:, None]
-        return self._contexts(MASK, groups * (MASK_BITS * _CONTEXTS_PER_COLUMN) + old_masks * 3)
+        return self._contexts(MASK, groups * (MASK_BITS * _CONTEXTS_PER_COLUMN) + earlier * 3)
 
-    def _value_contexts(
-        self, old: TrackedTable, flagged: Flagged, elapsed: int, span: int
-    ) -> tuple[Cells, Cells]:
+    def _value_contexts(self, old: Tracked, flagged: Flagged, elapsed: int, span: int) -> tuple[Cells, Cells]:
         """The contexts of the flagged cells, and their guesses."""
         rows, columns, places = flagged
         values, trend, events = old.table.cells.take(places), old.trend.take(places), old.events[rows]
@@ -278,10 +267,10 @@ class _TableCodec:
         return self._contexts(NUMBER, slots), guesses
 
 
-def _context_shift(masks: Cells, old_masks: Cells) -> Cells:
+def _context_shift(masks: Cells, earlier: Cells) -> Cells:
     """How a mask moves the next one's context: by whether it is as in the baseline, empty or something else."""
-    return np.where(masks == old_masks, 0, np.where(masks, 2 * ALPHABETS, ALPHABETS))
+    return np.where(masks == earlier, 0, np.where(masks, 2 * ALPHABETS, ALPHABETS))
 
 
-def _last_id(track: TrackedTable) -> np.int64:
+def _last_id(track: Tracked) -> np.int64:
     return np.int64(track.table.ids[-1] if len(track.ages) else 0)

@@ -12,14 +12,14 @@ from tickwire.snapshot.schema import EntityType, Schema, Snapshot, Table, locate
 FADE_SECONDS = 0.15
 
 
-class BlendedTable(NamedTuple):
+class Blended(NamedTuple):
     """One class's entities. `floats` stands in for the table's float columns."""
 
     table: Table
     floats: Floats
 
 
-Picture = list[BlendedTable]
+Picture = list[Blended]
 
 
 def entities_in(schema: Schema, picture: Picture) -> dict[int, Any]:
@@ -38,7 +38,7 @@ class _Motion(NamedTuple):
     jumped: Flags
 
 
-def _motion(kind: EntityType, before: BlendedTable, after: BlendedTable) -> _Motion:
+def _motion(kind: EntityType, before: Blended, after: Blended) -> _Motion:
     rows, found = locate(after.table.ids, before.table.ids)
     rows_before, rows_after = rows[found], found.nonzero()[0]
     jumped = np.zeros(len(rows_after), np.bool_)
@@ -60,13 +60,13 @@ def _motion(kind: EntityType, before: BlendedTable, after: BlendedTable) -> _Mot
     return _Motion(rows_before, rows_after, change, jumped)
 
 
-def _shifted(blended: BlendedTable, rows: Cells, change: Floats, fraction: float) -> BlendedTable:
+def _shifted(blended: Blended, rows: Cells, change: Floats, fraction: float) -> Blended:
     floats = blended.floats.copy()
     with np.errstate(all="ignore"):
         shift = change * fraction
         # Adding zero would turn -0.0 into 0.0.
         floats[rows] = np.where(shift == 0, floats[rows], floats[rows] + shift)
-    return BlendedTable(blended.table, floats)
+    return Blended(blended.table, floats)
 
 
 class Segment:
@@ -75,13 +75,13 @@ class Segment:
     def __init__(self, schema: Schema, older: Snapshot, newer: Snapshot) -> None:
         self.ticks = older.tick, newer.tick
         self._span = max(1, newer.tick - older.tick)
-        self._parts: list[tuple[BlendedTable, BlendedTable, _Motion]] = []
+        self._parts: list[tuple[Blended, Blended, _Motion]] = []
         for kind, old, new in zip(schema.kinds, older.tables, newer.tables, strict=True):
-            before, after = BlendedTable(old, kind.floats(old)), BlendedTable(new, kind.floats(new))
+            before, after = Blended(old, kind.floats(old)), Blended(new, kind.floats(new))
             motion = _motion(kind, before, after)
             if motion.jumped.any():
                 # A teleport shows at once. Waiting could pull the entity back from where it was guessed to be.
-                before = BlendedTable(Table(old.ids, old.cells.copy(), old.blobs.copy()), before.floats)
+                before = Blended(Table(old.ids, old.cells.copy(), old.blobs.copy()), before.floats)
                 here, there = motion.rows_before[motion.jumped], motion.rows_after[motion.jumped]
                 before.table.cells[here], before.table.blobs[here] = new.cells[there], new.blobs[there]
                 before.floats[here] = after.floats[there]
@@ -97,9 +97,7 @@ class Segment:
             table, floats = _shifted(before, motion.rows_before, motion.change, fraction)
             rows = motion.rows_before
             picture.append(
-                BlendedTable(table, floats)
-                if with_departing
-                else BlendedTable(table.take(rows), floats[rows])
+                Blended(table, floats) if with_departing else Blended(table.take(rows), floats[rows])
             )
         return picture
 

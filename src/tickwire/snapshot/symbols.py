@@ -20,7 +20,7 @@ GUESSES = 3
 _STARTS = np.array([*range(16), *(m << shift for shift in range(3, 62) for m in (2, 3)), 1 << 63], np.uint64)
 _RAW_BITS = np.array([*[0] * 16, *(shift for shift in range(3, 62) for _ in (2, 3)), 0], np.int64)
 _CLASSES = len(_STARTS)
-_RAW_BITS_OF_SYMBOL = np.tile(np.repeat(_RAW_BITS, 2), GUESSES)
+RAW_BITS_OF_SYMBOL = np.tile(np.repeat(_RAW_BITS, 2), GUESSES)
 # Nearly every distance is short, and looking its class up is far quicker than searching for it.
 _SHORT = 1 << 12
 _CLASS_OF_SHORT = _STARTS.searchsorted(np.arange(_SHORT, dtype=np.uint64), "right") - 1
@@ -45,10 +45,6 @@ def to_symbols(guesses: Cells, distances: Cells) -> tuple[Cells, Cells]:
     if len(long := (sizes >= _SHORT).nonzero()[0]):
         classes[long] = _STARTS.searchsorted(sizes[long], "right") - 1
     return (guesses * _CLASSES + classes) * 2 + (distances < 0), (sizes - _STARTS[classes]).view(np.int64)
-
-
-def raw_bit_counts(symbols: Cells) -> Cells:
-    return _RAW_BITS_OF_SYMBOL[symbols]
 
 
 def from_symbols(symbols: Cells, raw: Cells) -> tuple[Cells, Cells]:

@@ -18,6 +18,7 @@ from tickwire.state.paths import SAME, Label, RefusalError, trace
 from tickwire.state.scope import Scope, scope_of
 
 _SHOWN_CHARS = 300
+_BUILT_IN_HASHES = (None, object.__hash__, tuple.__hash__)
 
 
 def restore(data: bytes, Game: type) -> Any:  # noqa: N803
@@ -182,11 +183,7 @@ class Reader:
         _require(self._names[index][0] == envelope.CLASS, "a class is missing")
         cls = self._scope.resolve(self._names[index])
         layout = self._layouts[index] = layout_of(cls)
-        if (layout.shared or layout.attributes) and cls.__hash__ not in (
-            None,
-            object.__hash__,
-            tuple.__hash__,
-        ):
+        if (layout.shared or layout.attributes) and cls.__hash__ not in _BUILT_IN_HASHES:
             self._has_own_hashes = True
         return layout
 

@@ -12,7 +12,7 @@ from tickwire.transport.flight import Flight
 from tickwire.transport.inbox import Inbox
 from tickwire.transport.noise import Secrets
 from tickwire.transport.route import CHALLENGE_BYTES, Route
-from tickwire.transport.sender import MAX_CLOSE_FLUSH_BYTES, MAX_REPEAT_BYTES, Lanes, Sender
+from tickwire.transport.sender import MAX_FLUSH_BYTES, MAX_REPEAT_BYTES, Lanes, Sender
 from tickwire.transport.timing import Clock, TokenBucket
 
 # Twice what both lanes send at their top rate. A second's worth may come at once.
@@ -109,9 +109,7 @@ class Link:
 
     def write_close(self, closure: Closure) -> list[bytes]:
         ordered = self._lanes.ordered
-        end = ordered.acked + (
-            0 if self._route.challenge else min(len(ordered.buffer), MAX_CLOSE_FLUSH_BYTES)
-        )
+        end = ordered.acked + (0 if self._route.challenge else min(len(ordered.buffer), MAX_FLUSH_BYTES))
         packets = self.sender.close_packets(encode_close(closure, end), end)
         return [self.finish(), *packets] if self.finish else packets
 

@@ -33,7 +33,7 @@ MAX_BURST_BYTES = 64 * MAX_SPAN_BYTES
 # For each lane. It keeps a fast loop well below the peer's flood limit.
 MAX_BYTES_PER_SECOND = 8_000_000
 # Unacknowledged messages that go with a CLOSE: far more than a round trip of play.
-MAX_CLOSE_FLUSH_BYTES = 32_000
+MAX_FLUSH_BYTES = 32_000
 # Ordinary play fits in this, so it is never held back by a window that a transfer has shrunk.
 MIN_ORDERED_WINDOW_BYTES = 4000
 MIN_BULK_PIECE_BYTES = 400

@@ -1,11 +1,12 @@
 """The kinds of field that control, discovery and engine packets share."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from ipaddress import IPv4Address
-from typing import Annotated
+from typing import Annotated, Any
 from uuid import UUID
 
-from tickwire.classic._layout import DWORD, U16, Cursor, Nested, Number, Raw, Terminated
+from tickwire.classic._layout import DWORD, U16, Codec, Cursor, Nested, Number, Raw, Terminated
 
 GAME_GUID = UUID("5A55CF11-B841-11CE-9210-00AA006C4972")
 SLOTS = 6
@@ -66,33 +67,24 @@ class StartupFlags(int):
         return self._bits(17, 4)
 
 
-class _FlagsCodec:
-    def read(self, cursor: Cursor) -> StartupFlags:
-        return StartupFlags(DWORD.read(cursor))
+@dataclass(frozen=True)
+class _Converted:
+    """A value that lies on the wire as a simpler one."""
 
-    def write(self, value: int) -> bytes:
-        return DWORD.write(value)
+    stored: Codec
+    decode: Callable[[Any], Any]
+    encode: Callable[[Any], Any]
 
+    def read(self, cursor: Cursor) -> Any:
+        return self.decode(self.stored.read(cursor))
 
-class _GuidCodec:
-    def read(self, cursor: Cursor) -> UUID:
-        return UUID(bytes_le=cursor.take(16))
-
-    def write(self, value: UUID) -> bytes:
-        return value.bytes_le
-
-
-class _IpCodec:
-    def read(self, cursor: Cursor) -> str:
-        return str(IPv4Address(cursor.take(4)))
-
-    def write(self, value: str) -> bytes:
-        return IPv4Address(value).packed
+    def write(self, value: Any) -> bytes:
+        return self.stored.write(self.encode(value))
 
 
-Flags = Annotated[StartupFlags, _FlagsCodec()]
-Guid = Annotated[UUID, _GuidCodec()]
-Ip = Annotated[str, _IpCodec()]
+Flags = Annotated[StartupFlags, _Converted(DWORD, StartupFlags, lambda flags: flags)]
+Guid = Annotated[UUID, _Converted(Raw(16), lambda data: UUID(bytes_le=data), lambda guid: guid.bytes_le)]
+Ip = Annotated[str, _Converted(Raw(4), lambda raw: str(IPv4Address(raw)), lambda ip: IPv4Address(ip).packed)]
 NetworkPort = Annotated[int, Number(">H")]
 Password = Annotated[str, FixedText(12)]
 CreatorName = Annotated[str, FixedText(15)]
