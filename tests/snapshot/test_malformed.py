@@ -148,8 +148,8 @@ def test_a_few_bytes_cannot_claim_a_huge_world():
 
 def test_a_flood_of_commands_ends_that_client_alone():
     server, pipe, _ = new_server()
-    bystander = server.admit(quiet := Pipe(), "")
+    server.admit(1, quiet := Pipe(), "")
     pipe.inbox = [Command(0, 0.0, SPEC.commands.encode(Say(1, bytes(1_000_000)))).encode()] * 40
     server.receive()
     server.run(0.1)
-    assert (pipe.closed, quiet.closed, list(server.clients)) == ("protocol", None, [bystander])
+    assert (pipe.closed, quiet.closed, list(server.clients)) == ("protocol", None, [1])
