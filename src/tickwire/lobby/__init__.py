@@ -7,22 +7,3 @@ from tickwire.lobby.join import JoinAttempt, Target
 from tickwire.lobby.keys import Keyring, MatchKeys
 from tickwire.lobby.messages import Listing, clean_name
 from tickwire.lobby.seats import RefusalError, Seat, SeatTable
-
-__all__ = [
-    "Admission",
-    "Invite",
-    "JoinAttempt",
-    "JoinRequest",
-    "Keyring",
-    "Listing",
-    "MatchKeys",
-    "RefusalError",
-    "RelayRoom",
-    "Seat",
-    "SeatTable",
-    "Target",
-    "clean_name",
-    "looks_like_code",
-    "parse_seat",
-    "seat_text",
-]

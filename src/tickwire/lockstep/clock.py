@@ -6,7 +6,6 @@ A position is in ticks: at 7.25, seven ticks are due and the picture is a quarte
 import math
 from collections import deque
 from itertools import islice
-from typing import Protocol
 
 from tickwire.lockstep import messages as m
 
@@ -32,20 +31,6 @@ def _slewed(value: float, target: float, most: float) -> float:
     return value + max(-most, min(most, target - value))
 
 
-class FollowerClock(Protocol):
-    def position(self, now: float) -> float: ...
-
-    def due(self, now: float, sealed_ticks: int) -> int:
-        """How many ticks should have run by now."""
-
-    def sealed(self, tick: int, now: float) -> None: ...
-
-    def observe(self, message: m.ClockDelay | m.ClockSync, rtt: float, now: float) -> None: ...
-
-    def promise(self, stamp: int) -> int:
-        """What to promise the router, when no command will be stamped before `stamp`. Zero is nothing."""
-
-
 class LockstepClock:
     """Trails the seals by a high percentile of their lateness, so that few ticks wait for theirs."""
 
@@ -60,6 +45,7 @@ class LockstepClock:
         self._now: float | None = None
 
     def due(self, now: float, sealed_ticks: int) -> int:
+        """How many ticks should have run by now."""
         position = self.position(now)
         return sealed_ticks if self._local else int(min(position, sealed_ticks))
 
@@ -68,6 +54,7 @@ class LockstepClock:
             self._stopped_seconds += message.seconds
 
     def promise(self, stamp: int) -> int:
+        """What to promise the router, when no command will be stamped before `stamp`. This one needs none."""
         return 0
 
     def sealed(self, tick: int, now: float) -> None:

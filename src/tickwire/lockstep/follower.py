@@ -6,7 +6,7 @@ from operator import itemgetter
 
 from tickwire.base.errors import ProtocolError
 from tickwire.lockstep import messages as m
-from tickwire.lockstep.clock import FollowerClock, LockstepClock, RollbackClock
+from tickwire.lockstep.clock import LockstepClock, RollbackClock
 from tickwire.lockstep.link import Link
 from tickwire.lockstep.log import Log, LogState
 from tickwire.lockstep.outbox import Outbox, is_big
@@ -38,9 +38,7 @@ class Follower:
         self.awaited: tuple[int, ...] = ()
         self.pause_tick = math.inf
         rate, local = self.config.tick_rate, self.is_host
-        self.clock: FollowerClock = (
-            RollbackClock(rate) if self.config.window else LockstepClock(rate, local=local)
-        )
+        self.clock = RollbackClock(rate) if self.config.window else LockstepClock(rate, local=local)
         self._reported = m.Progress(0), -math.inf
         link.timeout = self.config.timeout
         self.buffer.forget_unsealed()

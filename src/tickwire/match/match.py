@@ -51,7 +51,7 @@ class Match(MatchView):
         """For the host. False if there is no such player."""
         assert self._host is not None
         if known := player in self._host.membership.seats:
-            self._host.kick(player)
+            self._host.router.announce(*self._host.membership.kick(player))
         return known
 
     def set_accepting(self, accepting: bool) -> None:

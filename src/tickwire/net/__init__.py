@@ -3,14 +3,3 @@
 from tickwire.net.addresses import MAX_PORT, format_address, is_loopback, parse_address
 from tickwire.net.medium import Medium, NoSocket, Socket
 from tickwire.net.udp import RealMedium
-
-__all__ = [
-    "MAX_PORT",
-    "Medium",
-    "NoSocket",
-    "RealMedium",
-    "Socket",
-    "format_address",
-    "is_loopback",
-    "parse_address",
-]

@@ -2,5 +2,3 @@
 
 from tickwire.portable.ordered_set import OrderedSet
 from tickwire.portable.random import Random
-
-__all__ = ["OrderedSet", "Random"]

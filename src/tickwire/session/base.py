@@ -1,36 +1,19 @@
 """The one shell around a socket, which `Session`, `Server` and `Client` share."""
 
-from typing import Generic, Protocol, Self, TypeVar
+from typing import TYPE_CHECKING, Generic, Self, TypeVar
 
 from tickwire.base.errors import EndReason, Error
 from tickwire.model.events import Event
 from tickwire.session.io import SessionIO
 from tickwire.session.stats import Stats
-from tickwire.transport import Connection
 
+if TYPE_CHECKING:
+    from tickwire.match.match import Match
+    from tickwire.server.client import RoomClient
+    from tickwire.server.room import Room
 
-class Core(Protocol):
-    """The sans-IO part: a `Match`, a `Room` or a `RoomClient`. It adds to `events`, and `Ended` comes last."""
-
-    events: list[Event]
-
-    @property
-    def ended(self) -> bool: ...
-
-    @property
-    def connections(self) -> list[Connection]: ...
-
-    @property
-    def rollbacks(self) -> int: ...
-
-    def update(self) -> None: ...
-
-    def close(self) -> None: ...
-
-    def end(self, reason: EndReason, message: str, for_others: str = "") -> None: ...
-
-
-C = TypeVar("C", bound=Core)
+# The sans-IO part. It adds to its `events`, of which `Ended` is the last.
+C = TypeVar("C", bound="Match | Room | RoomClient")
 
 
 class SessionBase(Generic[C]):

@@ -9,20 +9,3 @@ from tickwire.state.limits import MAX_STATE_BYTES
 from tickwire.state.paths import ABSENT, Step
 from tickwire.state.reader import require_restorable, restore
 from tickwire.state.writer import capture, checksum
-
-__all__ = [
-    "ABSENT",
-    "MAX_STATE_BYTES",
-    "Difference",
-    "Step",
-    "asset",
-    "capture",
-    "checksum",
-    "diff",
-    "digest",
-    "follow",
-    "local",
-    "register",
-    "require_restorable",
-    "restore",
-]

@@ -9,23 +9,3 @@ from tickwire.transport.endpoint import Endpoint
 from tickwire.transport.keys import Entropy, KeyPair, fingerprint
 from tickwire.transport.timing import Clock, TokenBucket
 from tickwire.transport.unreliable import MAX_UNRELIABLE_BYTES
-
-__all__ = [
-    "COOKIE_BYTES",
-    "HANDSHAKE_TIMEOUT",
-    "MAX_BULK_BYTES",
-    "MAX_CLOSE_PAYLOAD_BYTES",
-    "MAX_DATAGRAM_BYTES",
-    "MAX_MESSAGE_BYTES",
-    "MAX_UNRELIABLE_BYTES",
-    "Address",
-    "Clock",
-    "Closure",
-    "Connection",
-    "Cookies",
-    "Endpoint",
-    "Entropy",
-    "KeyPair",
-    "TokenBucket",
-    "fingerprint",
-]

@@ -88,9 +88,6 @@ class Host:
                 self._transfers.load(member)
         router.start(founders)
 
-    def kick(self, player: int) -> None:
-        self.router.announce(*self.membership.kick(player))
-
     def poll(self) -> None:
         router = self.router
         router.read()
