@@ -25,7 +25,7 @@ AIRBORNE = (*POSES[Stance.FREE][:12], 18, 58, -12, 36, 38, 76, 20, 40)
 
 
 class DuelView(View):
-    goal = "JoinAttempt your rival out, or be the healthier when time is up."
+    goal = "Knock your rival out, or be the healthier when time is up."
     keys = "A, D: walk     W: jump     S: block     J: punch     K: kick"
 
     def __init__(self) -> None:
