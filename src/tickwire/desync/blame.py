@@ -15,9 +15,8 @@ from tickwire.desync.values import Value
 from tickwire.desync.variables import Variables
 from tickwire.desync.write_log import Target, WriteRecorder
 from tickwire.model.declaration import GameSpec
-from tickwire.model.tick import Player, Setup
 from tickwire.sim.checkpoint import Checkpoint, TickInput
-from tickwire.sim.world import World
+from tickwire.sim.world import World, setup_of
 from tickwire.state import Difference, capture, digest, restore
 
 # A few tenths of a second, which a match survives as one dropped frame. It covers a tick of 10,000 simple units.
@@ -127,8 +126,7 @@ class _Rerun:
         self._own = OwnCode(spec.game_class)
 
     def construct(self, first: Checkpoint) -> None:
-        players = {player: Player(name) for player, name in first.players.items()}
-        setup = Setup(first.seed, first.tick_rate, self._spec.decode_options(first.options), players)
+        setup = setup_of(self._spec, first)
         game: Any = object.__new__(self._spec.game_class)
         self._watch(itertools.repeat(game).__next__, {0: functools.partial(game.__init__, setup)})
 
@@ -153,7 +151,7 @@ class _Rerun:
                 with calls.watching(), recorder.watching(tick):
                     run()
         finally:
-            finding.trails, finding.sites = recorder.write_logs(), recorder.sites()
+            finding.trails, finding.sites = recorder.write_logs(), list(recorder.sites)
             changed = [Hazard(kind, plain(name), calls.tick) for kind, name in variables.changes()]
             finding.hazards = sorted(calls.hazards + changed, key=lambda h: not h.is_fault)[:MAX_HAZARDS]
         finding.rerun = digest(capture(game()))

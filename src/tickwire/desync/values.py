@@ -4,6 +4,7 @@ import enum
 import itertools
 from collections import deque
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -55,11 +56,8 @@ class Value(msgspec.Struct, frozen=True):
         if self.data is None and self.text == repr(ABSENT):
             return ABSENT
         if self.data is not None and len(self.data) <= MAX_VALUE_BYTES:
-            try:
+            with suppress(Error):
                 value = restore(self.data, game_class or Value)
-            except Error:
-                pass
-            else:
                 if _is_plain(value, iter(range(MAX_VALUE_BYTES))):
                     return value
         return StandIn(plain(self.text, MAX_VALUE_CHARS))

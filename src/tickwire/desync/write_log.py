@@ -46,7 +46,7 @@ class WriteRecorder:
         self._targets = targets
         self._tracer = LineTracer(own, self._look, max_lines)
         self._tick = 0
-        self._sites: dict[Site, int] = {}
+        self.sites: dict[Site, int] = {}
         self._indexes: dict[Place, int | None] = {}
         self._writes_left = MAX_WRITES
         self._values: dict[str, _Watch] = {}
@@ -74,9 +74,6 @@ class WriteRecorder:
         for watch in self._active:
             self._update(watch, None)
         self._collect_readers()
-
-    def sites(self) -> list[Site]:
-        return list(self._sites)
 
     def write_logs(self) -> list[WriteLog]:
         write_logs = []
@@ -123,9 +120,9 @@ class WriteRecorder:
     def _index_of(self, place: Place) -> int | None:
         if place not in self._indexes:
             site = Site.of(*place)
-            if len(self._sites) < MAX_SITES:
-                self._sites.setdefault(site, len(self._sites))
-            self._indexes[place] = self._sites.get(site)
+            if len(self.sites) < MAX_SITES:
+                self.sites.setdefault(site, len(self.sites))
+            self._indexes[place] = self.sites.get(site)
         return self._indexes[place]
 
     def _collect_readers(self) -> None:

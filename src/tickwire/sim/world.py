@@ -22,8 +22,18 @@ def first_checkpoint(
     The tick input of tick 0 must list `players` as joined.
     """
     founders = dict(sorted(players.items()))
-    setup = Setup(seed, tick_rate, spec.decode_options(options), {i: Player(n) for i, n in founders.items()})
-    return Checkpoint(seed, tick_rate, options, 0, founders, host, {}, capture(spec.game_class(setup)))
+    return with_new_game(spec, Checkpoint(seed, tick_rate, options, 0, founders, host, {}, b""))
+
+
+def with_new_game(spec: GameSpec, first: Checkpoint) -> Checkpoint:
+    """`first`, a checkpoint of tick 0, with a game built anew from its setup."""
+    game = capture(spec.game_class(setup_of(spec, first)))
+    return msgspec.structs.replace(first, inputs={}, game=game, result=None)
+
+
+def setup_of(spec: GameSpec, first: Checkpoint) -> Setup:
+    players = {player: Player(name) for player, name in first.players.items()}
+    return Setup(first.seed, first.tick_rate, spec.decode_options(first.options), players)
 
 
 class World:

@@ -14,7 +14,6 @@ from tickwire.sim.tick import run_tick
 from tickwire.snapshot.client_state import ClientState
 from tickwire.snapshot.delta import DeltaCodec
 from tickwire.snapshot.frames import Frame, SharedEncoder
-from tickwire.snapshot.interpolation import entities_in
 from tickwire.snapshot.messages import GAME_OVER, Channel, Emitted, Finished, Joined, Left, Welcome
 from tickwire.snapshot.schema import Schema, Snapshot, entity_ids
 from tickwire.state import capture, restore
@@ -176,7 +175,7 @@ class Authority:
         picture = self.clients[player].seen(self.tick)
         if picture is None:
             return {}
-        seen = entities_in(self._schema, picture)
+        seen = self._schema.build(picture)
         # A player draws its own avatar in the present.
         if (avatar := self._avatar(player)) in seen and avatar in (present := self.game.entities()):
             seen[avatar] = copy.copy(present[avatar])

@@ -1,7 +1,7 @@
 """Entities between and beyond two snapshots. A picture is a guess: it is drawn, and never a baseline."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,13 +20,6 @@ class Blended(NamedTuple):
 
 
 Picture = list[Blended]
-
-
-def entities_in(schema: Schema, picture: Picture) -> dict[int, Any]:
-    built: dict[int, Any] = {}
-    for kind, blended in zip(schema.kinds, picture, strict=True):
-        built.update(kind.build(*blended))
-    return built
 
 
 class _Motion(NamedTuple):

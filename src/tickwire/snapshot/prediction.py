@@ -11,7 +11,7 @@ from tickwire.base.errors import StateError
 from tickwire.model.commands import Codec
 from tickwire.model.inputs import InputQueue
 from tickwire.snapshot.frames import Frame
-from tickwire.snapshot.interpolation import Correction, Picture, Segment, entities_in
+from tickwire.snapshot.interpolation import Correction, Picture, Segment
 from tickwire.snapshot.schema import Schema
 
 # How far the avatar runs on without news. It is also the longest round trip that prediction hides.
@@ -52,7 +52,7 @@ class Predictor:
     def avatar(self, lead: float) -> dict[int, Any]:
         """The avatar under its id, or nothing if the newest frame has none."""
         picture = self._picture(lead)
-        return {} if picture is None else entities_in(self._schema, picture)
+        return {} if picture is None else self._schema.build(picture)
 
     def reconcile(self, frame: Frame | None, lead: float) -> None:
         """Predicts afresh from `frame`, and fades out the difference from what was drawn."""

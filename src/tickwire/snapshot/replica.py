@@ -14,7 +14,6 @@ from tickwire.snapshot.clock import Clock
 from tickwire.snapshot.delta import DeltaCodec
 from tickwire.snapshot.frames import Frame, FrameReceiver, UselessFrameError
 from tickwire.snapshot.history import History
-from tickwire.snapshot.interpolation import entities_in
 from tickwire.snapshot.messages import (
     FRAME,
     GAME_OVER,
@@ -110,7 +109,7 @@ class _Scene:
         self.clock.advance(now, rtt, self._history.horizon, tick + MAX_PREDICTION_SECONDS * self.tick_rate)
 
     def entities(self) -> dict[int, Any]:
-        entities = entities_in(self._schema, self._history.picture(self.clock.view))
+        entities = self._schema.build(self._history.picture(self.clock.view))
         if self._removed_avatar and self.clock.view < self._removed_avatar[1]:
             # It was drawn in the future, so its past would be a leap backwards.
             entities.pop(self._removed_avatar[0], None)

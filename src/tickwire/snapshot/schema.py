@@ -130,7 +130,7 @@ class EntityType:
         columns = (plain[n] if n in plain else table.cells[:, n].tolist() for n in range(len(self.columns)))
         return {name: layout.join(columns) for name, layout in self._layouts.items()}
 
-    def build(self, table: Table, floats: Floats | None = None) -> dict[int, Any]:
+    def build(self, table: Table, floats: Floats | None) -> dict[int, Any]:
         """New entities, made without their constructor so that they equal what was sent."""
         if not len(table.ids):
             return {}
@@ -195,9 +195,13 @@ class Schema:
         return ""
 
     def entities(self, snapshot: Snapshot) -> dict[int, Any]:
+        return self.build((table, None) for table in snapshot.tables)
+
+    def build(self, parts: Iterable[tuple[Table, Floats | None]]) -> dict[int, Any]:
+        """The entities of each class's table, with blended floats where those are given."""
         built: dict[int, Any] = {}
-        for kind, table in zip(self.kinds, snapshot.tables, strict=True):
-            built.update(kind.build(table))
+        for kind, (table, floats) in zip(self.kinds, parts, strict=True):
+            built.update(kind.build(table, floats))
         return built
 
 

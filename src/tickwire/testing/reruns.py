@@ -15,7 +15,7 @@ from tickwire.desync.values import describe
 from tickwire.desync.variables import Variables
 from tickwire.model.declaration import GameSpec
 from tickwire.sim.checkpoint import Checkpoint
-from tickwire.sim.world import World, first_checkpoint
+from tickwire.sim.world import World, with_new_game
 from tickwire.testing.platforms import seed_random
 from tickwire.testing.transcript import Transcript, checksum_of
 
@@ -145,11 +145,4 @@ class Rerun:
 def construct(spec: GameSpec, like: Checkpoint, machine: int) -> Checkpoint:
     """A new game, with the setup of `like`."""
     seed_random(machine, -1)
-    return first_checkpoint(
-        spec,
-        seed=like.seed,
-        tick_rate=like.tick_rate,
-        options=like.options,
-        players=like.players,
-        host=like.host,
-    )
+    return with_new_game(spec, like)
