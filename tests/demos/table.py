@@ -13,7 +13,7 @@ class Table:
         self.network = tw.testing.Network(seed=1, **conditions)
         self.rng = tw.Random(1)
         options = options or Options(min_players=players, countdown_seconds=0)
-        settings = {"seats": demo.max_players, "seed": 1, "options": options, "advertise": True}
+        settings = {"max_players": demo.max_players, "seed": 1, "options": options, "advertise": True}
         if demo.sync:
             self.links = [Link(demo, demo.host(name="Host", network=self.network, **settings))]
         else:

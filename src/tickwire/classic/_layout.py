@@ -16,10 +16,10 @@ UNFIT_VALUE_ERRORS = (struct.error, ValueError, TypeError, OverflowError, Attrib
 class Cursor:
     """Reads forwards through bytes. Its errors name the offset."""
 
-    def __init__(self, data: bytes, subject: str, offset: int = 0) -> None:
+    def __init__(self, data: bytes, subject: str) -> None:
         self.data = bytes(data)
         self.subject = subject
-        self.offset = offset
+        self.offset = 0
 
     @property
     def remaining(self) -> int:

@@ -9,19 +9,19 @@ from types import ModuleType
 from typing import Any
 
 from tickwire.base.errors import ArgumentError
-from tickwire.model.declaration import spec_of
+from tickwire.model.declaration import GameSpec, spec_of
 from tickwire.testing.importing import HEADLESS_VARIABLES, import_file, search_first
 
 
-def load_game(target: str) -> type:
-    """The class in "game.py:Game" or "package.module:Game". A module's only game need not be named."""
+def load_game(target: str) -> GameSpec:
+    """The game in "game.py:Game" or "package.module:Game". A module's only game need not be named."""
     source, name = _split(target)
     module = _import(source)
     games = [key for key, value in vars(module).items() if _is_game(value)]
     if not name and len(games) != 1:
         cure = f"Name one, as in {source}:{games[0]}" if games else "Put @tw.game() above its class."
         raise ArgumentError(f"{source} has {', '.join(games) or 'no game'}. {cure}")
-    return spec_of(_attribute(module, source, name or games[0], games)).game_class
+    return spec_of(_attribute(module, source, name or games[0], games))
 
 
 def load_function(target: str) -> Any:

@@ -28,15 +28,12 @@ class Demo:
     def mode(self) -> str:
         return type(self.sync).__name__.lower() if self.sync else "snapshots"
 
-    def host(
-        self, *, seats: int, name: str | None = None, founders: int = 1, **settings: Any
-    ) -> tw.Session[Any]:
+    def host(self, **settings: Any) -> tw.Session[Any]:
         assert self.sync is not None
-        settings |= {"sync": self.sync, "tick_rate": self.tick_rate}
-        return tw.host(self.game, players=founders, max_players=seats, name=name, **settings)
+        return tw.host(self.game, sync=self.sync, tick_rate=self.tick_rate, **settings)
 
-    def serve(self, *, seats: int, **settings: Any) -> tw.Server[Any]:
-        return tw.serve(self.game, max_players=seats, tick_rate=self.tick_rate, **settings)
+    def serve(self, **settings: Any) -> tw.Server[Any]:
+        return tw.serve(self.game, tick_rate=self.tick_rate, **settings)
 
     def join(self, address: Any, **settings: Any) -> tw.Session[Any] | tw.Client:
         if self.sync:

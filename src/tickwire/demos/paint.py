@@ -99,11 +99,6 @@ def text(surface: Surface, words: str, size: int, colour: ColourLike = WHITE, **
     return surface.blit(image, image.get_rect(**anchor))
 
 
-def forget_fonts() -> None:
-    """Fonts do not outlive `pygame.quit()`."""
-    font.cache_clear()
-
-
 @dataclass
 class Spark:
     colour: ColourLike

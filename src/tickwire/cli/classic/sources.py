@@ -4,7 +4,7 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from os.path import exists
 from typing import BinaryIO
@@ -46,16 +46,14 @@ class Datagram:
 def opened(name: str) -> Iterator[BinaryIO]:
     """The file, or standard input for "-". A FormatError raised meanwhile gains its name."""
     try:
-        file = sys.stdin.buffer if name == "-" else open(name, "rb")  # noqa: SIM115 (closed below)
+        source = nullcontext(sys.stdin.buffer) if name == "-" else open(name, "rb")  # noqa: SIM115 (closed below)
     except OSError as error:
         raise ArgumentError(f"cannot read {printable(name)}: {error.strerror}") from None
     try:
-        yield file
+        with source as file:
+            yield file
     except FormatError as error:
         raise FormatError(f"{'standard input' if name == '-' else printable(name)}: {error}") from None
-    finally:
-        if name != "-":
-            file.close()
 
 
 class Traffic:

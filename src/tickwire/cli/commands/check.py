@@ -37,7 +37,6 @@ def check(
 ) -> None:
     """Play a game in several ways that must agree, and name the line if they don't. Exits with 1 on a fault."""
     from tickwire.cli.loading import load_function, load_game
-    from tickwire.model.declaration import spec_of
     from tickwire.replay.reader import Recording
     from tickwire.testing import scripts
     from tickwire.testing.checker import run_check
@@ -48,7 +47,7 @@ def check(
     # The game is played many times over, and what it prints would bury the result.
     with _progress_bar() as progress, open(os.devnull, "w", encoding="utf-8") as void, redirect_stdout(void):
         progress('importing the game. A main loop must be under if __name__ == "__main__":', 0)
-        spec = spec_of(load_game(game))
+        spec = load_game(game)
         if replay:
             recording = Recording.read(replay)
             recording.require_game(spec)

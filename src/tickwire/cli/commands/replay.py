@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from tickwire.base.errors import StepError
 from tickwire.base.text import printable
 from tickwire.cli.output import EXIT_DIFFERS, console, print_json
 
@@ -85,13 +86,12 @@ def _run_again(recording: "Recording", game: str) -> "Verification":
     from rich.progress import Progress
 
     from tickwire.cli.loading import load_game
-    from tickwire.model.declaration import spec_of
     from tickwire.replay.verification import verify
 
     screen = console(stderr=True)
     # What the game prints must not get into the result.
     with redirect_stdout(sys.stderr):
-        spec = spec_of(load_game(game))
+        spec = load_game(game)
         with Progress(console=screen, transient=True, disable=not screen.is_terminal) as progress:
             task = progress.add_task("Playing", total=recording.ticks - recording.first.tick)
             return verify(recording, spec, lambda: progress.advance(task))
@@ -132,7 +132,7 @@ def _description_lines(facts: dict[str, Any]) -> list[str]:
 
 def _verification_lines(verification: "Verification", recording: "Recording", game: str | None) -> list[str]:
     if verification.error is not None:
-        return _error_lines(verification, recording)
+        return _error_lines(verification.error, recording)
     if verification.differing_tick is None:
         found = f"Every recorded checksum matches, up to tick {verification.last_equal_tick}"
         if verification.last_equal_tick is None:
@@ -155,9 +155,7 @@ def _verification_lines(verification: "Verification", recording: "Recording", ga
     return lines
 
 
-def _error_lines(verification: "Verification", recording: "Recording") -> list[str]:
-    error = verification.error
-    assert error is not None
+def _error_lines(error: StepError, recording: "Recording") -> list[str]:
     as_recorded = recording.reason == "error" and error.tick == recording.ticks - 1
     trace = "".join(traceback.format_exception(error.__cause__)).rstrip("\n").split("\n")
     return [

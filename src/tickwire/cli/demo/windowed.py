@@ -61,7 +61,7 @@ def _hosting(plan: Plan, name: str | None, where: HostAddress, options: Options)
     settings: dict[str, Any] = {
         **vars(where),
         "advertise": not where.is_private,
-        "seats": plan.players,
+        "max_players": plan.players,
         "seed": plan.seed,
         "options": options,
         "network": network_for(plan, 0),

@@ -57,9 +57,9 @@ class Bot:
             self.link = Link(demo, demo.join(job.address, name=name, network=network))
             return
         session = demo.host(
-            seats=plan.players,
+            max_players=plan.players,
             name="Bot",
-            founders=plan.players,
+            players=plan.players,
             bind=LOOPBACK,
             port=0,
             seed=plan.seed,
@@ -118,7 +118,7 @@ class ArenaServer:
     def __init__(self, job: Job) -> None:
         plan, demo = job.plan, DEMOS[job.plan.demo]
         self.server = demo.serve(
-            seats=plan.players,
+            max_players=plan.players,
             bind=LOOPBACK,
             port=0,
             seed=plan.seed,

@@ -33,7 +33,7 @@ def open_screen(title: str) -> Iterator[pygame.Surface]:
         pygame.display.set_caption(title)
         yield pygame.display.set_mode((WIDTH, HEIGHT + hud.BAR_HEIGHT))
     finally:
-        paint.forget_fonts()
+        paint.font.cache_clear()  # fonts do not outlive pygame.quit()
         pygame.quit()
 
 
