@@ -152,11 +152,11 @@ def test_wrong_guesses_raise_no_false_alarm_and_the_history_is_that_of_an_offlin
         2, sync=tw.Rollback(window=24, delay=1), check=check, tick_rate=120, record=tmp_path / "r"
     )
     rng = random.Random(0)
-    while sessions[0].confirmed_tick < 4_000:
+    while sessions[0].confirmed_tick < 10_000:
         rng.choice(sessions).set_input(Keys(rng.random() < 0.3))
         table.run(0.1)
     live = tw.checksum(table.settle(*sessions))
-    assert min(session.stats.rollbacks for session in sessions) > 40
+    assert min(session.stats.rollbacks for session in sessions) > 100
     assert not table.events(sessions[0], tw.Desync)
     sessions[0].close()
     replay = tw.Replay(tmp_path / "r", Fight)

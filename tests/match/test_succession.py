@@ -81,16 +81,8 @@ def test_the_hosts_last_commands_survive_though_only_one_peer_had_them(table, sy
 PHASES = ["sealing", "inquiry", "repair", "join", "paused", "big command", "election"]
 
 
-# Each phase meets both ways to go and both modes. The soak tries the other combinations.
-@pytest.mark.parametrize(
-    ("phase", "how", "sync"),
-    [
-        (phase, how, (tw.Lockstep, tw.Rollback)[(row + column) % 2]())
-        for row, phase in enumerate(PHASES)
-        for column, how in enumerate(["close", "crash"])
-    ],
-    ids=lambda value: value if isinstance(value, str) else type(value).__name__.lower(),
-)
+@pytest.mark.parametrize("how", ["close", "crash"])
+@pytest.mark.parametrize("phase", PHASES)
 def test_survivors_agree_whenever_the_host_goes(lossy, sync, tmp_path, phase, how):
     host, recordings = recorded_match(lossy, 5, tmp_path, max_players=6, sync=sync)
     survivors = list(recordings)
@@ -116,11 +108,10 @@ def test_survivors_agree_whenever_the_host_goes(lossy, sync, tmp_path, phase, ho
         lossy.run(TIMEOUT + 0.06 if how == "crash" else 0.2, chatter)
         lossy.crash(survivors[0])
         del recordings[survivors.pop(0)]
+        lossy.run(2 * TIMEOUT, chatter)
+    lossy.run(TIMEOUT + 3, chatter)
     gone = {0, 1} if phase == "election" else {0}
-    while any(gone & session.roster.keys() for session in survivors):
-        assert lossy.net.now < 30
-        lossy.run(0.1, chatter)
-    lossy.run(1.5, chatter)
+    assert not any(gone & session.roster.keys() for session in survivors)
     survivors[-1].unpause()
     game = lossy.settle(*survivors, *([late] if phase == "join" else []))
     chatter.check(game, survivors)
@@ -133,12 +124,8 @@ def test_survivors_agree_whenever_the_host_goes(lossy, sync, tmp_path, phase, ho
 SPLITS = [side for size in (1, 2, 3, 4) for side in combinations(range(1, 5), size)]
 
 
-@pytest.mark.parametrize(
-    ("side", "host_lives"),
-    # With the host dead, a side and the rest of the players are the same split.
-    [(side, True) for side in SPLITS] + [(side, False) for side in SPLITS if 1 in side],
-    ids=str,
-)
+@pytest.mark.parametrize("host_lives", [True, False], ids=["host alive", "host dead"])
+@pytest.mark.parametrize("side", SPLITS, ids=lambda side: "".join(map(str, side)))
 def test_however_the_peers_split_only_a_majority_gets_a_successor(side, host_lives):
     table = Table(seed=len(side))
     sessions = table.start(5, timeout=TIMEOUT)
