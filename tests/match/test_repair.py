@@ -8,6 +8,7 @@ import pytest
 import tickwire as tw
 from tests.match import games
 from tests.match.games import Diary, Say
+from tests.match.table import Table
 from tickwire.match import compression, messages
 from tickwire.match.peer import checksum_history
 
@@ -159,7 +160,7 @@ def test_a_damaged_transfer_leaves_the_running_game_untouched(table, monkeypatch
         assert table.settle(*sessions[:2]).hp == 86
 
 
-def test_a_spectator_that_drifts_is_the_only_one_told(table, sync):
+def test_a_spectator_that_desyncs_is_the_only_one_told(table, sync):
     host, guest = table.start(2, sync=sync, spectators=1)
     watcher = table.join(spectate=True)
     table.until(lambda: watcher.game)
@@ -178,20 +179,20 @@ def test_a_spectator_whose_first_request_comes_to_nothing_is_still_repaired(tabl
     (host,) = table.start(1, spectators=1)
     watcher = table.join(spectate=True)
     table.run(2)
-    post, requests = messages.send, []
+    send, requests = messages.send, []
 
-    def lose_the_first_request(link, note):
-        if isinstance(note, messages.SpectatorDesync):
-            requests.append(note.round)
-        if not isinstance(note, messages.SpectatorDesync) or len(requests) > 1:
-            post(link, note)
+    def lose_the_first_request(link, message):
+        if isinstance(message, messages.SpectatorDesync):
+            requests.append(message.round)
+        if not isinstance(message, messages.SpectatorDesync) or len(requests) > 1:
+            send(link, message)
 
     monkeypatch.setattr(messages, "send", lose_the_first_request)
     watcher.game.hp = 1
     table.until(lambda: table.events(watcher, tw.Repaired), within=5)
     assert table.settle(host, watcher).hp == 100
     assert len(table.events(watcher, tw.Desync)) == 1
-    assert len(requests) == len(set(requests))
+    assert len(requests) == len(set(requests)) > 1
 
 
 def test_a_big_state_is_repaired_and_the_wrong_machines_replay_holds_the_right_match(lossy, sync, tmp_path):
@@ -209,12 +210,18 @@ def test_a_big_state_is_repaired_and_the_wrong_machines_replay_holds_the_right_m
     assert tw.checksum(replay.game) == live
 
 
-def test_reports_are_saved_side_by_side(table, tmp_path):
-    sessions = table.start(3, check=tw.SyncCheck(report_dir=tmp_path / "new"))
-    skip_one_hit(table, sessions[2], by=sessions[0])
-    (path,) = (tmp_path / "new").iterdir()
-    assert path.read_bytes() == bytes(table.events(sessions[2], tw.Desync)[0].report)
-    assert path.name == f"desync-tick{table.events(sessions[0], tw.Desync)[0].tick}.report"
+def test_reports_are_saved_side_by_side(tmp_path):
+    reports = []
+    for wrong in (1, 2):
+        table = Table()
+        sessions = table.start(3, check=tw.SyncCheck(report_dir=tmp_path / "new"))
+        skip_one_hit(table, sessions[wrong], by=sessions[0])
+        reports.append(table.events(sessions[wrong], tw.Desync)[0].report)
+    name = f"desync-tick{reports[0].tick}"
+    assert {path.name: path.read_bytes() for path in (tmp_path / "new").iterdir()} == {
+        f"{name}.report": bytes(reports[0]),
+        f"{name}-2.report": bytes(reports[1]),
+    }
 
 
 def test_a_report_that_cannot_be_saved_does_not_end_the_match(table, tmp_path, caplog):
@@ -259,11 +266,11 @@ def test_a_spectator_whose_game_ends_by_mistake_is_repaired(table):
 
 def test_a_player_that_never_votes_cannot_switch_the_check_off(table, monkeypatch):
     sessions = table.start(3, timeout=2)
-    post = messages.send
+    send = messages.send
 
-    def withhold_votes(link, note):
-        if not (isinstance(note, messages.RoundDigest) and games.Machine.faults):
-            post(link, note)
+    def withhold_votes(link, message):
+        if not (isinstance(message, messages.RoundDigest) and games.Machine.faults):
+            send(link, message)
 
     monkeypatch.setattr(messages, "send", withhold_votes)
     table.faults = {sessions[2]: {"never votes"}}
@@ -272,11 +279,13 @@ def test_a_player_that_never_votes_cannot_switch_the_check_off(table, monkeypatc
     table.until(lambda: table.events(sessions[0], tw.Desync))
 
 
-def test_a_joiner_outwaits_a_case_that_takes_longer_than_the_timeout(table, monkeypatch):
+def test_a_joiner_outwaits_a_diagnosis_that_takes_longer_than_the_timeout(table, monkeypatch):
     host, guest = table.start(2, max_players=3, timeout=1.5)
-    post = messages.send
+    send = messages.send
     monkeypatch.setattr(
-        messages, "send", lambda link, note: isinstance(note, messages.TraceResult) or post(link, note)
+        messages,
+        "send",
+        lambda link, message: isinstance(message, messages.TraceResult) or send(link, message),
     )
     guest.game.hp = 1
     table.run(0.7)
@@ -287,11 +296,11 @@ def test_a_joiner_outwaits_a_case_that_takes_longer_than_the_timeout(table, monk
 
 def test_a_player_whose_votes_are_only_late_is_not_removed(table, monkeypatch):
     sessions = table.start(3, timeout=2)
-    post, late = messages.send, []
+    send, late = messages.send, []
 
-    def delay_votes(link, note):
-        is_late = isinstance(note, messages.RoundDigest) and games.Machine.faults
-        late.append((link, note)) if is_late else post(link, note)
+    def delay_votes(link, message):
+        is_late = isinstance(message, messages.RoundDigest) and games.Machine.faults
+        late.append((link, message)) if is_late else send(link, message)
 
     monkeypatch.setattr(messages, "send", delay_votes)
     table.faults = {sessions[2]: {"votes late"}}
@@ -299,8 +308,8 @@ def test_a_player_whose_votes_are_only_late_is_not_removed(table, monkeypatch):
     table.settle(*sessions)
     table.run(3)
     table.faults = {}
-    for link, note in late:
-        post(link, note)
+    for link, message in late:
+        send(link, message)
     sessions[0].unpause()
     table.settle(*sessions)
     assert sessions[2].active

@@ -32,7 +32,7 @@ class Kinds:
         rows = re.findall(r"^\| (\d+) \| (\w+) \| \w+ \|([^|]*)\|([^|]*)\|$", section, re.MULTILINE)
         self.names = {int(tag): name for tag, name, *_ in rows}
         self.fields = {name: re.findall(r"\[?\w+", fields) for _, name, fields, _ in rows}
-        self.meanings = {name: meaning.lower() for _, name, _, meaning in rows}
+        self.meanings = {name: meaning.strip().lower() for _, name, _, meaning in rows}
 
     def read(self, array):
         kind, values = self.names[array[0]], array[1:]
@@ -47,7 +47,7 @@ class Kinds:
         return encode([tag, *(values[field] for field in fields[: len(values)])])
 
 
-MESSAGES, NOTICES, NOTES = map(Kinds, ("Messages", "Notices", "Match messages"))
+MESSAGES, NOTICES, MATCH_MESSAGES = map(Kinds, ("Messages", "Notices", "Match messages"))
 
 
 class Stranger:
@@ -71,8 +71,8 @@ class Stranger:
             self.link.send_unreliable(MESSAGES.write("Progress", tick=len(self.log)))
         self.io.write()
 
-    def note(self, kind, **values):
-        self.link.send(MESSAGES.write("MatchMessage", body=NOTES.write(kind, **values)))
+    def send_match_message(self, kind, **values):
+        self.link.send(MESSAGES.write("MatchMessage", body=MATCH_MESSAGES.write(kind, **values)))
 
     def _say_hello(self):
         link, digest = self.link, spec_of(Diary).fingerprint
@@ -83,7 +83,7 @@ class Stranger:
         self._password = None
 
     def _hear(self, message):
-        message = NOTES.read(decode(message.body)) if message.kind == "MatchMessage" else message
+        message = MATCH_MESSAGES.read(decode(message.body)) if message.kind == "MatchMessage" else message
         self.heard[message.kind].append(message)
         if message.kind == "Command":
             self._commands[len(self.log) + message.offset].append(message)
@@ -101,7 +101,7 @@ def match(table):
     stranger = Stranger(table, host, "sesame")
     table.run(0.5, stranger.update)
     assert not stranger.log
-    stranger.note("Ready", first_round=0, every=5)
+    stranger.send_match_message("Ready", first_round=0, every=5)
     return host, stranger
 
 
@@ -151,13 +151,13 @@ def test_its_digest_is_agreed_and_a_wrong_one_gets_it_the_game(table, match):
     table.run(1.2, watch)
     digest = xxhash.xxh3_64_intdigest(struct.pack("<4Q", 0, checksums[0], 5, checksums[5]))
     for number in (0, 1):
-        stranger.note("RoundDigest", round=number, digest=digest, every=5, ending=None)
+        stranger.send_match_message("RoundDigest", round=number, digest=digest, every=5, ending=None)
     table.run(3.5, stranger.update)
     assert next((n.round, n.digest) for _, n in stranger.notices if n.kind == "Agreed") == (0, digest)
-    assert [inquiry.round for inquiry in stranger.heard["ChecksumRequest"]] == [1]
+    assert [request.round for request in stranger.heard["ChecksumRequest"]] == [1]
 
     [offer] = stranger.heard["CheckpointOffer"]
-    stranger.note("CheckpointFetch", tick=offer.tick)
+    stranger.send_match_message("CheckpointFetch", tick=offer.tick)
     table.run(0.3, stranger.update)
     line, stream = stranger.heard["CheckpointData"][0].checkpoint.split(b"\n", 1)
     seed, tick_rate, _, tick, players, _, _, game, result = decode(zlib.decompress(stream))
@@ -170,7 +170,7 @@ def play_eventfully(sync, *, host_errs):
     table = Table()
     host, successor, other = table.start(3, sync=sync, timeout=3)
     table.faults = {host if host_errs else other: {"skips hits"}}
-    host.send(Say("hit", bytes(2000)))
+    successor.send(Say("hit", bytes(2000)))
     table.until(lambda: table.events(other, tw.Repaired))
     table.frozen.add(other)
     table.run(1.5)
@@ -190,27 +190,32 @@ def play_eventfully(sync, *, host_errs):
 def test_real_sessions_send_what_the_tables_list_on_the_lanes_that_they_name(monkeypatch):
     sent = []
 
-    def overheard(lane, send):
+    def recorded(lane, send):
         return lambda self, data: (sent.append((lane, data)), send(self, data))
 
     for lane, method in ("ordered", "send"), ("bulk", "send_bulk"), ("unreliable", "send_unreliable"):
-        monkeypatch.setattr(Connection, method, overheard(lane, getattr(Connection, method)))
+        monkeypatch.setattr(Connection, method, recorded(lane, getattr(Connection, method)))
     play_eventfully(tw.Lockstep(), host_errs=False)
     play_eventfully(tw.Rollback(), host_errs=True)
 
-    seen = set()
+    seen, lanes = set(), defaultdict(set)
     for lane, data in sent:
         if data == ADMITTED or data[0] == 1:
             continue
         kinds, message = MESSAGES, MESSAGES.read(decode(data))
         seen.add(message.kind)
         if message.kind == "MatchMessage":
-            kinds, message = NOTES, NOTES.read(decode(message.body))
+            kinds, message = MATCH_MESSAGES, MATCH_MESSAGES.read(decode(message.body))
             seen.add(message.kind)
         elif message.kind == "Seal":
             seen.update(NOTICES.read(notice).kind for notice in message.notices or ())
-        assert lane == "ordered" or lane in kinds.meanings[message.kind], message
-    listed = {name for kinds in (MESSAGES, NOTICES, NOTES) for name in kinds.fields}
+        lanes[message.kind, kinds.meanings[message.kind]].add(lane)
+    for (kind, meaning), used in lanes.items():
+        # A meaning that opens with a lane names the only one. One that mentions a lane names a second.
+        only = re.match(r"(?:rollback, )?(bulk|unreliable)(?:\.|, each)", meaning)
+        named = {only[1]} if only else {"ordered", *re.findall(r"\b(bulk(?= if)|unreliable)\b", meaning)}
+        assert used == named, kind
+    listed = {name for kinds in (MESSAGES, NOTICES, MATCH_MESSAGES) for name in kinds.fields}
     assert listed - seen <= {
         "Resend",
         "CheckEvery",
