@@ -79,7 +79,7 @@ def chain(link, *values):
 
 
 @tw.game(commands=(Order,), options=Length)
-class Witness:
+class Hashing:
     def __init__(self, setup):
         self.ticks, self.commands_left = setup.options.ticks, setup.options.commands
         self.counts = [0] * len(setup.players)
@@ -114,7 +114,7 @@ class Traffic:
     def host(self, check_every=15, **arguments):
         check = tw.SyncCheck(every=check_every, repair=False)
         return tw.host(
-            Witness, players=len(self.scripts), port=0, seed=1, options=self.length, check=check, **arguments
+            Hashing, players=len(self.scripts), port=0, seed=1, options=self.length, check=check, **arguments
         )
 
     def by_sender(self):
@@ -191,7 +191,7 @@ def play_over_loopback(number, traffic, addresses):
         for _ in traffic.scripts[1:]:
             addresses.put(session.address)
     else:
-        session = tw.join(Witness, addresses.get(timeout=60), network=network)
+        session = tw.join(Hashing, addresses.get(timeout=60), network=network)
     bot, deadline = Bot(session, traffic, network), time.monotonic() + 60
     with session:
         while session.active and (session.game is not None or time.monotonic() < deadline):
@@ -210,7 +210,7 @@ def play_in_processes(traffic):
 
 def play_virtually(traffic, network, updates_a_second, **settings):
     host = traffic.host(network=network, **settings)
-    guests = [tw.join(Witness, host.address, network=network) for _ in traffic.scripts[1:]]
+    guests = [tw.join(Hashing, host.address, network=network) for _ in traffic.scripts[1:]]
     bots = [Bot(session, traffic, network) for session in (host, *guests)]
     while any(bot.session.active for bot in bots) and (host.game is not None or network.now < 60):
         network.advance(1 / updates_a_second)
@@ -252,7 +252,7 @@ def measure_replay(traffic):
         network = tw.testing.Network(seed=1, latency=0.05, jitter=0.01, loss=0.05)
         live = play_virtually(traffic, network, 30, tick_rate=30, check_every=1, record=path)[0]
         size_bytes = path.stat().st_size
-        replay = tw.Replay(path, Witness)
+        replay = tw.Replay(path, Hashing)
     game = replay.seek(replay.ticks)
     faithful = (
         replay.complete and game.by_sender == traffic.by_sender() and tw.checksum(game) == live.checksum

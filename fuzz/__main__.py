@@ -10,6 +10,7 @@ from pathlib import Path
 
 from fuzz.outcome import Outcome
 from fuzz.targets import TARGETS
+from soak.arguments import positive
 
 ROOT = Path(__file__).resolve().parents[1]
 # NumPy's threads would each reserve memory that counts against the cap.
@@ -45,12 +46,6 @@ def summarise(outcomes, out):
         passed, failed = passed + (not outcome.problem), failed + bool(outcome.problem)
     print(f"{passed} passed, {failed} failed")
     return not failed
-
-
-def positive(text):
-    if int(text) < 1:
-        raise ValueError(text)
-    return int(text)
 
 
 def main(arguments=None):

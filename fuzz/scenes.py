@@ -27,9 +27,9 @@ KEYS = {"host": KeyPair(b"h" * 32), "guest": KeyPair(b"g" * 32)}
 
 @dataclass(frozen=True)
 class Scene:
-    """`strays` is the side whose game is changed between two ticks, so that it must be repaired."""
+    """`desynced` is the side whose game is changed between two ticks, so that it must be repaired."""
 
-    strays: str
+    desynced: str
     window: int = 0
     joins_on_frame: int = 0
     spectates: bool = False
@@ -43,21 +43,21 @@ SCENES = [
 ]
 
 
-class Tap(LocalLink):
+class ScriptedLink(LocalLink):
     """A link whose far end is in the caller's hands."""
 
     remote_key = KEYS["host"].public
 
 
 class Side:
-    """`far` is the other side's end of the link: it gives what this side said, and takes what it is to hear."""
+    """`far` is the other side's end of the link: it gives what this side sent, and takes what it is to receive."""
 
     def __init__(self, name, scene):
         self.name, self.scene = name, scene
         self.recorder = Recorder(SPEC)
         entropy = random.Random(0).randbytes
         self._endpoint = Endpoint(entropy, 0.0)
-        self._link = Tap()
+        self._link = ScriptedLink()
         self.far = self._link.other
         origin = Origin(SPEC, entropy, None, None)
         keyring = Keyring(origin.keys if name == "host" else None)
@@ -70,10 +70,10 @@ class Side:
             self._first = Joining(MeshLink(self._link, None))
         self.match = Match(me, self._first)
 
-    def update(self, frame, heard):
-        """Returns what this side says."""
+    def update(self, frame, received):
+        """Returns what this side sends."""
         match, now = self.match, frame * FRAME_SECONDS
-        for message in heard:
+        for message in received:
             self.far.send(message)
         if not match.ended:
             self._endpoint.advance(now)
@@ -90,7 +90,7 @@ class Side:
 
     def _act(self, frame):
         match = self.match
-        if frame == 8 and self.name == self.scene.strays and match.shown_world:
+        if frame == 8 and self.name == self.scene.desynced and match.shown_world:
             match.shown_world.game.hp = 1
         match.set_input(Keys(right=frame > 5))
         if command := {6: Hit(), 7: Order(), FRAMES - 8: Finish()}.get(frame):
@@ -100,21 +100,21 @@ class Side:
 
 
 @dataclass(frozen=True)
-class Take:
-    """A scene as it really went. `heard` has, for each side, its messages of each frame."""
+class Recording:
+    """A scene as it really went. `received` has, for each side, its messages of each frame."""
 
-    heard: dict
+    received: dict
     replay: bytes
     reports: list
 
 
 @cache
-def take(scene):
+def record(scene):
     host, guest = Side("host", scene), Side("guest", scene)
-    heard, from_guest = {"host": [], "guest": []}, []
+    received, from_guest = {"host": [], "guest": []}, []
     for frame in range(FRAMES):
-        heard["host"].append(from_guest)
-        heard["guest"].append(host.update(frame, from_guest))
-        from_guest = guest.update(frame, heard["guest"][-1])
+        received["host"].append(from_guest)
+        received["guest"].append(host.update(frame, from_guest))
+        from_guest = guest.update(frame, received["guest"][-1])
     guest.match.end(tw.EndReason.closed, "")
-    return Take(heard, guest.recorder.take(), [desync.report for desync in guest.events(tw.Desync)])
+    return Recording(received, guest.recorder.take(), [desync.report for desync in guest.events(tw.Desync)])

@@ -50,8 +50,8 @@ def main(name, folder, seconds, megabytes):
             raise
 
     def mutate_either_way(data, max_bytes, seed):
-        chance = random.Random(seed)
-        return mutate(data, chance)[:max_bytes] if chance.random() < 0.6 else atheris.Mutate(data, max_bytes)
+        rng = random.Random(seed)
+        return mutate(data, rng)[:max_bytes] if rng.random() < 0.6 else atheris.Mutate(data, max_bytes)
 
     arguments = [name, str(corpus), *(f"-{flag}={value}" for flag, value in flags.items())]
     atheris.Setup(arguments, run, custom_mutator=mutate_either_way)

@@ -5,6 +5,7 @@ import sys
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 
+from soak.arguments import positive
 from soak.run import run
 
 
@@ -16,24 +17,18 @@ def replay(seed):
 
 
 def summarise(outcomes):
-    tally, rules = Counter(), Counter()
+    counts, rules = Counter(), Counter()
     for outcome in outcomes:
-        tally += outcome.tally
+        counts += outcome.counts
         rules[outcome.rule] += 1
         if outcome.failure:
             print(f"seed {outcome.seed} ({outcome.plan.mode}): {outcome.failure}", flush=True)
     passed = rules.pop(None, 0)
-    print("Seen:", ", ".join(f"{count:,} {what}" for what, count in tally.most_common()))
+    print("Seen:", ", ".join(f"{count:,} {what}" for what, count in counts.most_common()))
     print(f"{passed:,} passed, {rules.total():,} failed")
     if rules:
         print("Replay one with: python -m soak --seed SEED")
     return not rules
-
-
-def positive(text):
-    if int(text) < 1:
-        raise ValueError(text)
-    return int(text)
 
 
 def main(arguments=None):

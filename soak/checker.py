@@ -36,7 +36,7 @@ class Checker:
         self.kicked = set()
         self.has_planted_desync = self.has_lost_host = False
         # Set once the healed match has settled. From then on nobody may drop out.
-        self.is_calm = False
+        self.is_settled = False
         self._plan = plan
         self._peers = peers
         self._entries = {}
@@ -123,7 +123,7 @@ class Checker:
         rivals.append((before, first))
 
     def _check_desync(self, peer, tick):
-        """Without testimony, a report gives the first tick of the half second in which the machines parted."""
+        """Without each tick's checksum, a report gives the first tick of the round in which the games diverged."""
         ticks = range(tick, tick + self._plan.tick_rate // 2)
         is_real = any(at in ticks and len(golds) > 1 for (at, _), golds in self.golds.items())
         require(is_real, "false desync", f"{peer} was told of a desync on tick {tick}, where all agreed")
@@ -142,7 +142,7 @@ class Checker:
         if reason is tw.EndReason.password:
             # A seat that was promised but never sealed is unknown to a later host.
             return peer.role == "returner" and peer.player is None and len(self._hosts()) > 1
-        return reason in _LOST and not self.is_calm and (not self._plan.gentle or self._is_stranded(peer))
+        return reason in _LOST and not self.is_settled and (not self._plan.gentle or self._is_stranded(peer))
 
     def _is_stranded(self, peer):
         """Whether even gentle faults can have left it with no match."""

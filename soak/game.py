@@ -93,8 +93,8 @@ class Chronicle:
         parent, self.tick = self.link, tick.number
         keys = {player: (held.fire, held.aim) for player, held in tick.inputs.items()}
         orders = [(player, order.sender, order.number) for player, order in tick.commands]
-        deeds = repr((parent, tick.number, tick.host, tick.joined, tick.left, keys, orders))
-        self.link = int.from_bytes(blake2b(deeds.encode(), digest_size=7).digest())
+        actions = repr((parent, tick.number, tick.host, tick.joined, tick.left, keys, orders))
+        self.link = int.from_bytes(blake2b(actions.encode(), digest_size=7).digest())
         if tick.host != self.host:
             self.host, self.term = tick.host, self.link
         self.gold += len(orders) + Machine.current.miscount(tick.number)

@@ -30,45 +30,45 @@ class Plan:
     faults_per_second: float
 
     @classmethod
-    def draw(cls, seed, chance):
-        mode, gentle = _ROTATION[seed % len(_ROTATION)], chance.random() < 0.25
-        players = chance.choice((2, 2, 3, 3, 3, 3, 4, 4, 4, 5, 5, 6, 7, MAX_PLAYERS))
+    def draw(cls, seed, rng):
+        mode, gentle = _ROTATION[seed % len(_ROTATION)], rng.random() < 0.25
+        players = rng.choice((2, 2, 3, 3, 3, 3, 4, 4, 4, 5, 5, 6, 7, MAX_PLAYERS))
         syncs = {
-            "lockstep": tw.Lockstep(chance.choice((None, None, 0, 4))),
-            "rollback": tw.Rollback(chance.choice((2, 8, 12)), chance.choice((0, 2, 3))),
+            "lockstep": tw.Lockstep(rng.choice((None, None, 0, 4))),
+            "rollback": tw.Rollback(rng.choice((2, 8, 12)), rng.choice((0, 2, 3))),
         }
         return cls(
             mode=mode,
             gentle=gentle,
             players=players,
-            founders=chance.choice((players, players, chance.randint(1, players))),
-            spectators=0 if mode == "snapshot" else chance.choice((0, 0, 1, 2)),
+            founders=rng.choice((players, players, rng.randint(1, players))),
+            spectators=0 if mode == "snapshot" else rng.choice((0, 0, 1, 2)),
             sync=syncs.get(mode),
-            tick_rate=chance.choice((10, 10, 15, 20, 30)),
-            frame_rate=chance.choice((20, 20, 30, 30, 60)),
-            check_every=chance.choice((1, 4, 7, 20)),
-            ballast_bytes=chance.choice((0, 0, 3000, 20_000)),
-            timeout_seconds=3.0 if gentle else chance.choice((1.5, 2.0, 3.0)),
-            latency_seconds=chance.choice((0.0, 0.01, 0.03, 0.06)),
-            chaos_seconds=chance.choice((4.0, 6.0, 9.0)),
-            faults_per_second=chance.choice((1.5, 2.5, 4.0)),
+            tick_rate=rng.choice((10, 10, 15, 20, 30)),
+            frame_rate=rng.choice((20, 20, 30, 30, 60)),
+            check_every=rng.choice((1, 4, 7, 20)),
+            ballast_bytes=rng.choice((0, 0, 3000, 20_000)),
+            timeout_seconds=3.0 if gentle else rng.choice((1.5, 2.0, 3.0)),
+            latency_seconds=rng.choice((0.0, 0.01, 0.03, 0.06)),
+            chaos_seconds=rng.choice((4.0, 6.0, 9.0)),
+            faults_per_second=rng.choice((1.5, 2.5, 4.0)),
         )
 
 
-def draw_weather(chance, *, gentle):
+def draw_link_conditions(rng, *, gentle):
     """Conditions for one machine's link."""
     return {
-        "latency": chance.choice((0.0, 0.02, 0.05, 0.08 if gentle else 0.2)),
-        "jitter": chance.choice((0.0, 0.01, 0.04)),
-        "loss": chance.choice((0.0, 0.02, 0.05, 0.15 if gentle else 0.3)),
-        "burst": chance.choice((0.0, 0.0, 0.1, 0.1 if gentle else 0.3)),
-        "duplicate": chance.choice((0.0, 0.0, 0.1)),
-        "corrupt": chance.choice((0.0, 0.0, 0.03)),
-        "bandwidth": chance.choice((None, None, 200_000, 200_000 if gentle else 15_000)),
+        "latency": rng.choice((0.0, 0.02, 0.05, 0.08 if gentle else 0.2)),
+        "jitter": rng.choice((0.0, 0.01, 0.04)),
+        "loss": rng.choice((0.0, 0.02, 0.05, 0.15 if gentle else 0.3)),
+        "burst": rng.choice((0.0, 0.0, 0.1, 0.1 if gentle else 0.3)),
+        "duplicate": rng.choice((0.0, 0.0, 0.1)),
+        "corrupt": rng.choice((0.0, 0.0, 0.03)),
+        "bandwidth": rng.choice((None, None, 200_000, 200_000 if gentle else 15_000)),
     }
 
 
-FAIR_WEATHER = {
+HEALED_LINK = {
     "latency": 0.02,
     "jitter": 0.0,
     "loss": 0.0,

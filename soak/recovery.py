@@ -17,83 +17,83 @@ _LOOK_SECONDS = 0.5
 _REPLAYS_VERIFIED = 3
 
 
-def recover(stage):
+def recover(simulation):
     """Whoever is left settles into matches. Then each takes one more player, runs commands, and is won."""
-    _run_until(stage, "progress", _unsettled)
-    stage.checker.is_calm = True
-    stage.note("settled" if stage.alive else "nobody left")
-    _require_reports(stage)
-    for host in stage.hosts[:1]:
-        absentees = stage.absentees()
-        stage.rejoin(host, absentees[0]) if absentees else stage.join(host)
-    for peer in stage.alive:
+    _run_until(simulation, "progress", _unsettled)
+    simulation.checker.is_settled = True
+    simulation.log("settled" if simulation.alive else "nobody left")
+    _require_reports(simulation)
+    for host in simulation.hosts[:1]:
+        absentees = simulation.absentees()
+        simulation.rejoin(host, absentees[0]) if absentees else simulation.join(host)
+    for peer in simulation.alive:
         if peer.is_playing:
             peer.send()
-    _run_until(stage, "progress", _unsettled)
-    _run_until(stage, "queue", _undrained)
-    matches = _matches(stage)
+    _run_until(simulation, "progress", _unsettled)
+    _run_until(simulation, "queue", _undrained)
+    matches = _matches(simulation)
     for match in matches:
-        stage.chance.choice([peer for peer in match if peer.is_playing]).send(ends=True)
-    _run_until(stage, "finish", lambda _: (f"{peer} has not ended" for peer in stage.alive))
+        simulation.rng.choice([peer for peer in match if peer.is_playing]).send(ends=True)
+    _run_until(simulation, "finish", lambda _: (f"{peer} has not ended" for peer in simulation.alive))
     for match in matches:
         endings = {(peer.ended.reason, peer.ended.result, peer.entry.gold) for peer in match}
         require(len(endings) == 1 and match[0].ended.reason is tw.EndReason.finished, "finish", endings)
 
 
-def verify_replays(stage):
+def verify_replays(simulation):
     """A machine without a planted fault records what any other can reproduce, whatever it was handed."""
-    sound = [peer for peer in stage.peers if peer.entry and peer.ended and not peer.machine.bonus]
-    stage.chance.shuffle(sound)
+    sound = [peer for peer in simulation.peers if peer.entry and peer.ended and not peer.machine.bonus]
+    simulation.rng.shuffle(sound)
     Machine.current = Machine({})
-    for peer in sound[:_REPLAYS_VERIFIED] if stage.plan.mode != "snapshot" else ():
-        verdict = verify(Recording.read(stage.replay_of(peer.number)), spec_of(Chronicle))
-        require(verdict.checksum is not None, "replay", f"that of {peer} gives {verdict}")
+    for peer in sound[:_REPLAYS_VERIFIED] if simulation.plan.mode != "snapshot" else ():
+        verification = verify(Recording.read(simulation.replay_of(peer.number)), spec_of(Chronicle))
+        require(verification.checksum is not None, "replay", f"that of {peer} gives {verification}")
 
 
-def _require_reports(stage):
+def _require_reports(simulation):
     """Players whose games once differed, and now agree, were not repaired in silence."""
-    for match in _matches(stage) if not stage.tally["Desync"] else ():
+    for match in _matches(simulation) if not simulation.counts["Desync"] else ():
         golds = {}
         for peer in (peer for peer in match if peer.player is not None):
             is_alike = all(golds.setdefault(link, gold) == gold for link, gold in peer.golds.items())
             require(is_alike, "silent desync", f"{peer} differed from its match, and nobody was told")
 
 
-def _run_until(stage, rule, complaints):
-    deadline = stage.now + _TIMEOUTS_TO_SETTLE * stage.plan.timeout_seconds + _SECONDS_TO_SETTLE
-    while complaint := next(complaints(stage), None):
-        has_joiners = not all(peer.started for peer in stage.alive)
-        if stage.now > deadline + has_joiners * _SECONDS_TO_BE_WELCOMED:
+def _run_until(simulation, rule, complaints):
+    deadline = simulation.now + _TIMEOUTS_TO_SETTLE * simulation.plan.timeout_seconds + _SECONDS_TO_SETTLE
+    while complaint := next(complaints(simulation), None):
+        has_joiners = not all(peer.started for peer in simulation.alive)
+        if simulation.now > deadline + has_joiners * _SECONDS_TO_BE_WELCOMED:
             raise ViolationError(rule, complaint)
-        _prompt(stage)
-        for _ in range(round(_LOOK_SECONDS * stage.plan.frame_rate)):
-            stage.frame()
+        _prompt(simulation)
+        for _ in range(round(_LOOK_SECONDS * simulation.plan.frame_rate)):
+            simulation.frame()
 
 
-def _prompt(stage):
+def _prompt(simulation):
     """Does what only people can: ends pauses, and makes up the numbers of a match that has not begun."""
-    for peer in stage.alive if stage.plan.mode != "snapshot" else ():
+    for peer in simulation.alive if simulation.plan.mode != "snapshot" else ():
         if peer.is_playing:
             peer.session.unpause()
         elif peer.role == "host":
-            players = [other for other in stage.alive if other.role != "spectator"]
-            if len(players) < stage.plan.founders:
-                stage.join(peer)
+            players = [other for other in simulation.alive if other.role != "spectator"]
+            if len(players) < simulation.plan.founders:
+                simulation.join(peer)
 
 
-def _matches(stage):
+def _matches(simulation):
     """A host that was cut off plays on, so there may be several."""
     by_term = {}
-    for peer in stage.alive:
+    for peer in simulation.alive:
         by_term.setdefault(peer.entry.term, []).append(peer)
     return list(by_term.values())
 
 
-def _unsettled(stage):
-    for peer in stage.alive:
-        if peer.entry_at < max(stage.healed_at + _LOOK_SECONDS, stage.now - _LOOK_SECONDS / 2):
+def _unsettled(simulation):
+    for peer in simulation.alive:
+        if peer.entry_at < max(simulation.healed_at + _LOOK_SECONDS, simulation.now - _LOOK_SECONDS / 2):
             yield f"{peer} is stuck after tick {peer.entry and peer.entry.tick}"
-    for match in _matches(stage):
+    for match in _matches(simulation):
         hindmost = min(match, key=lambda peer: peer.entry.tick)
         if not any(peer.is_host for peer in match):
             yield f"{hindmost} has no host"
@@ -116,5 +116,5 @@ def _unsettled_in(peer, players, common):
         yield f"the frames of {peer} stopped at tick {peer.session.latest.tick}"
 
 
-def _undrained(stage):
-    return (f"{peer} still holds {held}" for peer in stage.alive if (held := queues.undrained(peer)))
+def _undrained(simulation):
+    return (f"{peer} still holds {held}" for peer in simulation.alive if (held := queues.undrained(peer)))

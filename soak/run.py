@@ -12,7 +12,7 @@ from soak.chaos import Chaos
 from soak.checker import ViolationError
 from soak.plan import Plan
 from soak.recovery import recover, verify_replays
-from soak.stage import Stage
+from soak.simulation import Simulation
 
 
 @dataclass(frozen=True)
@@ -24,32 +24,44 @@ class Outcome:
     rule: str | None
     failure: str | None
     trace: list[str]
-    tally: Counter[str]
+    counts: Counter[str]
     queues_seen: set[str]
     traffic: int
 
 
 def run(seed):
-    chance = random.Random(f"soak {seed}")
-    plan = Plan.draw(seed, chance)
-    with tempfile.TemporaryDirectory() as folder, closing(Stage(seed, plan, chance, Path(folder))) as stage:
-        rule, failure = _play(stage)
-    return Outcome(seed, plan, rule, failure, stage.trace, stage.tally, stage.queues_seen, stage.traffic)
+    rng = random.Random(f"soak {seed}")
+    plan = Plan.draw(seed, rng)
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        closing(Simulation(seed, plan, rng, Path(folder))) as simulation,
+    ):
+        rule, failure = _play(simulation)
+    return Outcome(
+        seed,
+        plan,
+        rule,
+        failure,
+        simulation.trace,
+        simulation.counts,
+        simulation.queues_seen,
+        simulation.traffic,
+    )
 
 
-def _play(stage):
+def _play(simulation):
     try:
-        chaos = Chaos(stage)
+        chaos = Chaos(simulation)
         chaos.begin()
         while not chaos.is_over:
             chaos.frame()
-            stage.frame()
+            simulation.frame()
         chaos.heal()
-        recover(stage)
-        verify_replays(stage)
+        recover(simulation)
+        verify_replays(simulation)
     except ViolationError as violation:
         return violation.rule, str(violation)
     except Exception as error:
-        stage.trace.append(traceback.format_exc())
+        simulation.trace.append(traceback.format_exc())
         return "exception", f"exception: {error!r}"
     return None, None

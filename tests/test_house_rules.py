@@ -1,6 +1,7 @@
 """Rules that hold for the whole source."""
 
 import ast
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -49,3 +50,74 @@ def test_importing_tickwire_loads_no_heavy_library():
     assert (
         subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout.strip() == "[]"
     )
+
+
+# Named tuples begin their public names with an underscore.
+PRIVATE_NAME = re.compile(r"_(?!(?:replace|asdict|fields|make)$)\w*[^\W_]")
+TAKES_A_NAME = {"getattr", "setattr", "delattr", "hasattr", "patch", "object", "attrgetter"}
+
+
+def names_used(node):
+    match node:
+        case ast.Attribute(attr=name):
+            return [name]
+        case ast.ImportFrom(module=module, names=aliases):
+            return [*(module or "").split("."), *(alias.name for alias in aliases)]
+        case ast.Call(func=ast.Name(id=function) | ast.Attribute(attr=function)) if function in TAKES_A_NAME:
+            texts = [each.value for each in node.args[:2] if isinstance(each, ast.Constant)]
+        case ast.Subscript(
+            value=ast.Call(func=ast.Name(id="vars")) | ast.Attribute(attr="__dict__"),
+            slice=ast.Constant(value=text),
+        ):
+            texts = [text]
+        case _:
+            texts = []
+    return [name for text in texts for name in str(text).split(".")]
+
+
+def names_defined(cls):
+    """In the class's body, or on `self` or `cls`. What a subclass only reads may be its base's."""
+    for node in ast.walk(cls):
+        match node:
+            case ast.FunctionDef(name=name) | ast.Name(id=name, ctx=ast.Store()):
+                yield name
+            case ast.Attribute(value=ast.Name(id="self" | "cls"), attr=name):
+                if isinstance(node.ctx, ast.Store) or not cls.bases:
+                    yield name
+
+
+def foreign_private_names(source):
+    """The private names that `source` uses and that none of its own classes defines."""
+    nodes = list(ast.walk(ast.parse(source)))
+    own = {name for node in nodes if isinstance(node, ast.ClassDef) for name in names_defined(node)}
+    return {name for node in nodes for name in names_used(node) if PRIVATE_NAME.fullmatch(name)} - own
+
+
+@pytest.mark.parametrize("folder", ["tests", "soak", "fuzz", "bench"])
+def test_tests_and_tools_touch_no_private_names_but_their_own(folder):
+    root = Path(__file__).parents[1]
+    found = {
+        path.relative_to(root).as_posix(): foreign_private_names(path.read_bytes())
+        for path in (root / folder).rglob("*.py")
+    }
+    assert found
+    assert {path: names for path, names in found.items() if names} == {}, (
+        "go through public behaviour instead"
+    )
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "session._core.update()",
+        "def wrapper(self): self._core = None",
+        "class Mine(Session):\n def peek(self): return self._core",
+        "from tickwire.session import _core",
+        "getattr(session, '_core')",
+        "monkeypatch.setattr('tickwire.session._core', None)",
+        "mock.patch.object(session, '_core')",
+        "vars(session)['_core']",
+    ],
+)
+def test_each_way_to_a_private_name_is_noticed(source):
+    assert foreign_private_names(source) == {"_core"}

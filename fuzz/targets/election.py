@@ -12,7 +12,7 @@ from tickwire.lockstep import messages
 
 FRAME_SECONDS = 0.05
 TIMEOUT_SECONDS = 0.6
-SEATING_FRAMES, PARTING_FRAMES, MAX_ELECTION_FRAMES, PLAY_ON_TICKS = 10, 3, 80, 5
+SEATING_FRAMES, DEPARTURE_FRAMES, MAX_ELECTION_FRAMES, PLAY_ON_TICKS = 10, 3, 80, 5
 # The winner must fetch the old host's last ticks from the one player who has them.
 WINNER, INFORMED, PLAYERS = 1, 2, 4
 SCENES = list(product((WINNER, INFORMED), ("crash", "close"), (tw.Lockstep(), tw.Rollback())))
@@ -51,22 +51,22 @@ def _true_messages(scene):
     return said
 
 
-def _play(speaker, parting, sync, substitute):
-    """Whether all three survivors play on. What `speaker` and a closing host say goes through `substitute`."""
+def _play(sender, departure, sync, substitute):
+    """Whether all three survivors play on. What `sender` and a closing host say goes through `substitute`."""
     network, true_encode = tw.testing.Network(seed=0, latency=0), messages.encode
 
     def encode(message):
         read = READERS.get(type(message))
         return substitute(true_encode(message), read) if read else true_encode(message)
 
-    lying = mock.patch.object(messages, "encode", encode)
+    substituting = mock.patch.object(messages, "encode", encode)
 
     def run(sessions, frames):
         for _ in range(frames):
             network.advance(FRAME_SECONDS)
             for session in sessions:
-                with lying if session.player == speaker else nullcontext():
-                    _require_no_breach(session.update())
+                with substituting if session.player == sender else nullcontext():
+                    _require_no_protocol_error(session.update())
 
     with ExitStack() as stack:
         settings = {"players": PLAYERS, "tick_rate": 20, "timeout": TIMEOUT_SECONDS, "sync": sync, "seed": 1}
@@ -82,9 +82,9 @@ def _play(speaker, parting, sync, substitute):
         host.pause()
         run([host, *guests], 1)
         host.unpause()
-        run([host, *guests], PARTING_FRAMES)
-        if parting == "close":
-            with lying:
+        run([host, *guests], DEPARTURE_FRAMES)
+        if departure == "close":
+            with substituting:
                 host.close()
         network.heal()
         network.isolate(host)
@@ -96,7 +96,7 @@ def _play(speaker, parting, sync, substitute):
         return all(guest.active and guest.confirmed_tick >= goal_tick for guest in guests)
 
 
-def _require_no_breach(events):
+def _require_no_protocol_error(events):
     """Whoever wins runs a true router, so nobody has cause to blame the host."""
     for event in events:
         if isinstance(event, tw.Ended) and event.reason is tw.EndReason.protocol:

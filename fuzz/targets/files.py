@@ -9,7 +9,7 @@ from pathlib import Path
 import tickwire as tw
 from fuzz.game import SPEC, Game, Hit, Keys
 from fuzz.inputs import accepts, join, open_envelope, reseal_captures, seal_envelope, split
-from fuzz.scenes import SCENES, take
+from fuzz.scenes import SCENES, record
 from tickwire.cli.commands.replay import replay as describe_replay
 from tickwire.desync.report import decode_report, encode_report, report_as_json
 from tickwire.replay.blocks import HEADER, BlockWriter, read_records
@@ -34,7 +34,7 @@ def replay(data):
 
 
 def replay_seeds():
-    files = [take(scene).replay for scene in SCENES]
+    files = [record(scene).replay for scene in SCENES]
     return [files[0], *(join(read_records(io.BytesIO(file))) for file in files)]
 
 
@@ -63,7 +63,7 @@ def report(data):
 
 
 def report_seeds():
-    files = [encode_report(each) for scene in SCENES for each in take(scene).reports]
+    files = [encode_report(each) for scene in SCENES for each in record(scene).reports]
     return [files[0], *map(open_envelope, files)]
 
 

@@ -1,4 +1,4 @@
-"""Lockstep messages and sync-check notes, to a host or a joiner in the middle of a match.
+"""Lockstep messages and match messages, to a host or a joiner in the middle of a match.
 
 The first byte picks the scene.
 """
@@ -9,7 +9,7 @@ import msgspec
 
 import tickwire as tw
 from fuzz.inputs import join, open_envelope, seal_envelope, split
-from fuzz.scenes import FRAMES, SCENES, Side, take
+from fuzz.scenes import FRAMES, SCENES, Side, record
 from tickwire.lockstep import messages
 
 
@@ -26,35 +26,35 @@ def lockstep(side, data):
 
 def lockstep_seeds(side):
     return [
-        bytes([number]) + join(piece for frame in take(scene).heard[side] for piece in [*frame, b""])
+        bytes([number]) + join(piece for frame in record(scene).received[side] for piece in [*frame, b""])
         for number, scene in enumerate(SCENES)
     ]
 
 
-def notes(side, data):
-    """The true lockstep messages, with each piece in the place of a true note. Spare pieces follow the last."""
+def match_messages(side, data):
+    """The true lockstep messages, with each piece in the place of a match message. Spare ones follow the last."""
     scene = _scene(data)
     pieces = [
         messages.encode(messages.MatchMessage(_map_bytes(seal_envelope, each))) for each in split(data[1:])
     ]
-    notes_left = len(_true_notes(side, scene))
+    bodies_left = len(_true_bodies(side, scene))
     frames = []
-    for true_frame in take(scene).heard[side]:
+    for true_frame in record(scene).received[side]:
         frames.append([])
         for message in true_frame:
-            if _note_in(message) is None:
+            if _body_of(message) is None:
                 frames[-1].append(message)
             else:
-                notes_left -= 1
-                count = 1 if notes_left else len(pieces)
+                bodies_left -= 1
+                count = 1 if bodies_left else len(pieces)
                 frames[-1] += pieces[:count]
                 del pieces[:count]
     return _play(side, scene, frames)
 
 
-def notes_seeds(side):
+def match_message_seeds(side):
     return [
-        bytes([number]) + join(_map_bytes(open_envelope, note) for note in _true_notes(side, scene))
+        bytes([number]) + join(_map_bytes(open_envelope, body) for body in _true_bodies(side, scene))
         for number, scene in enumerate(SCENES)
     ]
 
@@ -66,7 +66,7 @@ def _scene(data):
 def _play(name, scene, frames):
     side = Side(name, scene)
     # A repair or a late join brings a state from the other side, on which the game itself may raise.
-    brings_state = name == "guest" or scene.strays == "host"
+    brings_state = name == "guest" or scene.desynced == "host"
     with suppress(*[tw.StepError] * brings_state):
         for frame in range(FRAMES):
             side.update(frame, frames[frame] if frame < len(frames) else [])
@@ -81,18 +81,20 @@ def _play(name, scene, frames):
     return side.far.closure is not None and side.far.closure.reason is tw.EndReason.finished
 
 
-def _note_in(message):
+def _body_of(message):
     tag, *fields = msgspec.msgpack.decode(message)
     return fields[0] if tag == messages.MatchMessage.__struct_config__.tag else None
 
 
-def _true_notes(side, scene):
-    return [note for frame in take(scene).heard[side] for note in map(_note_in, frame) if note is not None]
+def _true_bodies(side, scene):
+    return [
+        body for frame in record(scene).received[side] for body in map(_body_of, frame) if body is not None
+    ]
 
 
-def _map_bytes(change, note):
+def _map_bytes(change, body):
     try:
-        fields = msgspec.msgpack.decode(note, type=list)
+        fields = msgspec.msgpack.decode(body, type=list)
         return msgspec.msgpack.encode([change(each) if type(each) is bytes else each for each in fields])
     except (msgspec.MsgspecError, ValueError, TypeError, OverflowError, RecursionError):
-        return note
+        return body

@@ -39,7 +39,7 @@ class Pipe:
 
 
 def frame(data):
-    """FRAMEs, models and notes, to a client that draws after each."""
+    """FRAMEs, models and other messages, to a client that draws after each."""
     pipe, drops = Pipe(), Counter()
     client = Replica(SPEC, SCHEMA, pipe, drops)
     for step, message in enumerate(split(data)[:MAX_MESSAGES]):
@@ -57,7 +57,7 @@ def frame_seeds():
 
 
 def userframe(data):
-    """USERFRAMEs, commands and notes, to a server that runs a tick after each."""
+    """USERFRAMEs, commands and other messages, to a server that runs a tick after each."""
     pipe, drops = Pipe(), Counter()
     server = _server(pipe, drops)
     for step, message in enumerate(split(data)[:MAX_MESSAGES], 1):

@@ -13,7 +13,7 @@ from fuzz.game import Game
 from fuzz.inputs import reseal_captures
 from fuzz.limits import OutOfMemory, expose_shortages
 from fuzz.mutation import mutate
-from fuzz.scenes import SCENES, take
+from fuzz.scenes import SCENES, record
 from fuzz.targets import TARGETS
 from tickwire.state.reader import Reader
 
@@ -59,7 +59,7 @@ def test_a_mutated_seed_raises_nothing(name, number, edits):
         ("replay", b"guest", b"ghost"),
         ("save", b"guest", b"ghost"),
         ("report", b"game.hp", b"game.xp"),
-        ("notes-to-joiner", b"game.hp", b"game.xp"),
+        ("match-to-joiner", b"game.hp", b"game.xp"),
     ],
 )
 def test_a_harmless_change_gets_past_the_checksums(name, before, after):
@@ -75,10 +75,10 @@ def test_a_capture_is_resealed_inside_other_data():
 
 @pytest.mark.parametrize("scene", SCENES)
 def test_every_scene_has_a_desync(scene):
-    assert take(scene).reports
+    assert record(scene).reports
 
 
-@pytest.mark.parametrize("name", ["state", "frame", "notes-to-joiner"])
+@pytest.mark.parametrize("name", ["state", "frame", "match-to-joiner"])
 def test_a_handled_error_cannot_hide_that_memory_ran_out(name, monkeypatch):
     seeds, walk = TARGETS[name].seeds(), Reader.walk
     expose_shortages(monkeypatch.setattr)

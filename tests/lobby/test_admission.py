@@ -92,7 +92,7 @@ def test_a_different_program_is_told_what_differs(net, change, words):
     assert not host.guests
 
 
-def test_the_password_or_the_invite_or_a_seat_opens_the_door(net):
+def test_the_password_or_the_invite_or_a_seat_gets_a_guest_admitted(net):
     seat = KeyPair.generate(net.entropy)
     host = Host(net, password="caf\u00e9", members=[seat.public])
     guests = {
@@ -128,7 +128,7 @@ def test_the_host_runs_no_scrypt_after_it_starts(net, monkeypatch):
     assert guest.admitted
 
 
-def test_an_invite_with_a_wrong_token_opens_nothing(net):
+def test_an_invite_with_a_wrong_token_is_refused(net):
     host = Host(net, password="secret")
     forged = Invite(Invite.parse(host.invite).fingerprint, bytes(16), (host.address,))
     guest = Guest(net, forged.text())

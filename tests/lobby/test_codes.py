@@ -1,3 +1,5 @@
+import base64
+import zlib
 from contextlib import suppress
 from pathlib import Path
 
@@ -54,14 +56,13 @@ def test_every_typo_is_named_as_one():
             SessionIO.dialling(Network(), typo)
 
 
-def test_a_code_of_the_wrong_kind_or_a_later_version_says_so(monkeypatch):
+def test_a_code_of_the_wrong_kind_or_a_later_version_says_so():
     with pytest.raises(ArgumentError, match="is a seat secret, where an invite"):
         SessionIO.dialling(Network(), seat_text(KeyPair(bytes(32))))
     with pytest.raises(ArgumentError, match="is an invite, where a seat"):
         parse_seat(TEXT)
-    with monkeypatch.context() as later:
-        later.setattr(codes, "_VERSION", 2)
-        newer = DIRECT.text()
+    body = codes.decode_code("tw", TEXT)
+    newer = "tw2_" + base64.b32encode(body + zlib.crc32(b"tw2_" + body).to_bytes(4)).decode().rstrip("=")
     with pytest.raises(FormatError, match="newer release"):
         Invite.parse(newer)
 

@@ -26,7 +26,7 @@ IDENTITY = spec_of(Diary).identity()
 VALID = spec_of(Diary).commands.encode(Say("x"))
 
 
-class Puppet:
+class ScriptedPeer:
     """Passes the lobby, and then says whatever the test tells it to."""
 
     def __init__(self, table, host, **request):
@@ -60,21 +60,21 @@ class Puppet:
         [m.encode(m.Resend(10**6))],
         [m.encode(m.Submit(sequence, 0, VALID)) for sequence in range(1, 9000)],
     ],
-    ids=["garbage", "a seal", "an ill-typed command", "a bad note", "a tick to come", "a flood"],
+    ids=["garbage", "a seal", "an ill-typed command", "a bad match message", "a tick to come", "a flood"],
 )
 def test_a_player_that_breaks_the_protocol_leaves_with_that_reason(table, messages):
     host, guest = table.host(players=3), table.join()
     table.run(0.5)
-    puppet = Puppet(table, host)
+    peer = ScriptedPeer(table, host)
     for message in messages:
-        puppet.link.send(message)
-    puppet.run(2)
-    assert puppet.link.closure.reason is tw.EndReason.protocol
+        peer.link.send(message)
+    peer.run(2)
+    assert peer.link.closure.reason is tw.EndReason.protocol
     assert table.events(guest, tw.PlayerLeft) == [tw.PlayerLeft(2, tw.EndReason.protocol)]
     assert table.settle(host, guest).said == []
 
 
-def note(value):
+def match_message(value):
     return m.encode(m.MatchMessage(m.encode(value)))
 
 
@@ -88,13 +88,13 @@ def note(value):
 )
 def test_a_spectator_cannot_make_work_for_the_players_by_repeating_itself(table, pair):
     (host,) = table.start(1, spectators=1)
-    puppet = Puppet(table, host, spectate=True)
-    puppet.link.send(note(match_messages.CheckpointFetch(puppet.offered_tick)))
-    puppet.run(0.2)
+    peer = ScriptedPeer(table, host, spectate=True)
+    peer.link.send(match_message(match_messages.CheckpointFetch(peer.offered_tick)))
+    peer.run(0.2)
     before = host.stats.bytes_sent
     for message in pair * 1000:
-        puppet.link.send(note(message))
-    puppet.run(1)
+        peer.link.send(match_message(message))
+    peer.run(1)
     assert host.active
     assert host.stats.bytes_sent - before < 5000
 
@@ -102,10 +102,10 @@ def test_a_spectator_cannot_make_work_for_the_players_by_repeating_itself(table,
 @pytest.mark.parametrize("message", [m.Submit(0, 0, VALID), m.PauseRequest(True)])
 def test_a_spectator_that_tries_to_play_is_removed(table, message):
     (host,) = table.start(1, spectators=1)
-    puppet = Puppet(table, host, spectate=True)
-    puppet.link.send(m.encode(message))
-    puppet.run(0.5)
-    assert puppet.link.closure.reason is tw.EndReason.protocol
+    peer = ScriptedPeer(table, host, spectate=True)
+    peer.link.send(m.encode(message))
+    peer.run(0.5)
+    assert peer.link.closure.reason is tw.EndReason.protocol
     assert not host.game.said
     assert not table.is_paused(host)
 
@@ -113,7 +113,7 @@ def test_a_spectator_that_tries_to_play_is_removed(table, message):
 def test_a_player_that_talks_but_never_plays_times_out(table, sync):
     host, guest = table.host(players=3, timeout=2, sync=sync), table.join()
     table.run(0.5)
-    Puppet(table, host).run(3)
+    ScriptedPeer(table, host).run(3)
     assert table.events(guest, tw.Stalled)[0].players == (2,)
     assert table.events(guest, tw.PlayerLeft) == [tw.PlayerLeft(2, tw.EndReason.timeout)]
 
@@ -143,7 +143,7 @@ VALUES = st.recursive(
 SHAPED = st.builds(
     lambda tag, rest: msgspec.msgpack.encode([tag, *rest]), st.integers(0, 20), st.lists(VALUES, max_size=4)
 )
-NOTES = st.builds(
+MATCH_MESSAGES = st.builds(
     lambda tag, rest: m.encode(m.MatchMessage(msgspec.msgpack.encode([tag, *rest]))),
     st.integers(0, 17),
     st.lists(st.integers(0, 40), min_size=1, max_size=3) | st.lists(VALUES, max_size=4),
@@ -151,14 +151,14 @@ NOTES = st.builds(
 
 
 @settings(max_examples=40)
-@given(st.lists(SHAPED | NOTES, max_size=4), st.booleans())
+@given(st.lists(SHAPED | MATCH_MESSAGES, max_size=4), st.booleans())
 def test_nothing_that_a_joiner_says_stops_the_host(messages, spectate):
     table = Table(latency=0)
     (host,) = table.start(1, max_players=2, spectators=1, timeout=0.5)
-    puppet = Puppet(table, host, spectate=spectate)
+    peer = ScriptedPeer(table, host, spectate=spectate)
     for message in messages:
-        puppet.link.send(message)
-    puppet.run(0.2)
+        peer.link.send(message)
+    peer.run(0.2)
     assert host.active
 
 
@@ -191,7 +191,7 @@ def join_a_scripted_host(bursts, window=0):
 
 
 @settings(max_examples=100)
-@given(st.lists(SHAPED | NOTES, max_size=4), st.sampled_from([0, 8]))
+@given(st.lists(SHAPED | MATCH_MESSAGES, max_size=4), st.sampled_from([0, 8]))
 def test_nothing_that_a_host_says_makes_a_joiner_raise(messages, window):
     table, guest = join_a_scripted_host([[*messages, m.encode(m.Seal())]], window)
     assert guest.game is not None or table.ending(guest).reason is tw.EndReason.protocol
@@ -202,8 +202,8 @@ def test_a_joiner_takes_no_state_from_before_the_ticks_that_it_keeps():
     play = [*[m.encode(m.Seal())] * 5, m.encode(m.LagReport(5, {}))]
     go_back = [
         m.encode(m.Seek(0)),
-        note(match_messages.CheckpointOffer(0)),
-        note(match_messages.CheckpointData(0, pack(first.encode()))),
+        match_message(match_messages.CheckpointOffer(0)),
+        match_message(match_messages.CheckpointData(0, pack(first.encode()))),
     ]
     _, guest = join_a_scripted_host([play, [], go_back])
     assert (guest.active, guest.tick) == (True, 5)

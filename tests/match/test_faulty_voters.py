@@ -45,7 +45,7 @@ def ending_in(*ticks):
     return lambda tail: replace(tail, ticks=[*tail.ticks, *ticks])
 
 
-def noting(*notices):
+def with_notices(*notices):
     return ending_in(SealedTick((), notices))
 
 
@@ -57,11 +57,11 @@ IMPOSSIBLE_TAILS = {
     ),
     "more commands than a tick takes": ending_in(SealedTick(((3, FORGED),) * (MAX_COMMANDS_PER_TICK + 1))),
     "more ticks than a router keeps": ending_in(*[SealedTick()] * 4000),
-    "more notices than a seal holds": noting(*[Unpause(0)] * 100_000),
-    "an id beyond the seats": noting(Pause(LARGEST_COUNT)),
-    "a long name": noting(Joined(5, "x" * 1000, bytes(32))),
-    "a short key": noting(Joined(5, "x", b"")),
-    "a round to come": noting(Agreed(1000, 0)),
+    "more notices than a seal holds": with_notices(*[Unpause(0)] * 100_000),
+    "an id beyond the seats": with_notices(Pause(LARGEST_COUNT)),
+    "a long name": with_notices(Joined(5, "x" * 1000, bytes(32))),
+    "a short key": with_notices(Joined(5, "x", b"")),
+    "a round to come": with_notices(Agreed(1000, 0)),
 }
 
 

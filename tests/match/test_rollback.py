@@ -205,7 +205,7 @@ def test_a_fault_that_begins_between_a_guess_and_its_confirmation_is_named():
 
 
 @pytest.mark.parametrize("writers", [[0], [1], [0, 1]], ids=["host", "guest", "both"])
-def test_a_stray_write_to_the_guessed_game_is_one_report_against_each_writer(table, writers):
+def test_an_outside_write_to_the_guessed_game_is_one_report_against_each_writer(table, writers):
     sessions = table.start(2, sync=tw.Rollback(), check=tw.SyncCheck(every=3))
     table.run(1)
     for writer in writers:

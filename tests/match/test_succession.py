@@ -78,7 +78,7 @@ def test_the_hosts_last_commands_survive_though_only_one_peer_had_them(table, sy
         ]
 
 
-PHASES = ["sealing", "inquiry", "repair", "join", "paused", "big command", "election"]
+PHASES = ["sealing", "diagnosis", "repair", "join", "paused", "big command", "election"]
 
 
 @pytest.mark.parametrize("how", ["close", "crash"])
@@ -89,10 +89,12 @@ def test_survivors_agree_whenever_the_host_goes(lossy, sync, tmp_path, phase, ho
     chatter = Chatter(survivors)
     host.send(Say("keep", random.Random(0).randbytes(60_000)))
     lossy.run(1, chatter)
-    if phase in ("inquiry", "repair"):
+    if phase in ("diagnosis", "repair"):
         lossy.faults = {survivors[0]: {"skips hits"}}
         survivors[1].send(Say("hit"))
-        lossy.run(0.75, chatter) if phase == "inquiry" else lossy.until(lambda: lossy.events(host, tw.Desync))
+        lossy.run(0.75, chatter) if phase == "diagnosis" else lossy.until(
+            lambda: lossy.events(host, tw.Desync)
+        )
     elif phase == "join":
         late = lossy.join()
         lossy.until(lambda: late.player is not None)
@@ -115,7 +117,7 @@ def test_survivors_agree_whenever_the_host_goes(lossy, sync, tmp_path, phase, ho
     survivors[-1].unpause()
     game = lossy.settle(*survivors, *([late] if phase == "join" else []))
     chatter.check(game, survivors)
-    assert game.hp == (93 if phase in ("inquiry", "repair") else 100)
+    assert game.hp == (93 if phase in ("diagnosis", "repair") else 100)
     assert [said[2] for said in game.said].count("big") == (phase == "big command")
     assert len({lossy.events(session, tw.HostChanged)[-1] for session in survivors}) == 1
     check_replays(recordings, tw.checksum(game))
@@ -205,7 +207,7 @@ def test_the_old_host_returns_to_its_seat_under_the_new_one(table, sync):
     table.settle(back, *guests)
 
 
-def test_an_heir_that_closes_too_passes_the_match_on(table):
+def test_a_successor_that_closes_too_passes_the_match_on(table):
     host, successor, second, third = table.start(4, timeout=10)
     table.frozen.add(third)
     host.close()
@@ -223,14 +225,14 @@ def test_a_hosts_last_command_runs_though_it_closes_at_once(table, sync):
     assert table.settle(guest).texts(0) == ["resign"]
 
 
-def test_a_player_who_quits_with_the_host_does_not_hold_up_the_heir(table):
+def test_a_player_who_quits_with_the_host_does_not_hold_up_the_successor(table):
     host, successor, other = table.start(3)
     host.close()
     other.close()
     assert table.until(lambda: len(table.events(successor, tw.PlayerLeft)) == 2) < 3
 
 
-def test_an_heir_that_is_cut_off_does_not_become_a_second_successor(table):
+def test_a_successor_that_is_cut_off_does_not_become_a_second_host(table):
     host, successor, *rest = table.start(4, timeout=TIMEOUT)
     host.close()
     table.run(0.05)
@@ -241,7 +243,7 @@ def test_an_heir_that_is_cut_off_does_not_become_a_second_successor(table):
 
 
 @pytest.mark.parametrize("frames", range(112, 120, 2))
-def test_an_heir_that_thaws_as_the_rest_give_up_on_it_does_not_become_a_second_successor(table, frames):
+def test_a_successor_that_wakes_as_the_rest_give_up_on_it_does_not_become_a_second_host(table, frames):
     host, successor, *rest = table.start(4, timeout=TIMEOUT)
     host.close()
     table.run(0.05)

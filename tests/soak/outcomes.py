@@ -5,6 +5,20 @@ from functools import cache
 import pytest
 
 from soak.run import run
+from tests.match.moves import recorded_moves
 
-outcome_of = cache(run)
 in_one_worker = pytest.mark.xdist_group("soak")
+
+
+@cache
+def _run_once(seed):
+    with recorded_moves() as moves:
+        return run(seed), moves
+
+
+def outcome_of(seed):
+    return _run_once(seed)[0]
+
+
+def moves_of(seed):
+    return _run_once(seed)[1]

@@ -4,15 +4,18 @@ import pytest
 
 from soak.run import run
 from tests.soak.outcomes import in_one_worker, outcome_of
-from tickwire.lockstep import election
+from tickwire.base.errors import EndReason
+from tickwire.lockstep.election import GATHER_SECONDS, Election, Won
 from tickwire.lockstep.log import Log, SealedTick
 from tickwire.lockstep.outbox import Outbox
 from tickwire.lockstep.tick_buffer import TickBuffer
-from tickwire.match.host.checksum_vote import ChecksumVote
+from tickwire.match import messages, migration
 from tickwire.match.host.transfers import Transfers
 from tickwire.match.peer.checksum_history import ChecksumHistory
-from tickwire.snapshot.frames import FrameSender
+from tickwire.snapshot.baselines import Baseline
+from tickwire.snapshot.frames import FrameSender, SharedEncoder
 from tickwire.transport.flight import Flight
+from tickwire.transport.frames import ACK_HEADER, ACK_MARK
 from tickwire.transport.streams import SendStream
 
 
@@ -22,7 +25,7 @@ def gate_opens_before_the_seal(patch):
 
     def hasty(self):
         tick = self.log.end
-        if tick in self._commands and tick not in self._seals:
+        if tick >= self.cursor and self.provisional(tick):
             self.log.append(SealedTick(self.provisional(tick)))
         return try_next(self)
 
@@ -30,10 +33,14 @@ def gate_opens_before_the_seal(patch):
 
 
 def ack_bitmap_is_read_one_bit_off(patch):
-    settle = Flight._settle
-    patch.setattr(
-        Flight, "_settle", lambda self, newest, arrived, *rest: settle(self, newest, arrived << 1 | 1, *rest)
-    )
+    read_ack = Flight.read_ack
+
+    def shifted(self, payload, last_sent):
+        start, size = ACK_HEADER.size, payload[0] ^ ACK_MARK
+        bitmap = int.from_bytes(payload[start : start + size], "little") << 1 | 1
+        return read_ack(self, payload[:start] + bitmap.to_bytes(size + 1, "little")[:size], last_sent)
+
+    patch.setattr(Flight, "read_ack", shifted)
 
 
 def ack_covers_the_hole_before_it(patch):
@@ -46,22 +53,24 @@ def baseline_is_the_last_frame_sent(patch):
 
     def optimistic(self, frame, *rest):
         data = message(self, frame, *rest)
-        self._baseline = self._unacknowledged[frame.snapshot.tick].result
+        self.acknowledge(frame.snapshot.tick)
         return data
 
     patch.setattr(FrameSender, "message", optimistic)
 
 
 def baseline_is_not_the_one_named(patch):
-    acknowledge = FrameSender.acknowledge
+    """The delta is made from the newest frame, under the tick of the one that was acknowledged."""
+    encode, newest = SharedEncoder.encode, {}
 
-    def mistaken(self, tick):
-        acknowledge(self, tick)
-        if self._baseline and self._unacknowledged:
-            newest = self._unacknowledged[max(self._unacknowledged)].result
-            self._baseline = type(newest)(self._baseline.tick, newest.span, newest.tracks)
+    def mistaken(self, view, baseline, model):
+        if baseline and self in newest:
+            baseline = Baseline(baseline.tick, newest[self].span, newest[self].tracks)
+        encoded = encode(self, view, baseline, model)
+        newest[self] = encoded.result
+        return encoded
 
-    patch.setattr(FrameSender, "acknowledge", mistaken)
+    patch.setattr(SharedEncoder, "encode", mistaken)
 
 
 def outbox_forgets_what_it_sent(patch):
@@ -73,20 +82,42 @@ def repair_never_comes(patch):
 
 
 def checksums_depend_on_the_machine(patch):
-    checksums = ChecksumHistory.checksums
-    patch.setattr(
-        ChecksumHistory,
-        "checksums",
-        lambda self, number: [(tick, each ^ self._first_round) for tick, each in checksums(self, number)],
-    )
+    """They depend on the first round that it checked, so those who began the match together still agree."""
+    checksums, first_rounds = ChecksumHistory.checksums, {}
+
+    def salted(self, number):
+        salt = first_rounds.setdefault(self, number)
+        return [(tick, each ^ salt) for tick, each in checksums(self, number)]
+
+    patch.setattr(ChecksumHistory, "checksums", salted)
 
 
-def verdicts_are_never_sent(patch):
-    patch.setattr(ChecksumVote, "_publish", lambda *_: [])
+def desync_reports_are_never_sent(patch):
+    send = messages.send
+
+    def withhold(link, message):
+        if not isinstance(message, messages.DesyncReport):
+            send(link, message)
+
+    patch.setattr(messages, "send", withhold)
 
 
 def one_vote_wins_an_election(patch):
-    patch.setattr(election, "_quorum", lambda _: 1)
+    """A player who has waited for the others in vain takes over by its own vote."""
+
+    class NoQuorum(Election):
+        def __init__(self, follower, *rest):
+            super().__init__(follower, *rest)
+            self.follower = follower
+
+        def poll(self, now, has_game):
+            result, follower = super().poll(now, has_game), self.follower
+            has_waited = self.lost_at is not None and now - self.lost_at > GATHER_SECONDS
+            if result is None and has_waited and has_game and follower.log.state.is_present(follower.player):
+                return Won(follower.epoch + 1, {follower.host: EndReason.timeout})
+            return result
+
+    patch.setattr(migration, "Election", NoQuorum)
 
 
 def log_is_never_trimmed(patch):
@@ -109,7 +140,7 @@ LOCKSTEP, ROLLBACK, SNAPSHOT = (range(first, 60, 5) for first in (5, 1, 2))
         (outbox_forgets_what_it_sent, LOCKSTEP, {"progress"}),
         (repair_never_comes, LOCKSTEP, {"progress"}),
         (checksums_depend_on_the_machine, LOCKSTEP, {"false desync"}),
-        (verdicts_are_never_sent, LOCKSTEP, {"silent desync"}),
+        (desync_reports_are_never_sent, LOCKSTEP, {"silent desync"}),
         (one_vote_wins_an_election, LOCKSTEP, {"succession"}),
         (log_is_never_trimmed, LOCKSTEP, {"queue"}),
     ],

@@ -7,7 +7,9 @@ import pytest
 
 from soak.__main__ import main
 from soak.queues import BOUNDS
-from tests.soak.outcomes import in_one_worker, outcome_of
+from tests.soak.outcomes import in_one_worker, moves_of, outcome_of
+from tickwire.lockstep import member
+from tickwire.match import states
 
 pytestmark = in_one_worker
 
@@ -21,20 +23,35 @@ def test_a_match_survives_chaos(seed):
 
 
 def test_every_queue_that_has_a_bound_is_found():
-    assert set().union(*(outcome_of(seed).queues_seen for seed in SEEDS[:5])) == BOUNDS.keys()
+    assert set().union(*(outcome_of(seed).queues_seen for seed in SEEDS)) == BOUNDS.keys()
 
 
 def test_the_seeds_bring_each_kind_of_trouble():
-    tally = sum((outcome_of(seed).tally for seed in SEEDS), Counter())
-    faults = ["weather", "partition", "freeze", "rebind", "big command", "crash", "host crash", "host close"]
+    counts = sum((outcome_of(seed).counts for seed in SEEDS), Counter())
+    faults = [
+        "link conditions",
+        "partition",
+        "freeze",
+        "rebind",
+        "big command",
+        "crash",
+        "host crash",
+        "host close",
+    ]
     effects = ["spectator", "returner", "Paused", "Stalled", "HostChanged", "Desync", "Repaired"]
-    assert [what for what in faults + effects if not tally[what]] == []
+    assert [what for what in faults + effects if not counts[what]] == []
+
+
+@pytest.mark.parametrize("table", [member.MOVES, states.MOVES], ids=["member", "match"])
+def test_the_seeds_take_every_move_that_is_allowed(table):
+    allowed = {(before, after) for before, afters in table.items() for after in afters}
+    assert allowed - set().union(*map(moves_of, SEEDS)) == set()
 
 
 @pytest.mark.parametrize("mode", ["lockstep", "rollback", "snapshot"])
 def test_a_seed_replays_byte_for_byte_in_another_process(mode, monkeypatch):
     outcomes = [outcome_of(seed) for seed in SEEDS[:10]]
-    outcome = max((o for o in outcomes if o.plan.mode == mode), key=lambda o: o.tally["Desync"])
+    outcome = max((o for o in outcomes if o.plan.mode == mode), key=lambda o: o.counts["Desync"])
     monkeypatch.setenv("PYTHONHASHSEED", "12345")
     command = [sys.executable, "-m", "soak", "--seed", str(outcome.seed)]
     printed = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True).stdout

@@ -13,23 +13,23 @@ from soak.peer import Peer
 SEATS = 64
 
 
-class Stage:
-    """`tally` counts faults and events by name, and `traffic` is a checksum of every datagram so far."""
+class Simulation:
+    """`counts` counts faults and events by name, and `traffic` is a checksum of every datagram so far."""
 
-    def __init__(self, seed, plan, chance, folder):
+    def __init__(self, seed, plan, rng, folder):
         self.plan = plan
-        self.chance = chance
+        self.rng = rng
         self.net = tw.testing.Network(seed=seed, latency=plan.latency_seconds)
         self.peers = []
         self.checker = Checker(plan, self.peers)
         self.trace = []
-        self.tally = Counter()
+        self.counts = Counter()
         self.queues_seen = set()
         self.traffic = 0
         self.healed_at = None
         self._folder = folder
         self._frames = 0
-        self.net.tap(self._overhear)
+        self.net.tap(self._checksum_datagram)
 
     @property
     def now(self):
@@ -43,8 +43,8 @@ class Stage:
     def hosts(self):
         return [peer for peer in self.alive if peer.is_host]
 
-    def note(self, what, detail=""):
-        self.tally[what] += 1
+    def log(self, what, detail=""):
+        self.counts[what] += 1
         self.trace.append(f"{self.now:7.3f}  {what} {detail}".rstrip())
 
     def open(self):
@@ -85,7 +85,7 @@ class Stage:
                 self._update(peer)
         self._frames += 1
         if self._frames % self.plan.frame_rate == 0:
-            self.queues_seen.update(queues.check_limits(self.chance.choice(self.peers)))
+            self.queues_seen.update(queues.check_limits(self.rng.choice(self.peers)))
 
     def replay_of(self, number):
         return self._folder / f"{number}.replay"
@@ -99,8 +99,9 @@ class Stage:
         Machine.current = peer.machine
         for event in peer.session.update():
             if not isinstance(event, tw.Effect):
-                self.note(
-                    type(event).__name__, f"at {peer}, tick {peer.entry and peer.entry.tick}: {_gist(event)}"
+                self.log(
+                    type(event).__name__,
+                    f"at {peer}, tick {peer.entry and peer.entry.tick}: {_fields_of(event)}",
                 )
             self.checker.observe(peer, event, self.now)
         for event in peer.session.update() if peer.ended else ():
@@ -109,22 +110,20 @@ class Stage:
             self.checker.observe_frames(peer)
 
     def _add(self, role, start, *arguments, **options):
-        drift = self.chance.uniform(-1, 1) * self.chance.choice(
-            (0, 0.001, 0.005 if self.plan.gentle else 0.02)
-        )
+        drift = self.rng.uniform(-1, 1) * self.rng.choice((0, 0.001, 0.005 if self.plan.gentle else 0.02))
         if self.plan.mode != "snapshot":
             options["record"] = self.replay_of(len(self.peers))
         session = start(Chronicle, *arguments, network=self.net.drifting(1 + drift), **options)
         peer = Peer(len(self.peers), role, session, Machine(self.checker.golds))
         self.peers.append(peer)
-        self.note(
+        self.log(
             role, f"{peer} opens, with its clock off by {drift:+.2%}{''.join(f', to {a}' for a in arguments)}"
         )
         return peer
 
-    def _overhear(self, data, source, destination):
+    def _checksum_datagram(self, data, source, destination):
         self.traffic = zlib.crc32(data, self.traffic)
 
 
-def _gist(event):
+def _fields_of(event):
     return " ".join(f"{name}={value}" for name, value in vars(event).items() if name != "report")
