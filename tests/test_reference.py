@@ -80,6 +80,15 @@ def test_the_architecture_page_draws_the_moves_of_the_source_and_names_real_file
     assert [name for name in files if not (ROOT / "src" / "tickwire" / name).exists()] == []
 
 
+def test_every_limit_that_the_docs_name_exists():
+    folders = ("src", "soak", "fuzz")
+    source = "".join(
+        path.read_text(encoding="utf-8") for folder in folders for path in (ROOT / folder).rglob("*.py")
+    )
+    docs = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "docs").glob("*.md"))
+    assert set(re.findall(r"`(MAX_\w+)`", docs)) - set(re.findall(r"\bMAX_\w+", source)) == set()
+
+
 def flags(command, path):
     if hasattr(command, "commands"):
         for name, inner in command.commands.items():

@@ -70,4 +70,4 @@ def beacon(data):
 
 def beacon_seeds():
     advertiser = Advertiser(bytes(8), lambda: Listing(IDENTITY, "Zoë", 1, 4, True))
-    return [advertiser.beacon(0.0), advertiser.farewell()]
+    return [advertiser.beacon(0.0), advertiser.closing_beacon()]

@@ -103,6 +103,16 @@ def test_encodings(run, expected, encoding):
     assert commands_in(run("generals decode --json", stdin=text.encode(encoding))) == expected
 
 
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le", "utf-16-be"])
+def test_a_text_column_of_accents_and_signs_is_still_text(run, expected, encoding):
+    def column(row):
+        return "".join(chr(byte) if 32 <= byte < 127 or byte > 0xA0 else "." for byte in row)
+
+    rows = [(at, data[at : at + 16]) for data in DATAGRAMS for at in range(0, len(data), 16)]
+    text = "\n".join(f"{at:04x}   {row.hex(' '):47}   {column(row)}" for at, row in rows)
+    assert commands_in(run("generals decode --json", stdin=text.encode(encoding))) == expected
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 def test_colour_codes_and_accents_together_are_still_text(run, expected, encoding):
     text = "# café\n" + "\n".join(map(FORMS["in colour"], DATAGRAMS))

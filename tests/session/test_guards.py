@@ -116,3 +116,28 @@ def test_an_exception_in_update_is_raised_once_and_its_text_stays_on_this_machin
         pair.run(0.5, fail)
     assert error in (raised.value, raised.value.__cause__)
     assert SECRET in pair.check_it_ended(tw.EndReason.error).message
+
+
+@pytest.mark.parametrize("ends", [False, True])
+@pytest.mark.parametrize("start", [tw.host, tw.serve])
+def test_closing_from_inside_step_gives_one_ended_as_the_last_event(start, ends):
+    @tw.game(replicated=(Dot,))
+    class Quitter:
+        def __init__(self, setup):
+            pass
+
+        def step(self, tick):
+            tick.emit("bye")
+            if ends:
+                tick.end(1)
+            session.close()
+
+        def entities(self):
+            return {}
+
+    net = tw.testing.Network()
+    session, events = start(Quitter, network=net), []
+    for _ in range(5):
+        events += session.update()
+        net.advance(0.1)
+    assert [index for index, event in enumerate(events) if isinstance(event, tw.Ended)] == [len(events) - 1]

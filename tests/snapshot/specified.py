@@ -8,7 +8,7 @@ from msgspec import msgpack
 
 ALPHABET_SIZES = (3, 16, 810, 256)
 COUNTS = (1, *(count << doublings for doublings in range(16) for count in (2, 3)))
-NOTES = ("Welcome", "Joined", "Left", "Emitted", "Finished", "Command", "ModelHeld")
+CONTROL_MESSAGES = ("Welcome", "Joined", "Left", "Emitted", "Finished", "Command", "ModelHeld")
 
 
 class Frame(NamedTuple):
@@ -39,7 +39,7 @@ class UserFrame(NamedTuple):
     changes: list[Change]
 
 
-class Note(NamedTuple):
+class ControlMessage(NamedTuple):
     name: str
     fields: list
 
@@ -76,9 +76,9 @@ def parse(message, server_tick):
         case 3 | 4 as first:
             return userframe(body, first == 3, server_tick)
     tag, *fields = msgpack.decode(message)
-    if NOTES[tag] == "Command":
+    if CONTROL_MESSAGES[tag] == "Command":
         fields[2] = msgpack.decode(fields[2])
-    return Note(NOTES[tag], fields)
+    return ControlMessage(CONTROL_MESSAGES[tag], fields)
 
 
 def frame(body):

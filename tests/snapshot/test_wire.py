@@ -59,8 +59,8 @@ class Tapped(Stage):
     def messages(self, kind):
         return [said.message for said in self.said if isinstance(said.message, kind)]
 
-    def notes(self, name):
-        return [note.fields for note in self.messages(wire.Note) if note.name == name]
+    def controls(self, name):
+        return [each.fields for each in self.messages(wire.ControlMessage) if each.name == name]
 
     def drops_from(self, message, at):
         """The counters that rise when `at`, the client or the server, is handed `message`."""
@@ -98,7 +98,7 @@ def test_a_frame_names_only_a_baseline_and_a_model_that_were_acknowledged(monkey
                 assert models == held
                 assert number > models[-1]
                 models.append(number)
-            case wire.Note("ModelHeld", [number]):
+            case wire.ControlMessage("ModelHeld", [number]):
                 held.append(number)
     assert len(acknowledged) > 20
     assert acknowledged - {None} <= decoded <= sent
@@ -155,7 +155,7 @@ def test_input_and_commands_name_the_tick_they_run_on_and_the_moment_that_was_dr
     stage.me.set_input(Controls(fire=True))
     stage.me.send(Say(7, b"hi"))
     stage.run(0.5)
-    ((tick, view, command),) = stage.notes("Command")
+    ((tick, view, command),) = stage.controls("Command")
     assert (stage.game.ticks[tick].commands, command) == (((0, Say(7, b"hi")),), [1, 7, b"hi"])
     assert view == pytest.approx(drawn, abs=0.01)
     first, *repeats = (change for each in stage.messages(wire.UserFrame) for change in each.changes)
@@ -184,10 +184,10 @@ def test_values_of_every_kind_in_input_and_in_a_command(monkeypatch):
     stage.frame()
     plain = [2, 3, [1.0, 2.0], [5, b""], [["a", 1]], b"\xc0" + bytes(8)]
     assert stage.messages(wire.UserFrame)[-1].changes[0].fields == dict(enumerate(plain))
-    assert stage.notes("Command")[0][2] == [2, *plain]
+    assert stage.controls("Command")[0][2] == [2, *plain]
 
 
-def test_the_notes_tell_the_story_of_a_match(monkeypatch):
+def test_the_control_messages_tell_the_story_of_a_match(monkeypatch):
     stage = Tapped(monkeypatch, others=1, serve={"tick_rate": 20, "send_rate": 10, "timeout": 7.5})
     stage.until(lambda: stage.me.latest)
     stage.server.kick(0)
@@ -217,9 +217,9 @@ def test_each_message_takes_the_lane_for_its_kind_and_size(monkeypatch):
     seen = {(type(said.message), said.lane, len(said.data) > 4400) for said in stage.said}
     assert seen - {(wire.Model, "bulk", True)} == {
         *((kind, "unreliable", False) for kind in (wire.Frame, wire.UserFrame)),
-        *((kind, "bulk", True) for kind in (wire.Frame, wire.UserFrame, wire.Note)),
+        *((kind, "bulk", True) for kind in (wire.Frame, wire.UserFrame, wire.ControlMessage)),
         (wire.Model, "bulk", False),
-        (wire.Note, "ordered", False),
+        (wire.ControlMessage, "ordered", False),
     }
     senders = {(said.data[0], said.connection) for said in stage.said if said.data[0] < 5}
     assert senders == {(1, server_end), (2, server_end), (3, client_end), (4, client_end)}

@@ -46,5 +46,5 @@ class Advertiser:
         listing = self._describe()
         return Beacon(self._id, msgspec.structs.replace(listing, name=clean_name(listing.name))).encode()
 
-    def farewell(self) -> bytes:
+    def closing_beacon(self) -> bytes:
         return Beacon(self._id, None).encode()

@@ -59,9 +59,7 @@ class SeatTable:
         if own is None and not self.accepting:
             raise RefusalError(EndReason.full, "the host is not accepting new players")
         if own not in taken and len(taken) >= self.max_players:
-            raise RefusalError(
-                EndReason.full, f"the match is full: it has {self.max_players} seats (max_players=)"
-            )
+            raise RefusalError(EndReason.full, f"the match is full (max_players={self.max_players})")
         if own is None and self.next_id >= self._max_ids:
             raise RefusalError(
                 EndReason.full, f"the match has used all its {self._max_ids} ids. Host a new one."

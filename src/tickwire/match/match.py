@@ -29,7 +29,7 @@ class Match(MatchView):
             if peer := self._peer:
                 self._play(peer)
             if peer and not self.ended:
-                self._keep_a_host(peer)
+                self._update_election(peer)
         except ProtocolError as error:
             self.end(EndReason.protocol, f"the host broke the protocol: {error}")
 
@@ -145,7 +145,7 @@ class Match(MatchView):
             else:
                 self.end(finish.reason, finish.message)
 
-    def _keep_a_host(self, peer: Peer) -> None:
+    def _update_election(self, peer: Peer) -> None:
         follower, mesh = peer.follower, peer.mesh
         mesh.read(follower.log, self._me.clock.now)
         if self._host:

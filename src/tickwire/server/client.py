@@ -51,5 +51,5 @@ class RoomClient:
         self._end(Ended(reason, message))
 
     def _end(self, ending: Ended) -> None:
-        self.events.append(ending)
+        self.events += [] if self.ended else [ending]
         self.ended = True

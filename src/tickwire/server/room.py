@@ -101,6 +101,8 @@ class Room:
                     client.leave(closure.reason)
 
     def _end(self, ending: Ended, for_others: str) -> None:
+        if self.ended:  # by `close` inside the game's step
+            return
         for channel in self._channels.values():
             channel.close(ending.reason, for_others)
         self._channels.clear()

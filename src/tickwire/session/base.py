@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Generic, Self, TypeVar
 
 from tickwire.base.errors import EndReason, Error
-from tickwire.model.events import Event
+from tickwire.model.events import Ended, Event
 from tickwire.session.io import SessionIO
 from tickwire.session.stats import Stats
 
@@ -18,6 +18,7 @@ C = TypeVar("C", bound="Match | Room | RoomClient")
 
 class SessionBase(Generic[C]):
     def __init__(self, io: SessionIO, core: C) -> None:
+        """Not for games: call `tw.host`, `tw.join`, `tw.serve` or `tw.connect`."""
         io.claim(self)
         self._io = io
         self._core = core
@@ -71,7 +72,8 @@ class SessionBase(Generic[C]):
             finally:
                 self._is_updating = False
                 self._flush()
-        events = self._core.events.copy()
+        # A game that calls `close` inside `step` still finishes that tick.
+        events = sorted(self._core.events, key=lambda event: isinstance(event, Ended))
         self._core.events.clear()
         return events
 

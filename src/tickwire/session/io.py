@@ -101,7 +101,7 @@ class SessionIO:
         if not self._closed:
             self._closed = True
             if self._advertiser:
-                self._socket.broadcast(self._advertiser.farewell(), DISCOVERY_PORT)
+                self._socket.broadcast(self._advertiser.closing_beacon(), DISCOVERY_PORT)
                 self._advertiser = None
             self.endpoint.close()
             self.write()

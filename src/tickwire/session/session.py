@@ -28,6 +28,7 @@ class Session(SessionBase[Match], Generic[G]):
         recording: RecordingFile | None,
         report_dir: str | os.PathLike[str] | None,
     ) -> None:
+        """Not for games: call `tw.host` or `tw.join`."""
         super().__init__(io, match)
         self._recording = recording
         self._report_dir = report_dir

@@ -69,7 +69,7 @@ def host(
         seed: Reaches the game as `setup.seed`. By default one is picked at random.
         options: An instance of the game's `options=` dataclass. It reaches the game as `setup.options`.
         tick_rate: How many times a second `step` runs.
-        sync: `tw.Lockstep()` waits for everyone's commands. `tw.Rollback()` guesses them, and corrects itself.
+        sync: `tw.Lockstep()` runs a tick once its commands are final. `tw.Rollback()` guesses them, and corrects.
         check: A `tw.SyncCheck`: how often the machines compare their games, and what follows a difference.
         timeout: The seconds of silence after which a player is dropped.
         max_lag: The seconds that a player may fall behind before everyone waits.

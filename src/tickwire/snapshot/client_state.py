@@ -20,7 +20,7 @@ from tickwire.snapshot.messages import (
     read_from_client,
 )
 from tickwire.snapshot.schema import Schema, Snapshot
-from tickwire.snapshot.userframes import Change, InputReceiver
+from tickwire.snapshot.userframes import Change, UserFrameReceiver
 
 # Covers a round trip of half a second with the longest drawing delay. No claim reaches further back.
 MAX_REWIND_SECONDS = 1.0
@@ -50,7 +50,7 @@ class ClientState:
         self.name = name
         self.channel = channel
         self.frames = FrameSender(channel, encoder)
-        self.input = InputReceiver(spec.input)
+        self.input = UserFrameReceiver(spec.input)
         self.leaving: EndReason | None = None
         self._commands_codec = spec.commands
         self._rewind_ticks = MAX_REWIND_SECONDS * tick_rate
@@ -91,7 +91,7 @@ class ClientState:
                 if is_userframe:
                     self._receive_userframe(message, tick)
                 else:
-                    self._receive_note(read_from_client(message), tick)
+                    self._receive_control(read_from_client(message), tick)
             except (ProtocolError, CommandError):
                 drops["bad_userframe" if is_userframe else "bad_message"] += 1
 
@@ -104,17 +104,20 @@ class ClientState:
             if len(self._changes) > MAX_EARLY_INPUTS:
                 self._held.push(self._changes.popleft().value)
 
-    def _receive_note(self, note: Command | ModelHeld, tick: int) -> None:
-        if isinstance(note, ModelHeld):
-            self.frames.acknowledge_model(note.number)
+    def _receive_control(self, control: Command | ModelHeld, tick: int) -> None:
+        if isinstance(control, ModelHeld):
+            self.frames.acknowledge_model(control.number)
             return
-        if not math.isfinite(note.view):
+        if not math.isfinite(control.view):
             raise ProtocolError("the command's view is no moment")
-        value = self._commands_codec.decode(note.payload)
+        value = self._commands_codec.decode(control.payload)
         self._commands.append(
-            (Change(max(tick, min(note.tick, tick + self._early_ticks)), note.view, value), len(note.payload))
+            (
+                Change(max(tick, min(control.tick, tick + self._early_ticks)), control.view, value),
+                len(control.payload),
+            )
         )
-        self._command_bytes += len(note.payload)
+        self._command_bytes += len(control.payload)
         if len(self._commands) > MAX_WAITING_COMMANDS or self._command_bytes > MAX_WAITING_COMMAND_BYTES:
             self.remove(EndReason.protocol, "commands were sent faster than the server runs them")
 

@@ -17,7 +17,7 @@ _MARGIN_SECONDS = 0.015
 _SETTLING_SECONDS = 0.5
 
 
-class Clock:
+class ServerClockEstimate:
     """`view` and `lead` are in ticks. Every sample is the local time less the server's time of a frame."""
 
     def __init__(self, tick_rate: int, send_rate: int) -> None:

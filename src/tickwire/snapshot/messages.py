@@ -41,12 +41,12 @@ class Channel(Protocol):
     def close(self, reason: EndReason, message: str) -> None: ...
 
 
-class Note(msgspec.Struct, array_like=True):
+class ControlMessage(msgspec.Struct, array_like=True):
     def encode(self) -> bytes:
         return msgspec.msgpack.encode(self)
 
 
-class Welcome(Note, tag=0):
+class Welcome(ControlMessage, tag=0):
     player: int
     tick_rate: _Rate
     send_rate: _Rate
@@ -54,26 +54,26 @@ class Welcome(Note, tag=0):
     players: dict[int, str]
 
 
-class Joined(Note, tag=1):
+class Joined(ControlMessage, tag=1):
     player: int
     name: str
 
 
-class Left(Note, tag=2):
+class Left(ControlMessage, tag=2):
     player: int
     reason: EndReason
 
 
-class Emitted(Note, tag=3):
+class Emitted(ControlMessage, tag=3):
     tick: int
     capture: bytes
 
 
-class Finished(Note, tag=4):
+class Finished(ControlMessage, tag=4):
     capture: bytes
 
 
-class Command(Note, tag=5):
+class Command(ControlMessage, tag=5):
     """`tick` is the one it is meant for, and `view` the moment that its sender was drawing, in ticks."""
 
     tick: int
@@ -81,7 +81,7 @@ class Command(Note, tag=5):
     payload: bytes
 
 
-class ModelHeld(Note, tag=6):
+class ModelHeld(ControlMessage, tag=6):
     number: int
 
 

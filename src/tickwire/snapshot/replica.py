@@ -10,7 +10,7 @@ from tickwire.base.text import printable
 from tickwire.model.declaration import GameSpec
 from tickwire.model.events import Effect, Ended, Event, PlayerJoined, PlayerLeft, Started
 from tickwire.model.tick import MAX_EFFECTS_PER_TICK
-from tickwire.snapshot.clock import Clock
+from tickwire.snapshot.clock import ServerClockEstimate
 from tickwire.snapshot.delta import DeltaCodec
 from tickwire.snapshot.frames import Frame, FrameReceiver, UselessFrameError
 from tickwire.snapshot.history import History
@@ -30,7 +30,7 @@ from tickwire.snapshot.messages import (
 )
 from tickwire.snapshot.prediction import MAX_PREDICTION_SECONDS, Predictor
 from tickwire.snapshot.schema import Schema, Snapshot
-from tickwire.snapshot.userframes import InputSender
+from tickwire.snapshot.userframes import UserFrameSender
 from tickwire.state import restore
 
 USERFRAMES_PER_SECOND = 15
@@ -63,7 +63,7 @@ class _Scene:
     """What is drawn: the others from history, and the avatar by prediction."""
 
     def __init__(self, spec: GameSpec, schema: Schema, welcome: Welcome, held_input: Any) -> None:
-        self.clock = Clock(welcome.tick_rate, welcome.send_rate)
+        self.clock = ServerClockEstimate(welcome.tick_rate, welcome.send_rate)
         self.tick_rate = welcome.tick_rate
         self._schema = schema
         self._history = History(schema, welcome.tick_rate)
@@ -126,7 +126,7 @@ class Replica:
         self._channel = channel
         self._drops = drops
         self._frames = FrameReceiver(DeltaCodec(schema))
-        self._input = InputSender(spec.input)
+        self._input = UserFrameSender(spec.input)
         self._scene: _Scene | None = None
         self._drawn: dict[int, Any] | None = None
         self._events: list[Event] = []
@@ -196,7 +196,7 @@ class Replica:
             elif kind == MODEL:
                 self._channel.send(ModelHeld(self._frames.receive_model(message)).encode())
             else:
-                self._receive_note(read_from_server(message))
+                self._receive_control(read_from_server(message))
         except UselessFrameError as useless:
             self._drops[str(useless)] += 1
         except (ProtocolError, FormatError, StateError):
@@ -214,12 +214,15 @@ class Replica:
         self._input.confirm(frame.input_held)
         self._scene.add(frame)
 
-    def _receive_note(self, note: object) -> None:
-        match note:
+    def _receive_control(self, control: object) -> None:
+        match control:
             case Welcome(players=players):
                 if self.welcome:
                     raise ProtocolError("a second welcome")
-                self.welcome, self._scene = note, _Scene(self._spec, self._schema, note, self._input.value)
+                self.welcome, self._scene = (
+                    control,
+                    _Scene(self._spec, self._schema, control, self._input.value),
+                )
                 self._events += [PlayerJoined(player, printable(name)) for player, name in players.items()]
             case Joined(player, name):
                 self._events.append(PlayerJoined(player, printable(name)))

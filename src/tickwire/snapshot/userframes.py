@@ -49,7 +49,7 @@ class _Unconfirmed(NamedTuple):
     flips_a_switch: bool
 
 
-class InputSender:
+class UserFrameSender:
     def __init__(self, codec: Codec) -> None:
         self._codec = codec
         self._switches = InputQueue(codec)
@@ -105,7 +105,7 @@ class InputSender:
         return bytes(message)
 
 
-class InputReceiver:
+class UserFrameReceiver:
     """`held` is the number of the newest change that has arrived."""
 
     def __init__(self, codec: Codec) -> None:

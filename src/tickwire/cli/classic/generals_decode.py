@@ -10,7 +10,7 @@ from tickwire.cli.classic.generals_crcs import crc_fields, crc_lines
 from tickwire.cli.classic.links import Udp
 from tickwire.cli.classic.printing import Fields, Printer, first_few, pairs, plain, show
 from tickwire.cli.classic.sources import Datagram, Traffic
-from tickwire.cli.classic.stalls import Match
+from tickwire.cli.classic.stalls import CapturedMatch
 from tickwire.cli.output import EXIT_DIFFERS
 
 _GAME_PORT = 8088
@@ -77,7 +77,7 @@ def _is_intact(data: bytes) -> bool:
 class _Decoder:
     def __init__(self) -> None:
         self.counts = Counter(datagrams=0, commands=0, bad_packet_crcs=0, malformed=0)
-        self.matches = [Match()]
+        self.matches = [CapturedMatch()]
         self._reassembler = generals.Reassembler()
 
     def read(self, datagram: Datagram) -> tuple[Fields, list[str]]:
@@ -104,7 +104,7 @@ class _Decoder:
     def _note(self, command: Command, seconds: float | None) -> None:
         self.counts["commands"] += 1
         if self.matches[-1].is_followed_by(command):
-            self.matches.append(Match())
+            self.matches.append(CapturedMatch())
         self.matches[-1].add(command, seconds)
 
 

@@ -37,7 +37,8 @@ class Pasted:
 
 
 def decode_text(raw: bytes) -> str:
-    match = from_bytes(raw, cp_isolation=_ENCODINGS).best()
+    # A dump's text column is noise, which must not count against an encoding.
+    match = from_bytes(raw, cp_isolation=_ENCODINGS, threshold=1.0).best()
     if match is None or "\0" in (text := str(match)):
         raise FormatError(
             "offset 0: neither a pcap or pcapng capture nor hex text. If it is hex, save it as UTF-8."

@@ -43,7 +43,7 @@ class _Arrival(NamedTuple):
     command: Command
 
 
-class Match:
+class CapturedMatch:
     """The commands of one match, in the order in which they were captured."""
 
     def __init__(self) -> None:

@@ -112,7 +112,7 @@ def demo(
 def _bots_agree(plan: "Plan", json: bool) -> bool:
     from tickwire.cli.demo import bot_match, terminal
 
-    match = bot_match.Match(plan)
+    match = bot_match.MatchProgress(plan)
     if json:
         bot_match.play(match, show=lambda: None)
         print_json(match.summary())

@@ -20,7 +20,7 @@ Incident = Planted | Desynced | Repaired
 
 
 @dataclass
-class Match:
+class MatchProgress:
     """What the processes have said so far. `incidents` has each once, with the seconds since the first."""
 
     plan: Plan
@@ -83,7 +83,7 @@ class Match:
         return {"settings": settings, "in_sync": self.in_sync, "players": players, "incidents": incidents}
 
 
-def play(match: Match, show: Callable[[], None]) -> None:
+def play(match: MatchProgress, show: Callable[[], None]) -> None:
     plan = match.plan
     assert plan.seconds is not None
     deadline = time.monotonic() + 2 * plan.seconds + MAX_OVERTIME_SECONDS

@@ -12,7 +12,7 @@ from rich.text import Text
 
 from tickwire.base.text import printable
 from tickwire.cli.demo import ascii_art
-from tickwire.cli.demo.bot_match import Incident, Match, play
+from tickwire.cli.demo.bot_match import Incident, MatchProgress, play
 from tickwire.cli.demo.messages import Desynced, Planted, Status
 from tickwire.demos.catalog import DEMOS
 
@@ -21,7 +21,7 @@ REFRESH_SECONDS, PLAIN_LINE_SECONDS = 0.08, 2
 FRAME_LINES = 6
 
 
-def watch(match: Match, console: Console) -> None:
+def watch(match: MatchProgress, console: Console) -> None:
     plan, demo = match.plan, DEMOS[match.plan.demo]
     conditions = f"{plan.loss * 100:g}% loss, {plan.delay_seconds * 1000:g} ms each way"
     details = f": {demo.mode}, {match.process_count} processes on loopback UDP, {conditions}"
@@ -76,7 +76,7 @@ def plain_line(status: Status) -> str:
     return f"player {status.player}: tick {status.tick}, delay {milliseconds(status.delay_seconds)}, {rates}"
 
 
-def live_view(match: Match, console: Console) -> RenderableType:
+def live_view(match: MatchProgress, console: Console) -> RenderableType:
     total = match.plan.options(DEMOS[match.plan.demo].tick_rate).match_ticks
     parts: list[RenderableType] = [
         table(match, final=False),
@@ -90,7 +90,7 @@ def live_view(match: Match, console: Console) -> RenderableType:
     return Group(*parts)
 
 
-def table(match: Match, *, final: bool) -> Table:
+def table(match: MatchProgress, *, final: bool) -> Table:
     rolls_back = DEMOS[match.plan.demo].mode == "rollback"
     headings = ["tick", "delay", "up B/s", "down B/s", *["rollbacks"] * rolls_back]
     grid = Table("", box=None, header_style="dim", pad_edge=False)
@@ -121,7 +121,7 @@ def table(match: Match, *, final: bool) -> Table:
     return grid
 
 
-def result_line(match: Match) -> Text:
+def result_line(match: MatchProgress) -> Text:
     if match.has_server:
         agreed, differed = "every client's latest frame is what the server had", "a client's frame differs"
     else:
