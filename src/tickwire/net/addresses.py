@@ -31,6 +31,14 @@ def is_loopback(host: str) -> bool:
     return ip.is_loopback if ip else host.lower() == "localhost"
 
 
+def is_internal(host: str) -> bool:
+    """Whether no machine on the internet at large can have this address. A name is never internal."""
+    ip = parse_ip(host)
+    # Teredo and 6to4 carry any IPv4 machine into IPv6, and some Pythons call their ranges private.
+    tunnelled = isinstance(ip, ipaddress.IPv6Address) and (ip.teredo or ip.sixtofour)
+    return ip is not None and not ip.is_global and not tunnelled
+
+
 def is_host(host: object) -> bool:
     """Whether it has the form of an IP address or of a name."""
     if not isinstance(host, str) or len(host) > MAX_HOST_CHARS or not host.isprintable():

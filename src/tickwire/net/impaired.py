@@ -29,6 +29,7 @@ class ImpairedMedium:
             raise ArgumentError(f"the delay must be a number of seconds, 0 or more, not {delay_seconds!r}")
         self._medium = RealMedium() if medium is None else medium
         self.stopwatch = self._medium.stopwatch
+        self.is_own_network = self._medium.is_own_network
         self._loss = loss
         self._delay_seconds = delay_seconds
         self._random = random.Random(seed)

@@ -45,6 +45,9 @@ class Medium(Protocol):
     def resolve(self, host: str, port: int) -> list[Address]:
         """Empty if the name is unknown."""
 
+    def is_own_network(self, host: str) -> bool:
+        """Whether `host` is an address that is not global, or one in a subnet of this machine."""
+
     def claim(self, owner: object, socket: Socket) -> None:
         """Notes whose socket it is, so that a virtual network can be told about sessions."""
 

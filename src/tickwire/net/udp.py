@@ -1,6 +1,8 @@
 """The real network: UDP sockets, the monotonic clock and the system's entropy."""
 
 import errno
+import ipaddress
+import math
 import os
 import select
 import socket
@@ -11,7 +13,7 @@ from functools import cached_property, lru_cache
 
 from tickwire.base.arguments import whole_number
 from tickwire.base.errors import Error
-from tickwire.net.addresses import MAX_HOST_CHARS, MAX_PORT, check_bind, parse_ip
+from tickwire.net.addresses import MAX_HOST_CHARS, MAX_PORT, check_bind, is_internal, parse_ip
 from tickwire.net.interfaces import own_interfaces
 from tickwire.net.medium import MAX_DATAGRAMS_PER_READ, Socket
 from tickwire.transport import Address
@@ -24,6 +26,8 @@ READ_BYTES = 2048
 _PORT_ATTEMPTS = 8
 # As many as a full relay sends to.
 _REMEMBERED_HOSTS = 16384
+# A laptop changes networks, yet strangers must not make it list its adapters for every datagram.
+_SUBNETS_KEPT_SECONDS = 5.0
 
 _WILDCARDS = ("0.0.0.0", "::")
 _LOOPBACKS = ("127.0.0.1", "::1")
@@ -95,6 +99,9 @@ class UdpSocket:
 
 
 class RealMedium:
+    _subnets: Sequence[ipaddress.IPv4Network | ipaddress.IPv6Network] = ()
+    _subnets_expire_at = -math.inf
+
     @property
     def now(self) -> float:
         # Also monotonic. Before Python 3.13, time.monotonic() moves in steps of 16 ms on Windows.
@@ -139,6 +146,15 @@ class RealMedium:
             return []
         addresses = (_ipv6_address(at) if len(at) == 4 else (str(at[0]), port) for *_, at in found)
         return list(dict.fromkeys(addresses))
+
+    def is_own_network(self, host: str) -> bool:
+        if is_internal(host):
+            return True
+        if self.now >= self._subnets_expire_at:
+            self._subnets = [each.network for each in own_interfaces() if each.network.prefixlen]
+            self._subnets_expire_at = self.now + _SUBNETS_KEPT_SECONDS
+        ip = parse_ip(host)
+        return ip is not None and any(ip in subnet for subnet in self._subnets)
 
     def claim(self, owner: object, socket: Socket) -> None:
         pass

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 
 from tickwire.base.arguments import whole_number
 from tickwire.base.errors import ArgumentError, Error
-from tickwire.net.addresses import MAX_PORT, check_bind, is_loopback, parse_ip
+from tickwire.net.addresses import MAX_PORT, check_bind, is_internal, is_loopback, parse_ip
 from tickwire.net.conditions import Bottleneck, Conditions, Path, as_number, check_conditions
 from tickwire.net.medium import MAX_DATAGRAMS_PER_READ, Medium, Socket
 from tickwire.transport import Address
@@ -154,6 +154,10 @@ class Network:
             return [newest[0].address if newest else ("127.0.0.1", port)]
         return [(str(ip), port)] if ip else []
 
+    def is_own_network(self, host: str) -> bool:
+        """There are no subnets here, so a global address stands for a machine on the internet."""
+        return is_internal(host)
+
     def claim(self, owner: object, socket: Socket) -> None:
         """Notes that `socket` is that of the session `owner`, so that `link` and the others can find it."""
         self._owners[id(owner)] = owner, socket
@@ -177,6 +181,7 @@ class _Drifting:
         self.open_broadcast = network.open_broadcast
         self.resolve = network.resolve
         self.claim = network.claim
+        self.is_own_network = network.is_own_network
 
     @property
     def now(self) -> float:
