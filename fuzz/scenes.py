@@ -16,6 +16,7 @@ from tickwire.match.origin import Origin
 from tickwire.match.peer.local_player import LocalPlayer
 from tickwire.match.settings import GameConfig
 from tickwire.match.states import Hosting, Joining
+from tickwire.net.addresses import is_internal
 from tickwire.replay.recorder import Recorder
 from tickwire.transport import Endpoint, KeyPair
 
@@ -59,9 +60,9 @@ class Side:
         self._endpoint = Endpoint(entropy, 0.0)
         self._link = ScriptedLink()
         self.far = self._link.other
-        origin = Origin(SPEC, entropy, None, None)
+        origin = Origin(SPEC, entropy)
         keyring = Keyring(origin.keys if name == "host" else None)
-        me = LocalPlayer(SPEC, self._endpoint, KEYS[name], name, keyring, self.recorder)
+        me = LocalPlayer(SPEC, self._endpoint, KEYS[name], name, keyring, self.recorder, is_internal)
         if name == "host":
             game_config = messages.encode(GameConfig(1, SPEC.encode_options(None), 1, True, 5))
             config = messages.MatchConfig(TICK_RATE, 1, scene.window, 1.0, 1.0, 2, 1, game_config)

@@ -32,11 +32,10 @@ def election(data):
     def substitute(true_bytes, read):
         piece = next(pieces, true_bytes)
         try:
-            # A peer that calls itself the host is believed. What a host may then say has targets of its own.
-            return true_bytes if isinstance(read(piece), messages.Welcome) else piece
+            read(piece)
         except ProtocolError:
             unreadable.append(piece)
-            return piece
+        return piece
 
     return _play(*SCENES[sum(data[:1]) % len(SCENES)], substitute) and not unreadable
 

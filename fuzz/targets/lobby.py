@@ -35,9 +35,10 @@ def hello(data):
 
 
 def hello_seeds():
-    status = messages.ElectionStatus(0, True, True, True, 0, 1, 1, (0, 1), messages.Handover(0, (1,)))
+    handover = messages.Handover((messages.HandoverStep(0, (1,), bytes(64)),))
+    status = messages.ElectionStatus(0, bytes(16), True, True, True, 0, 1, 1, (0, 1), handover, bytes(64))
     requests = [messages.Request(), messages.Request(spectate=True), messages.Request(migrating=status)]
-    hellos = [Hello(IDENTITY, "Zoë", bytes(32), bytes(32), messages.encode(each)) for each in requests]
+    hellos = [Hello(IDENTITY, "Zoë", bytes(32), b"", messages.encode(each)) for each in requests]
     return [PROTOCOL + msgspec.msgpack.encode(each) for each in hellos]
 
 

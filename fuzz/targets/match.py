@@ -82,7 +82,7 @@ def _play(name, scene, frames):
 
 
 def _body_of(message):
-    tag, *fields = msgspec.msgpack.decode(message)
+    tag, *fields = msgspec.msgpack.decode(message) if message else [None]
     return fields[0] if tag == messages.MatchMessage.__struct_config__.tag else None
 
 

@@ -17,15 +17,21 @@ class Host:
         self.io = SessionIO.listening(medium_of(network), bind=bind, port=port, **wiring)
         self.io.claim(self)
         self.address = self.io.address
-        self.keys = Keyring(MatchKeys.generate(self.io.medium.entropy, password))
-        self.admission = Admission(self.io.endpoint, self.keys, IDENTITY)
+        self.keys = MatchKeys.generate(self.io.medium.entropy)
+        self.admission = Admission(
+            self.io.endpoint,
+            Keyring(self.keys, password, locked=bool(password)),
+            IDENTITY,
+            self.io.medium.is_own_network,
+        )
         self._members = members
         self.invite = self.io.invite(self.keys)
         self.guests = []
         self.inbox = []
 
     def update(self):
-        for joining in self.admission.poll(self.io.read(), self._members.__contains__):
+        self.io.read()
+        for joining in self.admission.poll(self._members.__contains__):
             self.guests.append(joining)
             self.welcome(joining)
         for guest in self.guests:
@@ -54,7 +60,8 @@ class Guest:
         return self.connection.closure
 
     def update(self):
-        self.admitted = self.attempt.poll(self.io.read())
+        self.io.read()
+        self.admitted = self.attempt.poll()
         if self.admitted:
             self.inbox += self.connection.receive()
         self.io.write()

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import msgspec
 import pytest
 
@@ -5,8 +7,9 @@ import tickwire as tw
 from tests.lobby.parties import IDENTITY, Guest, Host, run, settle
 from tests.match.games import Diary
 from tickwire.base.errors import ArgumentError, EndReason
-from tickwire.lobby import Invite, Keyring, MatchKeys, admission, clean_name, keys
-from tickwire.lobby.messages import MAX_NAME_BYTES, MAX_NAME_CHARS, PROTOCOL
+from tickwire.lobby import Invite, MatchKeys, admission, clean_name
+from tickwire.lobby.messages import ADMITTED, MAX_NAME_BYTES, MAX_NAME_CHARS, PASSWORD_REPLY, PROTOCOL
+from tickwire.lobby.password import PasswordExchange
 from tickwire.net.virtual import Network
 from tickwire.session.io import SessionIO
 from tickwire.transport import KeyPair
@@ -15,12 +18,6 @@ from tickwire.transport import KeyPair
 @pytest.fixture
 def net():
     return Network(latency=0.05)
-
-
-@pytest.fixture
-def cheap_scrypt(monkeypatch):
-    real = keys.Scrypt
-    monkeypatch.setattr(keys, "Scrypt", lambda **settings: real(**settings | {"n": 2}))
 
 
 class Caller:
@@ -113,19 +110,71 @@ def test_the_password_or_the_invite_or_a_seat_gets_a_guest_admitted(net):
     assert "needs a password" in guests["none"].closure.message
 
 
-def test_the_host_runs_no_scrypt_after_it_starts(net, monkeypatch):
-    host = Host(net, password="secret")
-    guest = Guest(net, host.address, password="secret")
-    update, real = host.update, keys.Scrypt
+def impostor(net, reply):
+    """A guest with a password meets a host that says `reply(handshake hash, the guest's share)`, then admits it."""
+    io = SessionIO.listening(net, bind=None, port=7777)
+    io.endpoint.listen(KeyPair.generate(net.entropy))
+    guest, links, heard = Guest(net, io.address, password="secret"), [], []
 
-    def update_without_scrypt():
-        monkeypatch.setattr(keys, "Scrypt", None)
-        update()
-        monkeypatch.setattr(keys, "Scrypt", real)
+    def update():
+        io.read()
+        links.extend(io.endpoint.accept())
+        for message in links[0].receive() if links else ():
+            heard.append(message)
+            if len(heard) == 1:
+                share = msgspec.msgpack.decode(message[1:])[3]
+                for each in [*reply(links[0].handshake_hash, share), ADMITTED]:
+                    links[0].send(each)
+        io.write()
 
-    host.update = update_without_scrypt
-    settle(net, host, guest)
-    assert guest.admitted
+    settle(net, SimpleNamespace(update=update), guest)
+    run(net, [SimpleNamespace(update=update), guest], 0.3)
+    return guest, heard
+
+
+def guessing(*passwords):
+    def reply(handshake_hash, share):
+        for password in passwords:
+            exchange = PasswordExchange(password, handshake_hash, dials=False)
+            yield PASSWORD_REPLY + exchange.share + exchange.proof(share)
+
+    return reply
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        guessing(),
+        guessing("wrong"),
+        guessing("wrong", "secret"),
+        lambda _, share: [PASSWORD_REPLY + share + bytes(64)],
+    ],
+    ids=["claims to have none", "guesses wrong", "guesses twice", "reflects"],
+)
+def test_an_impostor_gets_one_guess_and_nothing_to_guess_against(net, reply):
+    guest, heard = impostor(net, reply)
+    assert (guest.admitted, guest.closure.reason, len(heard)) == (False, EndReason.password, 1)
+
+
+def test_a_host_that_proves_the_password_is_joined(net):
+    guest, heard = impostor(net, guessing("secret"))
+    assert (guest.admitted, len(heard)) == (True, 2)
+
+
+def test_a_proof_is_good_only_for_its_own_connection(net):
+    guest, _ = impostor(net, lambda _, share: guessing("secret")(bytes(32), share))
+    assert not guest.admitted
+
+
+@pytest.mark.parametrize("proof", [[], [bytes(64)]], ids=["none", "made up"])
+def test_a_joiner_that_does_not_prove_the_password_is_not_admitted(net, proof):
+    host, share = Host(net, password="secret"), KeyPair.generate(net.entropy).public
+    hello = PROTOCOL + msgspec.msgpack.encode([IDENTITY, "x", b"", share, b""])
+    caller = Caller(net, host.address, hello)
+    run(net, [host, caller], 2, lambda: caller.connection.receive())
+    caller.messages += proof
+    run(net, [host, caller], admission.MAX_PENDING_SECONDS + 1, lambda: caller.connection.closure)
+    assert not host.guests
 
 
 def test_an_invite_with_a_wrong_token_is_refused(net):
@@ -138,13 +187,12 @@ def test_an_invite_with_a_wrong_token_is_refused(net):
 
 def test_an_invite_is_not_shown_to_another_host_at_its_address(net):
     host = Host(net)
-    guest = Guest(net, host.io.invite(Keyring(MatchKeys.generate(net.entropy, None))))
+    guest = Guest(net, host.io.invite(MatchKeys.generate(net.entropy)))
     settle(net, host, guest)
     assert not guest.admitted
     assert not host.guests
 
 
-@pytest.mark.usefixtures("cheap_scrypt")
 def test_guessing_is_slowed_and_holds_up_neither_invites_nor_other_machines(net):
     host = Host(net, password="secret", bind="10.9.9.9")
     opened = net.open
@@ -182,7 +230,7 @@ def test_silent_callers_are_bounded_and_do_not_keep_a_guest_out(net, monkeypatch
 @pytest.mark.parametrize(
     ("hello", "reason"),
     [
-        (b"\x02from the future", EndReason.version),
+        (b"\x03from the future", EndReason.version),
         (PROTOCOL, EndReason.protocol),
         (PROTOCOL + b"\x91" * 3000, EndReason.protocol),
         (PROTOCOL + msgspec.msgpack.encode([IDENTITY, 7, b"", b"", b""]), EndReason.protocol),

@@ -1,23 +1,24 @@
 """The count gate, and the router's answer to RESEND, with no game and no network."""
 
-from tickwire.lobby import Keyring, MatchKeys
+from tickwire.lobby import Keyring
 from tickwire.lockstep import messages as m
 from tickwire.lockstep.follower import Follower
 from tickwire.lockstep.link import LocalLink
 from tickwire.lockstep.log import Log, LogState
 from tickwire.lockstep.member import Phase
 from tickwire.lockstep.membership import Joiner
+from tickwire.lockstep.proofs import Term
 from tickwire.lockstep.router import Router
 from tickwire.lockstep.tick_buffer import Gate, TickBuffer
 
 
 def test_a_tick_is_ready_only_when_the_counts_are_met():
     buffer = TickBuffer(LogState())
-    buffer.add_command(m.Command(1, 0, b"first"))
-    buffer.add_command(m.Command(0, 0, b"id", is_bulk=True))
-    buffer.add_command(m.Command(1, 0, b"second"))
+    buffer.add_command(m.Command(1, b"first"))
+    buffer.add_command(m.Command(0, b"id", is_bulk=True))
+    buffer.add_command(m.Command(1, b"second"))
     assert buffer.try_next() is Gate.NOTREADY
-    buffer.seal(m.Seal({0: 1, 1: 2}))
+    buffer.seal(m.Seal(counts={0: 1, 1: 2}))
     assert buffer.try_next() is Gate.NOTREADY
     buffer.add_bulk_command(b"id", b"big")
     assert buffer.try_next() is Gate.READY
@@ -27,16 +28,16 @@ def test_a_tick_is_ready_only_when_the_counts_are_met():
 def test_counts_are_each_players_own():
     short, crossed = TickBuffer(LogState()), TickBuffer(LogState())
     for buffer, counts in [(short, {0: 2}), (crossed, {1: 1})]:
-        buffer.add_command(m.Command(0, 0, b"x"))
-        buffer.seal(m.Seal(counts))
+        buffer.add_command(m.Command(0, b"x"))
+        buffer.seal(m.Seal(counts=counts))
     assert (short.try_next(), crossed.try_next()) == (Gate.NOTREADY, Gate.RESEND)
 
 
 def test_a_surplus_discards_the_tick_and_the_router_sends_it_again():
     config = m.MatchConfig(10, 0, 0, 30.0, 1.0, 1, 0, b"")
-    router = Router(config, Log(LogState()), 0, 0, lambda payload: None, now=0.0)
-    link, keyring = LocalLink(), Keyring(MatchKeys(bytes(32), bytes(16), None))
-    member = router.welcome(Joiner(link.other, b"key", "ann", True, m.Request()), 0, keyring)
+    router = Router(config, Log(LogState()), 0, Term(0, b"", b""), Keyring(), lambda payload: None, now=0.0)
+    link = LocalLink()
+    member = router.welcome(Joiner(link.other, b"key", "ann", True, m.Request()), 0)
     router.membership.seat_founders()
     member.move(Phase.BUILDING)
     router.sequencer.send_log(member, 0)
@@ -46,7 +47,7 @@ def test_a_surplus_discards_the_tick_and_the_router_sends_it_again():
     follower.submit(b"real", stamp=0)
     router.read()
     router.seal_due(now=0.25)
-    assert not list(follower.read([m.encode(m.Command(0, 0, b"phantom")), *link.receive()], now=0.25))
+    assert not list(follower.read([m.encode(m.Command(0, b"phantom")), *link.receive()], now=0.25))
     assert follower.log.end == 0
     router.read()
     router.seal_due(now=0.35)

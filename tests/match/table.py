@@ -16,11 +16,11 @@ class Table:
         self._events = {}
 
     def host(self, **arguments):
-        return self._add(tw.host(self.game, **{"seed": 1, "name": "host", "network": self.net, **arguments}))
+        return self.add(tw.host(self.game, **{"seed": 1, "name": "host", "network": self.net, **arguments}))
 
     def join(self, address=None, game=None, **arguments):
         address = address or next(s for s in self.sessions if s.active and s not in self.frozen).address
-        return self._add(tw.join(game or self.game, address, **{"network": self.net, **arguments}))
+        return self.add(tw.join(game or self.game, address, **{"network": self.net, **arguments}))
 
     def start(self, players, **arguments):
         """A running match. The sessions come in the order of their ids."""
@@ -79,7 +79,7 @@ class Table:
         changes = self.events(session, tw.Paused | tw.Unpaused)
         return bool(changes) and isinstance(changes[-1], tw.Paused)
 
-    def _add(self, session):
+    def add(self, session):
         self.sessions.append(session)
         self._events[session] = []
         return session

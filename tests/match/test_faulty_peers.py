@@ -1,6 +1,5 @@
 """A peer that breaks the protocol is removed, and the rest play on."""
 
-import os
 import random
 
 import msgspec
@@ -41,7 +40,8 @@ class ScriptedPeer:
 
     def run(self, seconds):
         def update():
-            if self.attempt.poll(self.io.read()):
+            self.io.read()
+            if self.attempt.poll():
                 for message in map(m.read_from_router, self.link.receive()):
                     if isinstance(message, m.LogStart):
                         self.offered_tick = message.state.tick
@@ -166,18 +166,22 @@ def join_a_scripted_host(bursts, window=0):
     """Returns the table and the joiner. The bursts of messages come 0.3 s apart."""
     table = Table(latency=0)
     io = SessionIO.listening(table.net, bind=None, port=7777)
-    keys = MatchKeys.generate(os.urandom, None)
-    admission, guest = Admission(io.endpoint, Keyring(keys), IDENTITY), table.join(io.address)
+    keyring = Keyring(MatchKeys.generate(table.net.entropy))
+    admission, guest = (
+        Admission(io.endpoint, keyring, IDENTITY, table.net.is_own_network),
+        table.join(io.address),
+    )
     config = m.MatchConfig(30, 0, window, 5.0, 1.0, 2, 0, m.encode(GameConfig(1, b"", 1, True, 5)))
     state = LogState(seats={player: Seat("x", bytes(32)) for player in (0, 1)})
     script = [
-        m.encode(m.Welcome(1, 0, 0, config, keys.token, keys, 0, False)),
+        m.encode(m.Welcome(1, 0, 0, bytes(16), config, 0, False)),
         m.encode(m.LogStart(state, True)),
     ]
     links = []
 
     def update():
-        for joining in admission.poll(io.read()):
+        io.read()
+        for joining in admission.poll():
             joining.admit()
             links.append(joining.connection)
         while links and script:

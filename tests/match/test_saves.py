@@ -110,7 +110,7 @@ def diary_like(**declaration):
         (Diary, lambda data: data[:-20], "truncated"),
         (Diary, lambda data: b"", "truncated"),
         (Diary, lambda data: data[:-2] + b"\0\0", "damaged"),
-        (Diary, lambda data: data.replace(b"save 1", b"save 2"), "newer"),
+        (Diary, lambda data: data.replace(b"save 1", b"save 3"), "newer"),
         (Diary, lambda data: data.replace(b"save 1", b"replay 1"), "but a replay"),
         (Diary, lambda data: b"PK\3\4" + data, "not a tickwire save"),
     ],

@@ -1,7 +1,6 @@
 """Matches say what docs/wire-matches.md says. Nothing here comes from the lobby, lockstep or match code."""
 
 import hashlib
-import hmac
 import re
 import struct
 import zlib
@@ -11,6 +10,7 @@ from types import SimpleNamespace
 
 import pytest
 import xxhash
+from cpace import CPace, CPaceRole
 from msgspec.msgpack import decode, encode
 
 import tickwire as tw
@@ -22,6 +22,7 @@ from tickwire.transport import Connection, KeyPair
 
 PAGE = (Path(__file__).parents[2] / "docs/wire-matches.md").read_text(encoding="utf-8")
 ADMITTED = b"\0tickwire: admitted"
+PASSWORD_REPLY = b"\0tickwire: password"
 
 
 class Kinds:
@@ -50,6 +51,10 @@ class Kinds:
 MESSAGES, NOTICES, MATCH_MESSAGES = map(Kinds, ("Messages", "Notices", "Match messages"))
 
 
+def read_message(data):
+    return MESSAGES.read(decode(data) if data else [2])
+
+
 class Stranger:
     """A player that keeps the log and has no game. It takes only the transport from tickwire."""
 
@@ -65,8 +70,10 @@ class Stranger:
         if self._password and self.link.established:
             self._say_hello()
         for data in self.link.receive():
-            if data != ADMITTED:
-                self._hear(MESSAGES.read(decode(data)))
+            if data.startswith(PASSWORD_REPLY):
+                self._prove_password(data.removeprefix(PASSWORD_REPLY))
+            elif data != ADMITTED:
+                self._hear(read_message(data))
         if self.log:
             self.link.send_unreliable(MESSAGES.write("Progress", tick=len(self.log)))
         self.io.write()
@@ -76,17 +83,23 @@ class Stranger:
 
     def _say_hello(self):
         link, digest = self.link, spec_of(Diary).fingerprint
-        key = hashlib.scrypt(self._password.encode(), salt=link.remote_key, n=16384, r=8, p=1, dklen=32)
         identity = {"mode": "match", "game": "Diary", "version": "1", "declarations": digest}
-        proof = hmac.digest(key, link.handshake_hash, "sha256")
-        link.send(b"\1" + encode([identity, "Stranger", b"", proof, encode([False, False, None])]))
+        prs = self._password.encode()
+        self._cpace = CPace.start(role=CPaceRole.INITIATOR, prs=prs, sid=link.handshake_hash, ci=b"tickwire")
+        request = encode([False, False, None, bytes(32)])
+        link.send(b"\2" + encode([identity, "Stranger", b"", self._cpace.public_share, request]))
         self._password = None
+
+    def _prove_password(self, reply):
+        self._cpace.derive(reply[:32])
+        assert self._cpace.verify(reply[32:])
+        self.link.send(self._cpace.tag())
 
     def _hear(self, message):
         message = MATCH_MESSAGES.read(decode(message.body)) if message.kind == "MatchMessage" else message
         self.heard[message.kind].append(message)
         if message.kind == "Command":
-            self._commands[len(self.log) + message.offset].append(message)
+            self._commands[len(self.log) + (message.offset or 0)].append(message)
         elif message.kind == "Seal":
             commands = self._commands.pop(len(self.log), [])
             players = [command.player for command in commands]
@@ -118,8 +131,8 @@ def test_a_peer_written_from_the_page_is_admitted_and_plays(table, match):
 
     [welcome], [begin] = stranger.heard["Welcome"], stranger.heard["LogStart"]
     assert (welcome.player, welcome.host, welcome.next_sequence, begin.build) == (1, 0, 0, True)
-    assert welcome.config[:-1] == [20, 0, 0, 30.0, 1.0, 2, 0]
-    assert decode(welcome.config[-1]) == [1, b"", 5, True, 5]
+    assert welcome.config[:7] + welcome.config[8:] == [20, 0, 0, 30.0, 1.0, 2, 0, True, False]
+    assert decode(welcome.config[7]) == [1, b"", 5, True, 5]
     assert begin.state[2][1][:2] == ["Stranger", KeyPair(b"k" * 32).public]
     assert host.game.keys[0][1:] == (1, True, 0.5)
     bulk_commands = {hashlib.blake2b(b"(1, 2)" + big, digest_size=12).digest(): big}
@@ -200,9 +213,9 @@ def test_real_sessions_send_what_the_tables_list_on_the_lanes_that_they_name(mon
 
     seen, lanes = set(), defaultdict(set)
     for lane, data in sent:
-        if data == ADMITTED or data[0] == 1:
+        if data == ADMITTED or data[:1] == b"\2":
             continue
-        kinds, message = MESSAGES, MESSAGES.read(decode(data))
+        kinds, message = MESSAGES, read_message(data)
         seen.add(message.kind)
         if message.kind == "MatchMessage":
             kinds, message = MATCH_MESSAGES, MATCH_MESSAGES.read(decode(message.body))

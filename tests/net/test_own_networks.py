@@ -21,7 +21,7 @@ OUTSIDE = [
     "100.128.0.1",
     "::ffff:12.0.0.1",
     "2a00:1:2:4::1",
-    "0123456789abcdef.relay.invalid",
+    "ab.relay.invalid",
 ]
 TUNNELLED = ["2001:0:4136:e378:8000:63bf:f3ff:fffe", "2002:c00:1::1"]
 

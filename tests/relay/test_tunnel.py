@@ -5,7 +5,7 @@ import pytest
 from tests.lobby.parties import IDENTITY, Guest, Host, run
 from tests.relay.rig import virtual_relay
 from tickwire.base.errors import ArgumentError
-from tickwire.lobby import Admission, Invite, JoinAttempt, Target
+from tickwire.lobby import Admission, Invite, JoinAttempt, Keyring, Target
 from tickwire.net import format_address
 from tickwire.net.virtual import Network
 from tickwire.relay.forwarder import Forwarder
@@ -154,10 +154,13 @@ def test_members_can_dial_each_other_and_the_invite_outlives_the_host_and_the_fi
     )
     match.host.io.close()
     del match.relays[0]
-    admission, arrivals = Admission(successor.io.endpoint, match.host.keys, IDENTITY), []
+    admission, arrivals = (
+        Admission(successor.io.endpoint, Keyring(match.host.keys), IDENTITY, lambda _: False),
+        [],
+    )
 
     def admit_joiners():
-        for joining in admission.poll(net.now):
+        for joining in admission.poll():
             joining.admit()
             arrivals.append(joining.name)
 

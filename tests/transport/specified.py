@@ -14,7 +14,7 @@ PING, ORDERED, BULK, UNRELIABLE, FRAGMENT, CLOSE, CHALLENGE, RESPONSE = range(8)
 ADDRESS = ("192.0.2.9", 9)
 
 
-def handshake(kind, to_id, from_id, body, version=1, stamp=0):
+def handshake(kind, to_id, from_id, body, version=2, stamp=0):
     packet = struct.pack(">BBHIIHH", kind, version, 20 + len(body), to_id, from_id, stamp, 0) + body
     return packet + zlib.crc32(b"tickwire" + packet).to_bytes(4)
 
@@ -22,7 +22,7 @@ def handshake(kind, to_id, from_id, body, version=1, stamp=0):
 def parse_handshake(datagram):
     """The kind, the receiver's id, the echo and the body."""
     kind, version, size, to_id, _, _, echo = struct.unpack_from(">BBHIIHH", datagram)
-    assert (version, size) == (1, len(datagram))
+    assert (version, size) == (2, len(datagram))
     assert datagram[-4:] == zlib.crc32(b"tickwire" + datagram[:-4]).to_bytes(4)
     return kind, to_id, echo, datagram[16:-4]
 
@@ -72,12 +72,12 @@ class Peer:
         self.now, self.sequence = 0.0, 0
         self.noise = noise = NoiseConnection.from_name(b"Noise_XX_25519_ChaChaPoly_SHA256")
         noise.set_as_initiator()
-        noise.set_prologue(b"tickwire\x01" + self.own_id.to_bytes(4))
+        noise.set_prologue(b"tickwire\x02" + self.own_id.to_bytes(4))
         noise.set_keypair_from_private_bytes(Keypair.STATIC, b"s" * 32)
         noise.start_handshake()
         first = bytes(noise.write_message())
-        cookie = self._ask(handshake(HELLO, 0, self.own_id, bytes(16) + first, stamp=77), COOKIE, echo=0)
-        self.hello = handshake(HELLO, 0, self.own_id, cookie + first, stamp=77)
+        cookie = self._ask(handshake(HELLO, 0, self.own_id, bytes(20) + first, stamp=77), COOKIE, echo=0)
+        self.hello = handshake(HELLO, 0, self.own_id, cookie + bytes(4) + first, stamp=77)
         self.remote_id = int.from_bytes(noise.read_message(self._ask(self.hello, WELCOME, echo=77)))
         self.finish = handshake(FINISH, self.remote_id, self.own_id, bytes(noise.write_message()))
         self.endpoint.receive(self.finish, ADDRESS)

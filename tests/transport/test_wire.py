@@ -99,8 +99,8 @@ def test_each_check_has_its_own_counter():
 
 def hello_with_cookie(endpoint, number, source):
     first = KeyPair(number.to_bytes(2) * 16).public
-    endpoint.receive(handshake(wire.HELLO, 0, number, bytes(16) + first), source)
-    return handshake(wire.HELLO, 0, number, parse_handshake(endpoint.transmit()[-1][0])[3] + first)
+    endpoint.receive(handshake(wire.HELLO, 0, number, bytes(20) + first), source)
+    return handshake(wire.HELLO, 0, number, parse_handshake(endpoint.transmit()[-1][0])[3] + bytes(4) + first)
 
 
 @pytest.mark.parametrize(("source", "now"), [(("192.0.2.9", 10), 0), (ADDRESS, 21)])
@@ -128,13 +128,13 @@ def test_a_flood_of_handshakes_is_limited_and_leaves_room_for_others():
 
 def test_another_version_is_told_so_in_both_directions():
     endpoint, key = listening()
-    endpoint.receive(handshake(wire.HELLO, 0, 5, b"", version=2), ADDRESS)
+    endpoint.receive(handshake(wire.HELLO, 0, 5, b"", version=1), ADDRESS)
     assert parse_handshake(endpoint.transmit()[0][0]) == (wire.VERSION, 5, 0, b"")
     connection = endpoint.dial([ADDRESS], key)
     [(hello, _)] = endpoint.transmit()
-    endpoint.receive(handshake(wire.VERSION, int.from_bytes(hello[8:12]), 0, b"", version=2), ADDRESS)
+    endpoint.receive(handshake(wire.VERSION, int.from_bytes(hello[8:12]), 0, b"", version=1), ADDRESS)
     assert connection.closure.reason == EndReason.version
-    assert "version 2" in connection.closure.message
+    assert "version 1" in connection.closure.message
 
 
 def test_a_new_address_draws_no_bulk_until_it_answers_the_challenge():
@@ -204,9 +204,9 @@ def test_garbage_and_damage_are_counted_drops(garbage, place, change):
 
 def test_a_key_of_low_order_is_a_drop():
     endpoint, _ = listening()
-    endpoint.receive(handshake(wire.HELLO, 0, 1, bytes(48)), ADDRESS)
+    endpoint.receive(handshake(wire.HELLO, 0, 1, bytes(52)), ADDRESS)
     cookie = parse_handshake(endpoint.transmit()[0][0])[3]
-    endpoint.receive(handshake(wire.HELLO, 0, 1, cookie + bytes(32)), ADDRESS)
+    endpoint.receive(handshake(wire.HELLO, 0, 1, cookie + bytes(36)), ADDRESS)
     assert (endpoint.drops, endpoint.transmit()) == ({"handshake": 1}, [])
 
 

@@ -62,6 +62,7 @@ class EndReason(StrEnum):
     `unreachable`: no host answered at that address, or the address or the relay could not be used.
     `timeout`: a machine was silent, or too far behind, for too long.
     `password`: the password or the seat was missing or wrong.
+    `refused`: the host will not have this joiner, and `Ended.message` says why.
     `full`: the host has no room, or is not accepting new players.
     `version`: the two machines have different games, or different releases of tickwire.
     `kicked`: the host removed the player.
@@ -75,6 +76,7 @@ class EndReason(StrEnum):
     unreachable = "unreachable"
     timeout = "timeout"
     password = "password"
+    refused = "refused"
     full = "full"
     version = "version"
     kicked = "kicked"

@@ -1,5 +1,6 @@
-"""The listening side of admission: reads each hello, and checks its version and its password."""
+"""The listening side of admission: reads each hello, and checks the joiner's right to come in, then its game."""
 
+import hmac
 import math
 from collections import Counter
 from collections.abc import Callable
@@ -8,8 +9,10 @@ from dataclasses import dataclass
 from tickwire.base.decoding import Decoder
 from tickwire.base.errors import EndReason
 from tickwire.base.identity import Identity
-from tickwire.lobby.keys import Keyring, proves
-from tickwire.lobby.messages import ADMITTED, PROTOCOL, Hello, clean_name
+from tickwire.lobby.keys import Keyring, MatchKeys, prove
+from tickwire.lobby.messages import ADMITTED, PASSWORD_REPLY, PROTOCOL, WRONG_PASSWORD, Hello, clean_name
+from tickwire.lobby.password import PasswordExchange
+from tickwire.lobby.seats import RefusalError
 from tickwire.transport import MAX_BULK_BYTES, Connection, Endpoint, KeyPair, TokenBucket
 
 # A hello follows its handshake at once, so even a full server's worth of joiners barely waits here.
@@ -22,7 +25,8 @@ MAX_WRONG_PASSWORDS_PER_SECOND = 1.0
 # Machines whose wrong passwords are remembered, so that they wait behind the others.
 MAX_GUESSERS = 1024
 
-HasSeat = Callable[[bytes], bool]
+# Whether a key is one that the match knows. It may raise RefusalError, for one that was kicked.
+IsKnown = Callable[[bytes], bool]
 
 _SAME_CODE = "Check the address, and that both have the same code."
 _read_hello = Decoder[Hello](Hello)
@@ -47,106 +51,158 @@ class JoinRequest:
 
 @dataclass
 class _Pending:
+    """It fills in this order. The last two come only with a password."""
+
     connection: Connection
     deadline: float
     hello: Hello | None = None
+    exchange: PasswordExchange | None = None
+    proof: bytes | None = None
 
 
 class Admission:
-    """Listens under the match's host key, and yields the joiners whose version and secrets are right."""
+    """Listens under the match's keys and `own_key`. No refusal tells a stranger which game this is."""
 
-    def __init__(self, endpoint: Endpoint, keyring: Keyring, identity: Identity) -> None:
-        assert keyring.keys is not None
+    def __init__(
+        self,
+        endpoint: Endpoint,
+        keyring: Keyring,
+        identity: Identity,
+        is_own_network: Callable[[str], bool],
+        own_key: KeyPair | None = None,
+    ) -> None:
         self._endpoint = endpoint
         self._keyring = keyring
         self._identity = identity
+        self._is_own_network = is_own_network
+        self._own_keys = [own_key] if own_key else []
         self._pending: list[_Pending] = []
         self._guesses = TokenBucket(MAX_WRONG_PASSWORDS_PER_SECOND, MAX_WRONG_PASSWORDS_AT_ONCE, -math.inf)
         self._wrong_guesses: Counter[str] = Counter()
-        endpoint.listen(KeyPair(keyring.keys.host_secret))
+        self._listen(keyring.keys)
 
-    def poll(self, now: float, has_seat: HasSeat = lambda key: False) -> list[JoinRequest]:
-        """The invite's token, or a key that `has_seat`, stands in for the password."""
-        self._pending += [_Pending(each, now + MAX_PENDING_SECONDS) for each in self._endpoint.accept()]
+    def poll(self, is_known: IsKnown = lambda key: False) -> list[JoinRequest]:
+        if self._keyring.keys != self._keys:
+            self._listen(self._keyring.keys)
+        deadline = self._endpoint.clock.now + MAX_PENDING_SECONDS
+        self._pending += [_Pending(each, deadline) for each in self._endpoint.accept()]
         if not self._pending:
             return []
         passed, waiting = [], []
-        for pending in sorted(
-            self._pending, key=lambda each: self._wrong_guesses[each.connection.address[0]]
-        ):
-            if request := self._check(pending, now, has_seat):
-                passed.append(request)
-            elif not pending.connection.closure:
-                waiting.append(pending)
+        for pending in sorted(self._pending, key=lambda each: self._wrong_guesses[each.connection.origin[0]]):
+            try:
+                if request := self._check(pending, is_known):
+                    passed.append(request)
+                elif not pending.connection.closure:
+                    waiting.append(pending)
+            except RefusalError as refusal:
+                pending.connection.close(refusal.reason, str(refusal))
         self._pending = waiting
         self._make_room()
         return passed
 
-    def _check(self, pending: _Pending, now: float, has_seat: HasSeat) -> JoinRequest | None:
+    def _listen(self, keys: MatchKeys | None) -> None:
+        self._keys, self._retired = keys, [KeyPair(secret) for secret in (keys.retired if keys else ())]
+        self._endpoint.listen(*([keys.host_key] if keys else []), *self._own_keys, *self._retired)
+
+    def _check(self, pending: _Pending, is_known: IsKnown) -> JoinRequest | None:
+        """None while the joiner has more to say, or waits for its turn to guess. Raises RefusalError."""
         connection = pending.connection
         for message in connection.receive():
             self._read(pending, message)
         if connection.closure:
             return None
-        request = self._check_secrets(connection, pending.hello, now, has_seat) if pending.hello else None
-        if request is None and now > pending.deadline:
-            if pending.hello:
-                connection.close(
-                    EndReason.password,
-                    "the host was sent too many wrong passwords to check yours. Try again, or use an invite.",
-                )
-            else:
-                connection.close(EndReason.timeout, "the host heard nothing after the handshake. Try again.")
-        return request
+        if (hello := pending.hello) and (
+            authenticated := self._authenticate(pending, hello, is_known)
+        ) is not None:
+            if problem := hello.identity.mismatch(self._identity, "the host's program", _SAME_CODE):
+                raise RefusalError(EndReason.version, problem)
+            return JoinRequest(connection, clean_name(hello.name), hello.request, authenticated)
+        if self._endpoint.clock.now <= pending.deadline:
+            return None
+        if hello and not pending.exchange:
+            raise RefusalError(
+                EndReason.password,
+                "the host was sent too many wrong passwords to check yours. Try again, or use an invite.",
+            )
+        raise RefusalError(EndReason.timeout, "the host heard too little after the handshake. Try again.")
 
     def _read(self, pending: _Pending, message: bytes) -> None:
-        connection = pending.connection
-        if pending.hello:
-            connection.close(EndReason.protocol, "the joiner spoke before it was admitted")
+        if pending.exchange and pending.proof is None:
+            pending.proof = message
+        elif pending.hello:
+            raise RefusalError(EndReason.protocol, "the joiner spoke before it was admitted")
         elif not message.startswith(PROTOCOL):
-            connection.close(
+            raise RefusalError(
                 EndReason.version, "the host has another release of tickwire. Both need the same."
             )
-        elif (hello := _read_hello.or_none(message[len(PROTOCOL) :])) is None:
-            connection.close(EndReason.protocol, "the host could not read the joiner's hello")
-        elif problem := hello.identity.mismatch(self._identity, "the host's program", _SAME_CODE):
-            connection.close(EndReason.version, problem)
-        else:
+        elif hello := _read_hello.or_none(message[len(PROTOCOL) :]):
             pending.hello = hello
+        else:
+            raise RefusalError(EndReason.protocol, "the host could not read the joiner's hello")
 
-    def _check_secrets(
-        self, connection: Connection, hello: Hello, now: float, has_seat: HasSeat
-    ) -> JoinRequest | None:
-        """None if the joiner was refused, or must wait for its turn to guess."""
-        authenticated = proves(hello.token_proof, self._keyring.token, connection.handshake_hash)
-        if not authenticated and self._keyring.has_password and not has_seat(connection.remote_key):
-            if not self._check_password(connection, hello.password_proof, now):
-                return None
-            authenticated = True
-        return JoinRequest(connection, clean_name(hello.name), hello.request, authenticated)
-
-    def _check_password(self, connection: Connection, proof: bytes, now: float) -> bool:
-        if not proof:
-            connection.close(
+    def _authenticate(self, pending: _Pending, hello: Hello, is_known: IsKnown) -> bool | None:
+        """Whether one who may come in proved the invite or the password, or None if that is not yet known."""
+        connection, keyring = pending.connection, self._keyring
+        known = is_known(connection.remote_key)
+        if self._keys and hmac.compare_digest(
+            hello.token_proof, prove(self._keys.token, connection.handshake_hash)
+        ):
+            return True
+        if hello.password_share and keyring.password:
+            return self._check_password(pending, keyring.password, hello.password_share) or None
+        if hello.password_share and not hello.token_proof:
+            cure = (
+                "Ask the host for an invite" if keyring.locked else "Check the address, or ask for an invite"
+            )
+            raise RefusalError(
+                EndReason.password, f"the host has no password to prove. {cure}, or leave out password=."
+            )
+        if known:
+            return False
+        if hello.token_proof and any(key.public == connection.local_key for key in self._retired):
+            raise RefusalError(
+                EndReason.refused, "this invite has been replaced. Ask the host for the new one."
+            )
+        if keyring.password:
+            raise RefusalError(
                 EndReason.password, "this match needs a password. Ask the host for it or an invite."
             )
-            return False
-        # A right guess waits its turn too, or the wait itself would tell a guesser that it was wrong.
-        if not self._guesses.take(now):
-            return False
-        if self._keyring.keys and proves(proof, self._keyring.keys.password_key, connection.handshake_hash):
-            self._guesses.take(now, -1)  # Only wrong ones count.
-            return True
-        if len(self._wrong_guesses) >= MAX_GUESSERS:
-            self._wrong_guesses.clear()
-        self._wrong_guesses[connection.address[0]] += 1
-        connection.close(EndReason.password, "wrong password. Check it with the host, or ask for an invite.")
+        if keyring.locked:
+            raise RefusalError(
+                EndReason.password, "this match takes only invites and seats. Ask the host for an invite."
+            )
+        if not (keyring.public or self._is_own_network(connection.origin[0])):
+            message = (
+                "this match is not open to the internet. Ask the host for an invite, or to pass public=True."
+            )
+            raise RefusalError(EndReason.refused, message)
         return False
+
+    def _check_password(self, pending: _Pending, password: str, share: bytes) -> bool:
+        """The reply tells the joiner whether it guessed right, so it counts as wrong until it proves otherwise."""
+        connection, now = pending.connection, self._endpoint.clock.now
+        if pending.exchange is None and self._guesses.take(now):
+            if len(self._wrong_guesses) >= MAX_GUESSERS:
+                self._wrong_guesses.clear()
+            self._wrong_guesses[connection.origin[0]] += 1
+            exchange = PasswordExchange(password, connection.handshake_hash, dials=False)
+            if (proof := exchange.proof(share)) is None:
+                raise RefusalError(EndReason.password, WRONG_PASSWORD)
+            pending.exchange = exchange
+            connection.send(PASSWORD_REPLY + exchange.share + proof)
+        if pending.exchange is None or pending.proof is None:
+            return False
+        if not pending.exchange.is_proven_by(pending.proof):
+            raise RefusalError(EndReason.password, WRONG_PASSWORD)
+        self._guesses.take(now, -1)
+        self._wrong_guesses -= Counter([connection.origin[0]])
+        return True
 
     def _make_room(self) -> None:
         """The machine with the most joiners loses its oldest, so one that floods crowds out only itself."""
         while len(self._pending) > MAX_PENDING:
-            crowd = Counter(each.connection.address[0] for each in self._pending).most_common(1)[0][0]
-            oldest = next(each for each in self._pending if each.connection.address[0] == crowd)
+            crowd = Counter(each.connection.origin[0] for each in self._pending).most_common(1)[0][0]
+            oldest = next(each for each in self._pending if each.connection.origin[0] == crowd)
             oldest.connection.close(EndReason.full, "too many are joining at once. Try again.")
             self._pending.remove(oldest)

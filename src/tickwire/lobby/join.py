@@ -7,8 +7,9 @@ import msgspec
 
 from tickwire.base.errors import EndReason
 from tickwire.base.identity import Identity
-from tickwire.lobby.keys import prove, stretch
-from tickwire.lobby.messages import ADMITTED, PROTOCOL, Hello, clean_name
+from tickwire.lobby.keys import prove
+from tickwire.lobby.messages import ADMITTED, PASSWORD_REPLY, PROTOCOL, WRONG_PASSWORD, Hello, clean_name
+from tickwire.lobby.password import SHARE_BYTES, PasswordExchange
 from tickwire.transport import MAX_BULK_BYTES, Address, Endpoint, KeyPair
 
 # Other lanes may overtake the admission, but only for as long as it takes to repeat one packet.
@@ -28,7 +29,10 @@ class Target:
 
 
 class JoinAttempt:
-    """A refusal or a failure shows as `connection.closure`. Leave `connection` alone until admitted."""
+    """A refusal or a failure shows as `connection.closure`. Leave `connection` alone until admitted.
+
+    With a password and no invite, it is admitted only by a host that proves that password.
+    """
 
     def __init__(
         self,
@@ -45,6 +49,8 @@ class JoinAttempt:
         self._request = request
         self._token = target.token
         self._password = password
+        self._exchange: PasswordExchange | None = None
+        self.proven_password: str | None = None
         self._early: list[bytes] = []
         self._admitted = False
         self.connection = endpoint.dial(target.addresses, key, expect=target.fingerprint)
@@ -56,20 +62,28 @@ class JoinAttempt:
             )
             self.connection.closure = replace(closure, message=message)
 
-    def poll(self, now: float) -> bool:
+    def poll(self) -> bool:
         """True once admitted."""
-        if self._admitted or not self.connection.established:
+        connection = self.connection
+        if self._admitted or not connection.established:
             return self._admitted
         if self._unsent:
             self._say_hello(self._unsent)
-        self._early += self.connection.receive()
-        if ADMITTED in self._early:
+        for message in connection.receive():
+            if self._exchange and message.startswith(PASSWORD_REPLY):
+                self._answer(self._exchange, message.removeprefix(PASSWORD_REPLY))
+            else:
+                self._early.append(message)
+        if ADMITTED not in self._early:
+            if len(self._early) > MAX_EARLY_MESSAGES:
+                connection.close(EndReason.protocol, "the host kept talking without admitting the joiner")
+        elif self._password and not (self.proven_password or self._token):
+            connection.close(EndReason.password, "the host did not prove the password. Check the address.")
+        else:
             self._admitted = True
             self._early.remove(ADMITTED)
-            self.connection.put_back(self._early)
+            connection.put_back(self._early)
             self._early = []
-        elif len(self._early) > MAX_EARLY_MESSAGES:
-            self.connection.close(EndReason.protocol, "the host kept talking without admitting the joiner")
         return self._admitted
 
     def _say_hello(self, hello: Hello) -> None:
@@ -77,8 +91,16 @@ class JoinAttempt:
         if self._token:
             hello.token_proof = prove(self._token, connection.handshake_hash)
         if self._password:
-            hello.password_proof = prove(
-                stretch(self._password, connection.remote_key), connection.handshake_hash
-            )
+            self._exchange = PasswordExchange(self._password, connection.handshake_hash, dials=True)
+            hello.password_share = self._exchange.share
         connection.send(PROTOCOL + msgspec.msgpack.encode(hello))
         self._unsent = None
+
+    def _answer(self, exchange: PasswordExchange, reply: bytes) -> None:
+        """Only once, so that an impostor gets one guess."""
+        self._exchange, proof = None, exchange.proof(reply[:SHARE_BYTES])
+        if proof and exchange.is_proven_by(reply[SHARE_BYTES:]):
+            self.proven_password = self._password
+            self.connection.send(proof)
+        else:
+            self.connection.close(EndReason.password, WRONG_PASSWORD)

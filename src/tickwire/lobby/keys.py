@@ -1,63 +1,64 @@
-"""The secrets of a match, and the proofs that a joiner knows one of them."""
+"""The secrets of a match, and the proof that a joiner holds its invite."""
 
 import hmac
-import unicodedata
+from dataclasses import dataclass, field
+from typing import Annotated
 
 import msgspec
-from cryptography.hazmat.primitives.kdf.scrypt import Scrypt
 
-from tickwire.base.errors import ProtocolError
-from tickwire.transport import Entropy, KeyPair, fingerprint
+from tickwire.base.decoding import Count
+from tickwire.transport import Entropy, KeyPair
 from tickwire.transport.keys import KEY_BYTES
+
+# After more kicks than this, a seat no longer works together with an invite from before all of them.
+MAX_RETIRED_KEYS = 16
+
+Key = Annotated[bytes, msgspec.Meta(min_length=KEY_BYTES, max_length=KEY_BYTES)]
+Token = Annotated[bytes, msgspec.Meta(min_length=16, max_length=16)]
 
 
 class MatchKeys(msgspec.Struct, frozen=True):
-    """They belong to the match, and pass to a host's successors and into saves."""
+    """What an invite is made from. They pass to every player, and into saves, and say nothing of the password.
 
-    host_secret: bytes
-    token: bytes
-    password_key: bytes | None
+    A kick replaces them. `kicks` is how many players had been kicked by then. The `retired` host secrets, newest
+    first, still answer an old invite: its holder gets in with a seat, or is told to ask for the new one.
+    """
+
+    host_secret: Key
+    token: Token
+    retired: Annotated[tuple[Key, ...], msgspec.Meta(max_length=MAX_RETIRED_KEYS)] = ()
+    kicks: Count = 0
 
     @classmethod
-    def generate(cls, entropy: Entropy, password: str | None) -> "MatchKeys":
-        """Runs the only scrypt that a host ever does. An empty password is none."""
-        key = KeyPair.generate(entropy)
-        return cls(key.secret, entropy(16), stretch(password, key.public) if password else None)
+    def generate(cls, entropy: Entropy) -> "MatchKeys":
+        return cls(entropy(KEY_BYTES), entropy(16))
+
+    def replaced(self, entropy: Entropy, kicks: int) -> "MatchKeys":
+        retired = (self.host_secret, *self.retired)[:MAX_RETIRED_KEYS]
+        return msgspec.structs.replace(self.generate(entropy), retired=retired, kicks=kicks)
+
+    @property
+    def host_key(self) -> KeyPair:
+        return KeyPair(self.host_secret)
 
     def __repr__(self) -> str:
         return "MatchKeys(...)"
 
 
+@dataclass
 class Keyring:
-    """The one holder of a match's keys on this machine. A spectator gets no `keys`, only the other two."""
+    """The one holder of a match's secrets on this machine, and of the rule for those who have none.
 
-    def __init__(self, keys: MatchKeys | None = None) -> None:
-        self.keys = keys
-        self.token = keys.token if keys else b""
-        self.host_fingerprint = fingerprint(KeyPair(keys.host_secret).public) if keys else b""
+    A spectator has no `keys`. Only the first host, and players who proved it, have the `password`. Nobody joins a
+    `locked` match by its address alone, and anybody joins a `public` one.
+    """
 
-    def learn(self, host_key: bytes, token: bytes, keys: MatchKeys | None) -> None:
-        """Takes what a host has sent."""
-        if keys and len(keys.host_secret) != KEY_BYTES:
-            raise ProtocolError("it sent a malformed key")
-        self.host_fingerprint, self.token, self.keys = fingerprint(host_key), token, keys
-
-    @property
-    def has_password(self) -> bool:
-        return bool(self.keys and self.keys.password_key)
+    keys: MatchKeys | None = None
+    password: str | None = field(default=None, repr=False)
+    locked: bool = False
+    public: bool = False
 
 
-def stretch(password: str, host_key: bytes) -> bytes:
-    """The cost is that of an interactive login: 16 MB, and a frame or two of the joiner's time."""
-    # Keyboards differ in whether an accented letter is one code point or two.
-    typed = unicodedata.normalize("NFC", password).encode(errors="surrogatepass")
-    return Scrypt(salt=host_key, length=32, n=2**14, r=8, p=1).derive(typed)
-
-
-def prove(secret: bytes, handshake_hash: bytes) -> bytes:
+def prove(token: bytes, handshake_hash: bytes) -> bytes:
     """Good for one connection only, so it cannot be replayed or passed on."""
-    return hmac.digest(secret, handshake_hash, "sha256")
-
-
-def proves(proof: bytes, secret: bytes | None, handshake_hash: bytes) -> bool:
-    return secret is not None and hmac.compare_digest(proof, prove(secret, handshake_hash))
+    return hmac.digest(token, handshake_hash, "sha256")

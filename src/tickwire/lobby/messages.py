@@ -11,8 +11,11 @@ MAX_NAME_CHARS = 64
 MAX_NAME_BYTES = 160
 
 # The first byte of a hello. It changes whenever two releases cannot play together.
-PROTOCOL = b"\x01"
+PROTOCOL = b"\x02"
 ADMITTED = b"\x00tickwire: admitted"
+# The host's share and proof follow this. The joiner answers with its bare proof.
+PASSWORD_REPLY = b"\x00tickwire: password"
+WRONG_PASSWORD = "wrong password. Check it with the host, or ask for an invite."
 
 
 class Listing(msgspec.Struct, frozen=True):
@@ -29,7 +32,7 @@ class Hello(msgspec.Struct, array_like=True):
     identity: Identity
     name: str
     token_proof: bytes
-    password_proof: bytes
+    password_share: bytes
     request: bytes
 
 

@@ -6,17 +6,32 @@ from collections.abc import Collection, Mapping
 from tickwire.base.decoding import Count, Packed
 from tickwire.base.errors import EndReason
 
+# A seat keeps its first key and those of its latest claims.
+MAX_SEAT_KEYS = 8
 KICKED_MESSAGE = "the host removed this player from the match"
 
 
 class Seat(Packed, frozen=True):
-    """`key` is the public half of the seat's secret. A `claimable` seat is one of a save, open to its name."""
+    """`key` is the public half of the seat's secret. A `claimable` seat is one of a save, open to its name.
+
+    One who claims it brings another key, which yields to the `senior_keys` that the seat had before, oldest first.
+    """
 
     name: str
     key: bytes
     left: EndReason | None = None
     left_tick: Count = 0
     claimable: bool = False
+    senior_keys: tuple[bytes, ...] = ()
+
+    def keys_with(self, holder: bytes) -> tuple[bytes, ...]:
+        """The keys that open it once `holder` has come, which is the last of them."""
+        keys = *self.senior_keys, self.key
+        return (
+            keys[: keys.index(holder) + 1]
+            if holder in keys
+            else (keys[0], *keys[1:][2 - MAX_SEAT_KEYS :], holder)
+        )
 
 
 class RefusalError(Exception):
@@ -41,21 +56,31 @@ class SeatTable:
         return player in self._recorded or player in self._assigned
 
     def player_with(self, key: bytes) -> int | None:
-        recorded = (player for player, seat in self._recorded.items() if seat.key == key)
-        return next(
-            recorded, next((player for player, known in self._assigned.items() if known == key), None)
-        )
+        for player, seat in self._recorded.items():
+            if key in seat.keys_with(self._assigned.get(player, seat.key)):
+                return player
+        return next((player for player, known in self._assigned.items() if known == key), None)
 
-    def unclaimed(self, name: str) -> int | None:
-        claimable = (
-            player for player, seat in self._recorded.items() if seat.claimable and seat.name == name
-        )
-        return next((player for player in claimable if player not in self._assigned), None)
+    def is_known(self, key: bytes) -> bool:
+        """Raises RefusalError for the key of a kicked player, whatever else that player can prove."""
+        player = self.player_with(key)
+        if player in self.kicked:
+            raise RefusalError(EndReason.kicked, KICKED_MESSAGE)
+        return player is not None
+
+    def claim(self, name: str) -> int | None:
+        """The open seat of that name. Raises RefusalError if there are several."""
+        named = [player for player, seat in self._recorded.items() if seat.claimable and seat.name == name]
+        free = [player for player in named if player not in self._assigned and player not in self.kicked]
+        if len(free) > 1:
+            message = (
+                f"{len(free)} seats of this save have that name. Join with seat=, or under another name."
+            )
+            raise RefusalError(EndReason.refused, message)
+        return next(iter(free), None)
 
     def choose(self, own: int | None, taken: Collection[int]) -> int:
         """The id of a joiner who has the seat `own`, or none, while those in `taken` are in use or held."""
-        if own in self.kicked:
-            raise RefusalError(EndReason.kicked, KICKED_MESSAGE)
         if own is None and not self.accepting:
             raise RefusalError(EndReason.full, "the host is not accepting new players")
         if own not in taken and len(taken) >= self.max_players:

@@ -4,18 +4,20 @@ When the router falls silent, peers dial each other. Each player that has then l
 gives way to any candidate with a lower id. A vote binds the voter until its candidate gives way, disconnects or is
 silent for the whole timeout, and the winner needs over half of the other players. So two cannot both win.
 A host that closes names a successor, who needs no votes, only that those who are out of its reach or have given
-up on it are too few to elect another.
+up on it are too few to elect another. Nobody leaves a host that it still hears, unless that host has signed a
+handover, and nobody follows a winner without its proof.
 """
 
-from collections.abc import Callable
+import math
 from dataclasses import dataclass
 
 from tickwire.base.errors import EndReason
 from tickwire.lockstep import messages as m
 from tickwire.lockstep.follower import Follower
-from tickwire.lockstep.log import EPOCHS_KEPT, SealedTick
+from tickwire.lockstep.log import EPOCHS_KEPT
 from tickwire.lockstep.mesh import Mesh, MeshLink
-from tickwire.transport import Closure
+from tickwire.lockstep.proofs import Signer, Verifier, quorum, term_after
+from tickwire.transport import Address, Closure
 
 # Dialling starts after this much silence, or a third of the timeout, so that the links are up in time.
 SEARCH_AFTER_SECONDS = 2.0
@@ -36,6 +38,7 @@ class Won:
     """This peer is the new host, and its follower's log is the longest that it could find."""
 
     epoch: int
+    succession: m.Succession
     leavers: dict[int, EndReason]
 
 
@@ -47,21 +50,22 @@ class Failed:
 class Election:
     """One search for a router. It is dropped if the old one speaks again."""
 
-    def __init__(
-        self, follower: Follower, mesh: Mesh, could_be_sealed: Callable[[list[SealedTick]], bool], now: float
-    ) -> None:
+    def __init__(self, follower: Follower, mesh: Mesh, signer: Signer, now: float) -> None:
         self.lost_at: float | None = None
         self._follower = follower
         self._mesh = mesh
-        self._could_be_sealed = could_be_sealed
+        self._signer = signer
         self._me = follower.player
         self._leavers = {follower.host: EndReason.timeout}
         self._handover: m.Handover | None = None
-        self._handover_rank = -1
+        # The longest that was seen. It stays when its successor is given up on.
+        self._last_handover: m.Handover | None = None
         self._ballot = 0
         self._vote: tuple[int, int] | None = None
+        self._vote_signature = b""
         self._voted_on: MeshLink | None = None
         self._asked: set[MeshLink] = set()
+        self._tails_due_at = math.inf
         self._now = self._quorum_at = self._handover_at = now
 
     @staticmethod
@@ -72,7 +76,8 @@ class Election:
 
     @staticmethod
     def status_at_rest(follower: Follower) -> m.ElectionStatus:
-        return m.ElectionStatus(follower.epoch, False, False, False, 0, 0, 0, None, None)
+        handover = follower.successions[-1].handover if follower.successions else None
+        return m.ElectionStatus(follower.epoch, follower.term, False, False, False, 0, 0, 0, None, handover)
 
     def poll(self, now: float, has_game: bool) -> Won | MeshLink | Failed | None:
         """A `MeshLink` is the link to the new host."""
@@ -81,24 +86,24 @@ class Election:
         if follower.link.closure and self.lost_at is None:
             self.lost_at = now
         electorate = self._electorate()
-        addresses = {p: follower.player_list.players[p].address for p in electorate if p != self._me}
-        self._mesh.dial(
-            {p: a for p, a in addresses.items() if a},
-            self._status(has_game),
-            follower.config.timeout,
-            now,
-        )
+        self._mesh.dial(self._reachable(electorate), self._status(has_game), follower.config.timeout, now)
         peers = self._searching_peers()
         voters = {player: other for player, other in peers.items() if player in electorate}
         if self._has_quorum_in_reach(electorate, voters):
             self._quorum_at = now
         if self.lost_at is not None:
-            if host := next((other for other in self._mesh.dialled.values() if other.welcome), None):
+            if host := next(filter(self._is_new_host, self._mesh.dialled.values()), None):
                 return host
             if self._me in electorate:
+                vote = self._vote
                 self._cast_vote(voters, has_game)
-            if self._has_won(electorate, peers) and self._adopt_longest_log(peers):
-                return Won(self._next_epoch(peers), self._leavers)
+                if self._vote != vote:
+                    self._vote_signature = self._signer.vote(follower.term, self._vote) if self._vote else b""
+            if self._has_won(electorate, peers) and (log := self._adopt_longest_log(peers)):
+                succession = m.Succession(
+                    follower.term, self._me or 0, self._last_handover, self._ballot, self._votes(peers), log
+                )
+                return Won(self._next_epoch(peers), succession, self._leavers)
             if failure := self._failure(electorate):
                 return failure
         self._mesh.tell(self._status(has_game))
@@ -108,6 +113,7 @@ class Election:
         log = self._follower.log
         return m.ElectionStatus(
             epoch=self._follower.epoch,
+            term=self._follower.term,
             searching=True,
             lost=self.lost_at is not None,
             has_game=has_game,
@@ -116,14 +122,50 @@ class Election:
             ballot=self._ballot,
             vote=self._vote,
             handover=self._handover,
+            vote_signature=self._vote_signature,
         )
 
-    def handover(self) -> m.Handover | None:
-        """Whom this peer names, if it is the successor and closes before taking over."""
+    def handover(self) -> bytes:
+        """The payload of its close, if this peer is the successor and closes before taking over."""
         if self._handover is None or self._handover.successor != self._me:
-            return None
-        rest = tuple(player for player in self._handover.awaited if player != self._me)
-        return m.Handover(min(rest), rest, self._handover.rank + 1) if rest else None
+            return b""
+        rest = tuple(player for player in self._handover.steps[-1].awaited if player != self._me)
+        return self._signer.handover(self._follower.term, self._handover, min(rest), rest) if rest else b""
+
+    def _reachable(self, electorate: set[int]) -> dict[int, tuple[Address, bytes]]:
+        """A spectator is told no address, and learns the new host's from its call."""
+        callers = {other.player: other.link.address for other in self._mesh.accepted}
+        entries = ((player, self._follower.player_list.players[player]) for player in electorate - {self._me})
+        return {
+            p: (address, entry.key) for p, entry in entries if (address := entry.address or callers.get(p))
+        }
+
+    def _is_new_host(self, other: MeshLink) -> bool:
+        if other.welcome and not self._has_succeeded(other.player, other.welcome):
+            other.welcome = None
+            other.link.close(EndReason.protocol, "the new host did not prove its succession")
+        return other.welcome is not None
+
+    def _has_succeeded(self, player: int | None, welcome: m.Welcome) -> bool:
+        """This peer does not know who could vote in later terms, so there it asks only for the smallest quorum."""
+        follower = self._follower
+        verifier, electorate = follower.verifier, self._electorate()
+        for succession in welcome.successions:
+            if not verifier.succession(succession, electorate):
+                return False
+            verifier, electorate = Verifier(term_after(succession), succession.host, verifier.players), set()
+        if not welcome.successions or (verifier.term, verifier.host, player) != (
+            welcome.term,
+            welcome.host,
+            welcome.host,
+        ):
+            return False
+        handed_on = welcome.successions[0].log
+        lacks_ticks = welcome.resumes and len(welcome.successions) == 1 and handed_on.end > follower.log.end
+        return not lacks_ticks or follower.is_proven(handed_on)
+
+    def _signed(self, handover: m.Handover | None) -> m.Handover | None:
+        return handover if handover and self._follower.verifier.handover(handover) else None
 
     def _connected(self) -> set[int]:
         """A newcomer among these has no vote, but it may be the only one to hold the tick that seats it."""
@@ -138,7 +180,7 @@ class Election:
             (follower.host, follower.link),
             *((c.player, c.link) for c in self._all()),
         ]:
-            if player is not None and link.closure and (handover := handover_in(link.closure)):
+            if player is not None and link.closure and (handover := self._signed(handover_in(link.closure))):
                 self._leavers[player] = link.closure.reason
                 self._accept(handover)
         for other in self._mesh:
@@ -160,8 +202,9 @@ class Election:
         return [*self._mesh.dialled.values(), *self._mesh.accepted]
 
     def _accept(self, handover: m.Handover) -> None:
-        if handover.rank > self._handover_rank:
-            self._handover, self._handover_rank, self._handover_at = handover, handover.rank, self._now
+        if self._last_handover is None or len(handover.steps) > len(self._last_handover.steps):
+            self._handover = self._last_handover = handover
+            self._handover_at = self._now
 
     def _searching_peers(self) -> dict[int, MeshLink]:
         """The players who take part, each by the link that it dialled if there is one."""
@@ -182,11 +225,17 @@ class Election:
                 self._handover.successor != self._me
                 or self._now - self._handover_at < follower.config.timeout
             )
+        if (
+            self._me is None
+            and len(electorate) >= 2
+            and self._now - (self.lost_at or self._now) < follower.config.timeout
+        ):
+            return True  # A spectator sees nothing of the election, and waits to be called by its winner.
         has_new_host = any(c.status and c.status.epoch > follower.epoch for c in self._mesh if not c.joiner)
         return (
             has_new_host
             or bool(self._voted_on)
-            or len(voters) + (self._me in electorate) >= _quorum(electorate)
+            or len(voters) + (self._me in electorate) >= quorum(electorate)
         )
 
     def _cast_vote(self, voters: dict[int, MeshLink], has_game: bool) -> None:
@@ -219,36 +268,66 @@ class Election:
         missing = self._connected() - {self._me, *ready}
         if self._handover:
             gathered = (
-                missing.isdisjoint(self._handover.awaited)
+                missing.isdisjoint(self._handover.steps[-1].awaited)
                 or self._now - self._handover_at > SUCCESSOR_WAIT_SECONDS
             )
             loyal = {
                 p for p, status in ready.items() if status.handover == self._handover and not status.vote
             }
             rivals = electorate - {self._handover.successor}
-            could_elect_another = len(rivals - loyal) >= _quorum(rivals)
+            could_elect_another = len(rivals - loyal) >= quorum(rivals)
             return self._handover.successor == self._me and gathered and not could_elect_another
-        votes = 1 + sum(ready[player].vote == self._vote for player in electorate & ready.keys())
-        if self._vote != (self._me, self._ballot) or votes < _quorum(electorate):
+        if self._vote != (self._me, self._ballot) or len(electorate & self._votes(peers).keys()) < quorum(
+            electorate
+        ):
             return False
         patience = timeout if len(ready) < len(peers) else GATHER_SECONDS
         return not missing or self._now - self.lost_at > patience
 
-    def _adopt_longest_log(self, peers: dict[int, MeshLink]) -> bool:
-        """False while a longer log is still on its way."""
-        log = self._follower.log
+    def _votes(self, peers: dict[int, MeshLink]) -> dict[int, bytes]:
+        """The signed votes for this peer, of those who have dialled it and have lost the host."""
+        if self._me is None or self._vote is None:
+            return {}
+        ready = {
+            p: other.status
+            for p, other in peers.items()
+            if other.joiner and other.status and other.status.lost
+        }
+        signed = {p: status.vote_signature for p, status in ready.items() if status.vote == self._vote}
+        verify = self._follower.verifier.vote
+        return {self._me: self._vote_signature} | {
+            p: each for p, each in signed.items() if verify(p, self._vote, each)
+        }
+
+    def _adopt_longest_log(self, peers: dict[int, MeshLink]) -> m.LogProof | None:
+        """Returns the proof of the log that this peer then has, or None while a longer one is on its way."""
+        follower, log = self._follower, self._follower.log
         longer = [other for other in peers.values() if _extent(other) > (log.state.epoch, log.end)]
-        for other in sorted(longer, key=_extent, reverse=True):
-            if other.tail is None:
-                if other not in self._asked:
-                    self._asked.add(other)
-                    other.link.send(m.encode(m.TailRequest(log.state.epoch, log.end)))
-                return False
-            if other.tail.ticks and other.tail.start == log.end and self._could_be_sealed(other.tail.ticks):
-                for sealed in other.tail.ticks:
-                    log.append(sealed)
-                break
-        return True
+        for other in longer:
+            if other not in self._asked:
+                self._asked.add(other)
+                self._tails_due_at = min(self._tails_due_at, self._now + follower.config.timeout)
+                other.link.send(m.encode(m.TailRequest(log.state.epoch, log.end)))
+        if self._now < self._tails_due_at and not all(other.tail for other in longer):
+            return None
+        # Anyone can make up a few empty ticks, so the log with the latest digest wins.
+        best, tail = log.state, None
+        for other in longer:
+            if (
+                other.tail
+                and other.tail.proof.holder == other.player
+                and follower.is_proven(other.tail.proof)
+            ):
+                state, proof = log.state.after(other.tail.ticks), other.tail.proof
+                is_better = (state.digest_end, state.tick) > (best.digest_end, best.tick)
+                if is_better and (state.tick, state.digest) == (proof.end, proof.digest):
+                    best, tail = state, other.tail
+        own = follower.prove_log(self._signer)
+        for sealed in tail.ticks if tail else ():
+            log.append(sealed)
+        if tail is None or tail.proof.digest == own.digest:
+            return follower.prove_log(self._signer)
+        return tail.proof
 
     def _next_epoch(self, peers: dict[int, MeshLink]) -> int:
         """Past every peer's, within reason: one false claim must not use up the numbers."""
@@ -279,13 +358,8 @@ def handover_in(closure: Closure) -> m.Handover | None:
 
 def _relayed_handover(other: MeshLink, follower: Follower) -> m.Handover | None:
     """Another player's word that this peer's host has closed, in case the host's own CLOSE was lost."""
-    status = other.status
-    trusted = status and other.player in follower.player_list.players and status.epoch == follower.epoch
-    return status.handover if status and trusted else None
-
-
-def _quorum(electorate: set[int]) -> int:
-    return max(2, len(electorate) // 2 + 1)
+    handover = other.status.handover if other.status else None
+    return handover if handover and follower.verifier.handover(handover) else None
 
 
 def _is_candidate(other: MeshLink) -> bool:

@@ -7,9 +7,11 @@ from operator import itemgetter
 from tickwire.base.errors import ProtocolError
 from tickwire.lockstep import messages as m
 from tickwire.lockstep.clock import LockstepClock, RollbackClock
+from tickwire.lockstep.limits import MAX_SUCCESSIONS
 from tickwire.lockstep.link import Link
 from tickwire.lockstep.log import Log, LogState
 from tickwire.lockstep.outbox import Outbox, is_big
+from tickwire.lockstep.proofs import Signer, Verifier
 from tickwire.lockstep.tick_buffer import Gate, TickBuffer
 
 PROGRESS_INTERVAL_SECONDS = 1 / 15 - 1e-6
@@ -27,12 +29,15 @@ class Follower:
         self.player_list = m.PlayerList()
         self._pause_request: bool | None = None
         self.lag_report = m.LagReport(0, {})
+        self.successions: tuple[m.Succession, ...] = ()
         self.attach(link, welcome)
 
     def attach(self, link: Link, welcome: m.Welcome) -> None:
         self.link = link
         self.host, self.epoch, self.first_sequence = welcome.host, welcome.epoch, welcome.next_sequence
-        self.config = welcome.config
+        self.config, self.term = welcome.config, welcome.term
+        self._earlier_players = self.player_list.players
+        self.successions = (*self.successions, *welcome.successions)[-MAX_SUCCESSIONS:]
         self.player = welcome.player
         self.waiting = m.Waiting((), 0.0)
         self.awaited: tuple[int, ...] = ()
@@ -41,7 +46,9 @@ class Follower:
         self.clock = RollbackClock(rate) if self.config.window else LockstepClock(rate, local=local)
         self._reported = m.Progress(0), -math.inf
         link.timeout = self.config.timeout
-        self.buffer.forget_unsealed()
+        # After several hosts, the first one's log may not be the one that the last inherited.
+        is_next = welcome.resumes and len(welcome.successions) == 1
+        self.buffer.change_router(welcome.successions[0].log if is_next else None)
         self.outbox.renumber(welcome.next_sequence, any_sealed=welcome.resumes)
         if welcome.resumes:
             self._resubmit()
@@ -59,6 +66,20 @@ class Follower:
     @property
     def is_host(self) -> bool:
         return self.player == self.host
+
+    @property
+    def verifier(self) -> Verifier:
+        return Verifier(self.term, self.host, self.player_list.players)
+
+    def prove_log(self, signer: Signer) -> m.LogProof:
+        assert self.player is not None
+        return signer.log(self.term, self.player, self.log.end, self.log.state.digest, self.buffer.tag)
+
+    def is_proven(self, proof: m.LogProof) -> bool:
+        """Whether a host sealed the log that `proof` is of. The last ticks may be from the host before this one."""
+        entries = (players.get(proof.holder) for players in (self.player_list.players, self._earlier_players))
+        tag_keys = [entry.tag_key for entry in entries if entry and entry.tag_key]
+        return proof.digest == self.log.state.digest or self.verifier.log(proof, tag_keys)
 
     def due(self, now: float) -> int:
         """How many ticks should have run by now. Under rollback that goes beyond the log."""
@@ -137,13 +158,13 @@ class Follower:
 
     def _pass_gate(self, now: float) -> None:
         while (gate := self.buffer.try_next()) is Gate.READY:
-            self.clock.sealed(self.log.end - 1, now)
+            self.clock.sealed(self.buffer.next_tick - 1, now)
             if self._pause_request == self._is_paused():
                 self._pause_request = None
             if self.log.end > self.pause_tick:
                 self.pause_tick = math.inf
         if gate is Gate.RESEND:
-            self.link.send(m.encode(m.Resend(self.log.end)))
+            self.link.send(m.encode(m.Resend(self.buffer.next_tick)))
         if self.player is not None:
             self.outbox.retire(self.log.state.sequences.get(self.player, 0))
 

@@ -1,6 +1,8 @@
 """The sealed log, and the membership that follows from it."""
 
+import hashlib
 from collections import deque
+from collections.abc import Iterable
 from itertools import islice
 from typing import Annotated
 
@@ -15,6 +17,8 @@ PlayerId = Annotated[int, msgspec.Meta(ge=0, lt=MAX_SEATS)]
 
 # A peer more host changes behind than this cannot be told apart from a stranger.
 EPOCHS_KEPT = 16
+# Empty ticks go into the log's digest only this often. So no more of them can be made up than this.
+MAX_UNDIGESTED_TICKS = 32
 
 
 class Joined(Packed, frozen=True, tag=0):
@@ -84,6 +88,9 @@ class LogState(msgspec.Struct, array_like=True):
     epochs: Annotated[tuple[tuple[Count, Count], ...], msgspec.Meta(min_length=1)] = ((0, 0),)
     paused_by: Count | None = None
     check_every: Positive = 1
+    # A running hash of the ticks so far, and the tick after the last one that went into it.
+    digest: bytes = b""
+    digest_end: Count = 0
 
     @property
     def epoch(self) -> int:
@@ -104,11 +111,21 @@ class LogState(msgspec.Struct, array_like=True):
         for notice in sealed.notices:
             self._apply_notice(notice)
         self.tick += 1
+        if sealed.commands or sealed.notices or self.tick - self.digest_end >= MAX_UNDIGESTED_TICKS:
+            content = msgspec.msgpack.encode((self.digest, self.tick, sealed))
+            self.digest, self.digest_end = hashlib.blake2b(content, digest_size=16).digest(), self.tick
+
+    def after(self, ticks: Iterable[SealedTick]) -> "LogState":
+        state = self.copy()
+        for sealed in ticks:
+            state.apply(sealed)
+        return state
 
     def _apply_notice(self, notice: Notice) -> None:
         match notice:
             case Joined(player, name, key):
-                self.seats[player] = Seat(name, key)
+                keys = self.seats[player].keys_with(key) if player in self.seats else (key,)
+                self.seats[player] = Seat(name, key, senior_keys=keys[:-1])
             case Left(player, reason) if player in self.seats:
                 self.seats[player] = msgspec.structs.replace(
                     self.seats[player], left=reason, left_tick=self.tick
@@ -130,6 +147,7 @@ class Log:
     def __init__(self, state: LogState) -> None:
         self.state = state.copy()
         self._ticks: deque[SealedTick] = deque()
+        self._digests: deque[bytes] = deque()
         self._size_bytes = 0
 
     @property
@@ -143,6 +161,10 @@ class Log:
     def __getitem__(self, tick: int) -> SealedTick:
         assert self.start <= tick < self.end
         return self._ticks[tick - self.start]
+
+    def digest_after(self, tick: int) -> bytes:
+        """Empty if `tick` did not go into the digest."""
+        return self._digests[tick - self.start]
 
     def since(self, tick: int) -> list[SealedTick]:
         return list(islice(self._ticks, tick - self.start, None))
@@ -158,6 +180,7 @@ class Log:
         self._size_bytes += sealed.size_bytes
         self._ticks.append(sealed)
         self.state.apply(sealed)
+        self._digests.append(self.state.digest if self.state.digest_end == self.end else b"")
 
     def require_room(self) -> None:
         if len(self._ticks) > MAX_LOG_TICKS or self._size_bytes > MAX_LOG_BYTES:
@@ -166,8 +189,13 @@ class Log:
     def forget_before(self, tick: int) -> None:
         for _ in range(min(tick, self.end) - self.start):
             self._size_bytes -= self._ticks.popleft().size_bytes
+            self._digests.popleft()
 
     def copy(self) -> "Log":
         twin = Log(self.state)
-        twin._ticks, twin._size_bytes = self._ticks.copy(), self._size_bytes
+        twin._ticks, twin._digests, twin._size_bytes = (
+            self._ticks.copy(),
+            self._digests.copy(),
+            self._size_bytes,
+        )
         return twin

@@ -43,6 +43,9 @@ class Member:
     player: int | None
     name: str
     key: bytes
+    signing_key: bytes
+    # Under it, this player's seals are tagged. A spectator has none.
+    tag_key: bytes
     phase: Phase = Phase.ADMITTED
     # Ticks it has run, ticks it holds, and the tick before which it will stamp no more commands.
     tick: int = 0

@@ -3,14 +3,16 @@
 from dataclasses import dataclass
 
 from tickwire.base.errors import EndReason, ProtocolError
-from tickwire.lobby import RefusalError, Seat, SeatTable
+from tickwire.lobby import MatchKeys, RefusalError, Seat, SeatTable
 from tickwire.lobby.seats import KICKED_MESSAGE
 from tickwire.lockstep import messages as m
 from tickwire.lockstep.limits import MAX_SEATS, SEAT_HOLD_SECONDS
 from tickwire.lockstep.link import Link
 from tickwire.lockstep.log import Joined, Left, Notice
 from tickwire.lockstep.member import Member, Phase
+from tickwire.lockstep.proofs import Term
 from tickwire.lockstep.sequencer import Sequencer
+from tickwire.transport import Address
 
 
 @dataclass(frozen=True)
@@ -22,16 +24,23 @@ class Joiner:
     name: str
     authenticated: bool
     request: m.Request
+    # The kicks that the match's keys had followed when it passed.
+    kicks: int = 0
 
 
 class Membership:
-    def __init__(self, config: m.MatchConfig, host: int, members: list[Member], sequencer: Sequencer) -> None:
+    def __init__(
+        self, config: m.MatchConfig, host: int, term: Term, members: list[Member], sequencer: Sequencer
+    ) -> None:
         self._state = sequencer.log.state
         self.seats = SeatTable(self._state.seats, config.max_players, MAX_SEATS)
         self._config = config
         self._host = host
+        self._term = term
         self._members = members
         self._sequencer = sequencer
+        # The last host's spectators that have not come over yet, by key.
+        self.expected_spectators: dict[bytes, Address | None] = {}
         # Players who are gone, while the log still has them present.
         self._departures: dict[int, EndReason] = {}
 
@@ -40,15 +49,20 @@ class Membership:
         seats = self.seats
         seats.accepting, seats.next_id = player_list.accepting, max(seats.next_id, player_list.next_id)
         seats.kicked |= player_list.kicked
+        self.expected_spectators = dict(player_list.spectators)
         for player, entry in player_list.players.items():
             seats.assign(player, entry.key)
         for player, reason in (player_list.departures | leavers).items():
             if self._state.is_present(player):
                 self._departures[player] = reason
 
+    def is_known(self, key: bytes) -> bool:
+        """Raises RefusalError for a kicked player."""
+        return self.seats.is_known(key) or key in self.expected_spectators
+
     def choose(self, joiner: Joiner) -> int | None:
         """The joiner's id, or None for a spectator. Raises RefusalError."""
-        if joiner.request.spectate:
+        if joiner.request.spectate or joiner.key in self.expected_spectators:
             limit = self._config.spectators
             if sum(member.player is None for member in self._members) >= limit:
                 raise RefusalError(EndReason.full, f"the match has room for {limit} spectators (spectators=)")
@@ -57,7 +71,7 @@ class Membership:
         if own is None and joiner.request.returning:
             raise RefusalError(EndReason.password, "that seat is not one of this match. Join without seat=.")
         if own is None and joiner.authenticated:
-            own = self.seats.unclaimed(joiner.name)
+            own = self.seats.claim(joiner.name)
         if own == self._host:
             raise RefusalError(EndReason.full, "that seat is the host's, who is still playing")
         return self.seats.choose(own, self._taken())
@@ -66,13 +80,21 @@ class Membership:
         """Seats the joiner as `player`, in place of any older connection of that player."""
         name = joiner.name
         if player is not None:
-            self._drop_player(player, EndReason.closed, "this seat was taken over by a new connection")
+            for older in [member for member in self._members if member.player == player]:
+                if older.key == joiner.key:
+                    self.drop(older, EndReason.closed, "this seat was taken over by a new connection")
+                else:
+                    self.drop(older, EndReason.refused, "the holder of this seat's secret has come for it")
             seat = self._state.seats.get(player)
             name = seat.name if seat else name or f"Player {player}"
             self.seats.assign(player, joiner.key)
             self._departures.pop(player, None)
         joiner.link.timeout = self._config.timeout
-        self._members.append(Member(joiner.link, player, name, joiner.key))
+        self.expected_spectators.pop(joiner.key, None)
+        tag_key = b"" if player is None else self._term.tag_key(player)
+        self._members.append(
+            Member(joiner.link, player, name, joiner.key, joiner.request.signing_key, tag_key)
+        )
         return self._members[-1]
 
     def drop(self, member: Member, reason: EndReason, message: str = "") -> None:
@@ -90,9 +112,11 @@ class Membership:
 
     def kick(self, player: int) -> list[Notice]:
         """Removes a player, or frees the seat held for one who is gone. Returns what the log must say now."""
-        self._drop_player(player, EndReason.kicked, KICKED_MESSAGE)
+        for member in [member for member in self._members if member.player == player]:
+            self.drop(member, EndReason.kicked, KICKED_MESSAGE)
         is_news = player not in self.seats.kicked
         self.seats.kicked.add(player)
+        self.seats.next_id = max(self.seats.next_id, player + 1)
         if self._state.is_present(player):
             self._departures[player] = EndReason.kicked
             return []
@@ -123,27 +147,27 @@ class Membership:
                     changes.append(Joined(member.player, member.name, member.key))
         return changes
 
-    def player_list(self) -> m.PlayerList:
-        seats = self.seats
-        players = {
-            p.player: m.PlayerEntry(p.name, p.key, p.link.address)
-            for p in self._members
-            if p.player is not None
-        }
+    def player_list(self, keys: MatchKeys | None) -> m.PlayerList:
+        """All of it. Each member is sent only its own part."""
+        seats, players, spectators = self.seats, {}, dict(self.expected_spectators)
+        for each in self._members:
+            if each.player is None:
+                spectators[each.key] = each.link.address
+            else:
+                players[each.player] = m.PlayerEntry(
+                    each.name, each.key, each.signing_key, each.link.address, each.tag_key
+                )
+        departures = dict(self._departures)
         return m.PlayerList(
-            players, seats.accepting, seats.next_id, frozenset(seats.kicked), dict(self._departures)
+            players, seats.accepting, seats.next_id, frozenset(seats.kicked), departures, spectators, keys
         )
 
-    def handover(self) -> m.Handover | None:
-        """Who takes over if the host closes now."""
+    def successor(self) -> tuple[int, tuple[int, ...]] | None:
+        """Who takes over if the host closes now, and whom that player is to wait for."""
         near = [p for p in self._members if p.link.silence < self._config.max_lag and p.player != self._host]
         seated = {p.player: p for p in near if p.player is not None and self._state.is_present(p.player)}
         successors = [(not member.in_sync, player) for player, member in seated.items() if member.has_game]
-        return m.Handover(min(successors)[1], tuple(seated)) if successors else None
-
-    def _drop_player(self, player: int, reason: EndReason, message: str) -> None:
-        for member in [member for member in self._members if member.player == player]:
-            self.drop(member, reason, message)
+        return (min(successors)[1], tuple(seated)) if successors else None
 
     def _taken(self) -> set[int]:
         """Seats in use, and those held for players who timed out and may return."""

@@ -7,12 +7,14 @@ from tickwire.base.errors import EndReason, ProtocolError
 from tickwire.lobby import JoinAttempt
 from tickwire.lockstep import messages as m
 from tickwire.lockstep.limits import MAX_PLAYERS, MAX_SPECTATORS
-from tickwire.lockstep.log import Log
 from tickwire.lockstep.membership import Joiner
-from tickwire.transport import Connection
+from tickwire.transport import Address, Connection
+
+# Makes the answer to a request for the last ticks.
+Serve = Callable[[m.TailRequest], m.Tail]
 
 # The status is asked for once the handshake is through, which may be long after the dialling.
-Dial = Callable[[tuple[str, int], Callable[[], m.ElectionStatus]], JoinAttempt]
+Dial = Callable[[Address, bytes, Callable[[], m.ElectionStatus]], JoinAttempt]
 
 # A peer that refused or closed is not tried again sooner.
 REDIAL_SECONDS = 0.5
@@ -39,27 +41,26 @@ class MeshLink:
     unread: list[bytes] = field(default_factory=list)
     dialled_at: float = 0.0
 
-    def read(self, log: Log | None, now: float) -> None:
-        """Reads up to a welcome. `log` is what this peer can offer to a new host."""
-        if self.attempt and self.attempt.poll(now):
+    def read(self, serve: Serve | None) -> None:
+        """Reads up to a welcome."""
+        if self.attempt and self.attempt.poll():
             self.attempt = None
         if self.attempt is None and self.welcome is None:
             try:
-                self._read(self.link.receive(), log)
+                self._read(self.link.receive(), serve)
             except ProtocolError as error:
                 self.link.close(EndReason.protocol, str(error))
 
-    def _read(self, messages: list[bytes], log: Log | None) -> None:
+    def _read(self, messages: list[bytes], serve: Serve | None) -> None:
         for index, data in enumerate(messages):
             match message := m.read_from_router(data):
                 case m.ElectionStatus():
                     self.status = message
                 case m.Tail():
                     self.tail = message
-                case m.TailRequest(epoch, end) if log and self.player is not None and message != self.served:
+                case m.TailRequest() if serve and self.player is not None and message != self.served:
                     self.served = message
-                    ticks = log.since(end) if log.continues(epoch, end) else []
-                    self.link.send_bulk(m.encode(m.Tail(end, ticks)))
+                    self.link.send_bulk(m.encode(serve(message)))
                 case m.Welcome() if self.joiner is None:
                     self.welcome = message
                     self.unread += messages[index + 1 :]
@@ -89,20 +90,21 @@ class Mesh:
         self.accepted.append(MeshLink(link, player, joiner=joiner, status=joiner.request.migrating))
 
     def dial(
-        self, addresses: dict[int, tuple[str, int]], status: m.ElectionStatus, timeout: float, now: float
+        self, players: dict[int, tuple[Address, bytes]], status: m.ElectionStatus, timeout: float, now: float
     ) -> None:
+        """Each player must prove the key that is given with its address."""
         self._status = status
-        for player, address in addresses.items():
+        for player, (address, key) in players.items():
             old = self.dialled.get(player)
             if old is None or (old.link.closure and now - old.dialled_at >= REDIAL_SECONDS):
-                attempt = self._dial(address, lambda: self._status)
+                attempt = self._dial(address, key, lambda: self._status)
                 attempt.connection.timeout = timeout
                 self.dialled[player] = MeshLink(attempt.connection, player, attempt=attempt, dialled_at=now)
 
-    def read(self, log: Log, now: float) -> None:
+    def read(self, serve: Serve | None) -> None:
         self.accepted = [other for other in self.accepted if other.link.closure is None]
         for other in [*self.dialled.values(), *self.accepted]:
-            other.read(log, now)
+            other.read(serve)
 
     def tell(self, status: m.ElectionStatus) -> None:
         self._status = status

@@ -8,10 +8,19 @@ import msgspec
 from tickwire.base.decoding import Count, Decoder, Packed
 from tickwire.base.errors import EndReason
 from tickwire.lobby import MatchKeys
-from tickwire.lockstep.limits import MAX_BEHIND_SECONDS, MAX_LEAD_TICKS, MAX_PLAYERS, MAX_SPECTATORS
+from tickwire.lockstep.limits import (
+    MAX_BEHIND_SECONDS,
+    MAX_HANDOVER_STEPS,
+    MAX_LEAD_TICKS,
+    MAX_PLAYERS,
+    MAX_SPECTATORS,
+    MAX_SUCCESSIONS,
+)
 from tickwire.lockstep.log import LogState, Notice, PlayerId, SealedTick
 
 Seconds = Annotated[float, msgspec.Meta(ge=0, le=1e12)]
+Signature = Annotated[bytes, msgspec.Meta(max_length=64)]
+Digest = Annotated[bytes, msgspec.Meta(max_length=16)]
 Lead = Annotated[int, msgspec.Meta(ge=0, le=MAX_LEAD_TICKS)]
 Offset = Annotated[int, msgspec.Meta(ge=0, le=2 * MAX_LEAD_TICKS + 1)]
 
@@ -27,19 +36,52 @@ class MatchConfig(Packed, frozen=True):
     max_players: Annotated[int, msgspec.Meta(ge=1, le=MAX_PLAYERS)]
     spectators: Annotated[int, msgspec.Meta(ge=0, le=MAX_SPECTATORS)]
     setup: bytes
+    locked: bool = False
+    public: bool = False
 
     @property
     def kept_seconds(self) -> float:
         """The most of its log that a router keeps."""
-        return max(MAX_BEHIND_SECONDS, self.timeout, 2 * self.max_lag)
+        return max(MAX_BEHIND_SECONDS, MAX_HANDOVER_STEPS, MAX_SUCCESSIONS, self.timeout, 2 * self.max_lag)
 
 
-class Handover(Packed, frozen=True):
-    """Rides on a host's close. The successor waits for the `awaited`. `rank` grows if the successor closes too."""
+class HandoverStep(Packed, frozen=True):
+    """The successor waits for the `awaited`."""
 
     successor: PlayerId
     awaited: Annotated[tuple[PlayerId, ...], msgspec.Meta(max_length=MAX_PLAYERS)]
-    rank: Count = 0
+    signature: Signature
+
+
+class Handover(Packed, frozen=True):
+    """Rides on a host's close. The host signs the first step, and a successor that closes too signs another."""
+
+    steps: Annotated[tuple[HandoverStep, ...], msgspec.Meta(min_length=1, max_length=MAX_HANDOVER_STEPS)]
+
+    @property
+    def successor(self) -> int:
+        return self.steps[-1].successor
+
+
+class LogProof(Packed, frozen=True):
+    """The `holder`'s signed word that its log ends at `end` with `digest`, and the `tag` that the host gave it."""
+
+    holder: PlayerId
+    end: Count
+    digest: Digest
+    tag: Count
+    signature: Signature
+
+
+class Succession(Packed, frozen=True):
+    """Why `host` follows the host of `term`: the `handover` names it, or it has the `votes`, by voter."""
+
+    term: Digest
+    host: PlayerId
+    handover: Handover | None
+    ballot: Count
+    votes: Annotated[dict[PlayerId, Signature], msgspec.Meta(max_length=MAX_PLAYERS)]
+    log: LogProof
 
 
 # Either way.
@@ -58,14 +100,18 @@ class Command(Packed, frozen=True, tag=1):
     """A command for the tick `offset` after the next to be sealed. With `is_bulk`, `payload` is its id."""
 
     player: Count
-    offset: Offset
     payload: bytes
+    offset: Offset = 0
     is_bulk: bool = False
 
 
 class Seal(Packed, frozen=True, tag=2):
-    """The FRAMEINFO: how many commands of each player the next tick has."""
+    """The FRAMEINFO: how many commands of each player the next tick has.
 
+    A player's copy has a `tag` if the tick goes into the log's digest. With it, the player can prove that digest.
+    """
+
+    tag: Count = 0
     counts: dict[Count, Count] = {}  # noqa: RUF012
     notices: tuple[Notice, ...] = ()
 
@@ -84,7 +130,7 @@ class BulkCommand(Packed, frozen=True, tag=4):
 
 
 class Welcome(Packed, frozen=True, tag=5):
-    """The first message. Only players get `keys`, with which they can succeed the host.
+    """The first message. `term` names this host's time in office, and `successions` lead up to it.
 
     A peer that `resumes` keeps its game and log from an earlier host. Any other waits for `LogStart`.
     """
@@ -92,11 +138,11 @@ class Welcome(Packed, frozen=True, tag=5):
     player: Count | None
     host: Count
     epoch: Count
+    term: Digest
     config: MatchConfig
-    token: bytes
-    keys: MatchKeys | None
     next_sequence: Count
     resumes: bool
+    successions: Annotated[tuple[Succession, ...], msgspec.Meta(max_length=MAX_SUCCESSIONS)] = ()
 
 
 class LogStart(Packed, frozen=True, tag=6):
@@ -107,15 +153,19 @@ class LogStart(Packed, frozen=True, tag=6):
 
 
 class PlayerEntry(Packed, frozen=True):
+    """`tag_key` checks the tags that this player was given, so it goes to every player but this one."""
+
     name: str
     key: bytes
+    signing_key: bytes
     address: tuple[str, int] | None
+    tag_key: Digest = b""
 
 
 class PlayerList(Packed, frozen=True, tag=7):
-    """The replicated list of connected players, at the addresses that the router sees.
+    """The connected players, and what a successor must know that the log may not say yet, as in a pause.
 
-    The rest is what a successor must know and the log may not say yet, since nothing is sealed during a pause.
+    Only players get addresses, `spectators` (by key) and `keys`.
     """
 
     players: dict[Count, PlayerEntry] = {}  # noqa: RUF012
@@ -123,6 +173,10 @@ class PlayerList(Packed, frozen=True, tag=7):
     next_id: Count = 0
     kicked: frozenset[Count] = frozenset()
     departures: dict[Count, EndReason] = {}  # noqa: RUF012
+    spectators: Annotated[
+        dict[bytes, tuple[str, int] | None], msgspec.Meta(max_length=2 * MAX_SPECTATORS)
+    ] = {}  # noqa: RUF012
+    keys: MatchKeys | None = None
 
 
 class LagReport(Packed, frozen=True, tag=8):
@@ -200,6 +254,7 @@ class ElectionStatus(Packed, frozen=True, tag=18):
     """`vote` is (candidate, the candidate's `ballot`). A peer's ballot grows whenever its own vote changes."""
 
     epoch: Count
+    term: Digest
     searching: bool
     lost: bool
     has_game: bool
@@ -208,6 +263,7 @@ class ElectionStatus(Packed, frozen=True, tag=18):
     ballot: Count
     vote: tuple[Count, Count] | None
     handover: Handover | None
+    vote_signature: Signature = b""
 
 
 class Request(Packed, frozen=True):
@@ -216,6 +272,7 @@ class Request(Packed, frozen=True):
     spectate: bool = False
     returning: bool = False
     migrating: ElectionStatus | None = None
+    signing_key: Annotated[bytes, msgspec.Meta(max_length=32)] = b""
 
 
 class TailRequest(Packed, frozen=True, tag=19):
@@ -226,8 +283,8 @@ class TailRequest(Packed, frozen=True, tag=19):
 class Tail(Packed, frozen=True, tag=20):
     """On the bulk lane: the ticks that the asker lacks. Empty if the two logs do not join."""
 
-    start: Count
     ticks: list[SealedTick]
+    proof: LogProof
 
 
 FromRouter = (
@@ -248,16 +305,23 @@ FromRouter = (
 ToRouter = MatchMessage | Submit | Progress | BulkAck | Resend | PauseRequest
 BetweenPeers = ElectionStatus | TailRequest | Tail
 
+_EMPTY_SEAL = Seal()
 _encoder = msgspec.msgpack.Encoder()
 # What was said in an election may still be on its way when the link becomes a router's.
-read_from_router = Decoder[FromRouter | BetweenPeers](FromRouter | BetweenPeers)
+_read_from_router = Decoder[FromRouter | BetweenPeers](FromRouter | BetweenPeers)
 read_to_router = Decoder[ToRouter | BetweenPeers](ToRouter | BetweenPeers)
 read_request = Decoder[Request](Request)
 read_handover = Decoder[Handover](Handover)
 
 
+def read_from_router(data: bytes) -> FromRouter | BetweenPeers:
+    return _read_from_router(data) if data else _EMPTY_SEAL
+
+
 def encode(message: Packed) -> bytes:
     """The three messages that go many times a second leave off their empty last fields, which have defaults."""
+    if message == _EMPTY_SEAL:
+        return b""  # The commonest message of all.
     if not isinstance(message, Seal | Command | Progress):
         return _encoder.encode(message)
     fields = [message.__struct_config__.tag, *msgspec.structs.astuple(message)]

@@ -1,6 +1,7 @@
 """The packet router: the one peer that seals ticks. It never looks at the game."""
 
 from collections.abc import Callable
+from itertools import dropwhile
 
 from tickwire.base.errors import EndReason, ProtocolError
 from tickwire.lobby import Keyring
@@ -10,6 +11,7 @@ from tickwire.lockstep.log import Log, NewHost, Notice, Pause, Unpause
 from tickwire.lockstep.member import Member, Phase
 from tickwire.lockstep.membership import Joiner, Membership
 from tickwire.lockstep.pausing import PauseQueue
+from tickwire.lockstep.proofs import Term
 from tickwire.lockstep.sealing import LockstepSealing, RollbackSealing
 from tickwire.lockstep.status_publisher import StatusPublisher
 
@@ -22,7 +24,8 @@ class Router:
         config: m.MatchConfig,
         log: Log,
         host: int,
-        epoch: int,
+        term: Term,
+        keyring: Keyring,
         validate: Callable[[bytes], None],
         now: float,
     ) -> None:
@@ -35,11 +38,12 @@ class Router:
             config, log, self.members, now
         )
         self.sequencer = self._sealing.sequencer
-        self.membership = Membership(config, host, self.members, self.sequencer)
-        self._epoch = epoch
+        self.membership = Membership(config, host, term, self.members, self.sequencer)
+        self.term = term
+        self._keyring = keyring
         self._validate = validate
         # A successor keeps the log that it inherits for a while, for peers that find it late.
-        self._keep_all_until = log.end + config.timeout * config.tick_rate if epoch else 0
+        self._keep_all_until = log.end + config.timeout * config.tick_rate if term.epoch else 0
         self._status = StatusPublisher(config.tick_rate, self.members)
         self._founders: list[Member] = []
         self._notices: list[Notice] = []
@@ -51,12 +55,14 @@ class Router:
         self.membership.time_out_missing()
 
     def welcome(
-        self, joiner: Joiner, player: int | None, keyring: Keyring, *, resumes: bool = False
+        self, joiner: Joiner, player: int | None, *, resumes: bool = False, since_term: bytes = b""
     ) -> Member:
-        member = self.membership.add(joiner, player)
-        keys, sequence = (None, 0) if player is None else (keyring.keys, self.sequencer.restart(player))
+        """A peer that comes from an earlier host is shown the successions `since_term`."""
+        member, term = self.membership.add(joiner, player), self.term
+        sequence = 0 if player is None else self.sequencer.restart(player)
+        successions = tuple(dropwhile(lambda each: each.term != since_term, term.successions))
         welcome = m.Welcome(
-            player, self.host, self._epoch, self.config, keyring.token, keys, sequence, resumes
+            player, self.host, term.epoch, term.id, self.config, sequence, resumes, successions
         )
         member.link.send(m.encode(welcome))
         self._status.greet(member)
@@ -87,7 +93,7 @@ class Router:
         if self.started:
             self._review_members()
             self._seal_due(now)
-        self._status.publish_player_list(self.membership.player_list())
+        self._status.publish_player_list(self.membership.player_list(self._keyring.keys))
         self._sealing.publish_clock(now, self._active_players())
         self._status.publish_lag(now, self.log, self._sealing)
 
@@ -96,7 +102,7 @@ class Router:
         self.read()
         while self.log.end and self.sequencer.has_unsealed(self.host) and not self._pauses.is_paused:
             self._seal()
-        self._status.publish_player_list(self.membership.player_list())
+        self._status.publish_player_list(self.membership.player_list(self._keyring.keys))
 
     def _handle(self, member: Member, message: m.ToRouter | m.BetweenPeers) -> None:
         match message:
@@ -163,8 +169,8 @@ class Router:
             *notices,
             *self._pauses.take_notices(self._sealing.prepare_pause),
         ]
-        if (state.host, state.epoch) != (self.host, self._epoch):
-            notices.insert(0, NewHost(self.host, self._epoch))
+        if (state.host, state.epoch) != (self.host, self.term.epoch):
+            notices.insert(0, NewHost(self.host, self.term.epoch))
         self._sealing.before_seal()
         self.sequencer.seal(tuple(notices))
         return not self._pauses.is_paused

@@ -15,6 +15,7 @@ from tickwire.lockstep.limits import (
 from tickwire.lockstep.log import Log, Notice, SealedTick
 from tickwire.lockstep.member import Member, Phase, broadcast
 from tickwire.lockstep.outbox import is_big
+from tickwire.lockstep.proofs import tag_of
 
 
 @dataclass
@@ -87,8 +88,12 @@ class Sequencer:
             for player, payload, bulk_id in scheduled:
                 self.broadcast(_command(player, 0, payload, bulk_id))
         sealed = SealedTick(tuple((player, payload) for player, payload, _ in scheduled), notices)
-        self.broadcast(_seal_of(sealed))
         self.log.append(sealed)
+        seal, digest = _seal_of(sealed), self.log.digest_after(self.log.end - 1)
+        untagged = m.encode(seal)
+        for member in self._members:
+            if member.gets_log:
+                member.link.send(_tagged(seal, digest, member) if digest else untagged)
         self.schedule()
 
     def broadcast(self, message: m.FromRouter) -> None:
@@ -118,7 +123,7 @@ class Sequencer:
                 if bulk_id:
                     link.send_bulk(m.encode(m.BulkCommand(bulk_id, payload)))
                 link.send(m.encode(_command(player, 0, payload, bulk_id)))
-            link.send(m.encode(_seal_of(sealed)))
+            link.send(_tagged(_seal_of(sealed), self.log.digest_after(tick), member))
         link.send(m.encode(m.Seek(self.log.end)))
 
     def _pending_of(self, player: int) -> PendingCommands:
@@ -170,8 +175,13 @@ class Sequencer:
 
 
 def _command(player: int, offset: int, payload: bytes, bulk_id: bytes | None) -> m.Command:
-    return m.Command(player, offset, bulk_id or payload, bulk_id is not None)
+    return m.Command(player, bulk_id or payload, offset, bulk_id is not None)
 
 
 def _seal_of(sealed: SealedTick) -> m.Seal:
-    return m.Seal(dict(Counter(player for player, _ in sealed.commands)), sealed.notices)
+    return m.Seal(0, dict(Counter(player for player, _ in sealed.commands)), sealed.notices)
+
+
+def _tagged(seal: m.Seal, digest: bytes, member: Member) -> bytes:
+    tag = tag_of(digest, member.tag_key) if digest and member.tag_key else 0
+    return m.encode(m.Seal(tag, seal.counts, seal.notices))

@@ -2,10 +2,13 @@
 
 import math
 
+from msgspec.structs import replace
+
 from tickwire.lockstep import messages as m
 from tickwire.lockstep.log import Log
 from tickwire.lockstep.member import Member, broadcast, player_ids
 from tickwire.lockstep.sealing import Sealing
+from tickwire.transport import Address, is_relayed
 
 LAG_REPORT_INTERVAL_SECONDS = 1.0
 
@@ -14,20 +17,24 @@ class StatusPublisher:
     def __init__(self, tick_rate: int, members: list[Member]) -> None:
         self._tick_rate = tick_rate
         self._members = members
-        self._player_list = m.PlayerList()
+        self._player_list: m.PlayerList | None = None
+        self._told: dict[Member, m.PlayerList] = {}
         self._waiting = m.Waiting((), 0.0)
         self._lag_report_at = -math.inf
         self._sealed = -1
 
     def greet(self, member: Member) -> None:
-        member.link.send(m.encode(self._player_list))
+        self._player_list = None
         if self._waiting.players:
             member.link.send(m.encode(self._waiting))
 
     def publish_player_list(self, player_list: m.PlayerList) -> None:
         if player_list != self._player_list:
-            self._player_list = player_list
-            broadcast(self._members, player_list)
+            told, self._told, self._player_list = self._told, {}, player_list
+            for member in self._members:
+                part = self._told[member] = _part_for(member, player_list)
+                if part != told.get(member):
+                    member.link.send(m.encode(part))
 
     def publish_lag(self, now: float, log: Log, sealing: Sealing) -> None:
         stalled_by = sealing.stalled_by()
@@ -50,3 +57,26 @@ class StatusPublisher:
                 behind = member.seconds_behind(log.end, self._tick_rate) if member.gets_log else 0.0
                 lags[member.player] = round(1000 * member.link.rtt), round(1000 * behind)
         return m.LagReport(log.start, lags)
+
+
+def _part_for(member: Member, whole: m.PlayerList) -> m.PlayerList:
+    """A player may have to take over, or to find who has. A spectator is called by the new host, so needs no more."""
+    if member.player is None:
+        players = {
+            player: replace(entry, address=None, tag_key=b"") for player, entry in whole.players.items()
+        }
+        return replace(whole, players=players, spectators={}, keys=None)
+
+    def shown(address: Address | None) -> Address | None:
+        """Those on a relay could not dial a real address, and came that way so that none is seen."""
+        return address if is_relayed(address) or not is_relayed(member.link.address) else None
+
+    players = {
+        player: replace(
+            entry, address=shown(entry.address), tag_key=entry.tag_key * (player != member.player)
+        )
+        for player, entry in whole.players.items()
+    }
+    return replace(
+        whole, players=players, spectators={key: shown(at) for key, at in whole.spectators.items()}
+    )

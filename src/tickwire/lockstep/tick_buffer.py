@@ -7,7 +7,7 @@ from operator import itemgetter
 from tickwire.base.errors import ProtocolError
 from tickwire.lockstep.limits import MAX_BULK_COMMAND_BYTES, MAX_LOG_BYTES, MAX_LOG_TICKS
 from tickwire.lockstep.log import Log, LogState, SealedTick
-from tickwire.lockstep.messages import Command, Seal
+from tickwire.lockstep.messages import Command, LogProof, Seal
 
 # What keeping a command costs beyond its payload, so that empty ones count too.
 _COMMAND_OVERHEAD_BYTES = 100
@@ -25,6 +25,11 @@ class TickBuffer:
     def __init__(self, state: LogState) -> None:
         self.log = Log(state)
         self.cursor = state.tick
+        # What the router gave this peer to prove the log's digest with.
+        self.tag = 0
+        # A successor's proof of the old host's last ticks, and those of them that have come, with their tags.
+        self._expected: LogProof | None = None
+        self._unproven: list[tuple[SealedTick, int]] = []
         self._commands: dict[int, list[Command]] = {}
         self._seals: dict[int, Seal] = {}
         self._bulk_commands: dict[bytes, bytes] = {}
@@ -33,6 +38,10 @@ class TickBuffer:
     def begin(self, state: LogState) -> None:
         """Starts the log afresh. Bulk commands stay, since the bulk lane may have brought some already."""
         self.log, self.cursor = Log(state), state.tick
+
+    @property
+    def next_tick(self) -> int:
+        return self.log.end + len(self._unproven)
 
     def add_command(self, command: Command) -> None:
         self._commands.setdefault(self.cursor + command.offset, []).append(command)
@@ -52,8 +61,8 @@ class TickBuffer:
             del self._bulk_commands[next(iter(self._bulk_commands))]
 
     def try_next(self) -> Gate:
-        """Tries the first tick that is not in the log. READY adds it; RESEND discards what was held for it."""
-        tick = self.log.end
+        """Tries `next_tick`. READY adds it; RESEND discards what was held for it."""
+        tick = self.next_tick
         seal = self._seals.get(tick)
         if seal is None:
             return Gate.NOTREADY
@@ -66,8 +75,10 @@ class TickBuffer:
             if announced - held or any(c.is_bulk and c.payload not in self._bulk_commands for c in commands):
                 return Gate.NOTREADY
         self.log.require_room()
-        self.log.append(SealedTick(self.provisional(tick), seal.notices))
+        self._unproven.append((SealedTick(self.provisional(tick), seal.notices), seal.tag))
         self._remove(tick)
+        if self._expected is None or self.next_tick >= self._expected.end:
+            self._commit()
         return Gate.READY
 
     def provisional(self, tick: int) -> tuple[tuple[int, bytes], ...]:
@@ -79,13 +90,23 @@ class TickBuffer:
         )
         return tuple(sorted(held, key=itemgetter(0)))
 
-    def forget_unsealed(self) -> None:
-        """A new router decides afresh what comes after the log."""
+    def change_router(self, handed_on: LogProof | None) -> None:
+        """A new router decides afresh what comes after the log, and after the ticks that are `handed_on`."""
+        self._expected = handed_on if handed_on and handed_on.end > self.log.end else None
+        self._unproven.clear()
         self._commands.clear()
         self._seals.clear()
         self._bulk_commands.clear()
         self._command_bytes = 0
         self.cursor = self.log.end
+
+    def _commit(self) -> None:
+        ticks, self._unproven, expected, self._expected = self._unproven, [], self._expected, None
+        if expected and self.log.state.after(sealed for sealed, _ in ticks).digest != expected.digest:
+            raise ProtocolError("it handed on ticks that the old host did not seal")
+        for sealed, tag in ticks:
+            self.log.append(sealed)
+            self.tag = tag or self.tag
 
     def _remove(self, tick: int) -> None:
         del self._seals[tick]

@@ -1,7 +1,7 @@
 """One machine's match from its first packet to its last: the moves between its states."""
 
 from tickwire.base.errors import EndReason, ProtocolError
-from tickwire.lobby import Admission, JoinRequest, RefusalError
+from tickwire.lobby import JoinRequest, RefusalError
 from tickwire.lockstep import messages as m
 from tickwire.lockstep.election import Election, Failed, Won
 from tickwire.lockstep.membership import Joiner
@@ -23,9 +23,9 @@ class Match(MatchView):
         """If the game raises, the caller must `end` the match."""
         try:
             if isinstance(self._state, Joining):
-                self._await_welcome(self._state.dialled)
-            elif (peer := self._peer) and peer.admission:
-                self._admit_joiners(peer, peer.admission)
+                self._await_welcome(self._state)
+            elif peer := self._peer:
+                self._admit_joiners(peer)
             if peer := self._peer:
                 self._play(peer)
             if peer and not self.ended:
@@ -51,7 +51,7 @@ class Match(MatchView):
         """For the host. False if there is no such player."""
         assert self._host is not None
         if known := player in self._host.membership.seats:
-            self._host.router.announce(*self._host.membership.kick(player))
+            self._host.kick(player)
         return known
 
     def set_accepting(self, accepting: bool) -> None:
@@ -67,9 +67,9 @@ class Match(MatchView):
         if isinstance(state, Ended):
             return
         if isinstance(state, Hosting):
-            payload = state.host.close(reason, for_others or f"the host has left ({reason})")
-        elif isinstance(state, Electing) and (handover := state.election.handover()):
-            payload = m.encode(handover)
+            payload = state.host.close(reason, for_others or f"the host has left ({reason})", self._me.signer)
+        elif isinstance(state, Electing):
+            payload = state.election.handover()
         if isinstance(state, Joining):
             state.dialled.link.close(reason, for_others)
         else:
@@ -91,19 +91,20 @@ class Match(MatchView):
         assert isinstance(state, MOVES[type(self._state)]), f"{self._state} cannot become {state}"
         self._state = state
 
-    def _await_welcome(self, dialled: MeshLink) -> None:
-        dialled.read(None, self._me.clock.now)
+    def _await_welcome(self, state: Joining) -> None:
+        dialled = state.dialled
+        dialled.read(None)
         if welcome := dialled.welcome:
-            self._me.keyring.learn(dialled.link.remote_key, welcome.token, welcome.keys)
+            self._me.keyring.password = state.attempt.proven_password if state.attempt else None
             peer = Peer(self._me, dialled.link, welcome)
             self._move(Following(peer))
             peer.read(dialled.unread)
         elif closure := dialled.link.closure:
             self.end(closure.reason, closure.message)
 
-    def _admit_joiners(self, peer: Peer, admission: Admission) -> None:
+    def _admit_joiners(self, peer: Peer) -> None:
         seats = self._host.membership.seats if self._host else peer
-        for request in admission.poll(self._me.clock.now, lambda key: seats.player_with(key) is not None):
+        for request in peer.admission.poll((self._host.membership if self._host else peer).is_known):
             try:
                 self._admit(peer, request, seats.player_with(request.connection.remote_key))
             except RefusalError as refusal:
@@ -112,9 +113,9 @@ class Match(MatchView):
                 request.refuse(EndReason.protocol, "the host could not read the request to join")
 
     def _admit(self, peer: Peer, request: JoinRequest, player: int | None) -> None:
-        link = request.connection
+        link, keys, asked = request.connection, self.keyring.keys, m.read_request(request.payload)
         joiner = Joiner(
-            link, link.remote_key, request.name, request.authenticated, m.read_request(request.payload)
+            link, link.remote_key, request.name, request.authenticated, asked, keys.kicks if keys else 0
         )
         if joiner.request.migrating:
             request.admit()
@@ -147,9 +148,10 @@ class Match(MatchView):
 
     def _update_election(self, peer: Peer) -> None:
         follower, mesh = peer.follower, peer.mesh
-        mesh.read(follower.log, self._me.clock.now)
-        if self._host:
-            migration.admit_migrating(self._host, mesh)
+        mesh.read(None if follower.player is None else peer.tail)
+        if isinstance(self._state, Hosting):
+            migration.admit_migrating(self._state.host, mesh)
+            self._state.calls.poll()
         if self._host or peer.playout is None or not Election.is_needed(follower, mesh):
             if isinstance(self._state, Electing):
                 self._move(Following(peer))
@@ -157,14 +159,15 @@ class Match(MatchView):
             mesh.tell(Election.status_at_rest(follower))
         elif not peer.finish:
             if isinstance(self._state, Following):
-                self._move(Electing(peer, migration.begin_election(peer)))
+                self._move(Electing(peer, Election(follower, mesh, self._me.signer, self._me.clock.awake)))
             assert isinstance(self._state, Electing)
             self._elect(peer, self._state.election)
 
     def _elect(self, peer: Peer, election: Election) -> None:
         match election.poll(self._me.clock.awake, has_game=peer.has_game):
             case Won() as won:
-                self._move(Hosting(peer, migration.become_host(peer, won)))
+                host = migration.become_host(peer, won)
+                self._move(Hosting(peer, host, migration.SpectatorCalls(peer, host)))
             case MeshLink(welcome=m.Welcome() as welcome) as new_host if migration.can_follow(peer, welcome):
                 self._move(Following(peer))
                 peer.mesh.close_dialled(keep=new_host)

@@ -1,19 +1,16 @@
 """How a peer that has lost its host follows another, or becomes the host."""
 
-from functools import partial
+from msgspec.structs import replace
 
-from tickwire.lobby import RefusalError
+from tickwire.base.errors import EndReason
+from tickwire.lobby import JoinAttempt, RefusalError
 from tickwire.lockstep import messages as m
 from tickwire.lockstep.election import Election, Won
+from tickwire.lockstep.limits import MAX_SUCCESSIONS
 from tickwire.lockstep.mesh import Mesh
+from tickwire.lockstep.proofs import Term, term_after
 from tickwire.match.host.host import Host
-from tickwire.match.log_tail import could_be_sealed
 from tickwire.match.peer.peer import Peer
-
-
-def begin_election(peer: Peer) -> Election:
-    check_tail = partial(could_be_sealed, peer.me.spec, peer.follower)
-    return Election(peer.follower, peer.mesh, check_tail, peer.me.clock.awake)
 
 
 def can_follow(peer: Peer, welcome: m.Welcome) -> bool:
@@ -26,14 +23,15 @@ def become_host(peer: Peer, won: Won) -> Host:
     me, follower = peer.me, peer.follower
     assert follower.player is not None
     peer.mesh.close_dialled()
-    host = Host(
-        me.spec, follower.config, me.keyring, follower.log.copy(), follower.player, won.epoch, me.clock
-    )
+    successions = (*follower.successions, won.succession)[-MAX_SUCCESSIONS:]
+    term = Term(won.epoch, term_after(won.succession), me.endpoint.entropy(16), successions)
+    host = Host(me.spec, follower.config, me.keyring, follower.log.copy(), follower.player, term, me.endpoint)
     host.membership.inherit(follower.player_list, won.leavers)
-    link, welcome = host.admit_self(me.key.public, me.name, resumes=True)
+    host.kick()
+    link, welcome = host.admit_self(me.key, me.name, resumes=True)
     host.router.start([])
     admit_migrating(host, peer.mesh)
-    peer.change_host(link, welcome)
+    peer.change_host(link, replace(welcome, successions=(won.succession,)))
     peer.read(link.receive())
     return host
 
@@ -47,3 +45,31 @@ def admit_migrating(host: Host, mesh: Mesh) -> None:
                 host.admit(other.joiner, other.status)
             except RefusalError as refusal:
                 other.link.close(refusal.reason, str(refusal))
+
+
+class SpectatorCalls:
+    """Spectators know no player's address, so a new host dials them, and they then come over as players do."""
+
+    def __init__(self, peer: Peer, host: Host) -> None:
+        self._peer = peer
+        self._expected = host.membership.expected_spectators
+        # One that was frozen needs a whole timeout more to give up on the old host.
+        self._deadline = peer.me.clock.awake + 2 * peer.follower.config.timeout
+        self._attempts: dict[bytes, JoinAttempt] = {}
+
+    def poll(self) -> None:
+        peer = self._peer
+        if peer.me.clock.awake > self._deadline:
+            self._expected.clear()
+        for key in self._attempts.keys() - self._expected.keys():
+            self._attempts.pop(key).connection.close(EndReason.closed)
+        for key, address in self._expected.items():
+            attempt = self._attempts.get(key)
+            if address and (
+                attempt is None or (attempt.connection.closure and not attempt.connection.closure.by_peer)
+            ):
+                attempt = self._attempts[key] = peer.dial(
+                    address, key, lambda: Election.status_at_rest(peer.follower)
+                )
+            if attempt and attempt.poll():
+                attempt.connection.receive()

@@ -9,25 +9,30 @@ from tickwire.base.decoding import Decoder
 from tickwire.base.errors import EndReason, FormatError
 from tickwire.base.identity import MATCH_MODE, Identity
 from tickwire.lobby import MatchKeys, Seat, clean_name
-from tickwire.lockstep.limits import MAX_PLAYERS
+from tickwire.lobby.keys import Key
+from tickwire.lobby.seats import MAX_SEAT_KEYS
+from tickwire.lockstep.limits import MAX_PLAYERS, MAX_SEATS
 from tickwire.lockstep.log import LogState, PlayerId
 from tickwire.match.compression import MAX_CHECKPOINT_BYTES
 from tickwire.model.declaration import GameSpec
 from tickwire.sim.checkpoint import Checkpoint
 
-FORMAT_VERSION = 1
-
-Key = Annotated[bytes, msgspec.Meta(min_length=32, max_length=32)]
+FORMAT_VERSION = 2
 
 
 class SavedSeat(msgspec.Struct, frozen=True):
     name: str
     key: Key
     left: EndReason | None
+    senior_keys: Annotated[tuple[Key, ...], msgspec.Meta(max_length=MAX_SEAT_KEYS - 1)] = ()
+
+    @classmethod
+    def of(cls, seat: Seat) -> "SavedSeat":
+        return cls(seat.name, seat.key, seat.left, seat.senior_keys)
 
 
 class Save(msgspec.Struct, frozen=True):
-    """A spectator's save has no `player`, `seat_secret` or `keys`."""
+    """A spectator's save has no `player`, `seat_secret` or `keys`. A `locked` match had a password."""
 
     game: str
     version: str
@@ -39,47 +44,46 @@ class Save(msgspec.Struct, frozen=True):
     player: PlayerId | None
     seat_secret: Key | None
     keys: MatchKeys | None
-
-    @classmethod
-    def of(
-        cls,
-        spec: GameSpec,
-        checkpoint: Checkpoint,
-        state: LogState,
-        max_players: int,
-        owner: tuple[int, bytes, MatchKeys] | None,
-    ) -> "Save":
-        seats = {player: SavedSeat(seat.name, seat.key, seat.left) for player, seat in state.seats.items()}
-        identity = spec.game_class.__name__, spec.version, spec.fingerprint
-        return cls(
-            *identity, checkpoint.encode(), seats, state.paused_by, max_players, *(owner or (None,) * 3)
-        )
+    locked: bool = True
+    accepting: bool = True
+    kicked: Annotated[tuple[PlayerId, ...], msgspec.Meta(max_length=MAX_SEATS)] = ()
 
     def encode(self) -> bytes:
         return envelope.wrap("save", FORMAT_VERSION, msgspec.msgpack.encode(self))
 
     @classmethod
     def decode(cls, data: bytes, spec: GameSpec) -> "Save":
-        _, body = envelope.unwrap(data, "save", FORMAT_VERSION, MAX_CHECKPOINT_BYTES)
+        version, body = envelope.unwrap(data, "save", FORMAT_VERSION, MAX_CHECKPOINT_BYTES)
         save = _read_save(body)
-        if save.keys and len(save.keys.host_secret) != 32:
-            raise FormatError("the save is damaged: its host key has the wrong length")
+        if version == 1:
+            # A spectator's save does not say whether there was a password, so it is taken to have had one.
+            keys = _read_version_1(body).keys
+            save = msgspec.structs.replace(save, locked=keys is None or keys.get("password_key") is not None)
         saved = Identity(MATCH_MODE, save.game, save.version, save.declarations)
         if problem := spec.identity().mismatch(saved, "the save", "Open it with the code that made it."):
             raise FormatError(problem)
         return save
 
-    def state(self, checkpoint: Checkpoint, host: int) -> LogState:
-        """Every seat but the host's is open to its owner's name."""
+    def log_state(self, checkpoint: Checkpoint, host: int) -> LogState:
+        """Every seat but the host's is open to its name, unless its owner had left and a namesake was playing."""
         if checkpoint.players.keys() != {player for player, seat in self.seats.items() if seat.left is None}:
             raise FormatError("the save is damaged: its seats are not those of its game")
-        seats = {
-            player: Seat(
-                clean_name(seat.name), seat.key, seat.left, checkpoint.tick, claimable=player != host
-            )
-            for player, seat in self.seats.items()
-        }
-        return LogState(checkpoint.tick, checkpoint.host, seats, {}, ((0, checkpoint.tick),), self.paused_by)
+        seats, playing = {}, set(checkpoint.players.values())
+        for player, seat in self.seats.items():
+            name = clean_name(checkpoint.players.get(player, seat.name))
+            claimable = player != host and (seat.left is None or name not in playing)
+            seats[player] = Seat(name, seat.key, seat.left, checkpoint.tick, claimable, seat.senior_keys)
+        tick = checkpoint.tick
+        return LogState(tick, checkpoint.host, seats, {}, ((0, tick),), self.paused_by, digest_end=tick)
 
 
-_read_save = Decoder[Save](Save, lambda problem: FormatError(f"the save is damaged: {problem}"))
+class _Version1(msgspec.Struct):
+    keys: dict[str, bytes | None] | None
+
+
+def _damaged(problem: str) -> FormatError:
+    return FormatError(f"the save is damaged: {problem}")
+
+
+_read_save = Decoder[Save](Save, _damaged)
+_read_version_1 = Decoder[_Version1](_Version1, _damaged)

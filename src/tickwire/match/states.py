@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 from typing import Self
 
-from tickwire.lobby import Target
+from tickwire.lobby import JoinAttempt, Target
 from tickwire.lockstep import messages as m
 from tickwire.lockstep.election import Election
 from tickwire.lockstep.log import Log
 from tickwire.lockstep.mesh import MeshLink
+from tickwire.lockstep.proofs import TERM_BYTES, Term
 from tickwire.match.host.host import Host
+from tickwire.match.migration import SpectatorCalls
 from tickwire.match.origin import Origin
 from tickwire.match.peer.local_player import LocalPlayer
 from tickwire.match.peer.peer import Peer
@@ -18,11 +20,12 @@ from tickwire.model import events
 @dataclass(frozen=True)
 class Joining:
     dialled: MeshLink
+    attempt: JoinAttempt | None = None
 
     @classmethod
     def begin(cls, me: LocalPlayer, target: Target, password: str | None, request: m.Request) -> Self:
         attempt = me.dial(target, password, lambda: request)
-        return cls(MeshLink(attempt.connection, None, attempt=attempt))
+        return cls(MeshLink(attempt.connection, None, attempt=attempt), attempt)
 
 
 @dataclass(frozen=True)
@@ -44,17 +47,21 @@ class Hosting:
 
     peer: Peer
     host: Host
+    calls: SpectatorCalls
     players: int = 0
     build: bool = False
 
     @classmethod
     def begin(cls, me: LocalPlayer, config: m.MatchConfig, origin: Origin, players: int) -> Self:
-        host = Host(me.spec, config, me.keyring, Log(origin.state), origin.player, 0, me.clock)
-        link, welcome = host.admit_self(me.key.public, me.name, resumes=False)
+        term = Term(0, me.endpoint.entropy(TERM_BYTES), me.endpoint.entropy(16))
+        host = Host(me.spec, config, me.keyring, Log(origin.state), origin.player, term, me.endpoint)
+        host.membership.seats.accepting = origin.accepting
+        host.kick(*sorted(origin.kicked))
+        link, welcome = host.admit_self(me.key, me.name, resumes=False)
         host.poll()
         peer = Peer(me, link, welcome, origin.world)
         peer.read(link.receive())
-        return cls(peer, host, players, build=origin.world is None)
+        return cls(peer, host, SpectatorCalls(peer, host), players, build=origin.world is None)
 
 
 LiveState = Joining | Following | Electing | Hosting

@@ -6,7 +6,7 @@ from tickwire.match.host.host import Host
 from tickwire.match.peer.local_player import LocalPlayer
 from tickwire.match.peer.peer import Peer
 from tickwire.match.peer.playout import Playout
-from tickwire.match.save import Save
+from tickwire.match.save import Save, SavedSeat
 from tickwire.match.states import Ended, Hosting, Joining, LiveState, State
 from tickwire.sim.world import World
 from tickwire.transport import Address, Connection
@@ -91,17 +91,31 @@ class MatchView:
         assert self._peer is not None
         roster, max_players = self.roster, self._peer.follower.config.max_players
         name = roster[self.player or 0][0]
-        return Listing(self._me.spec.identity(), name, len(roster), max_players, self.keyring.has_password)
+        return Listing(self._me.spec.identity(), name, len(roster), max_players, self.keyring.locked)
 
     def save(self) -> bytes:
-        peer, shown, keys = self._peer, self._shown, self.keyring.keys
+        peer, shown = self._peer, self._shown
         if not (peer and shown and shown.world):
             raise Error("there is nothing to save before the match has started. Wait for Started.")
         if not shown.is_between_ticks:
             raise Error("the game is in the middle of a step, or raised in one, so it cannot be saved")
-        owner = (self.player, self.key.secret, keys) if keys and self.player is not None else None
-        max_players = peer.follower.config.max_players
-        return Save.of(self._me.spec, shown.world.checkpoint(), shown.state, max_players, owner).encode()
+        kicked = self._host.membership.seats.kicked if self._host else peer.follower.player_list.kicked
+        identity = self._me.spec.identity()
+        return Save(
+            game=identity.game,
+            version=identity.version,
+            declarations=identity.declarations,
+            checkpoint=shown.world.checkpoint().encode(),
+            seats={player: SavedSeat.of(seat) for player, seat in shown.state.seats.items()},
+            paused_by=shown.state.paused_by,
+            max_players=peer.follower.config.max_players,
+            player=self.player,
+            seat_secret=None if self.player is None else self.key.secret,
+            keys=self.keyring.keys,
+            locked=self.keyring.locked,
+            accepting=self.accepting,
+            kicked=tuple(sorted(kicked)),
+        ).encode()
 
     @property
     def _last_live_state(self) -> LiveState:

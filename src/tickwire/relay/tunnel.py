@@ -12,24 +12,23 @@ from tickwire.net import Medium, Socket, parse_address
 from tickwire.relay import packets
 from tickwire.relay.member import RoomMember
 from tickwire.relay.settings import DEFAULT_PORT
-from tickwire.transport import Address
+from tickwire.transport import RELAYED_SUFFIX, Address
 
 _log = logging.getLogger("tickwire")
 
-# No real machine has such a name. It follows from the member's key, so it is the same on every relay.
-_MEMBER_SUFFIX = ".relay.invalid"
-_MEMBER_HOST = re.compile(f"[0-9a-f]{{{2 * packets.MEMBER_BYTES}}}{re.escape(_MEMBER_SUFFIX)}")
+# It follows from the member's key, so it is the same on every relay.
+_MEMBER_HOST = re.compile(f"[0-9a-f]{{{2 * packets.MEMBER_BYTES}}}{re.escape(RELAYED_SUFFIX)}")
 # Many times the gap between the transport's keepalives.
 _DIRECT_SECONDS = 5.0
 
 
 def member_address(member_id: bytes) -> Address:
-    return member_id.hex() + _MEMBER_SUFFIX, 1
+    return member_id.hex() + RELAYED_SUFFIX, 1
 
 
 def member_at(address: Address) -> bytes | None:
     host = address[0]
-    return bytes.fromhex(host.removesuffix(_MEMBER_SUFFIX)) if _MEMBER_HOST.fullmatch(host) else None
+    return bytes.fromhex(host.removesuffix(RELAYED_SUFFIX)) if _MEMBER_HOST.fullmatch(host) else None
 
 
 def parse_relays(relay: object) -> list[tuple[Address, str]]:

@@ -26,7 +26,7 @@ class RoomClient:
 
     def update(self) -> None:
         replica, connection = self.replica, self._attempt.connection
-        if self._attempt.poll(self._clock.now):
+        if self._attempt.poll():
             self.events += replica.update(self._clock.now)
         if replica.ended:
             self._end(replica.ended)

@@ -1,5 +1,7 @@
 """A snapshot server's whole side of a match: it admits clients, runs the game for them, and lets them go."""
 
+from collections.abc import Callable
+
 from tickwire.base.errors import EndReason
 from tickwire.base.identity import SNAPSHOT_MODE
 from tickwire.lobby import Admission, JoinRequest, Keyring, Listing, RefusalError, SeatTable
@@ -18,14 +20,22 @@ MAX_CLIENT_MESSAGE_BYTES = 3 * MAX_COMMAND_BYTES
 class Room:
     rollbacks = 0
 
-    def __init__(self, authority: Authority, endpoint: Endpoint, keyring: Keyring, max_players: int) -> None:
+    def __init__(
+        self,
+        authority: Authority,
+        endpoint: Endpoint,
+        keyring: Keyring,
+        max_players: int,
+        is_own_network: Callable[[str], bool],
+    ) -> None:
         self.authority = authority
         self.keyring = keyring
         self.events: list[Event] = []
         self.ended = False
         self._identity = authority.spec.identity(SNAPSHOT_MODE)
         self._clock = endpoint.clock
-        self._admission = Admission(endpoint, keyring, self._identity)
+        self._admission = Admission(endpoint, keyring, self._identity, is_own_network)
+        self._entropy = endpoint.entropy
         self._seats = SeatTable({}, max_players)
         self._channels: dict[int, LaneChannel] = {}
         self._finished_at: float | None = None
@@ -46,14 +56,14 @@ class Room:
 
     def listing(self) -> Listing:
         identity, max_players = self._identity, self._seats.max_players
-        return Listing(identity, identity.game, len(self._channels), max_players, self.keyring.has_password)
+        return Listing(identity, identity.game, len(self._channels), max_players, self.keyring.locked)
 
     def update(self) -> None:
         """If the game raises, the caller must `end` the match."""
         authority, now = self.authority, self._clock.now
         authority.receive()
         self._release_closed()
-        for request in self._admission.poll(now):
+        for request in self._admission.poll():
             try:
                 self._admit(request)
             except RefusalError as refusal:
@@ -73,6 +83,8 @@ class Room:
         if known := player in self._channels:
             self.authority.clients[player].remove(EndReason.kicked, "the server removed you from the match")
             self._release_closed()
+            assert self.keyring.keys is not None
+            self.keyring.keys = self.keyring.keys.replaced(self._entropy, self.keyring.keys.kicks + 1)
         return known
 
     def close(self) -> None:

@@ -1,7 +1,8 @@
 """The arguments that `host`, `join`, `serve` and `connect` have in common."""
 
-from tickwire.base.arguments import whole_number
+from tickwire.base.arguments import optional_text, whole_number
 from tickwire.base.errors import ArgumentError
+from tickwire.lobby import Keyring, MatchKeys
 from tickwire.net import Medium, RealMedium
 from tickwire.transport import Entropy
 
@@ -21,3 +22,16 @@ def choose_seed(seed: int | None, entropy: Entropy) -> int:
     if seed is None:
         return int.from_bytes(entropy(6))
     return whole_number("seed", seed, -(2**63), 2**64 - 1)
+
+
+def host_keyring(keys: MatchKeys, password: object, public: object, *, was_locked: bool = False) -> Keyring:
+    """`was_locked` is true of a save whose match had a password."""
+    if password == "":
+        raise ArgumentError(
+            "password= is empty, which would keep nobody out. Give one, or pass None for none."
+        )
+    if not isinstance(public, bool):
+        raise ArgumentError(f"public= must be True or False, not {public!r}")
+    if public and was_locked and password is None:
+        raise ArgumentError("the saved match had a password, so it cannot be public. Pass password= as well.")
+    return Keyring(keys, optional_text("password", password), was_locked or password is not None, public)

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterable
 from functools import partial
 
-from tickwire.lobby import Invite, Keyring, Listing, Target, looks_like_code
+from tickwire.lobby import Invite, Listing, MatchKeys, Target, looks_like_code
 from tickwire.lobby.beacon import DISCOVERY_PORT, Advertiser
 from tickwire.net import Medium, Socket, is_loopback, parse_address
 from tickwire.relay.tunnel import Tunnel, member_address, new_room, parse_relays, resolve_relays
-from tickwire.transport import Address, Endpoint
+from tickwire.transport import Address, Endpoint, fingerprint
 
 DEFAULT_PORT = 7777
 
@@ -88,14 +88,15 @@ class SessionIO:
         if self._tunnel:
             self._tunnel.member.hosting = True
 
-    def invite(self, keyring: Keyring, host: Address | None = None) -> str:
+    def invite(self, keys: MatchKeys, host: Address | None = None) -> str:
         """To this socket, or to the host at that address."""
+        host_key = fingerprint(keys.host_key.public)
         if self._tunnel and (room := self._tunnel.room_with(host)):
-            return Invite(keyring.host_fingerprint, keyring.token, relay_room=room).text()
+            return Invite(host_key, keys.token, relay_room=room).text()
         addresses = (host,) if host else self._socket.addresses
         # On the guest's machine, loopback is somebody else.
         outward = tuple(address for address in addresses if not is_loopback(address[0]))
-        return Invite(keyring.host_fingerprint, keyring.token, outward or addresses).text()
+        return Invite(host_key, keys.token, outward or addresses).text()
 
     def close(self) -> None:
         if not self._closed:

@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Generic, TypeVar
 
-from tickwire.base.arguments import optional_text, seconds, whole_number
+from tickwire.base.arguments import seconds, whole_number
 from tickwire.base.errors import ArgumentError
-from tickwire.lobby import Keyring, MatchKeys
+from tickwire.lobby import MatchKeys
 from tickwire.model.declaration import spec_of
 from tickwire.model.tick import Setup
 from tickwire.net import Medium
-from tickwire.session.arguments import MAX_TICK_RATE, choose_seed, medium_of
+from tickwire.session.arguments import MAX_TICK_RATE, choose_seed, host_keyring, medium_of
 from tickwire.session.base import SessionBase
 from tickwire.session.io import DEFAULT_PORT, SessionIO
 from tickwire.session.stats import RosterEntry
@@ -46,7 +46,8 @@ class Server(SessionBase["Room"], Generic[G]):
     @property
     def invite(self) -> str:
         """Text for `tw.connect` that proves the server and stands in for the password."""
-        return self._io.invite(self._core.keyring)
+        assert self._core.keyring.keys is not None
+        return self._io.invite(self._core.keyring.keys)
 
     @property
     def roster(self) -> dict[int, RosterEntry]:
@@ -54,7 +55,7 @@ class Server(SessionBase["Room"], Generic[G]):
         return {player: RosterEntry(*entry) for player, entry in self._core.roster.items()}
 
     def kick(self, player: int) -> None:
-        """Removes `player`, who is one of the ids in `roster`."""
+        """Removes `player`, who is one of the ids in `roster`. That player knows the invite, so `invite` changes."""
         if not self._core.kick(player):
             raise ArgumentError(f"there is no player {player!r} to kick. The ids are in `server.roster`.")
 
@@ -73,6 +74,7 @@ def serve(
     timeout: float = 30.0,
     relay: str | Iterable[str] | None = None,
     advertise: bool = False,
+    public: bool = False,
     network: Medium | None = None,
 ) -> Server[G]:
     """Runs the game on this machine alone, from the first `update()`, and sends its entities to the clients.
@@ -90,6 +92,8 @@ def serve(
         timeout: The seconds of silence after which a client is dropped.
         relay: "[token@]host:port" of a relay, or a list of them, for clients who cannot reach the server directly.
         advertise: Whether `tw.discover` lists the server on the local network.
+        public: Whether anyone on the internet may join by address. Otherwise only machines on this one's own
+            networks may, and others need the invite or the password.
         network: A `tw.testing.Network`, to play in memory in place of the real network.
     """
     from tickwire.server.room import Room
@@ -104,9 +108,9 @@ def serve(
     setup = Setup(
         choose_seed(seed, medium.entropy), tick_rate, spec.decode_options(spec.encode_options(options)), {}
     )
-    keyring = Keyring(MatchKeys.generate(medium.entropy, optional_text("password", password)))
+    keyring = host_keyring(MatchKeys.generate(medium.entropy), password, public)
     listing = (lambda: room.listing()) if advertise else None
     io = SessionIO.listening(medium, bind=bind, port=port, relay=relay, advertise=listing)
     authority = Authority(spec, schema, setup, send_rate, timeout, io.endpoint.drops)
-    room: Room = Room(authority, io.endpoint, keyring, max_players)
+    room: Room = Room(authority, io.endpoint, keyring, max_players, medium.is_own_network)
     return Server(io, room)

@@ -57,7 +57,10 @@ class Session(SessionBase[Match], Generic[G]):
         self._core.request_pause(False)
 
     def kick(self, player: int) -> None:
-        """Removes `player` for good, or frees the seat held for one who timed out. Only the host may."""
+        """Removes `player` for good, or frees the seat held for one who timed out. Only the host may.
+
+        That player knows the invite, so `invite` changes. Other seats and the password go on working.
+        """
         self._require_host("kick")
         if player == self.player:
             raise ArgumentError("the host cannot kick itself. Call close(), and another player takes over.")
@@ -104,10 +107,12 @@ class Session(SessionBase[Match], Generic[G]):
 
     @property
     def invite(self) -> str | None:
-        """Text for `tw.join` that proves the host and stands in for the password. Spectators have none."""
-        if self._core.keyring.keys is None or self.address is None:
-            return None
-        return self._io.invite(self._core.keyring, self._core.host_address)
+        """Text for `tw.join` that proves the host and stands in for the password.
+
+        A kick replaces it on every machine. Spectators have none.
+        """
+        keys = self._core.keyring.keys
+        return self._io.invite(keys, self._core.host_address) if keys and self.address else None
 
     @property
     def seat(self) -> str | None:

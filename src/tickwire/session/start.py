@@ -18,10 +18,11 @@ from tickwire.match.states import Hosting, Joining
 from tickwire.model.declaration import GameSpec, spec_of
 from tickwire.net import MAX_PORT, Medium, NoSocket
 from tickwire.replay.recorder import Recorder
-from tickwire.session.arguments import MAX_TICK_RATE, choose_seed, medium_of
+from tickwire.session.arguments import MAX_TICK_RATE, choose_seed, host_keyring, medium_of
 from tickwire.session.io import DEFAULT_PORT, SessionIO
 from tickwire.session.recording import RecordingFile
 from tickwire.session.session import Session
+from tickwire.sim.checkpoint import Checkpoint
 from tickwire.transport import Address, KeyPair
 
 G = TypeVar("G")
@@ -29,6 +30,13 @@ Path = str | os.PathLike[str]
 
 # Options travel in the one message that welcomes a joiner. A map belongs in a command or in the game's files.
 MAX_OPTIONS_BYTES = 200_000
+
+
+class _Default(int):
+    """A default that can be told from the same number when it is passed."""
+
+
+_DEFAULT_TICK_RATE = _Default(30)
 
 
 def host(
@@ -43,7 +51,7 @@ def host(
     password: str | None = None,
     seed: int | None = None,
     options: Any = None,
-    tick_rate: int = 30,
+    tick_rate: int = _DEFAULT_TICK_RATE,
     sync: Lockstep | Rollback = Lockstep(),  # noqa: B008
     check: SyncCheck = SyncCheck(),  # noqa: B008
     timeout: float = 30.0,
@@ -52,6 +60,7 @@ def host(
     resume: bytes | None = None,
     relay: str | Iterable[str] | None = None,
     advertise: bool = False,
+    public: bool = False,
     network: Medium | None = None,
 ) -> Session[G]:
     """Hosts a match in lockstep or rollback, and plays in it.
@@ -74,9 +83,12 @@ def host(
         timeout: The seconds of silence after which a player is dropped.
         max_lag: The seconds that a player may fall behind before everyone waits.
         record: The path of a new replay file.
-        resume: The bytes of `session.save()`. The seed, options and tick rate are then the save's.
+        resume: The bytes of `session.save()`. The seed, options and tick rate are then the save's, and others
+            are refused. A save does not remember the password: without one, only the invite and the seats get in.
         relay: "[token@]host:port" of a relay, or a list of them, for players who cannot reach the host directly.
         advertise: Whether `tw.discover` lists the match on the local network.
+        public: Whether anyone on the internet may join by address. Otherwise only machines on this one's own
+            networks may, and others need the invite, a seat or the password.
         network: A `tw.testing.Network`, to play in memory in place of the real network.
     """
     spec, medium = spec_of(Game), medium_of(network)
@@ -87,11 +99,11 @@ def host(
         raise ArgumentError(f"sync= takes tw.Lockstep() or tw.Rollback(), not {sync!r}")
     if not isinstance(check, SyncCheck):
         raise ArgumentError(f"check= takes tw.SyncCheck(), not {check!r}")
-    origin = Origin(spec, medium.entropy, password, None if resume is None else _read_save(spec, resume))
+    origin = Origin(spec, medium.entropy, None if resume is None else _read_save(spec, resume), name)
+    keyring = host_keyring(origin.keys, password, public, was_locked=origin.locked)
     if saved := origin.checkpoint:
+        _require_as_saved(spec, saved, seed, options, tick_rate)
         seed, encoded_options, tick_rate = saved.seed, saved.options, saved.tick_rate
-        if tick_rate > MAX_TICK_RATE:
-            raise FormatError("the save is damaged: its tick rate is out of range")
     else:
         seed, encoded_options = choose_seed(seed, medium.entropy), _encode_options(spec, options)
     config = messages.MatchConfig(
@@ -108,6 +120,8 @@ def host(
         ),
         whole_number("spectators", spectators, 0, MAX_SPECTATORS),
         messages.encode(GameConfig(seed, encoded_options, check.every, check.repair, check.max_repairs)),
+        keyring.locked,
+        keyring.public,
     )
 
     if config.max_players == 1 and not config.spectators:
@@ -117,7 +131,13 @@ def host(
         io = SessionIO.listening(medium, bind=bind, port=port, relay=relay, advertise=listing)
     recording = _open_recording(record, io)
     me = LocalPlayer(
-        spec, io.endpoint, origin.key, name, Keyring(origin.keys), Recorder(spec) if recording else None
+        spec,
+        io.endpoint,
+        origin.key,
+        name,
+        keyring,
+        Recorder(spec) if recording else None,
+        medium.is_own_network,
     )
     match: Match = Match(me, Hosting.begin(me, config, origin, players))
     return Session(io, match, recording, check.report_dir)
@@ -140,7 +160,8 @@ def join(
         Game: The class that has `@tw.game`. The host must run the same.
         address: The host's invite, "host:port", or a (host, port) tuple. None, as when nobody can join, is an error.
         name: This player's name, as the others see it.
-        password: The host's password. An invite or a seat stands in for it.
+        password: The host's password. An invite or a seat stands in for it. With a password and no invite, the
+            host must prove that it has the same one.
         spectate: Whether to watch without playing.
         seat: The text of an earlier `session.seat`, to return as the same player.
         record: The path of a new replay file.
@@ -153,7 +174,9 @@ def join(
     key = KeyPair.generate(medium.entropy) if optional_text("seat", seat) is None else parse_seat(seat or "")
     io, target = SessionIO.dialling(medium, address)
     recording = _open_recording(record, io)
-    me = LocalPlayer(spec, io.endpoint, key, name, Keyring(), Recorder(spec) if recording else None)
+    me = LocalPlayer(
+        spec, io.endpoint, key, name, Keyring(), Recorder(spec) if recording else None, medium.is_own_network
+    )
     request = messages.Request(bool(spectate), returning=seat is not None)
     return Session(io, Match(me, Joining.begin(me, target, password, request)), recording, None)
 
@@ -162,6 +185,21 @@ def _read_save(spec: GameSpec, data: object) -> Save:
     if not isinstance(data, bytes | bytearray | memoryview):
         raise ArgumentError(f"resume= takes the bytes that session.save() gave, not {type(data).__name__}")
     return Save.decode(bytes(data), spec)
+
+
+def _require_as_saved(
+    spec: GameSpec, saved: Checkpoint, seed: object, options: object, tick_rate: int
+) -> None:
+    """The game was built from these, and is not built again."""
+    if saved.tick_rate > MAX_TICK_RATE:
+        raise FormatError("the save is damaged: its tick rate is out of range")
+    for argument, differs, kept in (
+        ("seed", seed is not None and seed != saved.seed, saved.seed),
+        ("options", options is not None and spec.encode_options(options) != saved.options, "other options"),
+        ("tick_rate", tick_rate is not _DEFAULT_TICK_RATE and tick_rate != saved.tick_rate, saved.tick_rate),
+    ):
+        if differs:
+            raise ArgumentError(f"{argument}= cannot change a saved match, which has {kept}. Leave it out.")
 
 
 def _encode_options(spec: GameSpec, options: object) -> bytes:

@@ -3,7 +3,7 @@
 from tickwire.transport.closure import MAX_CLOSE_PAYLOAD_BYTES, Closure
 from tickwire.transport.connection import MAX_BULK_BYTES, MAX_MESSAGE_BYTES, Connection
 from tickwire.transport.cookie import COOKIE_BYTES, Cookies
-from tickwire.transport.datagrams import MAX_DATAGRAM_BYTES, Address
+from tickwire.transport.datagrams import MAX_DATAGRAM_BYTES, RELAYED_SUFFIX, Address, is_relayed
 from tickwire.transport.dialler import HANDSHAKE_TIMEOUT
 from tickwire.transport.endpoint import Endpoint
 from tickwire.transport.keys import Entropy, KeyPair, fingerprint

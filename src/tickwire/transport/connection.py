@@ -44,7 +44,8 @@ class Connection:
     def __init__(self, clock: Clock, address: Address, entropy: Entropy) -> None:
         self.established = False
         self.closure: Closure | None = None
-        self.remote_key = b""
+        self.remote_key = self.local_key = b""  # The second only where it was accepted.
+        self.origin = address  # Proven by the handshake. A later `address` may not be proven yet.
         self.handshake_hash = b""
         self.timeout = 30.0
         self.receive_limit_bytes = INITIAL_RECEIVE_LIMIT_BYTES

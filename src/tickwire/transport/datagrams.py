@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 Address = tuple[str, int]
 Outbox = list[tuple[bytes, Address]]
+# Ends the made-up name of a machine that is reached through a relay. No real machine has such a name.
+RELAYED_SUFFIX = ".relay.invalid"
 
-WIRE_VERSION = 1
+WIRE_VERSION = 2
 
 # 1,200 bytes cross practically every path, and a relay adds up to 32.
 MAX_DATAGRAM_BYTES = 1168
@@ -47,7 +49,7 @@ class Kind(IntEnum):
     VERSION = 5
 
 
-_BODY_BYTES: dict[int, int] = {Kind.HELLO: 48, Kind.COOKIE: 16, Kind.WELCOME: 100, Kind.FINISH: 64}
+_BODY_BYTES: dict[int, int] = {Kind.HELLO: 52, Kind.COOKIE: 16, Kind.WELCOME: 100, Kind.FINISH: 64}
 
 
 class Handshake(NamedTuple):
@@ -81,6 +83,10 @@ class Handshake(NamedTuple):
 
     def round_trip(self, now: float) -> float:
         return min((stamp(now) - self.echo_ms) % 0x10000 / 1000, MAX_SEED_RTT_SECONDS)
+
+
+def is_relayed(address: Address | None) -> bool:
+    return address is not None and address[0].endswith(RELAYED_SUFFIX)
 
 
 def stamp(now: float) -> int:

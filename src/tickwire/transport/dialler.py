@@ -16,7 +16,7 @@ from tickwire.transport.datagrams import (
     prologue,
     stamp,
 )
-from tickwire.transport.keys import Entropy, KeyPair, fingerprint
+from tickwire.transport.keys import Entropy, KeyPair, fingerprint, key_hint
 from tickwire.transport.noise import Initiator
 from tickwire.transport.timing import Clock
 
@@ -82,7 +82,7 @@ class Dialler:
             return
         for own_id, attempt in self.attempts.items():
             if awake >= attempt.send_at:
-                body = attempt.cookie + attempt.noise.first_message
+                body = attempt.cookie + key_hint(self._expect or b"", own_id) + attempt.noise.first_message
                 hello = Handshake(Kind.HELLO, 0, own_id, body, stamp(self._clock.now))
                 outbox.append((hello.encode(), attempt.address))
                 attempt.send_at = awake + (RESEND_SECONDS if attempt.sends else FIRST_RESEND_SECONDS)

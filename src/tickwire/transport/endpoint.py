@@ -38,7 +38,7 @@ class Endpoint:
         self.drops: Counter[str] = Counter()
         self.bytes_sent = 0
         self.bytes_received = 0
-        self._entropy = entropy
+        self.entropy = entropy
         self.clock = Clock(now, stopwatch)
         self._connections: dict[int, Connection] = {}
         self._diallers: list[Dialler] = []
@@ -47,14 +47,15 @@ class Endpoint:
         self._accepted: list[Connection] = []
         self._replies: Outbox = []
 
-    def listen(self, key: KeyPair) -> None:
+    def listen(self, *keys: KeyPair) -> None:
+        """Answers under the key that a dialler expects, or else under the first."""
         if self._listener is None:
-            self._listener = Listener(self.clock, self._entropy, self._new_id, key)
-        self._listener.key = key
+            self._listener = Listener(self.clock, self.entropy, self._new_id, keys)
+        self._listener.keys = keys
 
     def dial(self, addresses: Sequence[Address], key: KeyPair, *, expect: bytes | None = None) -> Connection:
         """Tries the addresses, best first. `expect` is the fingerprint that the listener's key must have."""
-        dialler = Dialler(self.clock, self._entropy, self._new_dialling_id, addresses, key, expect)
+        dialler = Dialler(self.clock, self.entropy, self._new_dialling_id, addresses, key, expect)
         self._diallers.append(dialler)
         return dialler.connection
 
@@ -158,7 +159,7 @@ class Endpoint:
 
     def _new_id(self) -> int:
         """32 random bits, whose low ones are a connection id that is not in use."""
-        own_id = int.from_bytes(self._entropy(4))
+        own_id = int.from_bytes(self.entropy(4))
         taken = (self._connections, self._dialling_ids, self._listener.pending if self._listener else ())
         while any(own_id & ID_MASK in ids for ids in taken):
             own_id = own_id + 1 & 0xFFFFFFFF

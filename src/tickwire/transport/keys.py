@@ -12,6 +12,7 @@ Entropy = Callable[[int], bytes]
 
 KEY_BYTES = 32
 FINGERPRINT_BYTES = 16
+KEY_HINT_BYTES = 4
 
 
 @dataclass(frozen=True)
@@ -38,3 +39,8 @@ class KeyPair:
 
 def fingerprint(public: bytes) -> bytes:
     return hashlib.sha256(public).digest()[:FINGERPRINT_BYTES]
+
+
+def key_hint(expected: bytes, dialler_id: int) -> bytes:
+    """Tells a listener which fingerprint is expected of it, in a form that differs for each dial."""
+    return hashlib.sha256(expected + dialler_id.to_bytes(4)).digest()[:KEY_HINT_BYTES]

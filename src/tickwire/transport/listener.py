@@ -1,13 +1,13 @@
 """The listening side of the handshake."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from tickwire.transport.connection import Connection
 from tickwire.transport.cookie import COOKIE_BYTES, Cookies
 from tickwire.transport.datagrams import ID_MASK, Address, DropError, Handshake, Kind, prologue, stamp
 from tickwire.transport.dialler import HANDSHAKE_TIMEOUT
-from tickwire.transport.keys import Entropy, KeyPair
+from tickwire.transport.keys import KEY_HINT_BYTES, Entropy, KeyPair, fingerprint, key_hint
 from tickwire.transport.noise import Responder
 from tickwire.transport.timing import Clock, TokenBucket
 
@@ -28,14 +28,17 @@ class Pending:
     own_id: int
     remote_id: int
     address: Address
+    key: bytes
     noise: Responder
     early: list[tuple[bytes, Address]] = field(default_factory=list)
     bad_finishes: int = 0
 
 
 class Listener:
-    def __init__(self, clock: Clock, entropy: Entropy, new_id: Callable[[], int], key: KeyPair) -> None:
-        self.key = key
+    def __init__(
+        self, clock: Clock, entropy: Entropy, new_id: Callable[[], int], keys: Sequence[KeyPair]
+    ) -> None:
+        self.keys = keys
         self.pending: dict[int, Pending] = {}  # By connection id.
         self._clock = clock
         self._entropy = entropy
@@ -47,8 +50,9 @@ class Listener:
 
     def answer(self, hello: Handshake, source: Address, *, has_room: bool) -> Handshake:
         now = self._clock.now
-        cookie, first_message = hello.body[:COOKIE_BYTES], hello.body[COOKIE_BYTES:]
-        context = hello.from_id.to_bytes(4) + first_message
+        cookie, rest = hello.body[:COOKIE_BYTES], hello.body[COOKIE_BYTES:]
+        hint, first_message = rest[:KEY_HINT_BYTES], rest[KEY_HINT_BYTES:]
+        context = hello.from_id.to_bytes(4) + rest
         if not self._cookies.verify(cookie, source, now, context):
             return Handshake(Kind.COOKIE, hello.from_id, 0, self._cookies.issue(source, now, context))
         if cookie in self._welcomed:
@@ -57,8 +61,12 @@ class Listener:
                 raise DropError("replay")
         elif has_room and self._may_begin(source):
             own_id, ephemeral = self._new_id(), KeyPair.generate(self._entropy)
-            noise = Responder(prologue(hello.from_id), self.key, ephemeral, first_message, own_id.to_bytes(4))
-            pending = self.pending[own_id & ID_MASK] = Pending(own_id, hello.from_id, source, noise)
+            asked = (key for key in self.keys if key_hint(fingerprint(key.public), hello.from_id) == hint)
+            key = next(asked, self.keys[0])
+            noise = Responder(prologue(hello.from_id), key, ephemeral, first_message, own_id.to_bytes(4))
+            pending = self.pending[own_id & ID_MASK] = Pending(
+                own_id, hello.from_id, source, key.public, noise
+            )
             self._welcomed[cookie] = (pending, self._clock.awake + HANDSHAKE_TIMEOUT)
         else:
             raise DropError("busy")
@@ -78,6 +86,7 @@ class Listener:
         del self.pending[packet.to_id & ID_MASK]
         connection = Connection(self._clock, pending.address, self._entropy)
         connection.establish(secrets, pending.remote_id, pending.address, packet.round_trip(self._clock.now))
+        connection.local_key = pending.key
         return connection, pending.early
 
     def hold(self, connection_id: int, datagram: bytes, source: Address) -> bool:

@@ -10,6 +10,7 @@ from tickwire.lockstep.link import LocalLink
 from tickwire.lockstep.log import Log
 from tickwire.lockstep.member import Member, Phase
 from tickwire.lockstep.membership import Joiner
+from tickwire.lockstep.proofs import Signer, Term
 from tickwire.lockstep.router import Router
 from tickwire.match import messages
 from tickwire.match.host.checksum_vote import ChecksumVote
@@ -17,7 +18,7 @@ from tickwire.match.host.transfers import Transfers
 from tickwire.match.settings import read_game_config
 from tickwire.match.tick_input import validate
 from tickwire.model.declaration import GameSpec
-from tickwire.transport import Clock
+from tickwire.transport import Endpoint, KeyPair
 
 # Once the match is over: how long repairs may take to finish, and then the news without getting further.
 LAST_REPAIR_SECONDS = 3.0
@@ -25,7 +26,7 @@ FINISH_DELIVERY_SECONDS = 1.0
 
 
 class Host:
-    """The host is the member `player` of its own router, like any other. `epoch` counts the hosts before it."""
+    """The host is the member `player` of its own router, like any other."""
 
     def __init__(
         self,
@@ -34,13 +35,15 @@ class Host:
         keyring: Keyring,
         log: Log,
         player: int,
-        epoch: int,
-        clock: Clock,
+        term: Term,
+        endpoint: Endpoint,
     ) -> None:
-        self.router = Router(config, log, player, epoch, partial(validate, spec), clock.now)
+        clock = endpoint.clock
+        self.router = Router(config, log, player, term, keyring, partial(validate, spec), clock.now)
         self.membership = self.router.membership
         self._keyring = keyring
         self._clock = clock
+        self._entropy = endpoint.entropy
         self._transfers = Transfers(self.router, clock)
         self._vote = ChecksumVote(
             self.router, self._transfers, read_game_config(config.setup), spec.game_class, clock
@@ -49,11 +52,11 @@ class Host:
         self._finish_sent_at: float | None = None
         self._backlog_bytes = math.inf
 
-    def admit_self(self, key: bytes, name: str, *, resumes: bool) -> tuple[LocalLink, m.Welcome]:
+    def admit_self(self, key: KeyPair, name: str, *, resumes: bool) -> tuple[LocalLink, m.Welcome]:
         """The host's own end of its link, and its welcome. One that `resumes` has the game and the whole log."""
         link = LocalLink()
-        joiner = Joiner(link.other, key, name, True, m.Request())
-        member = self.router.welcome(joiner, self.router.host, self._keyring, resumes=resumes)
+        joiner = Joiner(link.other, key.public, name, True, m.Request(signing_key=Signer(key).public))
+        member = self.router.welcome(joiner, self.router.host, resumes=resumes)
         if resumes:
             self._take_back(member, self.router.log.end)
         welcome = m.read_from_router(link.take_first())
@@ -65,8 +68,19 @@ class Host:
         router = self.router
         if self._over_at is not None and status is None:
             raise RefusalError(EndReason.finished, "the match is over")
+        # A peer that seeks a host may have passed admission long ago, with an invite that a kick has ended since.
+        if (
+            not self.membership.is_known(joiner.key)
+            and self._keyring.keys
+            and joiner.kicks != self._keyring.keys.kicks
+        ):
+            raise RefusalError(
+                EndReason.refused, "this invite has been replaced. Ask the host for the new one."
+            )
         resumes = bool(status and status.has_game and router.log.continues(status.log_epoch, status.log_end))
-        member = router.welcome(joiner, self.membership.choose(joiner), self._keyring, resumes=resumes)
+        member = router.welcome(
+            joiner, self.membership.choose(joiner), resumes=resumes, since_term=status.term if status else b""
+        )
         if status and resumes:
             self._take_back(member, status.log_end)
         elif router.started:
@@ -88,6 +102,14 @@ class Host:
                 self._transfers.load(member)
         router.start(founders)
 
+    def kick(self, *players: int) -> None:
+        """Also replaces keys that any kicked player has held, as an earlier host may not have got to that."""
+        for player in players:
+            self.router.announce(*self.membership.kick(player))
+        keys, kicks = self._keyring.keys, len(self.membership.seats.kicked)
+        if keys and keys.kicks != kicks:
+            self._keyring.keys = keys.replaced(self._entropy, kicks)
+
     def poll(self) -> None:
         router = self.router
         router.read()
@@ -100,12 +122,12 @@ class Host:
         if self._finish_sent_at is None:
             router.seal_due(self._clock.now)
 
-    def close(self, reason: EndReason, message: str) -> bytes:
+    def close(self, reason: EndReason, message: str, signer: Signer) -> bytes:
         """Closes every link, naming a successor if the match goes on. Returns the payload of those closes."""
         if reason is EndReason.closed and self._finish_sent_at is None:
             self.router.seal_last_commands()
-        handover = None if self._finish_sent_at is not None else self.membership.handover()
-        payload = m.encode(handover) if handover else b""
+        successor = None if self._finish_sent_at is not None else self.membership.successor()
+        payload = signer.handover(self.router.term.id, None, *successor) if successor else b""
         for member in self.router.members:
             member.link.close(reason, message, payload)
         return payload

@@ -2,8 +2,11 @@
 
 from collections.abc import Callable
 
+from msgspec.structs import replace
+
 from tickwire.lobby import JoinAttempt, Keyring, Target
 from tickwire.lockstep import messages as m
+from tickwire.lockstep.proofs import Signer
 from tickwire.match.peer.input_sender import InputSender
 from tickwire.model.declaration import GameSpec
 from tickwire.model.events import Event
@@ -22,11 +25,14 @@ class LocalPlayer:
         name: str,
         keyring: Keyring,
         recorder: Recorder | None,
+        is_own_network: Callable[[str], bool],
     ) -> None:
         self.spec = spec
         self.endpoint = endpoint
         self.clock = endpoint.clock
         self.key = key
+        self.signer = Signer(key)
+        self.is_own_network = is_own_network
         self.name = name
         self.keyring = keyring
         self.recorder = recorder
@@ -42,5 +48,5 @@ class LocalPlayer:
             identity,
             name=self.name,
             password=password,
-            request=lambda: m.encode(request()),
+            request=lambda: m.encode(replace(request(), signing_key=self.signer.public)),
         )

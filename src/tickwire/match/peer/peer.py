@@ -20,7 +20,7 @@ from tickwire.match.peer.stalls import StallWatch
 from tickwire.match.settings import read_game_config
 from tickwire.model.events import Event, HostChanged, Repaired, Started
 from tickwire.sim.world import World, first_checkpoint
-from tickwire.transport import Address
+from tickwire.transport import Address, fingerprint
 
 # A game that has called `end` waits this long for the host's word that the others ended the same way.
 FINISH_WAIT_SECONDS = 3.0
@@ -34,9 +34,10 @@ class Peer:
     ) -> None:
         self.me = me
         self.follower = Follower(link, welcome)
-        self.mesh = Mesh(self._dial_player)
-        # Every player listens, since any of them may have to succeed the host.
-        self.admission = Admission(me.endpoint, me.keyring, me.spec.identity()) if me.keyring.keys else None
+        self.mesh = Mesh(self.dial)
+        me.keyring.locked, me.keyring.public = welcome.config.locked, welcome.config.public
+        # Any player may have to succeed the host, and a spectator waits for that player's call.
+        self.admission = Admission(me.endpoint, me.keyring, me.spec.identity(), me.is_own_network, me.key)
         self.playout: Playout | None = None
         self.started = False
         # What stays on screen while a spectator loads the match afresh from a new host.
@@ -74,6 +75,9 @@ class Peer:
         entries = self.follower.player_list.players.items()
         return next((player for player, entry in entries if entry.key == key), None)
 
+    def is_known(self, key: bytes) -> bool:
+        return self.player_with(key) is not None or key in self.follower.player_list.spectators
+
     def send(self, payload: bytes) -> None:
         if not self.follower.outbox.has_room(payload):
             raise CommandError(
@@ -93,6 +97,8 @@ class Peer:
                 self._start_log(message)
             else:
                 self._handle(messages.read_from_host(message.body))
+        if not self.follower.is_host and (keys := self.follower.player_list.keys):
+            self.me.keyring.keys = keys
 
     def play(self) -> None:
         follower, now, awake = self.follower, self.me.clock.now, self.me.clock.awake
@@ -136,10 +142,16 @@ class Peer:
             recorder.finish(reason)
             self.me.recorder = None
 
-    def _dial_player(self, address: Address, status: Callable[[], m.ElectionStatus]) -> JoinAttempt:
-        target = Target((address,), self.me.keyring.host_fingerprint, self.me.keyring.token)
-        spectate = self.follower.player is None
+    def dial(self, address: Address, key: bytes, status: Callable[[], m.ElectionStatus]) -> JoinAttempt:
+        """Another peer, which must prove `key`. The token vouches for a newcomer that it has not heard of."""
+        keys, spectate = self.me.keyring.keys, self.follower.player is None
+        target = Target((address,), fingerprint(key), keys.token if keys else None)
         return self.me.dial(target, None, lambda: m.Request(spectate=spectate, migrating=status()))
+
+    def tail(self, request: m.TailRequest) -> m.Tail:
+        log = self.follower.log
+        ticks = log.since(request.log_end) if log.continues(request.log_epoch, request.log_end) else []
+        return m.Tail(ticks, self.follower.prove_log(self.me.signer))
 
     def _stamp(self) -> int:
         assert self.playout is not None
