@@ -1,4 +1,5 @@
 import http.client
+import re
 import socket
 import subprocess
 import sys
@@ -39,7 +40,12 @@ def test_a_relay_forwards_reports_its_metrics_and_stops_gracefully():
 
 @pytest.mark.parametrize(
     ("flags", "words"),
-    [([], "already in use"), (["--port", "0", "--redis", "hush@localhost"], "--redis takes a URL")],
+    [
+        ([], "already in use"),
+        (["--port", "0", "--redis", "hush@localhost"], "--redis takes a URL"),
+        (["--port", "0", "--token", "hush", "--open"], "only one of the two"),
+        (["--port", "0", "--token", " "], "--open"),
+    ],
 )
 def test_a_bad_start_is_one_message(flags, words):
     with socket.socket(type=socket.SOCK_DGRAM) as busy:
@@ -51,3 +57,16 @@ def test_a_bad_start_is_one_message(flags, words):
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
     assert words in done.stderr
     assert "hush" not in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        ([], "own networks only.*--token.*--open"),
+        (["--open"], "open to anyone"),
+        (["--token", "a"], "access token"),
+    ],
+)
+def test_a_relay_says_whom_it_serves(flags, words):
+    with RelayProcess(*flags) as relay:
+        assert re.search(words, relay.await_log("listening.*?\n")[0])

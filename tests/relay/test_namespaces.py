@@ -43,3 +43,22 @@ def test_a_match_is_discovered_and_joined_on_a_lan_with_no_router(stack):
     seeker = other.start(*PLAYER, "discover")
     assert line(seeker) == "Attic 192.168.7.1 7777"
     assert line(seeker) == "heard [0, 1]"
+
+
+@pytest.mark.parametrize(("flags", "outcome"), [([], "unreachable"), (["--open"], "heard [0, 1]")])
+def test_only_an_open_relay_serves_a_global_address_beyond_its_subnets(stack, flags, outcome):
+    """The global addresses exist only inside these namespaces. The host has one in the relay's subnet."""
+    server = Machine(stack)
+    router = Machine(stack, server)
+    far = Machine(stack, server)
+    server.plug("eth", "11.0.0.1", router, "near", "11.0.0.2")
+    router.plug("far", "12.0.0.1", far, "eth", "12.0.0.2")
+    server.set_up("ip route add default via 11.0.0.2")
+    far.set_up("ip route add default via 12.0.0.1")
+    router.set_up("echo 1 > /proc/sys/net/ipv4/ip_forward")
+    relay = stack.enter_context(RelayProcess(*flags, bind="11.0.0.1", prefix=server.prefix))
+    host = router.start(*PLAYER, "host", relay.name)
+    invite = line(host)
+    assert line(far.start(*PLAYER, "join", invite)) == outcome
+    if not flags:
+        assert line(router.start(*PLAYER, "join", invite)) == "heard [0, 1]"

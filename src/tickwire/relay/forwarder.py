@@ -2,11 +2,12 @@
 
 import hmac
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
+from tickwire.net.addresses import is_internal
 from tickwire.relay import packets
 from tickwire.relay.packets import (
     DATA_HEADER_BYTES,
@@ -58,7 +59,11 @@ class _Quota:
 
 
 class Forwarder:
-    """Forwards only from a member of a room to another member of it, who has proved its address."""
+    """Forwards only from a member of a room to another member of it, who has proved its address.
+
+    With a `token`, a member needs the room's grant. Without one, `serves` must be true of its IP address, for
+    guests as for hosts: either can open a room, and any two members can reach each other.
+    """
 
     def __init__(
         self,
@@ -66,6 +71,7 @@ class Forwarder:
         limits: Limits | None = None,
         token: str | None = None,
         directory: Directory | None = None,
+        serves: Callable[[str], bool] = is_internal,
     ) -> None:
         self.rooms = Rooms(limits or Limits(), directory)
         self.forwarded = 0
@@ -73,6 +79,7 @@ class Forwarder:
         self.drops: Counter[str] = Counter()
         self.refusals: Counter[str] = Counter()
         self._token = token
+        self._serves = serves
         self._directory = directory
         self._id = entropy(packets.RELAY_ID_BYTES)
         self._cookies = Cookies(entropy)
@@ -140,6 +147,9 @@ class Forwarder:
         self._challenges.spend(origin)
         if version != packets.VERSION:
             return self._refuse(nonce, Reason.version)
+        # With no cookie, a stranger can neither join nor use up the quota of joins.
+        if not (self._token or self._serves(source[0])):
+            return self._refuse(nonce, Reason.network)
         return Challenge(nonce, self._cookies.issue(source, now), self._id)
 
     def _join(self, join: Join, source: Address, now: float) -> packets.Control | None:

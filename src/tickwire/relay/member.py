@@ -40,6 +40,10 @@ _REFUSALS = {
     Reason.rooms: "has no room for another match. Try later, or use another relay",
     Reason.peers: "has no room for another player. Try later, or use another relay",
     Reason.stopping: "is shutting down. Try later, or use another relay",
+    Reason.network: (
+        "serves only its own networks, and this machine is outside them. Whoever runs it must start it with "
+        '--token TOKEN, and the host then passes relay="TOKEN@host:port", or with --open to serve anyone'
+    ),
 }
 
 

@@ -46,6 +46,7 @@ class Reason(IntEnum):
     rooms = 3
     peers = 4
     stopping = 5
+    network = 6
 
 
 class _Control(msgspec.Struct, array_like=True):

@@ -11,6 +11,10 @@ from tickwire.base.errors import Error
 from tickwire.relay.settings import DEFAULT_PORT, Limits
 
 _DEFAULTS = Limits()
+_OWN_NETWORKS = (
+    "for this machine and its own networks only. For players on the internet, start it with --token TOKEN, "
+    "or with --open to serve anyone"
+)
 
 
 def register(app: typer.Typer) -> None:
@@ -24,6 +28,10 @@ def relay(
         str | None,
         typer.Option(envvar="TICKWIRE_RELAY_TOKEN", help="Only hosts that know it may open rooms."),
     ] = None,
+    open_to_all: Annotated[
+        bool,
+        typer.Option("--open", help="With no token, serve anyone, not only this machine's own networks."),
+    ] = False,
     redis: Annotated[
         str | None, typer.Option(envvar="TICKWIRE_RELAY_REDIS", help="The URL of a fleet's Redis or Valkey.")
     ] = None,
@@ -59,7 +67,11 @@ def relay(
     from tickwire.relay.server import RelayServer
 
     if token is not None and not token.strip():
-        raise Error("the access token is empty. Give one, or leave --token out to let anyone use the relay.")
+        raise Error("the access token is empty. Give one, or pass --open in its place to serve anyone.")
+    if token and open_to_all:
+        raise Error(
+            "--open serves anyone, but --token or TICKWIRE_RELAY_TOKEN is set too. Keep only one of the two."
+        )
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     log.setLevel(logging.DEBUG if verbose else logging.INFO)
     signals: list[int] = []
@@ -77,11 +89,12 @@ def relay(
         if redis is not None:
             directory = RedisDirectory(redis, _public_address(public, socket.addresses[0]))
             cleanup.callback(directory.close)
-        forwarder = Forwarder(medium.entropy, limits, token and token.strip(), directory)
+        serves = (lambda _: True) if open_to_all else medium.is_own_network
+        forwarder = Forwarder(medium.entropy, limits, token and token.strip(), directory, serves)
         if metrics_port:
             cleanup.callback(serve_metrics(forwarder, directory, metrics_bind, metrics_port))
         server = RelayServer(medium, socket, forwarder)
-        access = "with an access token" if token else "open to anyone"
+        access = "with an access token" if token else "open to anyone" if open_to_all else _OWN_NETWORKS
         log.info("listening on %s (UDP), %s", ", ".join(map(format_address, socket.addresses)), access)
         server.run(lambda: bool(signals))
         server.close()
