@@ -2,7 +2,9 @@
 
 import logging
 import os
-from contextlib import suppress
+import zlib
+from contextlib import closing, suppress
+from pathlib import Path
 
 from tickwire.base.errors import ArgumentError, Error
 
@@ -23,37 +25,66 @@ class RecordingFile:
             self._file = open(name, "xb", buffering=0)  # noqa: SIM115
         except (OSError, ValueError) as error:
             raise Error(f"cannot record to {name!r}: {_explain(name, error)}") from None
+        self._recording = True
+        self._written_crc = 0
 
     def write(self, data: bytes) -> None:
         unwritten = memoryview(data)
         try:
-            while unwritten and not self._file.closed:
-                unwritten = unwritten[self._file.write(unwritten) :]
+            while unwritten and self._recording:
+                if self._is_rewritten():
+                    self._stop("something else has written to the file, and it is left as it is")
+                    return
+                count = self._file.write(unwritten)
+                self._written_crc = zlib.crc32(unwritten[:count], self._written_crc)
+                unwritten = unwritten[count:]
         except OSError as error:
-            self._report(error)
-            with suppress(OSError):
-                self._file.close()
+            self._stop(_cut_short(error))
 
     def close(self) -> None:
         try:
-            self._file.close()
+            with closing(self._file):
+                # Some network drives count no links for any file.
+                if self._recording and not os.fstat(self._file.fileno()).st_nlink and not self._is_at_path():
+                    self._stop("the file was removed or replaced during the match, so the replay is lost")
         except OSError as error:  # a network drive may admit only now that it is full
-            self._report(error)
+            self._stop(_cut_short(error))
+        self._recording = False
 
     def discard(self) -> None:
-        """Closes and removes the file, so that its name is free for the next attempt."""
-        self.close()
-        # Only once: by a second call the name may be another recording's.
-        path, self._path = self._path, ""
-        with suppress(OSError):
-            os.remove(path)
+        """Closes the file. If its name still leads to just what was written here, frees it for the next attempt."""
+        self._recording = False
+        # Asked while the file is open, since a new file may get the inode of a closed one.
+        is_own = not self._file.closed and self._is_at_path() and self._holds_what_was_written()
+        self.close()  # Windows removes no open file.
+        if is_own:
+            with suppress(OSError):
+                os.remove(self._path)
 
-    def _report(self, error: OSError) -> None:
-        _log.warning(
-            "recording to %r stopped: %s. The replay plays up to here, and the match goes on.",
-            self._path,
-            error.strerror or error,
-        )
+    def _is_at_path(self) -> bool:
+        try:
+            return os.path.samestat(os.fstat(self._file.fileno()), os.lstat(self._path))
+        except OSError:
+            return False
+
+    def _is_rewritten(self) -> bool:
+        """A copy onto the name goes into this very file, and does not replace it."""
+        return os.fstat(self._file.fileno()).st_size != self._file.tell()
+
+    def _holds_what_was_written(self) -> bool:
+        try:
+            return not self._is_rewritten() and zlib.crc32(Path(self._path).read_bytes()) == self._written_crc
+        except OSError:
+            return False
+
+    def _stop(self, why: str) -> None:
+        if self._recording:
+            _log.warning("recording to %r stopped: %s.", self._path, why)
+        self._recording = False
+
+
+def _cut_short(error: OSError) -> str:
+    return f"{error.strerror or error}. The replay plays up to here, and the match goes on"
 
 
 def _explain(name: str, error: Exception) -> str:
