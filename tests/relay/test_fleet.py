@@ -11,6 +11,7 @@ from contextlib import ExitStack
 import pytest
 import redis
 
+import tickwire as tw
 from tests.lobby.parties import Guest
 from tests.relay.rig import RelayProcess, free_tcp_port, virtual_relay
 from tests.relay.test_tunnel import Match, rooms_on
@@ -28,9 +29,13 @@ class Redis:
         self.url = f"redis://127.0.0.1:{self.port}"
         self.client = redis.Redis.from_url(self.url)
 
-    def start(self):
-        command = [self.program, "--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
+    def start(self, *flags):
+        command = [self.program, "--bind", "127.0.0.1", "--port", str(self.port), "--save", "", *flags]
         self.process = subprocess.Popen(command, cwd=self.folder, stdout=subprocess.DEVNULL)
+
+    def is_listening(self):
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
 
     def kill(self):
         self.process.kill()
@@ -136,3 +141,23 @@ def test_the_command_joins_the_fleet_under_its_public_address_and_leaves_it(serv
         relay.process.terminate()
         assert relay.process.wait(10) == 0
         assert server.client.zrange("tickwire:relays", 0, -1) == []
+
+
+def test_a_redis_that_repeats_the_login_does_not_put_the_password_in_the_log(tmp_path):
+    server = Redis(tmp_path)
+    with ExitStack() as stack:
+        server.start("--rename-command", "HELLO", "", "--rename-command", "AUTH", "")
+        stack.callback(server.kill)
+        while not server.is_listening():
+            assert server.process.poll() is None
+            time.sleep(0.02)
+        with RelayProcess("--redis", server.url.replace("//", "//:hush@")) as relay:
+            relay.await_log("unknown command.*\n")
+            assert "hush" not in relay.log
+
+
+@pytest.mark.parametrize("mark", "/?#")
+def test_a_password_that_would_pass_for_a_port_is_refused_and_not_shown(mark):
+    with pytest.raises(tw.Error, match="%2F") as refusal:
+        RedisDirectory(f"redis://127.0.0.1:{free_tcp_port()}{mark}hush=1@127.0.0.1", ("192.0.2.1", 7778))
+    assert "hush" not in str(refusal.value)

@@ -1,3 +1,4 @@
+import traceback
 from types import SimpleNamespace
 
 import pytest
@@ -219,11 +220,24 @@ def test_the_invite_to_a_finished_match_says_so_before_the_handshake_times_out()
     assert guest.closure is None
 
 
-@pytest.mark.parametrize("relay", ["", [], ["a:1"] * 9, ("host", 7778), 7778, "hush@host:port"])
+@pytest.mark.parametrize(
+    "relay",
+    [
+        "",
+        [],
+        ["a:1"] * 9,
+        ("host", 7778),
+        7778,
+        "hush@host:port",
+        "hush:host:7778",
+        "hush host",
+        "host@hush!",
+    ],
+)
 def test_a_wrong_relay_argument_is_refused_without_showing_its_token(relay):
     with pytest.raises(ArgumentError) as refusal:
         Host(Network(), relay=relay)
-    assert "hush" not in str(refusal.value)
+    assert "hush" not in "".join(traceback.format_exception(refusal.value))
 
 
 class DualStackRelay:

@@ -11,6 +11,7 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
+from urllib.parse import urlsplit
 
 from tickwire.base.errors import Error
 from tickwire.base.text import printable
@@ -36,6 +37,8 @@ _DEAD_AFTER_SECONDS = 5
 _RENEW_SECONDS = 60.0
 _LEASE_SECONDS = 300
 _RELAYS_KEY = "tickwire:relays"
+# After these words Redis repeats a command that it does not know. That of a login holds the password.
+_ECHO = ", with args beginning with"
 
 
 @dataclass
@@ -140,7 +143,7 @@ class RedisDirectory:
                 "Redis is down (%s). Running matches are untouched and new ones can start. Degraded until it is "
                 "back: a player who asks this relay for a room on another may not be sent there, and relays that "
                 "start meanwhile are not offered as standbys.",
-                printable(str(error), 200),
+                printable(str(error).partition(_ECHO)[0], 200),
             )
         self.healthy = error is None
 
@@ -153,6 +156,10 @@ def _connect(url: str) -> Any:
     except ImportError:
         raise Error('--redis needs redis-py. Install it with: pip install "tickwire[relay]"') from None
     try:
+        parts = urlsplit(url)
+        # Part of the password would pass for a host, a port or an option, and so reach DNS and the log.
+        if parts.netloc and "@" in parts.path + parts.query + parts.fragment:
+            raise ValueError("a password that is not escaped")
         return Redis.from_url(
             "redis" + url.removeprefix("valkey") if url.startswith("valkey") else url,
             socket_timeout=_TIMEOUT_SECONDS,
@@ -162,7 +169,8 @@ def _connect(url: str) -> Any:
     except ValueError:
         # The URL may hold a password, so it is not repeated.
         raise Error(
-            "--redis takes a URL such as redis://127.0.0.1:6379/0 or rediss://:password@host"
+            "--redis takes a URL such as redis://127.0.0.1:6379/0 or rediss://:password@host. "
+            "In a password, write / as %2F, ? as %3F, # as %23 and @ as %40."
         ) from None
 
 

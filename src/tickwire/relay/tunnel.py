@@ -43,7 +43,14 @@ def parse_relays(relay: object) -> list[tuple[Address, str]]:
             f'relay= takes "host:port", "token@host:port", or a list of 1 to {MAX_INVITE_ADDRESSES} of those'
         )
     parts = [entry.strip().rpartition("@") for entry in entries]
-    return [(parse_address(place, DEFAULT_PORT), token) for token, _, place in parts]
+    try:
+        return [(parse_address(place, DEFAULT_PORT), token) for token, _, place in parts]
+    except ArgumentError:
+        # With a slip in the "@", the token is part of the address, so that is not repeated.
+        raise ArgumentError(
+            'relay= has an entry that is not an address. Write each as "example.org:7778", '
+            '"TOKEN@192.0.2.7:7778" or "TOKEN@[2001:db8::7]:7778", with a port from 1 to 65535.'
+        ) from None
 
 
 def new_room(relays: Iterable[tuple[Address, str]], medium: Medium) -> RelayRoom:
