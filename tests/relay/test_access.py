@@ -1,5 +1,8 @@
 """Whom a relay serves. On the virtual network a global address is only a label."""
 
+import hashlib
+import hmac
+
 import pytest
 
 import tickwire as tw
@@ -98,3 +101,17 @@ def test_a_member_cannot_take_its_place_abroad():
     mover.socket = net.open(ABROAD, 0)
     run(net, [relay, mover], 3)
     assert [ip for ip, _ in relay.forwarder.rooms.by_address] == [HOME]
+
+
+def grant_under(key):
+    return hmac.digest(key, b"tickwire relay room" + RED, "sha256")[:8]
+
+
+@pytest.mark.parametrize("token", ["hush", "a" * 31])
+def test_a_guess_at_a_short_token_costs_a_scrypt(token):
+    stretched = hashlib.scrypt(token.encode(), salt=b"tickwire relay token", n=2**14, r=8, p=1, dklen=32)
+    assert packets.grant_for(token, RED) == grant_under(stretched) != grant_under(token.encode())
+
+
+def test_a_long_token_is_the_key_of_its_grants_as_it_is():
+    assert packets.grant_for("0f" * 16, RED) == grant_under(b"0f" * 16)

@@ -9,9 +9,11 @@ Each carries the member's nonce, so someone who cannot see the traffic cannot fo
 import hashlib
 import hmac
 from enum import IntEnum
+from functools import lru_cache
 from typing import Annotated
 
 import msgspec
+from cryptography.hazmat.primitives.kdf.scrypt import Scrypt
 
 from tickwire.base.decoding import Decoder
 
@@ -34,6 +36,8 @@ PING_BYTES = 64
 CLOSE_COPIES = 3
 # Other relays of the fleet that one answer names.
 MAX_REFERRALS = 4
+# As long as 128 random bits in hexadecimal. A shorter token may be a word, and is stretched.
+LONG_TOKEN_CHARS = 32
 
 _Bytes8 = Annotated[bytes, msgspec.Meta(min_length=8, max_length=8)]
 _Host = Annotated[str, msgspec.Meta(max_length=45, pattern=r"\A[0-9a-f.:]+\Z")]
@@ -117,7 +121,19 @@ def member_id(public_key: bytes) -> bytes:
 
 def grant_for(token: str, room: bytes) -> bytes:
     """Opens this one room. Guests get it in the invite, and the relay's access token stays with the host."""
-    return hmac.digest(token.encode(errors="surrogatepass"), b"tickwire relay room" + room, "sha256")[:8]
+    return hmac.digest(_grant_key(token), b"tickwire relay room" + room, "sha256")[:8]
+
+
+@lru_cache(maxsize=16)
+def _grant_key(token: str) -> bytes:
+    """Whoever sees a grant can test guesses at the token, so each guess at a short one must cost a scrypt.
+
+    The salt is fixed, since one for each room would let any stranger make the relay run scrypt.
+    """
+    typed = token.encode(errors="surrogatepass")
+    if not 0 < len(token) < LONG_TOKEN_CHARS:
+        return typed
+    return Scrypt(salt=b"tickwire relay token", length=32, n=2**14, r=8, p=1).derive(typed)
 
 
 def room_label(room: bytes) -> str:
