@@ -246,3 +246,11 @@ def test_a_full_disk_is_reported_once_and_leaves_a_file_that_plays(tmp_path, cap
     replay = tw.Replay(tmp_path / "match", Tally)
     assert not replay.complete
     assert replay.seek(replay.ticks).ticks > 0
+
+
+def test_a_recording_that_is_stopped_keeps_every_tick_says_why_and_is_incomplete(tmp_path, caplog):
+    table = Table().play(20)
+    table.recorder.stop("the reason")
+    replay = tw.Replay(table.play(20).save(tmp_path / "match"), Tally)
+    assert (replay.ticks, replay.complete) == (20, False)
+    assert ["the reason" in message for message in caplog.messages] == [True]

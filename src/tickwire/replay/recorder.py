@@ -16,6 +16,7 @@ from tickwire.sim.digests import combine
 # A batch is written early once its commands take this much, so that it never nears its limit.
 _FULL_BATCH_BYTES = 64 << 10
 _NO_INPUT = TickInput()
+_FULL = "the replay has reached its size limit"
 
 _log = logging.getLogger("tickwire")
 
@@ -45,8 +46,7 @@ class Recorder:
         """The next confirmed tick, just before it runs."""
         self._write_first()
         if self._next_tick - self._first_tick == MAX_TICKS:
-            self._end_batch()
-            self._give_up()
+            self.stop(_FULL)
         if tick_input != _NO_INPUT:
             self._tick_inputs[self._count] = tick_input
             self._payload_bytes += sum(len(payload) for _, payload in tick_input.payloads)
@@ -87,6 +87,12 @@ class Recorder:
         self._write(End(str(reason)))
         self._stopped = True
 
+    def stop(self, why: str) -> None:
+        """Ends the replay while the match goes on. That leaves it incomplete, and a warning says `why`."""
+        self._write_first()
+        self._end_batch()
+        self._give_up(why)
+
     def take(self) -> bytes:
         """What to append to the file now."""
         output, self._output = self._output, []
@@ -114,13 +120,13 @@ class Recorder:
         if self._blocks.fits(data) and not records.is_oversized(data):
             self._output.append(self._blocks.pack(data))
         else:
-            self._give_up()
+            self._give_up(_FULL)
 
-    def _give_up(self) -> None:
+    def _give_up(self, why: str) -> None:
         if not self._stopped:
             _log.warning(
-                "recording stopped near tick %d: the replay has reached its size limit. "
-                "It plays up to there, and the match goes on.",
+                "recording stopped near tick %d: %s. It plays up to there, and the match goes on.",
                 self._next_tick,
+                why,
             )
         self._stopped = True
