@@ -12,12 +12,15 @@ from fuzz.inputs import join, open_envelope, seal_envelope, split
 from fuzz.scenes import FRAMES, SCENES, Side, record
 from tickwire.lockstep import messages
 
+# The one byte that MessagePack never uses. An empty piece is a message: the empty seal.
+END_OF_FRAME = b"\xc1"
+
 
 def lockstep(side, data):
-    """The pieces are all that the other side says. An empty one ends a frame."""
+    """The pieces are all that the other side says. `END_OF_FRAME` ends a frame."""
     frames = [[]]
     for piece in split(data[1:]):
-        if piece:
+        if piece != END_OF_FRAME:
             frames[-1].append(piece)
         else:
             frames.append([])
@@ -26,7 +29,8 @@ def lockstep(side, data):
 
 def lockstep_seeds(side):
     return [
-        bytes([number]) + join(piece for frame in record(scene).received[side] for piece in [*frame, b""])
+        bytes([number])
+        + join(piece for frame in record(scene).received[side] for piece in [*frame, END_OF_FRAME])
         for number, scene in enumerate(SCENES)
     ]
 

@@ -53,7 +53,7 @@ def test_a_mutated_seed_raises_nothing(name, number, edits):
 @pytest.mark.parametrize(
     ("name", "before", "after"),
     [
-        ("datagram", b"\x01\x01\x00\x44", b"\x01\x01\x00\x00"),
+        ("datagram", b"\x01\x02\x00\x48", b"\x01\x02\x00\x00"),
         ("invite", b"game.example", b"fame.example"),
         ("state", b"builtins\xa4list", b"builtins\xd9\x04list"),
         ("replay", b"guest", b"ghost"),

@@ -166,9 +166,8 @@ def test_members_can_dial_each_other_and_the_invite_outlives_the_host_and_the_fi
             arrivals.append(joining.name)
 
     key = KeyPair.generate(net.entropy)
-    voter.attempt = JoinAttempt(
-        voter.io.endpoint, Target((successors_address,)), key, IDENTITY, name="voter", password=None
-    )
+    target = Target((successors_address,), token=match.host.keys.token)
+    voter.attempt = JoinAttempt(voter.io.endpoint, target, key, IDENTITY, name="voter", password=None)
     match.players = [successor, voter, SimpleNamespace(update=admit_joiners)]
     match.run(4, lambda: voter.admitted)
 

@@ -155,7 +155,7 @@ class Network:
         return [(str(ip), port)] if ip else []
 
     def is_own_network(self, host: str) -> bool:
-        """There are no subnets here, so a global address stands for a machine on the internet."""
+        """Whether `host` is not a global address. There are no subnets here, so a global one is the internet."""
         return is_internal(host)
 
     def claim(self, owner: object, socket: Socket) -> None:
