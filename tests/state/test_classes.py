@@ -125,5 +125,7 @@ def test_a_class_that_has_changed_is_named(project):
 
 def test_a_function_under_a_decorator_from_another_module(project):
     project("tools.py", "import functools\ndef timed(f): return functools.wraps(f)(lambda: f())")
-    game = project("duel.py", "import tools\nclass Game: pass\n@tools.timed\ndef chase(): pass")
+    game = project(
+        "duel.py", "import tools\nclass Game: pass\n@tools.timed\ndef chase(): pass\nMOVES = [chase]"
+    )
     assert tw.restore(tw.capture(game.chase), game.Game) is game.chase

@@ -3,7 +3,7 @@
 import dataclasses
 import inspect
 from collections.abc import Callable, Iterable
-from types import ModuleType
+from types import FunctionType, MethodType, ModuleType
 from typing import Any, TypeVar
 
 import xxhash
@@ -58,7 +58,7 @@ def game(
     input: type | None = None,
     options: type | None = None,
     replicated: Iterable[type] = (),
-    types: Iterable[type | ModuleType] = (),
+    types: Iterable[type | ModuleType | Callable[..., Any]] = (),
     version: str = "",
 ) -> Callable[[type[G]], type[G]]:
     """Declares a class with `__init__(self, setup)` and `step(self, tick)` as a game.
@@ -67,7 +67,8 @@ def game(
     `input`: the dataclass for `set_input`, whose value holds until it is set again. Every field needs a default.
     `options`: the dataclass of settings that the host chooses, for `setup.options`. Every field needs a default.
     `replicated`: for a snapshot game, the dataclasses of the entities that the server sends to its clients.
-    `types`: classes or modules that the state may hold, beyond the game's own.
+    `types`: classes or modules that the state may hold, beyond the game's own, and functions or methods that it
+    may hold though the game's code never names them as values.
     `version`: any short text, such as "1.2". A joiner whose version or declarations differ is refused.
 
     A mistake in the declarations raises `tw.Error` at once.
@@ -78,12 +79,16 @@ def game(
     input_codec = _codec_with_defaults(compiler, "input", input)
     options_codec = _codec_with_defaults(compiler, "options", options)
     entities = _records(compiler, "replicated", replicated)
-    extra_types = _listed("types", types)
+    extra_types = [
+        each.__func__ if isinstance(each, MethodType) else each for each in _listed("types", types)
+    ]
     for record in entities:
         _require_flat(record)
     for extra in extra_types:
-        if not isinstance(extra, type | ModuleType):
-            raise ArgumentError(f"types= takes classes and imported modules, not {extra!r}")
+        if not isinstance(extra, type | ModuleType | FunctionType):
+            raise ArgumentError(
+                f"types= takes classes, functions written in Python and imported modules, not {extra!r}"
+            )
     if not isinstance(version, str) or len(version) > MAX_VERSION_CHARS or not version.isprintable():
         raise ArgumentError(f'version= must be text of at most {MAX_VERSION_CHARS} characters, such as "1.2"')
     described = [

@@ -2,12 +2,13 @@
 
 import gc
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import accumulate, groupby
 from typing import Any
 
 from tickwire.state.envelope import SCALARS
+from tickwire.state.paths import RefusalError
 
 Column = list[Any]
 
@@ -39,6 +40,17 @@ def cut(flat: Any, lengths: list[int]) -> Iterator[Any]:
     """Undoes `flatten`."""
     ends = list(accumulate(lengths))
     return map(flat.__getitem__, map(slice, [0, *ends], ends))
+
+
+def map_distinct(function: Callable[[Any], Any], column: Column) -> Iterator[Any]:
+    """Calls `function` at once, and once for each distinct value. A refusal gets the place of its value."""
+    results = {}
+    for value in dict.fromkeys(column):
+        try:
+            results[value] = function(value)
+        except RefusalError as refusal:
+            raise RefusalError(refusal.problem, column.index(value)) from None
+    return map(results.__getitem__, column)
 
 
 def is_one_class(column: Column) -> bool:

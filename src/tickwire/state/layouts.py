@@ -62,7 +62,7 @@ _CODECS: dict[type, TypeCodec] = {
 }
 _EXACT_CODECS: dict[type, TypeCodec] = {
     range: values.RANGE,
-    MethodType: values.METHOD,
+    MethodType: values.Method(),
     MappingProxyType: values.PROXY,
     partial: values.PARTIAL,
 }
@@ -145,7 +145,7 @@ def _classify(cls: Any) -> ClassLayout:
         return ClassLayout(cls, name, codec, None, codec.shared)
     codecs = _CODECS | pygame_types.codecs()
     base = next(base for base in cls.__mro__ if base in codecs)
-    foreign = any(_is_native(other) for other in cls.__mro__ if other not in base.__mro__)
+    foreign = any(is_native(other) for other in cls.__mro__ if other not in base.__mro__)
     if foreign or cls is object or (names.in_standard_library(cls) and not is_built_in(cls)):
         raise RefusalError(_explain(cls))
     codec = codecs[base]
@@ -161,7 +161,7 @@ def _classify(cls: Any) -> ClassLayout:
     return ClassLayout(cls, name, codec, attributes, codec.shared and not frozen)
 
 
-def _is_native(cls: type) -> bool:
+def is_native(cls: type) -> bool:
     """Whether the class is written in C, and so may hold more than its attributes."""
     if cls in (Generic, ABC):
         return False

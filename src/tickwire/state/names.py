@@ -7,6 +7,7 @@ the same file imported by name.
 import os
 import sys
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from types import FunctionType
 from typing import Any
@@ -85,6 +86,15 @@ def is_heap_type(cls: type) -> bool:
 
 def functions_of(cls: type) -> Iterator[FunctionType]:
     return (member for member in vars(cls).values() if isinstance(member, FunctionType))
+
+
+def closure_of(function: FunctionType) -> dict[str, Any]:
+    """The variables of enclosing functions that it uses, and that have a value."""
+    found = {}
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with suppress(ValueError):
+            found[name] = cell.cell_contents
+    return found
 
 
 def all_classes() -> list[type]:

@@ -24,6 +24,7 @@ Step = tuple[str, Any]
 #   ("at", index)                       a single value
 Label = tuple[Any, ...]
 SAME: Label = ("same",)
+OWNER: Label = ("same", "owner")  # of bound methods: the object and the name
 
 _SHOWN_STEPS = 40
 _SHOWN_KEY_CHARS = 80

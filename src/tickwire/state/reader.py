@@ -1,20 +1,24 @@
 """Restore: the mirror of the writer. It trusts nothing in the data, and calls no constructor of the game's."""
 
+import gc
 import sys
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from enum import Enum
 from typing import Any
 
-from tickwire.base.errors import ArgumentError, FormatError, StateError
+from tickwire.base.errors import ArgumentError, Error, FormatError, StateError
 from tickwire.base.text import printable
 from tickwire.state import envelope, keys
+from tickwire.state.callbacks import has_constructor
 from tickwire.state.codec import Reading
-from tickwire.state.columns import Column, collector_paused, consume, cut, is_plain
+from tickwire.state.columns import Column, collector_paused, consume, cut, is_plain, map_distinct
 from tickwire.state.envelope import SCALARS
 from tickwire.state.layouts import ClassLayout, layout_of
 from tickwire.state.limits import MAX_KEY_DEPTH, MAX_OBJECTS, MAX_VALUES
 from tickwire.state.paths import SAME, Label, RefusalError, trace
+from tickwire.state.rehearsal import Rehearsal, runs_code
 from tickwire.state.scope import Scope, scope_of
 
 _SHOWN_CHARS = 300
@@ -25,12 +29,17 @@ def restore(data: bytes, Game: type) -> Any:  # noqa: N803
     """A new copy of what was captured. `data` is what `tw.capture` returned.
 
     `Game` is the game's class, and the copy may hold only the classes that it allows. Raises FormatError for
-    damaged data, and StateError for a class or asset that is missing or not allowed.
+    damaged data, and StateError for a class, callback or asset that is missing or not allowed.
     """
-    reader = Reader(data, _scope(Game))
+    with collector_paused():
+        return _read(Reader(data, _scope(Game)))
+
+
+def _read(reader: "Reader") -> Any:
     try:
-        with collector_paused():
-            return reader.walk()
+        return reader.walk()
+    except _RehearsalError as failure:
+        raise failure.error from failure.error.__cause__
     except RefusalError as refusal:
         path = trace(reader.labels, refusal.index, lambda key: isinstance(key, Enum) or is_plain([key]))
         raise StateError(path, refusal.problem) from None
@@ -38,6 +47,32 @@ def restore(data: bytes, Game: type) -> Any:  # noqa: N803
         # Forged data can make any built-in, and any `__hash__` or `load` of the game's, raise anything.
         reason = printable(str(error) or type(error).__name__, _SHOWN_CHARS)
         raise FormatError(f"the capture is damaged: {reason}") from error
+
+
+class _RehearsalError(Exception):
+    """Carries the error of a rehearsal out through the restore that asked for it."""
+
+    def __init__(self, error: Error) -> None:
+        self.error = error
+
+
+def _rehearse(data: bytes, scope: Scope, finalizes: bool) -> None:
+    rehearsal = Rehearsal()
+    try:
+        copy = _read(Reader(data, scope, rehearsal))
+        if finalizes:
+            gc.collect(0)  # a forged capture may make objects that the copy does not hold
+    except Error as error:
+        if not rehearsal.called:
+            raise _RehearsalError(error) from None
+    if rehearsal.called:
+        problem = (
+            f"restoring this capture would call {rehearsal.called[0].__qualname__}, which it holds as a "
+            "callback. Either it is forged, or a __hash__, __eq__ or registered load calls a callback, and "
+            "must not"
+        )
+        raise _RehearsalError(StateError("game", problem))
+    del copy  # only now, since the __del__ of an object that it holds may call a callback
 
 
 def require_restorable(data: bytes, Game: type) -> None:  # noqa: N803
@@ -65,13 +100,16 @@ def _require(condition: bool, problem: str) -> None:
 class Reader:
     """One restore. Codecs see it as a `ColumnReader`."""
 
-    def __init__(self, data: bytes, scope: Scope) -> None:
+    def __init__(self, data: bytes, scope: Scope, rehearsal: Rehearsal | None = None) -> None:
         self.labels: list[Label] = []
         self.postponed: list[tuple[Column, Iterator[Any]]] = []
         self.deferred: list[Reading[None]] = []
         self._names = envelope.open_names(data)
         self._tokens = iter(envelope.open_tokens(data))
+        self._data = data
         self._scope = scope
+        self._rehearsal = rehearsal
+        self._holds_callbacks = False
         self._layouts: dict[int, ClassLayout] = {}
         self._references: Column = [None]
         self._values_left = self._unreserved = min(MAX_VALUES, len(data))
@@ -130,6 +168,18 @@ class Reader:
         _require(sort == envelope.FIELDS, "a list of attributes is missing")
         return map(sys.intern, layout)
 
+    def admit_callback(self, callback: Any) -> Any:
+        """What the copy is to hold for a function or class, if it is allowed."""
+        self._scope.callbacks.require(callback, self.labels)
+        if self._rehearsal:
+            is_inert = isinstance(callback, type) and not has_constructor(callback)
+            return callback if is_inert else self._rehearsal.stand_in(callback)
+        if not self._holds_callbacks and (not isinstance(callback, type) or has_constructor(callback)):
+            self._holds_callbacks = True
+            if hooked := list(self._classes_that_run_code()):
+                _rehearse(self._data, self._scope, any(hasattr(cls, "__del__") for cls in hooked))
+        return callback
+
     def reserve(self, count: int) -> None:
         """Counts room that is made before its values are read, so that nested claims add up."""
         self._unreserved -= count
@@ -160,6 +210,13 @@ class Reader:
             f"the capture's {cls.__name__} has {printable(what, _SHOWN_CHARS)}, unlike this one: run the same "
             "version of the game"
         )
+
+    def _classes_that_run_code(self) -> Iterator[type]:
+        for name in self._names:
+            if name[0] == envelope.CLASS:
+                with suppress(RefusalError):  # the walk will say where
+                    if runs_code(layout := layout_of(self._scope.resolve(name))):
+                        yield layout.cls
 
     def _read_root(self) -> Reading[Column]:
         column = yield 1, SAME
@@ -193,13 +250,12 @@ class Reader:
         if head == envelope.ESCAPED:
             return list(map(_unescape, marks, self.take(count)))
         _require(head == envelope.NAMED, "a column is of no known sort")
-        found = {}
-        for index in dict.fromkeys(marks):
-            try:
-                found[index] = self._scope.resolve(self._names[index])
-            except RefusalError as refusal:
-                raise RefusalError(refusal.problem, marks.index(index)) from None
-        return list(map(found.__getitem__, marks))
+        return list(map_distinct(self._find_named, marks))
+
+    def _find_named(self, index: int) -> Any:
+        name = self._names[index]
+        found = self._scope.resolve(name)
+        return found if name[0] == envelope.ASSET else self.admit_callback(found)
 
     def _read_mixed(self, count: int) -> Reading[Column]:
         marks = self.take(count)

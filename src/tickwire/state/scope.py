@@ -15,6 +15,7 @@ from typing import Any
 
 from tickwire.base.text import printable
 from tickwire.state import layouts, names, registry
+from tickwire.state.callbacks import Callbacks
 from tickwire.state.envelope import ASSET, CLASS, FUNCTION, Name
 from tickwire.state.paths import RefusalError
 
@@ -33,6 +34,10 @@ class Scope:
         self._namespaces = [self._home, *(vars(entry) for entry in declared if isinstance(entry, ModuleType))]
         self._folder = _own_folder(self._home)
         self._found: dict[Name, tuple[Any, type | None]] = {}
+        self._functions = [entry for entry in declared if isinstance(entry, FunctionType)]
+        self._namespaces += map(names.home_of, self._functions)
+        self._own_files: dict[tuple[str, str], bool] = {}
+        self.callbacks = Callbacks(game, declared, self._roots, self._is_source)
 
     def resolve(self, name: Name) -> Any:
         """The class, function or asset. Raises RefusalError if there is none, or it is not allowed."""
@@ -78,14 +83,33 @@ class Scope:
 
     def _find_function(self, name: Name) -> FunctionType:
         exists = False
-        modules = [vars(module) for module in list(sys.modules.values()) if type(module) is ModuleType]
-        for namespace in (*self._namespaces, *modules):
+        for namespace in self._loaded_namespaces():
             function = names.look_up(namespace, name[2])
             if type(function) is FunctionType and names.home_of(function) is namespace:
-                if names.module_name(namespace) == name[1] and self._allows_module(namespace):
+                allowed = function in self._functions or self._allows_module(namespace)
+                if allowed and names.module_name(namespace) == name[1]:
                     return function
                 exists = exists or names.module_name(namespace) == name[1]
         raise self._refuse("function", name, exists)
+
+    def _loaded_namespaces(self) -> list[Mapping[str, Any]]:
+        modules = [vars(module) for module in list(sys.modules.values()) if type(module) is ModuleType]
+        return [*self._namespaces, *modules]
+
+    def _roots(self) -> list[Any]:
+        return [*self._classes, *filter(self._is_source, self._loaded_namespaces())]
+
+    def _is_source(self, namespace: Mapping[str, Any]) -> bool:
+        """Whether what this module uses as a value counts as the game's use."""
+        name, file = key = str(namespace.get("__name__")), str(namespace.get("__file__"))
+        if key not in self._own_files:
+            # Most loaded modules are libraries far away, and comparing paths is slow.
+            near = self._folder is not None and os.path.abspath(file).startswith(str(self._folder))
+            own = self._allows_module(namespace) if near else self._is_named(namespace)
+            self._own_files[key] = own and (
+                name == self._game.__module__ or name.partition(".")[0] != "tickwire"
+            )
+        return self._own_files[key]
 
     def _allows_class(self, cls: type) -> bool:
         if cls in self._classes or layouts.is_built_in(cls):
@@ -96,14 +120,17 @@ class Scope:
             return True
         return self._allows_module(names.globals_of(cls))
 
-    def _allows_module(self, namespace: Mapping[str, Any]) -> bool:
+    def _is_named(self, namespace: Mapping[str, Any]) -> bool:
         name = f"{namespace.get('__name__')}."
-        if name == f"{self._game.__module__}." or any(name.startswith(f"{own}.") for own in self._modules):
+        return name == f"{self._game.__module__}." or any(name.startswith(f"{own}.") for own in self._modules)
+
+    def _allows_module(self, namespace: Mapping[str, Any]) -> bool:
+        if self._is_named(namespace):
             return True
         file = names.file_of(namespace)
         if file is None or self._folder is None or not file.is_relative_to(self._folder):
             return False
-        if _is_frozen() and name.partition(".")[0] in sys.stdlib_module_names:
+        if _is_frozen() and str(namespace.get("__name__")).partition(".")[0] in sys.stdlib_module_names:
             return False
         below = [folder for folder in file.parents if self._folder in folder.parents]
         return not any(map(_holds_installed_code, below))
@@ -115,10 +142,9 @@ class Scope:
                 f"the {what} {full} is not loaded here: run the same version of the game, import its module "
                 "first, and if it is not the game's own, list it in @tw.game(types=...)"
             )
-        entry = name[2] if what == "class" else name[1]
         return RefusalError(
             f"the {what} {full} is not one of {self._game.__name__}'s own: allow it with "
-            f"@tw.game(types=({entry},))"
+            f"@tw.game(types=({name[2]},))"
         )
 
 
@@ -168,14 +194,6 @@ def _enclosed_classes(game: type) -> list[type]:
         if isinstance(holder, type):
             held = [*names.functions_of(holder), *holder.__bases__]
         else:
-            held = [cell.cell_contents for cell in holder.__closure__ or () if _is_filled(cell)]
+            held = list(names.closure_of(holder).values())
         reached += [each for each in held if isinstance(each, type | FunctionType) and each not in reached]
     return [each for each in reached if isinstance(each, type)]
-
-
-def _is_filled(cell: Any) -> bool:
-    try:
-        cell.cell_contents  # noqa: B018
-    except ValueError:
-        return False
-    return True

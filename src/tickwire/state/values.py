@@ -12,8 +12,8 @@ from types import FunctionType, MappingProxyType, MethodType
 from typing import Any
 
 from tickwire.state.codec import ColumnReader, ColumnWriter, Form, Reading, TypeCodec, Writing
-from tickwire.state.columns import Column, consume, is_plain
-from tickwire.state.paths import SAME, RefusalError
+from tickwire.state.columns import Column, consume, is_plain, map_distinct
+from tickwire.state.paths import OWNER, SAME, RefusalError
 
 
 class Record(TypeCodec):
@@ -65,6 +65,30 @@ class Wrapper(Converted):
 
     def create(self, reader: ColumnReader, cls: type, count: int) -> Reading[Column]:
         return list(map(self.load, repeat(cls), (yield count, SAME)))
+
+
+class Method(TypeCodec):
+    """A bound method, captured as its object and its name."""
+
+    shared = False
+    form = "saved"
+
+    def contents(self, value: Any) -> Any:
+        return _save_method(value)
+
+    def write(self, writer: ColumnWriter, column: Column) -> Writing:
+        saved = list(map(_save_method, column))
+        functions = list(map(attrgetter("__func__"), column))
+        map_distinct(writer.require_callback, functions)
+        yield saved, OWNER
+
+    def create(self, reader: ColumnReader, cls: type, count: int) -> Reading[Column]:
+        owners, functions = [], []
+        for saved in (yield count, OWNER):
+            owner, name = exactly(tuple, saved)
+            owners.append(owner)
+            functions.append(exactly(FunctionType, _find_function(owner, exactly(str, name))))
+        return list(map(MethodType, map_distinct(reader.admit_callback, functions), owners))
 
 
 class Registered(TypeCodec):
@@ -175,11 +199,6 @@ def _find_function(owner: Any, name: str) -> Any:
     return next(_function_of(vars(cls)[name]) for cls in classes if name in vars(cls))
 
 
-def _load_method(_: type, saved: tuple[Any, str]) -> Any:
-    owner, name = exactly(tuple, saved)
-    return MethodType(exactly(FunctionType, _find_function(owner, exactly(str, name))), owner)
-
-
 def _load_partial(_: type, saved: tuple[Any, Any, Any]) -> Any:
     function, arguments, keywords = exactly(tuple, saved)
     pairs = [exactly(tuple, pair) for pair in exactly(tuple, keywords)]
@@ -198,7 +217,6 @@ RANGE = Converted(attrgetter("start", "stop", "step"), lambda _, saved: range(*e
 FRACTION = Converted(lambda value: (int(value.numerator), int(value.denominator)), _load_fraction)
 # The case of the exponent's letter follows the thread's decimal context.
 DECIMAL = Converted(lambda value: str(value).upper(), lambda cls, saved: cls(exactly(str, saved)))
-METHOD = Wrapper(_save_method, _load_method)
 # A proxy is a live view, and only the collector can say of what.
 PROXY = Wrapper(lambda proxy: gc.get_referents(proxy)[0], lambda _, saved: MappingProxyType(saved))
 PARTIAL = Wrapper(lambda call: (call.func, call.args, tuple(call.keywords.items())), _load_partial)

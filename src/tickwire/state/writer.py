@@ -17,6 +17,7 @@ from tickwire.state.layouts import ClassLayout, layout_of
 from tickwire.state.limits import MAX_KEY_DEPTH, MAX_NAMES, MAX_OBJECTS, MAX_STATE_BYTES, MAX_VALUES
 from tickwire.state.paths import SAME, Label, RefusalError, trace
 from tickwire.state.references import ReferenceTable
+from tickwire.state.scope import scope_of
 
 _SMALLER = "keep what never changes out of the state with tw.asset, and big grids in NumPy arrays"
 
@@ -24,9 +25,10 @@ _SMALLER = "keep what never changes out of the state with tw.asset, and big grid
 def capture(obj: Any) -> bytes:
     """The exact state of `obj` and all that it holds, as bytes that are the same on every machine.
 
-    Raises StateError, which names the path and the cure, for a part that cannot be captured.
+    Raises StateError, which names the path and the cure, for a part that cannot be captured. If `obj` is a
+    game, that includes a callback which its code never uses as a value.
     """
-    writer = Writer()
+    writer = Writer(type(obj))
     try:
         with collector_paused():
             writer.walk(obj)
@@ -50,13 +52,14 @@ def _require_at_most(amount: int, limit: int, what: str) -> None:
 class Writer:
     """One capture. Codecs see it as a `ColumnWriter`."""
 
-    def __init__(self) -> None:
+    def __init__(self, root_class: type) -> None:
         self.tokens: list[Any] = []
         self.names: dict[Name, int] = {}
         self.labels: list[Label] = []
         self.notes: dict[Any, Any] = {}
         self.deferred: list[Writing] = []
         self.references = ReferenceTable()
+        self._game = root_class if hasattr(root_class, "__tickwire_types__") else None
         self._classes: dict[Name, type] = {}
         self._unfinished: set[Any] = set()
         self._values = 0
@@ -94,6 +97,10 @@ class Writer:
 
     def put_name(self, name: Name) -> None:
         self.tokens.append(self._index(name))
+
+    def require_callback(self, callback: Any) -> None:
+        if self._game:
+            scope_of(self._game).callbacks.require(callback, self.labels)
 
     def sort_sets(self, sets: list[Collection[Any]]) -> list[Column]:
         ordered: list[Column] = []
@@ -196,6 +203,8 @@ class Writer:
                     assert name is not None
                     if name[0] == envelope.CLASS:
                         self._add_class(name, value)
+                    if name[0] != envelope.ASSET:
+                        self.require_callback(value)
                 except RefusalError as refusal:
                     raise RefusalError(refusal.problem, place) from None
                 indexes[id(value)] = self._index(name)
