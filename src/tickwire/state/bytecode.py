@@ -59,10 +59,10 @@ def values_in(code: CodeType) -> frozenset[Expression]:
 def _values_in(code: CodeType, imported: dict[str, _Operand]) -> Iterator[Expression]:
     if code.co_name == "__annotate__":
         return
-    walk = _StackWalk(imported)
+    walk = _StackWalk(code, imported)
     # What a class body keeps is found in the class.
     if code.co_flags & inspect.CO_OPTIMIZED:
-        walk.run(code)
+        walk.run()
     yield from walk.used
     for inner in code.co_consts:
         if isinstance(inner, CodeType):
@@ -72,14 +72,16 @@ def _values_in(code: CodeType, imported: dict[str, _Operand]) -> Iterator[Expres
 
 
 class _StackWalk:
-    def __init__(self, imported: dict[str, _Operand]) -> None:
+    def __init__(self, code: CodeType, imported: dict[str, _Operand]) -> None:
+        self._code = code
+        self._cells = {*code.co_cellvars, *code.co_freevars}
         self.used: set[Expression] = set()
         self.imported = dict(imported)
         self._stack: list[_Operand] = []
 
-    def run(self, code: CodeType) -> None:
+    def run(self) -> None:
         branches: dict[int, list[_Operand]] = {}
-        for step in dis.get_instructions(code):
+        for step in dis.get_instructions(self._code):
             self._stack = _merge(self._stack, branches.pop(step.offset, []))
             if step.opname.startswith(_SKIPPED):
                 continue
@@ -119,6 +121,8 @@ class _StackWalk:
         elif name in ("IMPORT_NAME", "IMPORT_FROM"):
             self._pop(1 - effect)
             stack.append(_one("import", "", step.argval) if effect > 0 else _one("import", ""))
+        elif name == "RETURN_VALUE":
+            self._use(*self._pop(1))
         elif name.startswith(_PUSHES_NOTHING):
             self._consume(step, self._pop(-effect))
         elif effect > 0 and not name.startswith("UNPACK"):
@@ -131,7 +135,9 @@ class _StackWalk:
         moves = [word for word in step.opname.split("_") if word in ("LOAD", "STORE")]
         variables = step.argval if isinstance(step.argval, tuple) else [step.argval]
         for move, variable in zip(moves, variables, strict=True):
-            if move == "LOAD":
+            if move == "LOAD" and variable in self._cells and step.opname != "LOAD_DEREF":
+                self._stack.append(_OTHER)  # the cell, for a closure, and not its value
+            elif move == "LOAD":
                 self._stack.append(self.imported.get(variable) or _one("local", variable))
             elif self._stack and all(each.root == "import" for each in self._stack[-1]):
                 self.imported[variable] = self._stack.pop()
@@ -147,6 +153,11 @@ class _StackWalk:
                 return _OTHER.union(*(_one("global", "globals", text) for text in _names_in(operands[1])))
             self._use_packed(operands[0])
             return _pack(operands[1])
+        if name.endswith("_SLICE"):
+            self._use_packed(operands[0])
+            if name == "STORE_SLICE":
+                self._use(*operands[:2])
+            return _OTHER
         if name in ("BINARY_OP", "BUILD_STRING"):
             texts = {each._replace(name=f"{each.name}*") for each in operands[0] if each.root == "text"}
             held = {each for operand in operands for each in operand if each.packed}
