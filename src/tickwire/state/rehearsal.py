@@ -4,6 +4,7 @@ A key's `__hash__`, a `__del__` and a registered `load` are the game's code, and
 chose. So a capture that has both such code and callbacks is first restored with a stand-in for each callback.
 """
 
+from functools import lru_cache
 from typing import Any
 
 from tickwire.state import registry
@@ -12,6 +13,7 @@ from tickwire.state.callbacks import is_handwritten
 from tickwire.state.layouts import ClassLayout
 
 
+@lru_cache(maxsize=4096)
 def runs_code(layout: ClassLayout) -> bool:
     """Whether to restore an instance, or to drop it again, may run code of the game's on what the capture chose."""
     cls: Any = layout.cls
