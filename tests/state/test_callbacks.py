@@ -158,6 +158,7 @@ MENTIONS = [
     ("wipe", "self.a = wipe.__name__, other is wipe, other in (wipe, 1), f'{wipe}', not wipe", ""),
     ("wipe", "from keep import wipe as w\nw()\nreturn [w() for _ in tick]", ""),
     ("wipe", "from keep import wipe as w\nreturn lambda: w()", ""),
+    ("Game().on_quit", "self.a = getattr(self, name.lower()), 'on_quit'", ""),
     ("wipe", "keep.wipe()", "import keep"),
     ("wipe", "self.a = other.wipe, 'wipe'", ""),
     ("wipe", "self.a = globals()[name]", ""),

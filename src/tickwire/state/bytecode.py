@@ -17,7 +17,7 @@ from typing import Literal, NamedTuple
 class Expression(NamedTuple):
     """A name and the attributes taken from it.
 
-    Of a name that is computed, `on_*` is any with that prefix, and `*` is any at all.
+    Of a name that is computed, `on_*` is any with that prefix, and `*` is any that the game spells out.
     """
 
     root: Literal["global", "local", "import", "text", "unknown"]
@@ -209,10 +209,10 @@ def _one(root: Literal["global", "local", "import", "text"], name: str, *attribu
 
 
 def _names_in(operand: _Operand) -> list[str]:
-    """A prefix of nothing but underscores says too little."""
+    """A variable may hold any string that the game spells out. Of the result of a call, nothing is known."""
     return [
         each.name if each.root == "text" and not each.packed and each.name.strip("_*") else "*"
-        for each in operand
+        for each in operand - _OTHER
     ]
 
 

@@ -21,6 +21,8 @@ from tickwire.state.paths import RefusalError
 
 _INSTALL_FOLDERS = {"site-packages", "dist-packages"}
 _MATHS_MODULES = ("tickwire.math", "tickwire.portable")
+# A frozen program has these in the game's folder.
+_LIBRARIES = ("tickwire", "numpy", "pygame")
 _SHOWN_NAME_CHARS = 200
 
 
@@ -107,7 +109,7 @@ class Scope:
             near = self._folder is not None and os.path.abspath(file).startswith(str(self._folder))
             own = self._allows_module(namespace) if near else self._is_named(namespace)
             self._own_files[key] = own and (
-                name == self._game.__module__ or name.partition(".")[0] != "tickwire"
+                name == self._game.__module__ or name.partition(".")[0] not in _LIBRARIES
             )
         return self._own_files[key]
 
