@@ -1,4 +1,5 @@
 import base64
+import textwrap
 import zlib
 from contextlib import suppress
 from pathlib import Path
@@ -20,6 +21,38 @@ RELAYED = Invite(
     DIRECT.fingerprint, DIRECT.token, relay_room=RelayRoom(bytes(range(32, 48)), RELAYS, b"the host")
 )
 TEXT = DIRECT.text()
+SEAT = seat_text(KeyPair(bytes(range(32))))
+
+
+def wrapped(code, joint, width=30):
+    return joint.join(textwrap.wrap(code, width))
+
+
+PASTES = {
+    "label": "Invite: {}".format,
+    "label with no space": "invite={}".format,
+    "sentence": "Hi! Use {} and be there at 8, ok?".format,
+    "words with no space": "\u62db\u5f85{}\u3067\u3059".format,
+    "lost line break": "join us{}see you".format,
+    "bold": "**{}**".format,
+    "italics": "_{}_".format,
+    "spoiler": "||{}||".format,
+    "code block": "```text\n{}\n```".format,
+    "low quotes": "\u201e{}\u201c!".format,
+    "json": '{{"code": "{}", "players": 2}}'.format,
+    "link": lambda code: f"[{code[:20]}\u2026](https://example.org/join#{code})",
+    "escaped underscore": lambda code: code.replace("_", "\\_"),
+    "wrap, then words": lambda code: wrapped(code, "\r\n") + "\r\nsee you there",
+    "wrap in the prefix": lambda code: wrapped(code, "\n", 2),
+    "hyphenated": lambda code: wrapped(code, "-\n"),
+    "quoted mail": lambda code: "On Monday you wrote:\n> > " + wrapped(code, "\n> > ") + "\n> thanks",
+    "mail source": lambda code: wrapped(code, "=\r\n"),
+    "html mail": lambda code: "<p>" + wrapped(code, "<br>&gt; ") + "</p>",
+    "invisible": lambda code: "\u2066" + wrapped(code, "\u200d\u00ad", 7) + "\u2069",
+    "twice": "{0}\n\n> {0}".format,
+    "long thread": lambda code: "Some earlier words. " * 2000 + code,
+    "invite and seat": lambda code: f"{code}\nInvite: {TEXT}\nSeat: {SEAT}",
+}
 
 
 def test_the_stored_samples_still_open():
@@ -44,6 +77,46 @@ def test_the_stored_samples_still_open():
 def test_what_pasting_does_to_an_invite_is_undone(pasted):
     _, target = SessionIO.dialling(Network(), pasted)
     assert (target.addresses, target.token) == (DIRECT.addresses, DIRECT.token)
+
+
+@pytest.mark.parametrize("paste", PASTES.values(), ids=PASTES)
+def test_an_invite_or_a_seat_is_found_in_what_people_paste(paste):
+    _, target = SessionIO.dialling(Network(), paste(TEXT))
+    assert (target.addresses, target.token) == (DIRECT.addresses, DIRECT.token)
+    assert parse_seat(paste(SEAT)).secret == bytes(range(32))
+
+
+@given(st.binary(max_size=80), st.text(max_size=30), st.text(max_size=30))
+def test_a_code_of_any_length_is_found_between_any_words(body, before, after):
+    assert codes.decode_code("tw", before + codes.encode_code("tw", body) + after) == body
+
+
+@pytest.mark.parametrize(
+    ("pasted", "message"),
+    [
+        (f"Use {TEXT}\n> Use {RELAYED.text()}", "2 different invites. Paste only"),
+        (f"Invite: {TEXT[:-9]}\u2026 Read more", "cut short"),
+        (f"{SEAT} {TEXT[:50]}", "an invite that is cut short"),
+        (wrapped(TEXT[10:], "\n> "), "its start.*is cut off"),
+        (TEXT + " " * codes.MAX_PASTE_CHARS, "too much text.*100,000"),
+        ("tw2_" * 20_000, "too much text.*64 codes"),
+    ],
+    ids=range(6),
+)
+def test_a_paste_that_cannot_be_used_names_the_cause_and_shows_no_secret(pasted, message):
+    with pytest.raises(ArgumentError, match=message) as caught:
+        SessionIO.dialling(Network(), pasted)
+    assert TEXT[12:24] not in str(caught.value)
+
+
+def test_two_seats_in_one_paste_are_refused():
+    with pytest.raises(ArgumentError, match="2 different seat secrets"):
+        parse_seat(f"{SEAT} or {seat_text(KeyPair(bytes(32)))}")
+
+
+def test_a_long_sentence_round_an_address_is_not_taken_for_an_invite():
+    pasted = "Come and play with us tonight if you have the time and the will to lose again at 192.0.2.7:80!"
+    assert list(SessionIO.dialling(Network(), pasted)[1].addresses) == [("192.0.2.7", 80)]
 
 
 def test_every_typo_is_named_as_one():

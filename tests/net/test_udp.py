@@ -220,10 +220,40 @@ def test_a_wrong_bind_or_port_is_named(wrong):
         ("[::1]", ("::1", 7777)),
         ("2001:db8::7", ("2001:db8::7", 7777)),
         (["192.0.2.7", 80], ("192.0.2.7", 80)),
+        ("example.org.", ("example.org.", 7777)),
+        ("192.0.2.7.", ("192.0.2.7", 7777)),
+        ("\u201cmy-laptop:80\u201d.", ("my-laptop", 80)),
+        ("\ufeff192.0.2.7\u200b:80", ("192.0.2.7", 80)),
+        ("[192.0.2.7:80]", ("192.0.2.7", 80)),
+        ("**[2001:db8::7]:80**", ("2001:db8::7", 80)),
+        ("My address: `192.0.2.7`", ("192.0.2.7", 7777)),
+        ("IP:192.0.2.7:80", ("192.0.2.7", 80)),
+        ("> At 20:30, on _example.org:80_.\n> Bring version 1.2", ("example.org", 80)),
     ],
 )
 def test_addresses_as_people_type_them(typed, address):
     assert parse_address(typed, 7777) == address
+
+
+@pytest.mark.parametrize(
+    "pasted",
+    [
+        "192.0.2.7 port 80",
+        "192.0.2.7: 80",
+        "laptop: 80",
+        "at 192.0.2.7:77\n77",
+        "at 192.0.2.7:7,777",
+        "at 20:30",
+    ],
+)
+def test_an_address_is_not_guessed_from_text_that_may_mean_another(pasted):
+    with pytest.raises(ArgumentError, match="is not an address"):
+        parse_address(pasted, 7777)
+
+
+def test_two_addresses_in_one_paste_are_named():
+    with pytest.raises(ArgumentError, match=r"2 different addresses: 192\.0\.2\.7:80, example\.org:80"):
+        parse_address("192.0.2.7:80 or example.org:80", 7777)
 
 
 @pytest.mark.parametrize(

@@ -9,14 +9,21 @@ from tickwire.transport import KeyPair
 
 # An invite that names eight relays of the longest names takes 3,500.
 MAX_CODE_CHARS = 8000
+# A long e-mail thread, in which every reply quotes the invite again.
+MAX_PASTE_CHARS = 100_000
+MAX_PASTED_CODES = 64
 
 _VERSION = 1
 _KINDS = {"tw": "an invite", "twseat": "a seat secret"}
-# What mail and chat programs put into or round a long word: spaces, invisible breaks, quotes, brackets.
-_CLUTTER = re.compile(r"""[\s\u00ad\u200b-\u200f\u2060\ufeff"'`\u2018-\u201f\u00ab\u00bb<>()]""")
+_CHECKSUM_BYTES = 4
+# All that cannot be part of a code, and the HTML that mail programs break and quote lines with.
+_CLUTTER = re.compile(r"&(?:gt|nbsp|shy);|<w?br ?/?>|[^a-z0-9_]")
 _PREFIX = re.compile(r"(tw|twseat)([0-9]{1,3})_")
-# No part of a host name is longer.
-_LONGEST_LABEL_CHARS = 63
+# An underscore among them is Markdown's.
+_DIGITS = re.compile(r"[a-z2-7_]*")
+_BREAK = re.compile(r"[\r\n][\s>]*|[\u00ad\u200b]")
+# No part of a host name is as long.
+_LONG_WORD = re.compile(r"[a-zA-Z0-9_]{64}")
 
 
 class CodeError(FormatError, ArgumentError):
@@ -25,10 +32,9 @@ class CodeError(FormatError, ArgumentError):
 
 def looks_like_code(text: str) -> bool:
     """Also true of a code with a typo in its prefix, so that it is not looked up as a host name."""
-    tidy = _tidy(text)
-    return bool(_PREFIX.search(tidy)) or any(
-        len(word) > _LONGEST_LABEL_CHARS for word in re.split("[.:]", tidy)
-    )
+    if len(text) > MAX_PASTE_CHARS or _PREFIX.search(_tidy(text)):
+        return True
+    return bool(_LONG_WORD.search(_BREAK.sub("", text)))
 
 
 def encode_code(kind: str, body: bytes) -> str:
@@ -37,25 +43,33 @@ def encode_code(kind: str, body: bytes) -> str:
 
 
 def decode_code(kind: str, text: str) -> bytes:
+    """The body of the one whole code of this kind in `text`, whatever stands round it or breaks it up."""
     noun = _KINDS[kind]
-    typo = CodeError(f"this is not {noun}, or it has a typo or is cut short. Copy all of it again.")
-    tidy = _tidy(text)
-    prefix = _PREFIX.match(tidy)
-    if not prefix or len(text) > MAX_CODE_CHARS:
-        raise typo
-    digits = tidy[prefix.end() :]
-    try:
-        raw = base64.b32decode(digits + "=" * (-len(digits) % 8), casefold=True)
-    except ValueError:
-        raise typo from None
-    body = raw[:-4]
-    if _base32(raw) != digits or raw[-4:] != _checksum(prefix[0], body):
-        raise typo
-    if prefix[1] != kind:
-        raise CodeError(f"this is {_KINDS[prefix[1]]}, where {noun} is needed")
-    if int(prefix[2]) != _VERSION:
-        raise CodeError(f"this is {noun} from a newer release of tickwire. Update the game.")
-    return body
+    tidy = _tidy(text[:MAX_PASTE_CHARS])
+    prefixes = list(_PREFIX.finditer(tidy))
+    if len(text) > MAX_PASTE_CHARS or len(prefixes) > MAX_PASTED_CODES:
+        raise CodeError(
+            f"this is too much text to look for {noun} in: the limit is {MAX_PASTE_CHARS:,} characters "
+            f"and {MAX_PASTED_CODES} codes. Paste it by itself."
+        )
+    whole = [(prefix, body) for prefix in prefixes if (body := _body_after(prefix)) is not None]
+    wanted = {(int(prefix[2]), body) for prefix, body in whole if prefix[1] == kind}
+    if len(wanted) > 1:
+        raise CodeError(
+            f"this text holds {len(wanted)} different {noun.partition(' ')[2]}s. Paste only the one you mean."
+        )
+    if wanted:
+        version, body = wanted.pop()
+        if version != _VERSION:
+            raise CodeError(f"this is {noun} from a newer release of tickwire. Update the game.")
+        return body
+    if any(prefix[1] == kind for prefix in prefixes):
+        raise CodeError(f"this is {noun} that is cut short or has a typo. Copy all of it again.")
+    if whole:
+        raise CodeError(f"this is {_KINDS[whole[0][0][1]]}, where {noun} is needed")
+    raise CodeError(
+        f'this is not {noun}, or its start, "{kind}{_VERSION}_", is cut off or has a typo. Copy all of it again.'
+    )
 
 
 def seat_text(key: KeyPair) -> str:
@@ -73,7 +87,22 @@ def parse_seat(text: str) -> KeyPair:
 
 
 def _tidy(text: str) -> str:
-    return _CLUTTER.sub("", text[:MAX_CODE_CHARS]).rstrip(".,;!").lower()
+    return _CLUTTER.sub("", text.lower())
+
+
+def _body_after(prefix: re.Match[str]) -> bytes | None:
+    """Words that follow a code look like more of it, so it ends where its checksum fits."""
+    run = _DIGITS.match(prefix.string, prefix.end(), prefix.end() + MAX_CODE_CHARS)
+    assert run is not None
+    digits = run[0].replace("_", "")
+    raw = base64.b32decode(digits + "a" * (-len(digits) % 8), casefold=True)
+    crc = zlib.crc32(prefix[0].encode())
+    for length in range(len(raw)):
+        end = length + _CHECKSUM_BYTES
+        if raw[length:end] == crc.to_bytes(_CHECKSUM_BYTES) and digits.startswith(_base32(raw[:end])):
+            return raw[:length]
+        crc = zlib.crc32(raw[length : length + 1], crc)
+    return None
 
 
 def _base32(raw: bytes) -> str:
@@ -81,4 +110,4 @@ def _base32(raw: bytes) -> str:
 
 
 def _checksum(prefix: str, body: bytes) -> bytes:
-    return zlib.crc32(prefix.encode() + body).to_bytes(4)
+    return zlib.crc32(prefix.encode() + body).to_bytes(_CHECKSUM_BYTES)

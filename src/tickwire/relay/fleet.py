@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 
 from tickwire.base.errors import Error
 from tickwire.base.text import printable
-from tickwire.net import format_address, parse_address
+from tickwire.net import format_address, parse_bare_address
 from tickwire.net.addresses import parse_ip
 from tickwire.relay.packets import MAX_REFERRALS, room_label
 from tickwire.relay.rooms import log
@@ -183,7 +183,7 @@ def read_addresses(names: list[bytes]) -> tuple[Address, ...]:
     found = []
     for name in names:
         with suppress(ValueError):
-            host, port = parse_address(name.decode(), DEFAULT_PORT)
+            host, port = parse_bare_address(name.decode(), DEFAULT_PORT)
             if "%" not in host and (ip := parse_ip(host)):
                 found.append((str(ip), port))
     return tuple(sorted(found))

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from tickwire.base.errors import ArgumentError
 from tickwire.lobby import RelayRoom
 from tickwire.lobby.invite import MAX_INVITE_ADDRESSES
-from tickwire.net import Medium, Socket, parse_address
+from tickwire.net import Medium, Socket, parse_bare_address
 from tickwire.relay import packets
 from tickwire.relay.member import RoomMember
 from tickwire.relay.settings import DEFAULT_PORT
@@ -44,7 +44,7 @@ def parse_relays(relay: object) -> list[tuple[Address, str]]:
         )
     parts = [entry.strip().rpartition("@") for entry in entries]
     try:
-        return [(parse_address(place, DEFAULT_PORT), token) for token, _, place in parts]
+        return [(parse_bare_address(place, DEFAULT_PORT), token) for token, _, place in parts]
     except ArgumentError:
         # With a slip in the "@", the token is part of the address, so that is not repeated.
         raise ArgumentError(

@@ -101,11 +101,11 @@ def relay(
 
 
 def _public_address(public: str | None, own: tuple[str, int]) -> tuple[str, int]:
-    from tickwire.net import RealMedium, parse_address
+    from tickwire.net import RealMedium, parse_bare_address
 
     if public is None:
         return own
-    resolved = RealMedium().resolve(*parse_address(public, own[1]))
+    resolved = RealMedium().resolve(*parse_bare_address(public, own[1]))
     if not resolved:
         raise Error(f"--public {public!r}: the name is unknown. Give the address that players use.")
     # More players have IPv4.
