@@ -41,7 +41,7 @@ def test_the_stored_sample_of_format_1_plays():
     assert (replay.ticks, replay.complete) == (100, True)
     assert vars(replay.seek(100)) == {"total": 279217, "ticks": 100, "pressed": 50}
     recording = Recording.read(SAMPLE)
-    assert (list(recording.repairs), len(recording.checked_ticks)) == ([60], 100)
+    assert (list(recording.repairs), recording.checked_count) == ([60], 100)
     assert verify(recording, spec_of(Tally)).last_equal_tick == 99
 
 
@@ -119,7 +119,7 @@ def test_a_small_file_that_unpacks_to_a_huge_record_is_refused():
 
 
 def test_a_reader_holds_little_more_than_the_records_that_its_limit_counts():
-    held_inputs = {0: [b"ab"] * 5000}
+    held_inputs = {player: [b"ab"] * 50 for player in range(100)}
     repairs = [records.encode(Checkpoint(0, 30, b"", tick, {}, 0, held_inputs, b"")) for tick in range(1, 30)]
     data = packed([*RECORDS[:-1], *repairs])
     tracemalloc.start()

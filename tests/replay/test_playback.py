@@ -1,15 +1,19 @@
+import errno
+import io
 import random
+import tempfile
+import tracemalloc
 
 import pytest
 
 import tickwire as tw
-from tests.replay.games import Add, Pedal, Table, Tally
+from tests.replay.games import PLAYERS, Add, Pedal, Table, Tally
 from tickwire.model.declaration import spec_of
 from tickwire.replay import keyframes
 from tickwire.replay.reader import Recording
 from tickwire.replay.verification import verify
 from tickwire.sim.checkpoint import TickInput
-from tickwire.sim.world import World
+from tickwire.sim.world import World, first_checkpoint
 
 STEPS = []
 
@@ -32,6 +36,34 @@ class Warming(Tally):
         super().step(tick)
         self.warmth += 1
         self.total += self.warmth
+
+
+@tw.game(commands=(Add,), input=Pedal)
+@tw.local("warmth")
+class CountedWarming(Warming):
+    def step(self, tick):
+        STEPS.append(tick.number)
+        super().step(tick)
+
+
+@tw.game(commands=(Add,), input=Pedal)
+class Heavy(Counted):
+    def __init__(self, setup):
+        super().__init__(setup)
+        self.terrain = random.Random(0).randbytes(200_000)
+
+
+def steps_to_seek(replay, table, tick):
+    STEPS.clear()
+    assert tw.checksum(replay.seek(tick)) == table.checksums[tick]
+    return len(STEPS)
+
+
+def played_through(path, game):
+    replay = tw.Replay(path, game)
+    for tick in range(replay.first_tick, replay.ticks + 1):
+        replay.seek(tick)
+    return replay
 
 
 @pytest.fixture
@@ -68,17 +100,84 @@ def test_seeking_back_and_playing_on_runs_few_ticks(path, every):
     STEPS.clear()
     for tick in range(900, 950):
         assert replay.seek(tick).ticks == tick
-    assert len(STEPS) < 2 * (50 + keyframes.LEAST_SPACING_TICKS)
+    assert len(STEPS) < 2 * (50 + 64)
 
 
-@pytest.mark.parametrize(("limit", "value"), [("MAX_KEYFRAMES", 2), ("MAX_KEYFRAME_BYTES", 1)])
+@pytest.mark.parametrize(("limit", "value"), [("MAX_KEYFRAMES", 4), ("MAX_KEYFRAME_BYTES", 1)])
 def test_keyframes_thin_out_at_their_limits(path, monkeypatch, limit, value):
     monkeypatch.setattr(keyframes, limit, value)
     replay = tw.Replay(Table(Counted).play(700).save(path), Counted)
     replay.seek(700)
     STEPS.clear()
     assert replay.seek(650).ticks == 650
-    assert STEPS[0] == (512 if limit == "MAX_KEYFRAMES" else 0)
+    assert STEPS[0] == (480 if limit == "MAX_KEYFRAMES" else 0)
+
+
+@pytest.mark.parametrize("tick_rate", [2, 30])
+@pytest.mark.parametrize("every", [1, 45, 10_000])
+def test_after_one_playing_no_seek_runs_over_ten_seconds(path, tick_rate, every):
+    first = first_checkpoint(spec_of(Counted), seed=7, tick_rate=tick_rate, options=b"", players=PLAYERS)
+    table = Table(Counted, every=every, first=first).play(701)
+    table.world.game.total += 1
+    table.recorder.repaired(table.world.checkpoint())
+    table.checksums[701] = tw.checksum(table.world.game)
+    replay = played_through(table.play(730).save(path), Counted)
+    ticks = [0, 700, 1429, 699, 701, 1430, 702, 1431, *random.Random(1).sample(range(1431), 40)]
+    assert max(steps_to_seek(replay, table, tick) for tick in ticks) <= 10 * tick_rate
+
+
+def test_seeking_back_from_halfway_loses_nothing_of_what_was_played(path):
+    table = Table(Counted, every=10_000).play(1500)
+    replay = tw.Replay(table.save(path), Counted)
+    replay.seek(1010)
+    assert max(steps_to_seek(replay, table, tick) for tick in (0, 1009, 5, 1100, 1099)) <= 300
+
+
+def test_seeking_to_the_tick_that_raised_is_short_too(path):
+    table = Table(Counted).play(1000)
+    with pytest.raises(tw.StepError):
+        table.step(TickInput(((1, table.spec.commands.encode(Add(0))),)))
+    replay = tw.Replay(table.save(path, tw.EndReason.error), Counted)
+    for _ in range(2):
+        STEPS.clear()
+        with pytest.raises(tw.StepError):
+            replay.seek(1001)
+        cost = len(STEPS)
+        assert steps_to_seek(replay, table, 999) <= 300
+    assert cost <= 300
+
+
+def test_a_game_whose_copies_go_astray_seeks_quickly_after_one_more_playing(path):
+    table = Table(CountedWarming, every=10_000).play(700)
+    replay = played_through(table.save(path), CountedWarming)
+    assert steps_to_seek(replay, table, 698) > 300
+    assert [steps_to_seek(replay, table, tick) for tick in (5, 650, 333, 334)] == [0] * 4
+
+
+def test_keyframes_of_a_big_state_are_not_held_in_memory(path):
+    first = first_checkpoint(spec_of(Heavy), seed=7, tick_rate=1, options=b"", players=PLAYERS)
+    table = Table(Heavy, first=first).play(200)
+    replay = tw.Replay(table.save(path), Heavy)
+    tracemalloc.start()
+    replay.seek(200)
+    held_bytes, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert held_bytes < 200_000
+    assert steps_to_seek(replay, table, 103) <= 10
+
+
+@pytest.mark.parametrize("room_bytes", [0, 500])
+def test_a_full_disk_only_slows_seeking(path, monkeypatch, caplog, room_bytes):
+    class Cramped(io.BytesIO):
+        def write(self, data):
+            if self.tell() >= room_bytes:
+                raise OSError(errno.ENOSPC, "No space left on device")
+            return super().write(data[: room_bytes - self.tell()])
+
+    monkeypatch.setattr(tempfile, "TemporaryFile", lambda buffering: Cramped())
+    table = Table().play(1000)
+    assert_every_seek_is_right(table, table.save(path), count=10)
+    assert ["No space" in message for message in caplog.messages] == [True]
 
 
 def test_a_late_joiners_replay_starts_where_it_joined(path):
@@ -172,7 +271,7 @@ def test_checksums_of_ticks_outside_the_replay_are_passed_over(path):
     checksums = earlier.checksums | table.checksums | {41: 0}
     table.recorder.checked([(tick, checksums[tick + 1]) for tick in range(25, 41)], 12345)
     recording = Recording.read(table.save(path))
-    assert list(recording.checked_ticks) == list(range(30, 40))
+    assert [tick for _, pairs in recording.checks() for tick, _ in pairs] == list(range(30, 40))
     assert verify(recording, table.spec).checksum == table.checksums[40]
 
 

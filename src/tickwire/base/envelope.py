@@ -1,5 +1,6 @@
 """The header of saves, reports and replays, and a checked, compressed body of bounded size."""
 
+import io
 import re
 import zlib
 
@@ -7,6 +8,8 @@ from tickwire.base.errors import FormatError
 
 _HEADER = re.compile(rb"tickwire ([a-z]{1,20}) ([1-9][0-9]{0,5})\n")
 MAX_HEADER_BYTES = 37
+# Deflate makes at most 4 MB of it.
+_PIECE_BYTES = 4096
 
 
 def header(kind: str, version: int) -> bytes:
@@ -41,7 +44,7 @@ def unwrap(data: bytes, kind: str, newest_version: int, max_body_bytes: int) -> 
     version, start = read_header(data, kind, newest_version)
     inflater = zlib.decompressobj()
     try:
-        body = inflater.decompress(data[start:], max_body_bytes + 1)
+        body = inflate(inflater, memoryview(data)[start:], max_body_bytes)
     except zlib.error:
         raise FormatError(f"the {kind} is damaged: it fails its checksum. Get another copy.") from None
     if len(body) > max_body_bytes:
@@ -51,3 +54,13 @@ def unwrap(data: bytes, kind: str, newest_version: int, max_body_bytes: int) -> 
     if inflater.unused_data:
         raise FormatError(f"the {kind} is damaged: other bytes follow its end. Get another copy.")
     return version, body
+
+
+def inflate(inflater: "zlib._Decompress", packed: bytes | memoryview, max_bytes: int) -> bytes:
+    """Stops soon after `max_bytes`, or after the stream's end. In one call, zlib would hold its output twice."""
+    unpacked = io.BytesIO()
+    for start in range(0, len(packed), _PIECE_BYTES):
+        unpacked.write(inflater.decompress(packed[start : start + _PIECE_BYTES]))
+        if unpacked.tell() > max_bytes or inflater.unused_data:
+            break
+    return unpacked.getvalue()

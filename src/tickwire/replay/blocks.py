@@ -13,7 +13,7 @@ HEADER = envelope.header("replay", FORMAT_VERSION)
 
 # The largest state that a match can transfer, 64 MB, with room for the rest of its checkpoint.
 MAX_RECORD_BYTES = 65 << 20
-# A reader holds all records unpacked. Eight players who move a mouse on every tick fill this in ten hours.
+# All records, unpacked. Eight players who move a mouse on every tick fill this in ten hours.
 MAX_REPLAY_BYTES = 256 << 20
 
 # All that deflate can refer back to.
@@ -50,7 +50,7 @@ def read_records(file: BinaryIO) -> Iterator[bytes]:
     while (body := _read_body(file)) is not None:
         inflater = zlib.decompressobj(-zlib.MAX_WBITS, zdict=history)
         try:
-            record = inflater.decompress(body, MAX_RECORD_BYTES + 1)
+            record = envelope.inflate(inflater, body, MAX_RECORD_BYTES)
         except zlib.error:
             record = b""
         room_bytes -= len(record) + _BLOCK_COST_BYTES
@@ -68,9 +68,9 @@ def damaged(problem: str) -> FormatError:
     return FormatError(f"the replay is damaged: {problem}. Get another copy.")
 
 
-def too_large(part: str, limit_bytes: int) -> FormatError:
+def too_large(part: str, limit: int, unit: str = "bytes") -> FormatError:
     return FormatError(
-        f"the replay is too large: {part} passes the limit of {limit_bytes:,} bytes. No recording does that."
+        f"the replay is too large: {part} passes the limit of {limit:,} {unit}. No recording does that."
     )
 
 

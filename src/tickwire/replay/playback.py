@@ -1,15 +1,15 @@
 """`tw.Replay`: a recorded match, at any of its ticks."""
 
 import os
+from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from tickwire.base.errors import ArgumentError, StepError
+from tickwire.base.errors import ArgumentError, StateError, StepError
 from tickwire.model.declaration import spec_of
-from tickwire.replay.keyframes import LEAST_SPACING_TICKS, Keyframes
+from tickwire.replay.keyframes import Keyframes
 from tickwire.replay.reader import Recording
 from tickwire.replay.records import shorten
 from tickwire.replay.runner import Runner
-from tickwire.sim.checkpoint import Checkpoint
 from tickwire.state import checksum
 
 G = TypeVar("G")
@@ -34,8 +34,15 @@ class Replay(Generic[G]):
         self.ticks = self._recording.ticks
         self.tick_rate = self._recording.first.tick_rate
         self.complete = self._recording.reason is not None
-        self._keyframes: Keyframes | None = Keyframes()
-        self._start_at(self._recording.checkpoint(self.first_tick))
+        self._keyframes = Keyframes(self.tick_rate)
+        # Whether every copy restored from a keyframe has played on as the original did.
+        self._restores_agree = True
+        # The original is restored only where the match's own game was. All keyframes are taken of it.
+        self._runner = self._start_at(self.first_tick)
+        self._original: Runner | None = self._runner
+        self._copy: _Copy | None = None
+        # The original that ran the tick on which the match itself raised.
+        self._crash: tuple[Runner, StepError] | None = None
 
     @property
     def game(self) -> G:
@@ -55,53 +62,100 @@ class Replay(Generic[G]):
                 f"seek takes a whole number from {self.first_tick} to {self.ticks} in this replay, not {tick!r}"
             )
         origin = self._recording.origin(tick)
-        on_the_way = self._resumable and origin <= self._runner.start.tick and self.tick <= tick
-        worth_a_jump = self.tick + LEAST_SPACING_TICKS if on_the_way else origin
-        keyframe = self._keyframes and self._keyframes.latest(after=worth_a_jump, up_to=tick)
-        if keyframe or not on_the_way:
-            self._start_at(keyframe or self._recording.checkpoint(origin))
-        # The match never restored the game at a keyframe, and a restored set or physics space may behave
-        # unlike its original. So what comes of a keyframe counts only if a recorded checksum bears it out.
-        if self._runner.start.tick != origin and not self._reach_and_confirm(tick):
-            self._start_at(self._recording.checkpoint(origin))
-        self._play_to(tick)
+        if self._crash and tick == self.ticks and origin < tick:
+            self._runner, error = self._crash
+            raise error
+        original = self._original
+        if original and (original.start.tick != origin or original.world.tick > tick):
+            # It confirms the ticks just before it, which no other keyframe may.
+            self._keyframes.keep(original.world)
+            original = None
+        if (original and original.world.tick == tick) or not self._show_copy(origin, tick):
+            self._play_original(original or self._start_at(origin), tick)
         return self.game
 
-    def _start_at(self, checkpoint: Checkpoint) -> None:
-        self._runner = Runner(self._recording, self._spec, checkpoint)
-        self._lookahead: Runner | None = None
-        self._resumable = True
+    def _start_at(self, origin: int) -> Runner:
+        return Runner(self._recording, self._spec, self._recording.checkpoint(origin))
 
-    def _play_to(self, tick: int) -> None:
-        self._resumable = False  # and stays so if a tick is left half done
-        while self.tick < tick:
-            self._runner.step()
-            if self._keyframes:
-                self._keyframes.offer(self._runner.world)
-        self._resumable = True
-
-    def _reach_and_confirm(self, tick: int) -> bool:
-        recorded = self._recording.next_digest(tick - 1)
-        if recorded is None:
-            return False
-        checked_tick, digest = recorded
-        if self._recording.origin(checked_tick) > tick:
-            return False
+    def _play_original(self, original: Runner, tick: int) -> None:
+        self._runner = original
+        self._original = self._copy = None  # and stays so if a tick is left half done
         try:
-            self._play_to(tick)
-            checked = self._runner if checked_tick < tick else self._look_past(checked_tick)
-            confirmed = shorten(checksum(checked.world.game)) == digest
-        except StepError:
-            confirmed = False
-        if not confirmed:
-            self._keyframes = None
-        return confirmed
+            while original.world.tick < tick:
+                original.step()
+                if self._is_keyframe(original.world.tick):
+                    self._keyframes.keep(original.world)
+        except StepError as error:
+            if self._recording.reason == "error" and error.tick == self.ticks - 1:
+                self._crash = original, error
+            raise
+        self._original = original
 
-    def _look_past(self, checked_tick: int) -> Runner:
-        """A second copy runs ahead to the next checksum. Two copies restored from one keyframe agree."""
-        lookahead = self._lookahead or Runner(self._recording, self._spec, self._runner.start)
-        self._lookahead = None  # and stays so if a tick raises
-        while lookahead.world.tick <= checked_tick:
-            lookahead.step()
-        self._lookahead = lookahead
-        return lookahead
+    def _is_keyframe(self, tick: int) -> bool:
+        """The last ticks before a repair and before the end are, since nothing later can confirm them."""
+        return (
+            tick % self._keyframes.spacing_ticks == 0
+            or tick >= self.ticks - 1
+            or self._recording.origin(tick + 1) > tick
+        )
+
+    def _show_copy(self, origin: int, tick: int) -> bool:
+        """Reaches a tick that an original has passed, from the keyframe before it."""
+        ahead = self._keyframes.next_digest(tick)
+        if ahead is None or self._recording.origin(ahead[0]) != origin:
+            return False
+        start = max(self._keyframes.latest(tick) or origin, origin)
+        if not self._restores_agree and start != tick:
+            return False
+        copy, self._copy = self._copy, None  # and stays so if a tick is left half done
+        try:
+            if not (copy and copy.runner.start.tick == start and copy.runner.world.tick <= tick):
+                source = self._recording if start == origin else self._keyframes
+                copy = _Copy(Runner(self._recording, self._spec, source.checkpoint(start)))
+            _play(copy.runner, tick)
+            # The match never restored the game at a keyframe, and a restored set or physics space may
+            # behave unlike its original. So what comes of one counts only if a checksum bears it out.
+            agrees = start in (origin, tick) or self._confirm(copy, *ahead)
+        except (StepError, StateError):
+            agrees = False
+        if agrees and copy:
+            self._copy, self._runner = copy, copy.runner
+        elif self._restores_agree:
+            # A keyframe of the very tick needs no step, so it is right for any game.
+            self._restores_agree = False
+            self._keyframes.spacing_ticks = 1
+        return agrees
+
+    def _confirm(self, copy: "_Copy", keyframe_tick: int, keyframe_digest: int) -> bool:
+        """By the nearer of the next recorded checksum and the next keyframe's."""
+        tick = copy.runner.world.tick
+        if tick <= copy.confirmed_tick:
+            return True
+        recorded = self._recording.next_digest(tick - 1)
+        if recorded and recorded[0] + 1 < keyframe_tick:
+            copy.confirmed_tick = recorded[0] + 1
+            return shorten(self._checksum_at(copy, copy.confirmed_tick)) == recorded[1]
+        copy.confirmed_tick = keyframe_tick
+        return self._checksum_at(copy, keyframe_tick) == keyframe_digest
+
+    def _checksum_at(self, copy: "_Copy", tick: int) -> int:
+        """For a later tick a second copy runs ahead. Two copies restored from one keyframe agree."""
+        if tick == copy.runner.world.tick:
+            return checksum(copy.runner.world.game)
+        copy.lookahead = copy.lookahead or Runner(self._recording, self._spec, copy.runner.start)
+        _play(copy.lookahead, tick)
+        return checksum(copy.lookahead.world.game)
+
+
+@dataclass
+class _Copy:
+    """A game that plays on from a keyframe, and how far a checksum has borne it out."""
+
+    runner: Runner
+    lookahead: Runner | None = None
+    confirmed_tick: int = -1
+
+
+def _play(runner: Runner, tick: int) -> None:
+    while runner.world.tick < tick:
+        runner.step()

@@ -5,7 +5,7 @@ import struct
 from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
-from itertools import accumulate
+from itertools import accumulate, islice
 
 from msgspec.structs import astuple
 
@@ -15,7 +15,8 @@ from tickwire.base.text import printable
 from tickwire.model.declaration import GameSpec
 from tickwire.replay import records
 from tickwire.replay.blocks import damaged, read_records
-from tickwire.replay.records import MAX_TICKS, Check, End, ReplayHeader, TickBatch
+from tickwire.replay.pages import RecordPages
+from tickwire.replay.records import MAX_TICKS, BatchOutline, Check, CheckpointOutline, End, ReplayHeader
 from tickwire.sim.checkpoint import MAX_FIRST_TICK, Checkpoint, TickInput
 
 _NO_INPUT = TickInput()
@@ -30,12 +31,12 @@ class Recording:
         self.header, self.first = _read_opening(remaining)
         self.ticks = self.first.tick
         self.reason: str | None = None
-        self.checked_ticks = array("q")
-        self.short_digests = array("H")
-        # Batches and repairs stay encoded, at as little as a twentieth of the memory, until they are needed.
-        self._repairs: dict[int, bytes] = {}
-        self._batches: list[bytes] = []
-        self._batch_starts = array("q")
+        self.checked_count = 0
+        self._last_checked_tick = self.first.tick - 1
+        self._records = RecordPages()
+        self._repairs: dict[int, int] = {}
+        # For each batch: the number of its record, its first tick, and the last tick checked before it.
+        self._batches, self._batch_starts, self._checked_before = (array("q") for _ in range(3))
         for data in remaining:
             self._add(data)
         self.repairs = sorted(tick for tick in self._repairs if self.first.tick <= tick <= self.ticks)
@@ -65,12 +66,26 @@ class Recording:
         for index in range(max(bisect_right(self._batch_starts, start) - 1, 0), len(self._batches)):
             batch = self._batch(index)
             for offset in range(max(start - self._batch_starts[index], 0), batch.count):
-                yield batch.tick_inputs.get(offset, _NO_INPUT)
+                encoded = batch.tick_inputs.get(offset)
+                yield _NO_INPUT if encoded is None else records.decode_tick_input(encoded)
 
-    def checks(self) -> Iterator[Check]:
-        """In order. Together they cover `checked_ticks`."""
-        for index in range(len(self._batches)):
-            yield from self._batch(index).checks
+    def busy_ticks(self) -> Iterator[tuple[int, TickInput]]:
+        """Only the ticks that have tick input, each with its number."""
+        for index, start in enumerate(self._batch_starts):
+            batch = self._batch(index)
+            for offset in sorted(batch.tick_inputs):
+                if 0 <= offset < batch.count:
+                    yield start + offset, records.decode_tick_input(batch.tick_inputs[offset])
+
+    def checks(self, first_batch: int = 0) -> Iterator[tuple[Check, list[tuple[int, int]]]]:
+        """In order, each with its ticks and the short digests of the states after them."""
+        for index in range(first_batch, len(self._batches)):
+            previous = self._checked_before[index]
+            for check in self._batch(index).checks:
+                ticks = list(accumulate(check.gaps, initial=previous))[1:]
+                digests = struct.unpack(f"<{len(ticks)}H", check.short_digests)
+                yield check, list(zip(ticks, digests, strict=True))
+                previous = ticks[-1]
 
     def origin(self, tick: int) -> int:
         """The tick of the last checkpoint, at or before `tick`, from which the match itself played on."""
@@ -78,52 +93,53 @@ class Recording:
         return self.repairs[index - 1] if index else self.first.tick
 
     def checkpoint(self, origin: int) -> Checkpoint:
-        checkpoint = records.decode(self._repairs[origin]) if origin in self._repairs else self.first
-        assert isinstance(checkpoint, Checkpoint)
-        return checkpoint
+        if origin not in self._repairs:
+            return self.first
+        return records.decode_checkpoint(self._records.get(self._repairs[origin]))
 
     def next_digest(self, tick: int) -> tuple[int, int] | None:
         """The first checked tick from `tick` on, and the short digest of the state after it."""
-        index = bisect_left(self.checked_ticks, tick)
-        if index == len(self.checked_ticks):
+        if tick > self._last_checked_tick:
             return None
-        return self.checked_ticks[index], self.short_digests[index]
+        checks = self.checks(max(bisect_left(self._checked_before, tick) - 1, 0))
+        return next((pair for _, pairs in checks for pair in pairs if pair[0] >= tick), None)
 
-    def _batch(self, index: int) -> TickBatch:
-        batch = records.decode(self._batches[index])
-        assert isinstance(batch, TickBatch)
+    def _batch(self, index: int) -> BatchOutline:
+        batch = records.outline(self._records.get(self._batches[index]))
+        assert isinstance(batch, BatchOutline)
         return batch
 
     def _add(self, data: bytes) -> None:
-        match records.decode(data) if self.reason is None else None:
-            case TickBatch(count, _, checks):
-                self._batches.append(data)
+        match records.outline(data) if self.reason is None else None:
+            case BatchOutline(count, _, checks):
+                self._batches.append(self._records.add(data))
+                self._checked_before.append(self._last_checked_tick)
                 self._batch_starts.append(self.ticks)
                 self.ticks += count
                 if self.ticks - self.first.tick > MAX_TICKS:
                     raise FormatError(f"the replay is too long: it passes the limit of {MAX_TICKS:,} ticks")
                 for check in checks:
                     self._add_check(check)
-            case Checkpoint() as repair:
-                self._repairs[repair.tick] = data
+            case CheckpointOutline(tick=tick):
+                self._repairs[tick] = self._records.add(data)
             case End(reason):
                 self.reason = reason
             case _:
                 raise damaged("its records are out of order")
 
     def _add_check(self, check: Check) -> None:
-        previous = self.checked_ticks[-1] if self.checked_ticks else self.first.tick - 1
-        ticks = list(accumulate(check.gaps, initial=previous))[1:]
-        if not ticks or ticks[-1] >= self.ticks or len(check.short_digests) != 2 * len(ticks):
+        count = len(check.gaps)
+        self._last_checked_tick += sum(check.gaps)
+        if not count or self._last_checked_tick >= self.ticks or len(check.short_digests) != 2 * count:
             raise damaged("its checksums do not fit its ticks")
-        self.checked_ticks.extend(ticks)
-        self.short_digests.extend(struct.unpack(f"<{len(ticks)}H", check.short_digests))
+        self.checked_count += count
 
 
 def _read_opening(encoded: Iterator[bytes]) -> tuple[ReplayHeader, Checkpoint]:
-    match [records.decode(data) for _, data in zip(range(2), encoded, strict=False)]:
-        case [ReplayHeader() as header, Checkpoint() as first] if first.tick <= MAX_FIRST_TICK:
-            return header, first
+    opening = list(islice(encoded, 2))
+    match [records.outline(data) for data in opening]:
+        case [ReplayHeader() as header, CheckpointOutline(tick=tick)] if tick <= MAX_FIRST_TICK:
+            return header, records.decode_checkpoint(opening[1])
         case [ReplayHeader(), End(reason)]:
             raise FormatError(
                 f"the replay holds no match: it ended ({printable(reason, _SHOWN_CHARS)}) before it started"

@@ -117,7 +117,7 @@ class Recorder:
         if self._stopped:
             return
         data = records.encode(record)
-        if self._blocks.fits(data) and not records.is_oversized(data):
+        if self._blocks.fits(data) and records.is_within_limits(data):
             self._output.append(self._blocks.pack(data))
         else:
             self._give_up(_FULL)

@@ -5,17 +5,31 @@ from typing import Annotated, Any
 import msgspec
 
 from tickwire.base.decoding import Decoder
+from tickwire.base.errors import FormatError
 from tickwire.replay.blocks import damaged, too_large
 from tickwire.sim.checkpoint import Checkpoint, TickInput
 
-# Six days at 30 ticks a second. A reader holds ten bytes for each checked tick.
+# Six days at 30 ticks a second.
 MAX_TICKS = 1 << 24
 # Half a second at the highest tick rate. It also bounds the ticks of a check, and the checks of a batch.
 MAX_BATCH_TICKS = 1024
-# One tick on which thirty players each land a command of the largest size. Decoded, it takes many times more.
+# One tick on which thirty players each land a command of the largest size.
 MAX_BATCH_BYTES = 32 << 20
+# The commands, joins and leaves of one tick: twice what 64 players may send. Each takes 100 bytes decoded.
+MAX_TICK_ITEMS = 32_768
+# The players in the game at one time, and for each its name and its changes of input that wait for a tick.
+MAX_ROSTER = 1024
+MAX_ROSTER_NAME_CHARS = 128
+MAX_HELD_INPUTS = 64
+# The header and the ending, which hold a few words.
+MAX_TEXT_RECORD_BYTES = 64 << 10
+
+# A tick of this size decodes to a few megabytes at most, so its items are counted only when it is played.
+_SMALL_TICK_BYTES = 256 << 10
+_MAX_TICK_FIELDS = 16
 
 _BOUNDED = msgspec.Meta(max_length=MAX_BATCH_TICKS)
+_ROSTER = msgspec.Meta(max_length=MAX_ROSTER)
 
 
 class ReplayHeader(msgspec.Struct, frozen=True, array_like=True):
@@ -39,9 +53,9 @@ class Check(msgspec.Struct, frozen=True, array_like=True):
 class TickBatch(msgspec.Struct, frozen=True, array_like=True):
     """The next `count` ticks, and the checks that came in meanwhile. Ticks without tick input are left out."""
 
-    count: Annotated[int, msgspec.Meta(ge=0, le=MAX_BATCH_TICKS)]
-    tick_inputs: Annotated[dict[int, TickInput], _BOUNDED]
-    checks: Annotated[list[Check], _BOUNDED]
+    count: int
+    tick_inputs: dict[int, TickInput]
+    checks: list[Check]
 
 
 class End(msgspec.Struct, frozen=True, array_like=True):
@@ -49,11 +63,49 @@ class End(msgspec.Struct, frozen=True, array_like=True):
     reason: str
 
 
+class BatchOutline(msgspec.Struct, frozen=True, array_like=True):
+    """A `TickBatch` as it is read: each tick input stays encoded until it is played."""
+
+    count: Annotated[int, msgspec.Meta(ge=0, le=MAX_BATCH_TICKS)]
+    tick_inputs: Annotated[dict[int, msgspec.Raw], _BOUNDED]
+    checks: Annotated[list[Check], _BOUNDED]
+
+
+class CheckpointOutline(msgspec.Struct, frozen=True, array_like=True):
+    """The start of a `Checkpoint`, with a bound on each part that takes more decoded than encoded."""
+
+    seed: int
+    tick_rate: int
+    options: msgspec.Raw
+    tick: int
+    players: Annotated[dict[int, Annotated[str, msgspec.Meta(max_length=MAX_ROSTER_NAME_CHARS)]], _ROSTER]
+    host: int
+    inputs: Annotated[
+        dict[int, Annotated[list[msgspec.Raw], msgspec.Meta(max_length=MAX_HELD_INPUTS)]], _ROSTER
+    ]
+
+
 Record = ReplayHeader | Checkpoint | TickBatch | End
+Outline = ReplayHeader | CheckpointOutline | BatchOutline | End
+
+
+def _decoder(kind: Any) -> Decoder[Any]:
+    return Decoder(kind, lambda problem: damaged(f"a record is malformed or passes a limit ({problem})"))
+
 
 _LETTERS: dict[type, bytes] = {ReplayHeader: b"T", Checkpoint: b"C", TickBatch: b"S", End: b"E"}
-_KINDS: dict[bytes, Any] = {letter: kind for kind, letter in _LETTERS.items()}
-_DECODERS = {kind: Decoder[Record](kind, lambda _: damaged("a record is malformed")) for kind in _LETTERS}
+_OUTLINES: dict[bytes, Decoder[Outline]] = {
+    b"T": _decoder(ReplayHeader),
+    b"C": _decoder(CheckpointOutline),
+    b"S": _decoder(BatchOutline),
+    b"E": _decoder(End),
+}
+_read_tick_input: Decoder[TickInput] = _decoder(TickInput)
+_TickField = Annotated[list[msgspec.Raw], msgspec.Meta(max_length=MAX_TICK_ITEMS)] | int | bool | None
+_read_tick_fields = Decoder[list[Any]](
+    Annotated[list[_TickField], msgspec.Meta(max_length=_MAX_TICK_FIELDS)],
+    lambda problem: _crowded() if "length" in problem else damaged("a tick is malformed"),
+)
 
 
 def shorten(checksum: int) -> int:
@@ -64,16 +116,52 @@ def encode(record: Record) -> bytes:
     return _LETTERS[type(record)] + msgspec.msgpack.encode(record)
 
 
-def is_oversized(data: bytes) -> bool:
-    return len(data) > MAX_BATCH_BYTES and _KINDS.get(data[:1]) is not Checkpoint
-
-
-def decode(data: bytes) -> Record:
-    kind = _KINDS.get(data[:1])
-    if kind is None:
+def outline(data: bytes | memoryview) -> Outline:
+    """Decodes no more of a record than it takes to hold it to the limits. Raises FormatError past them."""
+    letter = bytes(data[:1])
+    if letter not in _OUTLINES:
         raise damaged("it holds a record of an unknown kind")
-    if kind is Checkpoint:
-        return Checkpoint.decode(data[1:])
-    if is_oversized(data):
+    if letter == b"S" and len(data) > MAX_BATCH_BYTES:
         raise too_large("a batch of ticks", MAX_BATCH_BYTES)
-    return _DECODERS[kind](data[1:])
+    if letter in b"TE" and len(data) > MAX_TEXT_RECORD_BYTES:
+        raise too_large("its header or ending", MAX_TEXT_RECORD_BYTES)
+    record = _OUTLINES[letter](memoryview(data)[1:])
+    if isinstance(record, BatchOutline) and len(data) > _SMALL_TICK_BYTES:
+        for encoded in record.tick_inputs.values():
+            if len(encoded) > _SMALL_TICK_BYTES:
+                _count_items(encoded)
+    return record
+
+
+def is_within_limits(data: bytes) -> bool:
+    try:
+        record = outline(data)
+        for encoded in record.tick_inputs.values() if isinstance(record, BatchOutline) else ():
+            decode_tick_input(encoded)
+    except FormatError:
+        return False
+    return True
+
+
+def decode_checkpoint(data: bytes | memoryview) -> Checkpoint:
+    """For a record whose outline is that of a checkpoint."""
+    return Checkpoint.decode(bytes(data[1:]))
+
+
+def decode_tick_input(encoded: msgspec.Raw) -> TickInput:
+    if len(encoded) > MAX_TICK_ITEMS:
+        _count_items(encoded)
+    tick_input = _read_tick_input(memoryview(encoded))
+    if any(len(name) > MAX_ROSTER_NAME_CHARS for _, name in tick_input.joined):
+        raise too_large("a player's name", MAX_ROSTER_NAME_CHARS, "characters")
+    return tick_input
+
+
+def _count_items(encoded: msgspec.Raw) -> None:
+    fields = _read_tick_fields(memoryview(encoded))
+    if sum(len(field) for field in fields if isinstance(field, list)) > MAX_TICK_ITEMS:
+        raise _crowded()
+
+
+def _crowded() -> FormatError:
+    return too_large("a tick", MAX_TICK_ITEMS, "commands, joins and leaves")

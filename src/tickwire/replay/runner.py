@@ -2,7 +2,9 @@
 
 from tickwire.base.errors import CommandError, FormatError
 from tickwire.model.declaration import GameSpec
+from tickwire.replay.blocks import too_large
 from tickwire.replay.reader import Recording
+from tickwire.replay.records import MAX_ROSTER
 from tickwire.sim.checkpoint import Checkpoint
 from tickwire.sim.world import World
 
@@ -27,3 +29,5 @@ class Runner:
             raise FormatError(
                 f"tick {self.world.tick} of the replay does not fit this game: {error}"
             ) from None
+        if len(self.world.players) > MAX_ROSTER:
+            raise too_large("its roster", MAX_ROSTER, "players")

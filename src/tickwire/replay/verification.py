@@ -38,13 +38,11 @@ def verify(
             on_tick()
         return checksum(runner.world.game)
 
-    recorded = zip(recording.checked_ticks, recording.short_digests, strict=True)
     try:
-        for check in recording.checks():
+        for check, recorded in recording.checks():
             equal_before = verification.last_equal_tick
             digests = []
-            for _ in check.gaps:
-                tick, short_digest = next(recorded)
+            for tick, short_digest in recorded:
                 digests.append((tick, play_to(tick + 1)))
                 if shorten(digests[-1][1]) != short_digest:
                     return Verification(verification.last_equal_tick, tick, check.agreed)

@@ -56,7 +56,7 @@ def _describe(recording: "Recording") -> dict[str, Any]:
     commands: Counter[int] = Counter()
     joined: dict[int, int] = {}
     left: dict[int, int] = {}
-    for tick, tick_input in enumerate(recording.tick_inputs(), first.tick):
+    for tick, tick_input in recording.busy_ticks():
         left.update(dict.fromkeys(tick_input.left, tick))
         for player, name in tick_input.joined:
             names[player] = name
@@ -73,7 +73,7 @@ def _describe(recording: "Recording") -> dict[str, Any]:
         "ticks": recording.ticks,
         "complete": recording.reason is not None,
         "reason": recording.reason,
-        "checked_ticks": len(recording.checked_ticks),
+        "checked_ticks": recording.checked_count,
         "repairs": list(recording.repairs),
         "players": [
             {"id": i, "name": name, "commands": commands[i], "joined": joined.get(i), "left": left.get(i)}
