@@ -19,7 +19,7 @@ KEYFRAME_SECONDS = 4
 # Past either limit every other keyframe goes, and new ones lie twice as far apart.
 # Each takes 32 bytes of memory. They last 48 days.
 MAX_KEYFRAMES = 1 << 20
-# On disk, compressed. A state of 10,000 units fills it in about twelve hours.
+# On disk, compressed. A state of 10,000 units fills it in about 15 hours.
 MAX_KEYFRAME_BYTES = 4 << 30
 
 _log = logging.getLogger("tickwire")
