@@ -12,6 +12,7 @@ import pickle
 import tickwire as tw
 from bench.figures import Figure, best_seconds
 from bench.rig import FRAME_SECONDS, Army, Battle, Fault, Rig, Stick
+from tickwire.base.pacing import StepBudget
 from tickwire.model.declaration import spec_of
 from tickwire.sim.checkpoint import TickInput
 from tickwire.sim.prediction import Prediction
@@ -57,7 +58,7 @@ def cost(units):
     world = World(
         spec, first_checkpoint(spec, seed=1, tick_rate=30, options=options, players={0: "a", 1: "b"})
     )
-    prediction = Prediction(world, 0, lambda tick: False)
+    prediction = Prediction(world, 0, lambda tick: False, StepBudget(float, 60))
     guesses = [TickInput(((1, spec.input.encode(Stick(direction))),)) for direction in (1, 2)]
 
     def roll_back():

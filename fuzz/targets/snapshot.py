@@ -75,7 +75,7 @@ def userframe_seeds():
 
 def _server(pipe, drops):
     setup = tw.Setup(0, TICK_RATE, SPEC.decode_options(SPEC.encode_options(None)), {})
-    server = Authority(SPEC, SCHEMA, setup, TICK_RATE, 30.0, drops)
+    server = Authority(SPEC, SCHEMA, setup, TICK_RATE, 30.0, drops, float)
     server.admit(0, pipe, "Zoë")
     server.run(0.0)
     return server

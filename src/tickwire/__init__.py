@@ -9,13 +9,17 @@ from tickwire.desync.report import Desync, Report
 from tickwire.match.settings import Lockstep, Rollback, SyncCheck
 from tickwire.model.declaration import game
 from tickwire.model.events import (
+    Chat,
     Effect,
     Ended,
     Event,
     HostChanged,
     Paused,
+    PlayerAbsent,
+    PlayerBack,
     PlayerJoined,
     PlayerLeft,
+    Rejected,
     Repaired,
     Resumed,
     Stalled,
@@ -35,6 +39,7 @@ from tickwire.snapshot.fields import field
 from tickwire.state import Difference, asset, capture, checksum, diff, local, register, restore
 
 __all__ = [
+    "Chat",
     "Client",
     "CommandError",
     "Desync",
@@ -50,9 +55,12 @@ __all__ = [
     "OrderedSet",
     "Paused",
     "Player",
+    "PlayerAbsent",
+    "PlayerBack",
     "PlayerJoined",
     "PlayerLeft",
     "Random",
+    "Rejected",
     "Repaired",
     "Replay",
     "Report",

@@ -13,11 +13,15 @@ FRAME_SECONDS = 1 / 60
 
 
 class Host:
-    def __init__(self, network, *, password=None, bind="127.0.0.1", port=0, members=(), **wiring):
-        self.io = SessionIO.listening(medium_of(network), bind=bind, port=port, **wiring)
+    def __init__(
+        self, network, *, password=None, bind="127.0.0.1", port=0, members=(), relay=None, advertise=None
+    ):
+        medium = medium_of(network)
+        self.keys = MatchKeys.generate(medium.entropy)
+        self.io = SessionIO.listening(medium, bind=bind, port=port, relay=relay, match_id=self.keys.match_id)
+        self.io.set_hosting(True, advertise)
         self.io.claim(self)
         self.address = self.io.address
-        self.keys = MatchKeys.generate(self.io.medium.entropy)
         self.admission = Admission(
             self.io.endpoint,
             Keyring(self.keys, password, locked=bool(password)),

@@ -112,7 +112,7 @@ def test_the_password_or_the_invite_or_a_seat_gets_a_guest_admitted(net):
 
 def impostor(net, reply):
     """A guest with a password meets a host that says `reply(handshake hash, the guest's share)`, then admits it."""
-    io = SessionIO.listening(net, bind=None, port=7777)
+    io = SessionIO.listening(net, bind=None, port=7777, match_id=bytes(16))
     io.endpoint.listen(KeyPair.generate(net.entropy))
     guest, links, heard = Guest(net, io.address, password="secret"), [], []
 

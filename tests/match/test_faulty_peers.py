@@ -165,7 +165,7 @@ def test_nothing_that_a_joiner_says_stops_the_host(messages, spectate):
 def join_a_scripted_host(bursts, window=0):
     """Returns the table and the joiner. The bursts of messages come 0.3 s apart."""
     table = Table(latency=0)
-    io = SessionIO.listening(table.net, bind=None, port=7777)
+    io = SessionIO.listening(table.net, bind=None, port=7777, match_id=bytes(16))
     keyring = Keyring(MatchKeys.generate(table.net.entropy))
     admission, guest = (
         Admission(io.endpoint, keyring, IDENTITY, table.net.is_own_network),

@@ -171,7 +171,7 @@ def test_members_can_dial_each_other_and_the_invite_outlives_the_host_and_the_fi
     match.players = [successor, voter, SimpleNamespace(update=admit_joiners)]
     match.run(4, lambda: voter.admitted)
 
-    successor.io.take_over()
+    successor.io.set_hosting(True)
     fresh = successor.io.invite(match.host.keys)
     assert voter.io.invite(match.host.keys, voter.attempt.connection.address) == fresh != match.host.invite
     late = [Guest(net, fresh, name="fresh"), Guest(net, match.host.invite, name="old")]

@@ -34,7 +34,7 @@ def new_client():
 
 def new_server():
     pipe, drops = Pipe(), Counter()
-    server = Authority(SPEC, SCHEMA, Setup(0, 30, None, {}), 30, 30.0, drops)
+    server = Authority(SPEC, SCHEMA, Setup(0, 30, None, {}), 30, 30.0, drops, float)
     server.admit(0, pipe, "")
     server.run(0.0)
     return server, pipe, drops

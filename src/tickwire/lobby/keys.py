@@ -1,5 +1,6 @@
 """The secrets of a match, and the proof that a joiner holds its invite."""
 
+import hashlib
 import hmac
 from dataclasses import dataclass, field
 from typing import Annotated
@@ -28,6 +29,8 @@ class MatchKeys(msgspec.Struct, frozen=True):
     token: Token
     retired: Annotated[tuple[Key, ...], msgspec.Meta(max_length=MAX_RETIRED_KEYS)] = ()
     kicks: Count = 0
+    # Filled in by the first kick. Until then it follows from the host's secret.
+    first_id: Annotated[bytes, msgspec.Meta(max_length=16)] = b""
 
     @classmethod
     def generate(cls, entropy: Entropy) -> "MatchKeys":
@@ -35,7 +38,14 @@ class MatchKeys(msgspec.Struct, frozen=True):
 
     def replaced(self, entropy: Entropy, kicks: int) -> "MatchKeys":
         retired = (self.host_secret, *self.retired)[:MAX_RETIRED_KEYS]
-        return msgspec.structs.replace(self.generate(entropy), retired=retired, kicks=kicks)
+        return msgspec.structs.replace(
+            self.generate(entropy), retired=retired, kicks=kicks, first_id=self.match_id
+        )
+
+    @property
+    def match_id(self) -> bytes:
+        """No secret. It outlives kicks, hosts and saves, and names the match's room on a relay."""
+        return self.first_id or hashlib.sha256(b"tickwire match" + self.host_secret).digest()[:16]
 
     @property
     def host_key(self) -> KeyPair:

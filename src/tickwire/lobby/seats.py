@@ -9,6 +9,10 @@ from tickwire.base.errors import EndReason
 # A seat keeps its first key and those of its latest claims.
 MAX_SEAT_KEYS = 8
 KICKED_MESSAGE = "the host removed this player from the match"
+_KEPT_SEATS_CURE = (
+    ". Its empty seats are kept for the players of its save. If one is yours, join with seat= or identity=, "
+    "or with the invite and the name that you had."
+)
 
 
 class Seat(Packed, frozen=True):
@@ -69,9 +73,17 @@ class SeatTable:
         return player is not None
 
     def claim(self, name: str) -> int | None:
-        """The open seat of that name. Raises RefusalError if there are several."""
-        named = [player for player, seat in self._recorded.items() if seat.claimable and seat.name == name]
-        free = [player for player in named if player not in self._assigned and player not in self.kicked]
+        """The open seat of that name. Raises RefusalError if there are several.
+
+        One who gives no name gets the only seat that is kept for a player who gave none.
+        """
+        free = [
+            player
+            for player, seat in self._open_seats().items()
+            if seat.name == (name or default_name(player)) and (name or seat.left is None)
+        ]
+        if len(free) > 1 and not name:
+            return None
         if len(free) > 1:
             message = (
                 f"{len(free)} seats of this save have that name. Join with seat=, or under another name."
@@ -84,7 +96,9 @@ class SeatTable:
         if own is None and not self.accepting:
             raise RefusalError(EndReason.full, "the host is not accepting new players")
         if own not in taken and len(taken) >= self.max_players:
-            raise RefusalError(EndReason.full, f"the match is full (max_players={self.max_players})")
+            is_kept = any(player in taken for player in self._open_seats())
+            cure = _KEPT_SEATS_CURE * is_kept
+            raise RefusalError(EndReason.full, f"the match is full (max_players={self.max_players}){cure}")
         if own is None and self.next_id >= self._max_ids:
             raise RefusalError(
                 EndReason.full, f"the match has used all its {self._max_ids} ids. Host a new one."
@@ -98,3 +112,14 @@ class SeatTable:
     def forget(self, player: int) -> None:
         """For a seat that nobody can return to."""
         del self._assigned[player]
+
+    def _open_seats(self) -> dict[int, Seat]:
+        return {
+            player: seat
+            for player, seat in self._recorded.items()
+            if seat.claimable and player not in self._assigned and player not in self.kicked
+        }
+
+
+def default_name(player: int) -> str:
+    return f"Player {player}"

@@ -7,6 +7,7 @@ import math
 from collections import deque
 from itertools import islice
 
+from tickwire.base.pacing import without_spikes
 from tickwire.lockstep import messages as m
 
 # Absorbs rounding, so that a tick due at exactly this update is not put off to the next.
@@ -22,8 +23,11 @@ _LATENESS_PERCENTILE = 0.95
 _TAIL_PERCENTILE = 0.97
 _UNNOTICED_SECONDS = 1 / 60
 _RECENT_SAMPLES = 15
+# Of the trail that a spike has left, no more than this is slewed away. The rest is skipped.
+_MAX_SLEWED_SECONDS = 0.1
 # Under rollback, a larger error is closed at once instead of slewed away.
 _JUMP_TICKS = 3.0
+_LATE_TICKS = 1.5
 _SYNC_WEIGHT = 0.1
 
 
@@ -81,6 +85,9 @@ class LockstepClock:
             # The route has changed for good, and what came before says nothing about it.
             self._lateness = deque(reversed(recent), maxlen=_LATENESS_SAMPLES)
             self._trail = min(recent)
+        if calm := without_spikes(self._lateness, self._tick_rate):
+            self._lateness = deque(calm, maxlen=_LATENESS_SAMPLES)
+            self._trail = min(self._trail, max(calm) + _MAX_SLEWED_SECONDS)
         ordered = sorted(self._lateness)
         usual = [lateness for lateness in ordered if lateness <= ordered[0] + OUTAGE_SECONDS]
         if self._local:
@@ -98,6 +105,7 @@ class RollbackClock:
         self._position = self._estimate = 0.0
         self._running = False
         self._now: float | None = None
+        self._late_since: float | None = None
 
     def due(self, now: float, sealed_ticks: int) -> int:
         return max(int(self.position(now)), sealed_ticks)
@@ -114,6 +122,13 @@ class RollbackClock:
         self._advance(now)
         running = message.running
         sample = message.position + running * rtt / 2 * self._tick_rate
+        if running and self._running and sample < self._estimate - _LATE_TICKS:
+            # A message that was held up on its way says nothing about the clock, unless all are that late.
+            self._late_since = now if self._late_since is None else self._late_since
+            if now - self._late_since < OUTAGE_SECONDS:
+                return
+        else:
+            self._late_since = None
         if running and self._running and abs(sample - self._estimate) < _JUMP_TICKS:
             self._estimate += _SYNC_WEIGHT * (sample - self._estimate)
         else:

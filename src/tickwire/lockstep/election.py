@@ -2,24 +2,26 @@
 
 When the router falls silent, peers dial each other. Each player that has then lost the router is a candidate, and
 gives way to any candidate with a lower id. A vote binds the voter until its candidate gives way, disconnects or is
-silent for the whole timeout, and the winner needs over half of the other players. So two cannot both win.
+silent for the whole wait, and the winner needs over half of the other players. So two cannot both win.
 A host that closes names a successor, who needs no votes, only that those who are out of its reach or have given
 up on it are too few to elect another. Nobody leaves a host that it still hears, unless that host has signed a
-handover, and nobody follows a winner without its proof.
+handover, and nobody follows a winner without its proof. In a match that plays on, a peer gives up a silent host
+after `absent_after` only if enough others would, and keeps dialling it until it has voted for another.
 """
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 from tickwire.base.errors import EndReason
 from tickwire.lockstep import messages as m
 from tickwire.lockstep.follower import Follower
 from tickwire.lockstep.log import EPOCHS_KEPT
 from tickwire.lockstep.mesh import Mesh, MeshLink
-from tickwire.lockstep.proofs import Signer, Verifier, quorum, term_after
+from tickwire.lockstep.proofs import Signer, quorum
 from tickwire.transport import Address, Closure
 
-# Dialling starts after this much silence, or a third of the timeout, so that the links are up in time.
+# Dialling starts after this much silence, or a third of the wait, so that the links are up in time.
 SEARCH_AFTER_SECONDS = 2.0
 # A peer heard within this time takes part.
 FRESH_SECONDS = 1.5
@@ -31,6 +33,8 @@ SUCCESSOR_WAIT_SECONDS = 2.0
 NO_QUORUM_SECONDS = 1.5
 # However it goes, an election lasts no longer than this many timeouts, each a candidate that fell silent.
 MAX_ELECTION_TIMEOUTS = 4
+
+_REFUSALS = EndReason.kicked, EndReason.full, EndReason.finished, EndReason.refused
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,7 @@ class Won:
 @dataclass(frozen=True)
 class Failed:
     message: str
+    reason: EndReason = EndReason.timeout
 
 
 class Election:
@@ -71,7 +76,7 @@ class Election:
     @staticmethod
     def is_needed(follower: Follower, mesh: Mesh) -> bool:
         link = follower.link
-        silent = link.silence > min(SEARCH_AFTER_SECONDS, follower.config.timeout / 3)
+        silent = link.silence > search_after_seconds(follower.config)
         return silent or link.closure is not None or any(_relayed_handover(other, follower) for other in mesh)
 
     @staticmethod
@@ -83,22 +88,30 @@ class Election:
         """A `MeshLink` is the link to the new host."""
         follower, self._now = self._follower, now
         self._learn_of_closes()
-        if follower.link.closure and self.lost_at is None:
-            self.lost_at = now
+        if refusal := self._refusal():
+            return refusal
         electorate = self._electorate()
-        self._mesh.dial(self._reachable(electorate), self._status(has_game), follower.config.timeout, now)
+        self._mesh.dial(
+            self._reachable(electorate), self._status(has_game), lease_seconds(follower.config), now
+        )
         peers = self._searching_peers()
         voters = {player: other for player, other in peers.items() if player in electorate}
+        if self._gives_up_host(electorate, voters):
+            follower.link.close(EndReason.timeout)
+        if follower.link.closure and self.lost_at is None:
+            self.lost_at = now
         if self._has_quorum_in_reach(electorate, voters):
             self._quorum_at = now
         if self.lost_at is not None:
-            if host := next(filter(self._is_new_host, self._mesh.dialled.values()), None):
+            if host := self._mesh.new_host(partial(follower.may_follow, electorate=electorate)):
                 return host
             if self._me in electorate:
                 vote = self._vote
                 self._cast_vote(voters, has_game)
                 if self._vote != vote:
                     self._vote_signature = self._signer.vote(follower.term, self._vote) if self._vote else b""
+            if self.is_committed:
+                self._mesh.hang_up(follower.host)
             if self._has_won(electorate, peers) and (log := self._adopt_longest_log(peers)):
                 succession = m.Succession(
                     follower.term, self._me or 0, self._last_handover, self._ballot, self._votes(peers), log
@@ -123,7 +136,39 @@ class Election:
             vote=self._vote,
             handover=self._handover,
             vote_signature=self._vote_signature,
+            overdue=self._is_overdue(),
         )
+
+    @property
+    def is_committed(self) -> bool:
+        """Whether a successor counts on this peer. It then holds that successor to the ticks that it has run."""
+        is_awaited = self._handover is not None and self._me in self._handover.steps[-1].awaited
+        return is_awaited or self._voted_on is not None
+
+    def _is_overdue(self) -> bool:
+        link, config = self._follower.link, self._follower.config
+        return link.closure is not None or link.silence >= config.patience_seconds
+
+    def _gives_up_host(self, electorate: set[int], voters: dict[int, MeshLink]) -> bool:
+        """Early, in a match that plays on: if there is a new host or a new link to the old, or could be an election."""
+        follower = self._follower
+        if follower.link.closure or not follower.config.plays_on:
+            return False
+        statuses = {other.player: other.status for other in self._mesh if other.status and not other.joiner}
+        if follower.host in statuses or any(each.epoch > follower.epoch for each in statuses.values()):
+            return True
+        # The host may be playing on with the others, since it does not count the absent among those it has lost.
+        willing = {player for player, other in voters.items() if other.status and other.status.overdue}
+        counted = (willing | {self._me}) & electorate - follower.log.state.absent.keys()
+        return self._is_overdue() and len(counted) >= quorum(electorate)
+
+    def _refusal(self) -> Failed | None:
+        """The old host's answer to a peer that dials it again, if that is no."""
+        host = self._mesh.dialled.get(self._follower.host)
+        closure = host.link.closure if host and not host.welcome else None
+        if closure and closure.by_peer and closure.reason in _REFUSALS:
+            return Failed(closure.message, closure.reason)
+        return None
 
     def handover(self) -> bytes:
         """The payload of its close, if this peer is the successor and closes before taking over."""
@@ -134,35 +179,21 @@ class Election:
 
     def _reachable(self, electorate: set[int]) -> dict[int, tuple[Address, bytes]]:
         """A spectator is told no address, and learns the new host's from its call."""
-        callers = {other.player: other.link.address for other in self._mesh.accepted}
-        entries = ((player, self._follower.player_list.players[player]) for player in electorate - {self._me})
+        follower, players = self._follower, electorate - {self._me}
+        callers: dict[int | None, Address | None] = {
+            each.player: each.link.address for each in self._mesh.accepted
+        }
+        if (
+            follower.config.plays_on
+            and self._me is not None
+            and not (self._last_handover or self.is_committed)
+        ):
+            callers[follower.host] = follower.link.address
+            players |= {follower.host} & follower.player_list.players.keys()
+        entries = ((player, follower.player_list.players[player]) for player in players)
         return {
             p: (address, entry.key) for p, entry in entries if (address := entry.address or callers.get(p))
         }
-
-    def _is_new_host(self, other: MeshLink) -> bool:
-        if other.welcome and not self._has_succeeded(other.player, other.welcome):
-            other.welcome = None
-            other.link.close(EndReason.protocol, "the new host did not prove its succession")
-        return other.welcome is not None
-
-    def _has_succeeded(self, player: int | None, welcome: m.Welcome) -> bool:
-        """This peer does not know who could vote in later terms, so there it asks only for the smallest quorum."""
-        follower = self._follower
-        verifier, electorate = follower.verifier, self._electorate()
-        for succession in welcome.successions:
-            if not verifier.succession(succession, electorate):
-                return False
-            verifier, electorate = Verifier(term_after(succession), succession.host, verifier.players), set()
-        if not welcome.successions or (verifier.term, verifier.host, player) != (
-            welcome.term,
-            welcome.host,
-            welcome.host,
-        ):
-            return False
-        handed_on = welcome.successions[0].log
-        lacks_ticks = welcome.resumes and len(welcome.successions) == 1 and handed_on.end > follower.log.end
-        return not lacks_ticks or follower.is_proven(handed_on)
 
     def _signed(self, handover: m.Handover | None) -> m.Handover | None:
         return handover if handover and self._follower.verifier.handover(handover) else None
@@ -190,11 +221,11 @@ class Election:
                     follower.link.close(EndReason.timeout)
                 self._accept(handover)
         if self._handover and self._handover.successor != self._me:
-            # A successor that is silent for a whole timeout counts as a host that crashed.
+            # A successor that is silent for the whole wait counts as a host that crashed.
             successor = self._mesh.dialled.get(self._handover.successor)
             if successor and successor.link.established and successor.link.closure is None:
                 self._handover_at = max(self._handover_at, self._now - successor.link.silence)
-            if self._now - self._handover_at > follower.config.timeout:
+            if self._now - self._handover_at > lease_seconds(follower.config):
                 self._leavers.setdefault(self._handover.successor, EndReason.timeout)
                 self._handover = None
 
@@ -215,7 +246,7 @@ class Election:
             if other.player in others
             and other.status
             and other.status.searching
-            and other.link.silence < FRESH_SECONDS
+            and other.link.unheard_seconds < FRESH_SECONDS
         }
 
     def _has_quorum_in_reach(self, electorate: set[int], voters: dict[int, MeshLink]) -> bool:
@@ -231,6 +262,12 @@ class Election:
             and self._now - (self.lost_at or self._now) < follower.config.timeout
         ):
             return True  # A spectator sees nothing of the election, and waits to be called by its winner.
+        if (
+            follower.config.plays_on
+            and follower.link.silence < follower.config.timeout
+            and not self._last_handover
+        ):
+            return True  # The host may yet answer.
         has_new_host = any(c.status and c.status.epoch > follower.epoch for c in self._mesh if not c.joiner)
         return (
             has_new_host
@@ -264,7 +301,6 @@ class Election:
         """A winner also waits for those who are about to follow it, or it would seal their leave."""
         assert self.lost_at is not None
         ready = {player: c.status for player, c in peers.items() if c.joiner and c.status and c.status.lost}
-        timeout = self._follower.config.timeout
         missing = self._connected() - {self._me, *ready}
         if self._handover:
             gathered = (
@@ -281,7 +317,7 @@ class Election:
             electorate
         ):
             return False
-        patience = timeout if len(ready) < len(peers) else GATHER_SECONDS
+        patience = self._follower.config.patience_seconds if len(ready) < len(peers) else GATHER_SECONDS
         return not missing or self._now - self.lost_at > patience
 
     def _votes(self, peers: dict[int, MeshLink]) -> dict[int, bytes]:
@@ -350,6 +386,16 @@ class Election:
                 "Save the match, or join again with seat=."
             )
         return None
+
+
+def search_after_seconds(config: m.MatchConfig) -> float:
+    # An idle link is heard four times a second.
+    return min(SEARCH_AFTER_SECONDS, config.timeout / 3, max(config.patience_seconds / 3, 0.3))
+
+
+def lease_seconds(config: m.MatchConfig) -> float:
+    """How long a vote binds to a silent candidate. It outlasts the time for which that candidate counts the vote."""
+    return min(config.timeout, max(config.patience_seconds, 2 * FRESH_SECONDS))
 
 
 def handover_in(closure: Closure) -> m.Handover | None:

@@ -5,13 +5,14 @@ from collections.abc import Iterable, Iterator
 from operator import itemgetter
 
 from tickwire.base.errors import ProtocolError
+from tickwire.base.pacing import MatchTime
 from tickwire.lockstep import messages as m
 from tickwire.lockstep.clock import LockstepClock, RollbackClock
 from tickwire.lockstep.limits import MAX_SUCCESSIONS
 from tickwire.lockstep.link import Link
 from tickwire.lockstep.log import Log, LogState
 from tickwire.lockstep.outbox import Outbox, is_big
-from tickwire.lockstep.proofs import Signer, Verifier
+from tickwire.lockstep.proofs import Signer, Verifier, term_after
 from tickwire.lockstep.tick_buffer import Gate, TickBuffer
 
 PROGRESS_INTERVAL_SECONDS = 1 / 15 - 1e-6
@@ -26,13 +27,22 @@ class Follower:
     def __init__(self, link: Link, welcome: m.Welcome) -> None:
         self.buffer = TickBuffer(LogState())
         self.outbox = Outbox(welcome.next_sequence)
+        self.player = welcome.player
         self.player_list = m.PlayerList()
         self._pause_request: bool | None = None
         self.lag_report = m.LagReport(0, {})
         self.successions: tuple[m.Succession, ...] = ()
-        self.attach(link, welcome)
+        self.attach(link, welcome, has_played=False)
 
-    def attach(self, link: Link, welcome: m.Welcome) -> None:
+    def attach(self, link: Link, welcome: m.Welcome, *, has_played: bool = True) -> None:
+        if has_played and not welcome.resumes:
+            own = (
+                payload
+                for sealed in self.log.since(self.log.start)
+                for sender, payload in sealed.commands
+                if sender == self.player
+            )
+            self.outbox.take_back(list(own))
         self.link = link
         self.host, self.epoch, self.first_sequence = welcome.host, welcome.epoch, welcome.next_sequence
         self.config, self.term = welcome.config, welcome.term
@@ -43,13 +53,12 @@ class Follower:
         self.awaited: tuple[int, ...] = ()
         self.pause_tick = math.inf
         rate, local = self.config.tick_rate, self.is_host
-        self.clock = RollbackClock(rate) if self.config.window else LockstepClock(rate, local=local)
+        self._time = MatchTime()
+        self._clock = RollbackClock(rate) if self.config.window else LockstepClock(rate, local=local)
         self._reported = m.Progress(0), -math.inf
         link.timeout = self.config.timeout
-        # After several hosts, the first one's log may not be the one that the last inherited.
-        is_next = welcome.resumes and len(welcome.successions) == 1
-        self.buffer.change_router(welcome.successions[0].log if is_next else None)
-        self.outbox.renumber(welcome.next_sequence, any_sealed=welcome.resumes)
+        self.buffer.change_router(_handed_on(welcome))
+        self.outbox.renumber(welcome.next_sequence, any_sealed=has_played)
         if welcome.resumes:
             self._resubmit()
 
@@ -81,9 +90,45 @@ class Follower:
         tag_keys = [entry.tag_key for entry in entries if entry and entry.tag_key]
         return proof.digest == self.log.state.digest or self.verifier.log(proof, tag_keys)
 
+    def may_follow(self, player: int | None, welcome: m.Welcome, electorate: set[int]) -> bool:
+        """Whether `player` is still this peer's host, or shows in its `welcome` how it came to succeed that host.
+
+        This peer does not know who could vote in later terms, so there it asks only for the smallest quorum.
+        """
+        verifier = self.verifier
+        for succession in welcome.successions:
+            if not verifier.succession(succession, electorate):
+                return False
+            verifier, electorate = Verifier(term_after(succession), succession.host, verifier.players), set()
+        if (verifier.term, verifier.host, player) != (welcome.term, welcome.host, welcome.host):
+            return False
+        handed_on = _handed_on(welcome)
+        return handed_on is None or handed_on.end <= self.log.end or self.is_proven(handed_on)
+
     def due(self, now: float) -> int:
         """How many ticks should have run by now. Under rollback that goes beyond the log."""
-        return self.clock.due(now, self.log.end)
+        return self._clock.due(self._time.at(now), self.log.end)
+
+    def position(self, now: float) -> float:
+        """This machine's clock, in ticks."""
+        return self._clock.position(self._time.at(now))
+
+    def seconds_to_tick(self, tick: int, now: float) -> float:
+        return max(0.0, tick - self.position(now)) / (self.config.tick_rate * self._time.speed)
+
+    def unsealed(self) -> list[tuple[int, bytes]]:
+        """The commands known here that have no sealed tick yet, each player's in order."""
+        announced = self.buffer.announced()
+        others = [command for command in announced if command[0] != self.player]
+        if (player := self.player) is None:
+            return others
+        # Those of a save, or of an earlier connection, come before the outbox's.
+        earlier = max(0, self.outbox.first_sequence - self.log.state.sequences.get(player, 0))
+        own = [command for command in announced if command[0] == player][:earlier]
+        return others + own + [(player, submit.payload) for submit in self.outbox]
+
+    def say_goodbye(self) -> None:
+        self.link.send(m.encode(m.Goodbye(self.outbox.next_sequence)))
 
     def read(self, messages: Iterable[bytes], now: float) -> Iterator[m.MatchMessage | m.LogStart]:
         """Takes in the router's messages, and yields those for the layer above. Raises ProtocolError."""
@@ -91,6 +136,7 @@ class Follower:
             message = m.read_from_router(data)
             if isinstance(message, m.LogStart):
                 self.buffer.begin(message.state)
+                self._retire()
                 self._resubmit()
                 yield message
             elif isinstance(message, m.MatchMessage):
@@ -110,21 +156,23 @@ class Follower:
         return self.log.state.paused_by is not None
 
     def guess(self, tick: int) -> tuple[tuple[int, bytes], ...]:
-        """The likely commands of an unsealed tick: those announced so far, and this player's own."""
+        """The likely commands of a tick. Until it is sealed: those announced so far, and this player's own."""
+        if tick < self.log.end:
+            return self.log[tick].commands
         commands = [command for command in self.buffer.provisional(tick) if command[0] != self.player]
         if self.player is not None:
             commands += [(self.player, payload) for payload in self.outbox.expected(tick, self.log.end)]
         return tuple(sorted(commands, key=itemgetter(0)))
 
-    def report(self, tick: int, stamp: int, now: float) -> None:
+    def report(self, tick: int, stamp: int, backlog: int, now: float) -> None:
         """Tells the router how far this peer has run, and under rollback how far it may seal."""
         last, sent_at = self._reported
-        promise = 0 if self.player is None else self.clock.promise(stamp)
-        progress = m.Progress(tick, max(0, self.log.end - tick), promise)
+        promise = 0 if self.player is None else self._clock.promise(stamp)
+        progress = m.Progress(tick, max(0, self.log.end - tick), promise, backlog)
         if promise > last.promise:
             self.link.send(m.encode(progress))
         elif now - sent_at >= PROGRESS_INTERVAL_SECONDS:
-            self.link.send_unreliable(m.encode(m.Progress(tick, progress.held)))
+            self.link.send_unreliable(m.encode(m.Progress(tick, progress.held, 0, backlog)))
             progress = last
         else:
             return
@@ -158,23 +206,28 @@ class Follower:
 
     def _pass_gate(self, now: float) -> None:
         while (gate := self.buffer.try_next()) is Gate.READY:
-            self.clock.sealed(self.buffer.next_tick - 1, now)
+            self._clock.sealed(self.buffer.next_tick - 1, self._time.at(now))
             if self._pause_request == self._is_paused():
                 self._pause_request = None
             if self.log.end > self.pause_tick:
                 self.pause_tick = math.inf
         if gate is Gate.RESEND:
             self.link.send(m.encode(m.Resend(self.buffer.next_tick)))
+        self._retire()
+
+    def _retire(self) -> None:
         if self.player is not None:
             self.outbox.retire(self.log.state.sequences.get(self.player, 0))
 
     def _observe(self, message: object, now: float) -> None:
         match message:
             case m.ClockSync():
-                self.clock.observe(message, self.link.rtt, now)
+                self._clock.observe(message, self.link.rtt * self._time.speed, self._time.at(now))
                 self.awaited = message.awaited
             case m.ClockDelay():
-                self.clock.observe(message, self.link.rtt, now)
+                self._clock.observe(message, self.link.rtt, self._time.at(now))
+            case m.Speed(percent):
+                self._time.set_speed(now, percent)
             case m.PauseAhead(tick):
                 self.pause_tick = tick
             case m.PlayerList():
@@ -185,3 +238,8 @@ class Follower:
                 self.waiting = message
             case m.Welcome():
                 raise ProtocolError("it sent a second welcome")
+
+
+def _handed_on(welcome: m.Welcome) -> m.LogProof | None:
+    """After several hosts, the first one's log may not be the one that the last inherited."""
+    return welcome.successions[0].log if welcome.resumes and len(welcome.successions) == 1 else None

@@ -8,7 +8,7 @@ class LocalLink:
     """The part of a `Connection` that this layer uses, with no delay and no loss."""
 
     address = None
-    rtt = silence = 0.0
+    rtt = silence = unheard_seconds = 0.0
     backlog_bytes = bulk_backlog_bytes = bulk_bytes_received = 0
 
     def __init__(self, other: "LocalLink | None" = None) -> None:
@@ -26,6 +26,10 @@ class LocalLink:
     def receive(self) -> list[bytes]:
         messages, self._inbox = self._inbox, []
         return messages
+
+    @property
+    def has_unread(self) -> bool:
+        return bool(self._inbox or self.other._inbox)
 
     def take_first(self) -> bytes:
         return self._inbox.pop(0)

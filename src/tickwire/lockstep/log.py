@@ -62,7 +62,15 @@ class Agreed(Packed, frozen=True, tag=7):
     digest: int
 
 
-Notice = Joined | Left | NewHost | Pause | Unpause | Reload | CheckEvery | Agreed
+class Absent(Packed, frozen=True, tag=8):
+    player: PlayerId
+
+
+class Back(Packed, frozen=True, tag=9):
+    player: PlayerId
+
+
+Notice = Joined | Left | NewHost | Pause | Unpause | Reload | CheckEvery | Agreed | Absent | Back
 
 
 class SealedTick(Packed, frozen=True):
@@ -91,6 +99,8 @@ class LogState(msgspec.Struct, array_like=True):
     # A running hash of the ticks so far, and the tick after the last one that went into it.
     digest: bytes = b""
     digest_end: Count = 0
+    # The players whom the match goes on without, and the tick from which it has.
+    absent: dict[Count, Count] = {}
 
     @property
     def epoch(self) -> int:
@@ -103,7 +113,9 @@ class LogState(msgspec.Struct, array_like=True):
         return player in self.seats and self.seats[player].left is None
 
     def copy(self) -> "LogState":
-        return msgspec.structs.replace(self, seats=dict(self.seats), sequences=dict(self.sequences))
+        return msgspec.structs.replace(
+            self, seats=dict(self.seats), sequences=dict(self.sequences), absent=dict(self.absent)
+        )
 
     def apply(self, sealed: SealedTick) -> None:
         for player, _ in sealed.commands:
@@ -130,6 +142,11 @@ class LogState(msgspec.Struct, array_like=True):
                 self.seats[player] = msgspec.structs.replace(
                     self.seats[player], left=reason, left_tick=self.tick
                 )
+                self.absent.pop(player, None)
+            case Absent(player) if self.is_present(player):
+                self.absent[player] = self.tick
+            case Back(player):
+                self.absent.pop(player, None)
             case NewHost(player, epoch):
                 self.host = player
                 self.epochs = (*self.epochs[-EPOCHS_KEPT:], (epoch, self.tick))

@@ -1,11 +1,14 @@
-"""What the router knows of one connected peer, and the phases that a peer goes through."""
+"""What the router knows of one peer, and the phases that a peer goes through."""
 
 import enum
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from tickwire.lobby.chat import host_limit
 from tickwire.lockstep import messages as m
 from tickwire.lockstep.link import Link
+from tickwire.transport import TokenBucket
 
 
 class Phase(enum.Enum):
@@ -15,29 +18,34 @@ class Phase(enum.Enum):
     DOWNLOADING = enum.auto()  # It gets the log and a checkpoint.
     CATCHING_UP = enum.auto()  # It has the game, by its own word. A spectator stays here.
     ACTIVE = enum.auto()  # A player that the router waits for, and that votes on checksums.
+    ABSENT = enum.auto()  # A player that was silent or behind for too long. The match goes on without it.
     REPAIRING = enum.auto()  # Its game is wrong. It runs on while it gets another.
     GONE = enum.auto()
 
 
 # A new host takes back those who have the game straight from ADMITTED. Any phase may also become GONE.
 MOVES = {
-    Phase.ADMITTED: (Phase.QUEUED, Phase.BUILDING, Phase.CATCHING_UP, Phase.ACTIVE),
+    Phase.ADMITTED: (Phase.QUEUED, Phase.BUILDING, Phase.CATCHING_UP, Phase.ACTIVE, Phase.ABSENT),
     Phase.QUEUED: (Phase.DOWNLOADING,),
     Phase.BUILDING: (Phase.CATCHING_UP,),
     Phase.DOWNLOADING: (Phase.CATCHING_UP,),
-    Phase.CATCHING_UP: (Phase.ACTIVE, Phase.REPAIRING),
-    Phase.ACTIVE: (Phase.REPAIRING,),
+    Phase.CATCHING_UP: (Phase.ACTIVE, Phase.ABSENT, Phase.REPAIRING),
+    Phase.ACTIVE: (Phase.ABSENT, Phase.REPAIRING),
+    Phase.ABSENT: (Phase.ACTIVE, Phase.REPAIRING),
     Phase.REPAIRING: (Phase.CATCHING_UP,),
     Phase.GONE: (),
 }
-_IN_SYNC = Phase.ACTIVE, Phase.CATCHING_UP
+_IN_SYNC = Phase.ACTIVE, Phase.CATCHING_UP, Phase.ABSENT
 _WITH_GAME = *_IN_SYNC, Phase.REPAIRING
 _WITH_LOG = *_WITH_GAME, Phase.BUILDING, Phase.DOWNLOADING
 
 
 @dataclass(eq=False)
 class Member:
-    """A player, or with `player` None a spectator. `inbox` has its messages for the layer above."""
+    """A player, or with `player` None a spectator. `inbox` has its messages for the layer above.
+
+    A player that closes its link to look for another host stays a member, as silent, until it times out.
+    """
 
     link: Link
     player: int | None
@@ -51,7 +59,12 @@ class Member:
     tick: int = 0
     held: int = 0
     promise: int = 0
+    # Ticks that wait for its processor.
+    backlog: int = 0
     resends: int = 0
+    # Set once it has said goodbye: the sequence after its last command.
+    last_sequence: int | None = None
+    chat_limit: TokenBucket = field(default_factory=host_limit)
     inbox: list[bytes] = field(default_factory=list)
 
     def move(self, phase: Phase) -> None:
@@ -61,6 +74,10 @@ class Member:
     @property
     def connected(self) -> bool:
         return self.link.closure is None
+
+    @property
+    def silence(self) -> float:
+        return self.link.silence if self.connected else math.inf
 
     @property
     def gets_log(self) -> bool:

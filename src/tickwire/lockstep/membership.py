@@ -1,14 +1,15 @@
 """Who is connected to the router, and the joins and leaves that the log has yet to record."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from tickwire.base.errors import EndReason, ProtocolError
 from tickwire.lobby import MatchKeys, RefusalError, Seat, SeatTable
-from tickwire.lobby.seats import KICKED_MESSAGE
+from tickwire.lobby.seats import KICKED_MESSAGE, default_name
 from tickwire.lockstep import messages as m
 from tickwire.lockstep.limits import MAX_SEATS, SEAT_HOLD_SECONDS
 from tickwire.lockstep.link import Link
-from tickwire.lockstep.log import Joined, Left, Notice
+from tickwire.lockstep.log import Absent, Back, Joined, Left, Notice
 from tickwire.lockstep.member import Member, Phase
 from tickwire.lockstep.proofs import Term
 from tickwire.lockstep.sequencer import Sequencer
@@ -52,7 +53,11 @@ class Membership:
         self.expected_spectators = dict(player_list.spectators)
         for player, entry in player_list.players.items():
             seats.assign(player, entry.key)
-        for player, reason in (player_list.departures | leavers).items():
+        # One who only fell silent may be back, and is absent until then.
+        gone = {
+            p: why for p, why in leavers.items() if why is not EndReason.timeout or not self._config.plays_on
+        }
+        for player, reason in (player_list.departures | gone).items():
             if self._state.is_present(player):
                 self._departures[player] = reason
 
@@ -70,7 +75,8 @@ class Membership:
         own = self.seats.player_with(joiner.key)
         if own is None and joiner.request.returning:
             raise RefusalError(EndReason.password, "that seat is not one of this match. Join without seat=.")
-        if own is None and joiner.authenticated:
+        has_room = self.seats.accepting and len(self._taken()) < self.seats.max_players
+        if own is None and joiner.authenticated and not (joiner.request.has_identity and has_room):
             own = self.seats.claim(joiner.name)
         if own == self._host:
             raise RefusalError(EndReason.full, "that seat is the host's, who is still playing")
@@ -86,7 +92,7 @@ class Membership:
                 else:
                     self.drop(older, EndReason.refused, "the holder of this seat's secret has come for it")
             seat = self._state.seats.get(player)
-            name = seat.name if seat else name or f"Player {player}"
+            name = seat.name if seat else name or default_name(player)
             self.seats.assign(player, joiner.key)
             self._departures.pop(player, None)
         joiner.link.timeout = self._config.timeout
@@ -98,14 +104,18 @@ class Membership:
         return self._members[-1]
 
     def drop(self, member: Member, reason: EndReason, message: str = "") -> None:
-        member.link.close(reason, message)
+        # One that is silent may only be asleep, and is welcome to dial again.
+        is_final = reason is EndReason.timeout and member.silence < self._config.patience_seconds
+        member.link.close(reason, message, m.FINAL * is_final)
         member.move(Phase.GONE)
         self._members.remove(member)
-        if member.player is not None:
-            self._sequencer.schedule()
-            self._sequencer.restart(member.player)
-            if self._state.is_present(member.player):
-                self._departures[member.player] = reason
+        if (player := member.player) is None:
+            return
+        self._sequencer.schedule()
+        if reason is not EndReason.closed:
+            self._sequencer.restart(player)
+        if self._state.is_present(player) and not self._is_kept_for_owner(player):
+            self._departures[player] = reason
 
     def expel(self, member: Member, error: ProtocolError) -> None:
         self.drop(member, EndReason.protocol, f"the host removed this player: {error}")
@@ -128,9 +138,14 @@ class Membership:
             if member.player is not None:
                 self._state.seats[member.player] = Seat(member.name, member.key)
 
-    def time_out_missing(self) -> None:
-        for player in self._state.present().keys() - {member.player for member in self._members}:
-            self._departures.setdefault(player, EndReason.timeout)
+    def release_missing(self) -> None:
+        """When a host takes office. The present players who are not with it stay as absent, or leave."""
+        config, state = self._config, self._state
+        for player in state.present().keys() - {member.player for member in self._members}:
+            if state.seats[player].claimable and not config.hold_seats:
+                self._departures.setdefault(player, EndReason.closed)
+            elif not (state.seats[player].claimable or config.plays_on):
+                self._departures.setdefault(player, EndReason.timeout)
 
     def take_changes(self) -> list[Notice]:
         """For the tick that is being sealed."""
@@ -145,7 +160,29 @@ class Membership:
                 seat = state.seats.get(member.player)
                 if seat is None or seat.left is not None or seat.key != member.key or seat.claimable:
                     changes.append(Joined(member.player, member.name, member.key))
-        return changes
+        return [*changes, *self._absences({*leaving, *self._departures})]
+
+    def _absences(self, leaving: set[int]) -> Iterator[Notice]:
+        state, config = self._state, self._config
+        members = {member.player: member for member in self._members}
+        # With no link to time out, the log keeps the time.
+        kept_ticks = (config.timeout - config.patience_seconds) * config.tick_rate
+        for player, seat in state.seats.items():
+            if seat.left is not None or player in leaving:
+                continue
+            member, since = members.get(player), state.absent.get(player)
+            if since is None:
+                is_missing = member is None or member.phase is Phase.ABSENT or not member.has_game
+                if is_missing and (config.plays_on or seat.claimable):
+                    yield Absent(player)
+            elif member and member.phase is Phase.ACTIVE:
+                yield Back(player)
+            elif member is None and not seat.claimable and state.tick - since > kept_ticks:
+                self._departures[player] = EndReason.timeout
+
+    def _is_kept_for_owner(self, player: int) -> bool:
+        """A seat of a save waits until its owner has been in the game, however often that player fails to load it."""
+        return self._state.seats[player].claimable and self._config.hold_seats
 
     def player_list(self, keys: MatchKeys | None) -> m.PlayerList:
         """All of it. Each member is sent only its own part."""
@@ -164,20 +201,26 @@ class Membership:
 
     def successor(self) -> tuple[int, tuple[int, ...]] | None:
         """Who takes over if the host closes now, and whom that player is to wait for."""
-        near = [p for p in self._members if p.link.silence < self._config.max_lag and p.player != self._host]
+        near = [p for p in self._members if p.silence < self._config.max_lag and p.player != self._host]
         seated = {p.player: p for p in near if p.player is not None and self._state.is_present(p.player)}
-        successors = [(not member.in_sync, player) for player, member in seated.items() if member.has_game]
-        return (min(successors)[1], tuple(seated)) if successors else None
+        successors = [
+            (member.last_sequence is not None, not member.in_sync, member.phase is Phase.ABSENT, player)
+            for player, member in seated.items()
+            if member.has_game
+        ]
+        return (min(successors)[-1], tuple(seated)) if successors else None
 
     def _taken(self) -> set[int]:
         """Seats in use, and those held for players who timed out and may return."""
+        holds = self._config.hold_seats
         held_since = self._state.tick - SEAT_HOLD_SECONDS * self._config.tick_rate
         taken = {member.player for member in self._members if member.player is not None}
         for player, seat in self._state.seats.items():
             if seat.left is None:
-                held = self._departures.get(player, EndReason.timeout) is EndReason.timeout
+                reason = self._departures.get(player)
+                held = reason is None or (holds and reason is EndReason.timeout)
             else:
-                held = seat.left is EndReason.timeout and seat.left_tick >= held_since
-            if held and player not in self.seats.kicked:
+                held = holds and seat.left is EndReason.timeout and seat.left_tick >= held_since
+            if held and player not in self.seats.kicked and (holds or not seat.claimable):
                 taken.add(player)
         return taken

@@ -96,7 +96,9 @@ class Mesh:
         self._status = status
         for player, (address, key) in players.items():
             old = self.dialled.get(player)
-            if old is None or (old.link.closure and now - old.dialled_at >= REDIAL_SECONDS):
+            if old is None or (
+                old.link.closure and not old.welcome and now - old.dialled_at >= REDIAL_SECONDS
+            ):
                 attempt = self._dial(address, key, lambda: self._status)
                 attempt.connection.timeout = timeout
                 self.dialled[player] = MeshLink(attempt.connection, player, attempt=attempt, dialled_at=now)
@@ -115,7 +117,20 @@ class Mesh:
 
     def close_dialled(self, keep: MeshLink | None = None) -> None:
         """Closes the links that this peer dialled. The others are their diallers' to close."""
+        for player in list(self.dialled):
+            self.hang_up(player, keep)
+
+    def hang_up(self, player: int, keep: MeshLink | None = None) -> None:
+        """With `timeout`, so that a host which has just taken this peer in does not think that it has left."""
+        if (other := self.dialled.pop(player, None)) and other is not keep:
+            other.link.close(EndReason.timeout)
+
+    def new_host(self, may_follow: Callable[[int | None, m.Welcome], bool]) -> MeshLink | None:
+        """A link on which a host has taken this peer in, and has proved that it is one."""
         for other in self.dialled.values():
-            if other is not keep:
-                other.link.close(EndReason.closed)
-        self.dialled.clear()
+            if other.welcome and may_follow(other.player, other.welcome):
+                return other
+            if other.welcome:
+                other.welcome = None
+                other.link.close(EndReason.protocol, "the new host did not prove its succession")
+        return None

@@ -7,6 +7,7 @@ import msgspec
 
 from tickwire.base.decoding import Count, Decoder, Packed
 from tickwire.base.errors import EndReason
+from tickwire.base.pacing import LagCause, Percent
 from tickwire.lobby import MatchKeys
 from tickwire.lockstep.limits import (
     MAX_BEHIND_SECONDS,
@@ -25,6 +26,10 @@ Lead = Annotated[int, msgspec.Meta(ge=0, le=MAX_LEAD_TICKS)]
 Offset = Annotated[int, msgspec.Meta(ge=0, le=2 * MAX_LEAD_TICKS + 1)]
 
 
+# On a close with `timeout`: the host has given up on this peer, which is not to dial it again.
+FINAL = b"final"
+
+
 class MatchConfig(Packed, frozen=True):
     """The host's settings. `window` is 0 in lockstep, and `setup` belongs to the layer above."""
 
@@ -38,11 +43,23 @@ class MatchConfig(Packed, frozen=True):
     setup: bytes
     locked: bool = False
     public: bool = False
+    absent_after: Seconds | None = None
+    hold_seats: bool = True
+
+    @property
+    def plays_on(self) -> bool:
+        """Whether the match goes on without a player before that player times out."""
+        return self.patience_seconds < self.timeout
+
+    @property
+    def patience_seconds(self) -> float:
+        """How long a silent machine holds up the others."""
+        return self.timeout if self.absent_after is None else min(self.absent_after, self.timeout)
 
     @property
     def kept_seconds(self) -> float:
         """The most of its log that a router keeps."""
-        return max(MAX_BEHIND_SECONDS, MAX_HANDOVER_STEPS, MAX_SUCCESSIONS, self.timeout, 2 * self.max_lag)
+        return max(MAX_BEHIND_SECONDS, self.timeout, 2 * self.max_lag)
 
 
 class HandoverStep(Packed, frozen=True):
@@ -180,10 +197,13 @@ class PlayerList(Packed, frozen=True, tag=7):
 
 
 class LagReport(Packed, frozen=True, tag=8):
-    """Unreliable. All peers hold the ticks before `stable`. `lags` is (round trip, behind) in milliseconds."""
+    """Unreliable. All peers hold the ticks before `stable`.
+
+    `lags` has each player's round trip and how far it is behind, in milliseconds, and why if it lags.
+    """
 
     stable: Count
-    lags: dict[Count, tuple[Count, Count]]
+    lags: dict[Count, tuple[Count, Count, LagCause]]
 
 
 class Waiting(Packed, frozen=True, tag=9):
@@ -213,6 +233,12 @@ class PauseAhead(Packed, frozen=True, tag=12):
     tick: Count
 
 
+class Speed(Packed, frozen=True, tag=21):
+    """From now on the router's clock runs at this share of the tick rate, for a computer that cannot keep up."""
+
+    percent: Percent
+
+
 # To the router.
 
 
@@ -228,11 +254,13 @@ class Progress(Packed, frozen=True, tag=14):
     """Ticks run, and ticks held beyond them. Unreliable in lockstep.
 
     Under rollback it is ordered, as it promises that no later command is stamped before `promise`.
+    `backlog` counts the ticks that were due and that its last update had no time for.
     """
 
     tick: Count
     held: Count = 0
     promise: Count = 0
+    backlog: Count = 0
 
 
 class BulkAck(Packed, frozen=True, tag=15):
@@ -247,11 +275,20 @@ class PauseRequest(Packed, frozen=True, tag=17):
     paused: bool
 
 
+class Goodbye(Packed, frozen=True, tag=22):
+    """This player is closing. The router closes the link once it holds the commands before `next_sequence`."""
+
+    next_sequence: Count
+
+
 # Between peers that look for a new host.
 
 
 class ElectionStatus(Packed, frozen=True, tag=18):
-    """`vote` is (candidate, the candidate's `ballot`). A peer's ballot grows whenever its own vote changes."""
+    """`vote` is (candidate, the candidate's `ballot`). A peer's ballot grows whenever its own vote changes.
+
+    An `overdue` peer has not heard the host for `absent_after`, and gives it up if enough others would.
+    """
 
     epoch: Count
     term: Digest
@@ -264,6 +301,7 @@ class ElectionStatus(Packed, frozen=True, tag=18):
     vote: tuple[Count, Count] | None
     handover: Handover | None
     vote_signature: Signature = b""
+    overdue: bool = False
 
 
 class Request(Packed, frozen=True):
@@ -273,6 +311,8 @@ class Request(Packed, frozen=True):
     returning: bool = False
     migrating: ElectionStatus | None = None
     signing_key: Annotated[bytes, msgspec.Meta(max_length=32)] = b""
+    # Its key is the player's for good, so a seat that does not know it is somebody else's.
+    has_identity: bool = False
 
 
 class TailRequest(Packed, frozen=True, tag=19):
@@ -301,8 +341,9 @@ FromRouter = (
     | ClockDelay
     | ClockSync
     | PauseAhead
+    | Speed
 )
-ToRouter = MatchMessage | Submit | Progress | BulkAck | Resend | PauseRequest
+ToRouter = MatchMessage | Submit | Progress | BulkAck | Resend | PauseRequest | Goodbye
 BetweenPeers = ElectionStatus | TailRequest | Tail
 
 _EMPTY_SEAL = Seal()

@@ -13,13 +13,17 @@ def is_big(payload: bytes) -> bool:
 
 class Outbox:
     def __init__(self, next_sequence: int) -> None:
-        self._next_sequence = next_sequence
+        self.next_sequence = next_sequence
         self._last_stamp = 0
         self._unsealed: deque[Submit] = deque()
         self._size_bytes = 0
 
     def __iter__(self) -> Iterator[Submit]:
         return iter(self._unsealed)
+
+    @property
+    def first_sequence(self) -> int:
+        return self._unsealed[0].sequence if self._unsealed else self.next_sequence
 
     def has_room(self, payload: bytes) -> bool:
         return (
@@ -29,8 +33,8 @@ class Outbox:
 
     def add(self, payload: bytes, stamp: int) -> Submit:
         self._last_stamp = max(stamp, self._last_stamp)
-        submit = Submit(self._next_sequence, self._last_stamp, payload)
-        self._next_sequence += 1
+        submit = Submit(self.next_sequence, self._last_stamp, payload)
+        self.next_sequence += 1
         self._unsealed.append(submit)
         self._size_bytes += len(payload)
         return submit
@@ -41,12 +45,19 @@ class Outbox:
         That is lower than this outbox's if an earlier connection of the player left commands that were never
         sealed. It is higher only if the router has sealed some of these, which `retire` will learn.
         """
-        first = self._unsealed[0].sequence if self._unsealed else self._next_sequence
-        shift = min(0, next_sequence - first) if any_sealed else next_sequence - first
+        first = self.first_sequence
+        is_continuous = any_sealed and next_sequence <= self.next_sequence
+        shift = min(0, next_sequence - first) if is_continuous else next_sequence - first
         self._unsealed = deque(
             Submit(each.sequence + shift, each.stamp, each.payload) for each in self._unsealed
         )
-        self._next_sequence += shift
+        self.next_sequence += shift
+
+    def take_back(self, payloads: list[bytes]) -> None:
+        """Puts back the latest sealed commands, whose ticks a new router may never have seen."""
+        first = self.first_sequence - len(payloads)
+        self._unsealed.extendleft(reversed([Submit(first + n, 0, each) for n, each in enumerate(payloads)]))
+        self._size_bytes += sum(map(len, payloads))
 
     def retire(self, sealed_count: int) -> None:
         while self._unsealed and self._unsealed[0].sequence < sealed_count:

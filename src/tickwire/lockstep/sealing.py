@@ -4,6 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 
+from tickwire.base.pacing import FULL_SPEED_PERCENT, Throttle
 from tickwire.lockstep import messages as m
 from tickwire.lockstep.clock import EPSILON_TICKS
 from tickwire.lockstep.limits import MAX_CATCH_UP_SECONDS
@@ -22,6 +23,7 @@ class Sealing(ABC):
     def __init__(self, config: m.MatchConfig, log: Log, members: list[Member], now: float) -> None:
         self.sequencer = Sequencer(log, config, members, announce_early=self.announces_early)
         self.waiting_for: dict[Member, float] = {}
+        self.throttle = Throttle()
         self._config = config
         self._log = log
         self._members = members
@@ -44,6 +46,12 @@ class Sealing(ABC):
     @abstractmethod
     def publish_clock(self, now: float, players: list[Member]) -> None: ...
 
+    def seconds_to_next_tick(self) -> float:
+        """Infinite while the clock waits for a message."""
+        if not self._running or self.waiting_for:
+            return math.inf
+        return (1 - (self._position + EPSILON_TICKS) % 1) / (self._config.tick_rate * self._speed)
+
     def stalled_by(self) -> list[Member]:
         """A player who is still loading at the start, or is only briefly late, is no news yet."""
         return [member for member, waited in self.waiting_for.items() if waited > self._config.max_lag]
@@ -61,9 +69,13 @@ class Sealing(ABC):
         """Until a member that is waited for times out: by silence, or by talking without catching up."""
         return max(0.0, self._config.timeout - max(member.link.silence, self.waiting_for[member]))
 
+    @property
+    def _speed(self) -> float:
+        return self.throttle.percent / FULL_SPEED_PERCENT
+
     def _advance(self, now: float, limit: float) -> None:
         rate = self._config.tick_rate
-        wanted = self._position + (now - self._now) * rate
+        wanted = self._position + (now - self._now) * rate * self._speed
         most = self._position + max(MAX_CATCH_UP_SECONDS * rate, 2)
         self._position = max(self._position, min(wanted, most, limit))
         self._running = self._position < limit
@@ -108,6 +120,8 @@ class LockstepSealing(Sealing):
 
     def _lags(self, member: Member) -> bool:
         """One who is waited for must make up half, or play would flicker."""
+        if member.link.unheard_seconds > self._config.patience_seconds or not member.connected:
+            return True  # This machine has slept or was given up on, and another may be sealing these ticks.
         allowed_seconds = self._config.max_lag / (1 + (member in self.waiting_for))
         return member.seconds_behind(self._log.end, self._config.tick_rate) > allowed_seconds
 

@@ -1,14 +1,16 @@
 """Gives each command its tick, and sends the log to those who follow it."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from operator import itemgetter
+from operator import attrgetter
 
 from tickwire.base.errors import ProtocolError
 from tickwire.lockstep import messages as m
 from tickwire.lockstep.limits import (
     MAX_COMMAND_BYTES_PER_TICK,
     MAX_COMMANDS_PER_TICK,
+    MAX_LEAD_TICKS,
     MAX_UNSEALED_BYTES,
     MAX_UNSEALED_COMMANDS,
 )
@@ -40,8 +42,21 @@ class PendingCommands:
     used_bytes: int = 0
 
 
+@dataclass
+class Scheduled:
+    """A command that has its tick. A big one has the id under which it takes the bulk lane."""
+
+    player: int
+    payload: bytes
+    bulk_id: bytes | None
+    is_announced: bool = False
+
+
 class Sequencer:
-    """Owns the router's log. A command is announced with its seal or, with `announce_early`, once it has its tick."""
+    """Owns the router's log. A command is announced with its seal or, with `announce_early`, once it has its tick.
+
+    In a pause all are announced early, so that any peer's save holds them, and so does a successor.
+    """
 
     def __init__(
         self, log: Log, config: m.MatchConfig, members: list[Member], *, announce_early: bool
@@ -51,8 +66,8 @@ class Sequencer:
         self._members = members
         self._announce_early = announce_early
         self._pending: dict[int, PendingCommands] = {}
-        # For each unsealed tick: (player, payload, the id of a bulk command or None).
-        self._scheduled: dict[int, list[tuple[int, bytes, bytes | None]]] = {}
+        self._scheduled: dict[int, list[Scheduled]] = {}
+        self._has_unannounced = False
 
     def restart(self, player: int) -> int:
         """Drops the player's commands that have no tick yet. Returns the sequence that its next must have."""
@@ -61,7 +76,24 @@ class Sequencer:
         return pending.next_sequence
 
     def has_unsealed(self, player: int) -> bool:
-        return self._pending_of(player).last_tick >= self.log.end
+        return self.has_commands_from(player, self.log.end)
+
+    def has_commands_from(self, player: int, tick: int) -> bool:
+        """Whether a command of the player lands on `tick` or later."""
+        pending = self._pending_of(player)
+        is_waiting = pending.next_sequence in pending.waiting and self.log.state.is_present(player)
+        return pending.last_tick >= tick or is_waiting
+
+    def has_received(self, player: int, next_sequence: int) -> bool:
+        pending = self._pending_of(player)
+        return len(pending.waiting) >= next_sequence - pending.next_sequence
+
+    def carry_over(self, commands: Iterable[tuple[int, bytes]]) -> None:
+        """Takes (player, payload) pairs that an earlier host or a save had not sealed, before any peer is in."""
+        for player, payload in commands:
+            pending = self._pending_of(player)
+            self.accept(player, m.Submit(pending.next_sequence + len(pending.waiting), 0, payload))
+        self.schedule()
 
     def accept(self, player: int, submit: m.Submit) -> None:
         pending = self._pending_of(player)
@@ -77,17 +109,20 @@ class Sequencer:
             if pending.transfer and pending.transfer.command.id == bulk_id:
                 pending.transfer.holders.add(member)
 
-    def schedule(self) -> None:
+    def schedule(self, *, hurry: bool = False) -> None:
+        """With `hurry`, a big command does not wait until the players hold it."""
         for player, pending in self._pending.items():
-            while pending.next_sequence in pending.waiting and self._schedule_next(player, pending):
-                pass
+            while pending.next_sequence in pending.waiting and self._schedule_next(player, pending, hurry):
+                self._has_unannounced = True
+        if self._has_unannounced and (self._announce_early or self.log.state.paused_by is not None):
+            self._has_unannounced = False
+            for tick, scheduled in sorted(self._scheduled.items()):
+                self._announce(tick, scheduled)
 
     def seal(self, notices: tuple[Notice, ...]) -> None:
-        scheduled = sorted(self._scheduled.pop(self.log.end, ()), key=itemgetter(0))
-        if not self._announce_early:
-            for player, payload, bulk_id in scheduled:
-                self.broadcast(_command(player, 0, payload, bulk_id))
-        sealed = SealedTick(tuple((player, payload) for player, payload, _ in scheduled), notices)
+        scheduled = sorted(self._scheduled.pop(self.log.end, ()), key=attrgetter("player"))
+        self._announce(self.log.end, scheduled)
+        sealed = SealedTick(tuple((each.player, each.payload) for each in scheduled), notices)
         self.log.append(sealed)
         seal, digest = _seal_of(sealed), self.log.digest_after(self.log.end - 1)
         untagged = m.encode(seal)
@@ -104,11 +139,13 @@ class Sequencer:
         member.held, member.tick = start, max(member.tick, start)
         self.resend(member, start, self.log.end)
         for tick, scheduled in self._scheduled.items():
-            for player, payload, bulk_id in scheduled:
-                if bulk_id:
-                    member.link.send_bulk(m.encode(m.BulkCommand(bulk_id, payload)))
-                if self._announce_early:
-                    member.link.send(m.encode(_command(player, tick - self.log.end, payload, bulk_id)))
+            for each in scheduled:
+                if each.bulk_id:
+                    member.link.send_bulk(m.encode(m.BulkCommand(each.bulk_id, each.payload)))
+                if each.is_announced:
+                    member.link.send(
+                        m.encode(_command(each.player, tick - self.log.end, each.payload, each.bulk_id))
+                    )
         for pending in self._pending.values():
             if pending.transfer:
                 member.link.send_bulk(m.encode(pending.transfer.command))
@@ -131,26 +168,34 @@ class Sequencer:
             self._pending[player] = PendingCommands(self.log.state.sequences.get(player, 0))
         return self._pending[player]
 
-    def _schedule_next(self, player: int, pending: PendingCommands) -> bool:
+    def _announce(self, tick: int, scheduled: list[Scheduled]) -> None:
+        for each in scheduled:
+            if not each.is_announced:
+                each.is_announced = True
+                self.broadcast(_command(each.player, tick - self.log.end, each.payload, each.bulk_id))
+
+    def _schedule_next(self, player: int, pending: PendingCommands, hurry: bool) -> bool:
         submit = pending.waiting[pending.next_sequence]
-        big = is_big(submit.payload)
-        if not self.log.state.is_present(player) or (big and not self._all_hold(player, pending, submit)):
+        if not self.log.state.is_present(player):
+            return False
+        if is_big(submit.payload) and not self._all_hold(player, pending, submit) and not hurry:
             return False
         latest = self.log.end + self._config.run_ahead + self._config.window + 1
-        tick = max(min(submit.stamp, latest), self.log.end, pending.last_tick)
+        is_full = (
+            pending.used_count >= MAX_COMMANDS_PER_TICK or pending.used_bytes >= MAX_COMMAND_BYTES_PER_TICK
+        )
+        tick = max(min(submit.stamp, latest), self.log.end, pending.last_tick + is_full)
+        if tick > max(latest, self.log.end + MAX_LEAD_TICKS):
+            return False
         if tick > pending.last_tick:
             pending.last_tick, pending.used_count, pending.used_bytes = tick, 0, 0
-        if pending.used_count >= MAX_COMMANDS_PER_TICK or pending.used_bytes >= MAX_COMMAND_BYTES_PER_TICK:
-            return False
         bulk_id = pending.transfer.command.id if pending.transfer else None
         pending.used_count += 1
-        pending.used_bytes += 0 if big else len(submit.payload)
+        pending.used_bytes += len(submit.payload)
         pending.waiting_bytes -= len(pending.waiting.pop(submit.sequence).payload)
         pending.next_sequence += 1
         pending.transfer = None
-        self._scheduled.setdefault(tick, []).append((player, submit.payload, bulk_id))
-        if self._announce_early:
-            self.broadcast(_command(player, tick - self.log.end, submit.payload, bulk_id))
+        self._scheduled.setdefault(tick, []).append(Scheduled(player, submit.payload, bulk_id))
         return True
 
     def _all_hold(self, player: int, pending: PendingCommands, submit: m.Submit) -> bool:

@@ -1,10 +1,12 @@
-"""What the router tells the peers besides the log: who is connected, who is waited for, and who lags."""
+"""What the router tells the peers besides the log: who is connected, who is waited for, who lags, and the speed."""
 
 import math
 
 from msgspec.structs import replace
 
+from tickwire.base.pacing import FULL_SPEED_PERCENT
 from tickwire.lockstep import messages as m
+from tickwire.lockstep.lag import LagMonitor
 from tickwire.lockstep.log import Log
 from tickwire.lockstep.member import Member, broadcast, player_ids
 from tickwire.lockstep.sealing import Sealing
@@ -14,7 +16,9 @@ LAG_REPORT_INTERVAL_SECONDS = 1.0
 
 
 class StatusPublisher:
-    def __init__(self, tick_rate: int, members: list[Member]) -> None:
+    def __init__(self, tick_rate: int, members: list[Member], lag: LagMonitor) -> None:
+        self._lag = lag
+        self._speed = m.Speed(FULL_SPEED_PERCENT)
         self._tick_rate = tick_rate
         self._members = members
         self._player_list: m.PlayerList | None = None
@@ -27,6 +31,12 @@ class StatusPublisher:
         self._player_list = None
         if self._waiting.players:
             member.link.send(m.encode(self._waiting))
+        if self._speed.percent < FULL_SPEED_PERCENT:
+            member.link.send(m.encode(self._speed))
+
+    def publish_speed(self, percent: int) -> None:
+        self._speed = m.Speed(percent)
+        broadcast(self._members, self._speed)
 
     def publish_player_list(self, player_list: m.PlayerList) -> None:
         if player_list != self._player_list:
@@ -55,7 +65,11 @@ class StatusPublisher:
         for member in self._members:
             if member.player is not None:
                 behind = member.seconds_behind(log.end, self._tick_rate) if member.gets_log else 0.0
-                lags[member.player] = round(1000 * member.link.rtt), round(1000 * behind)
+                lags[member.player] = (
+                    round(1000 * member.link.rtt),
+                    round(1000 * behind),
+                    self._lag.cause(member),
+                )
         return m.LagReport(log.start, lags)
 
 

@@ -90,6 +90,18 @@ class TickBuffer:
         )
         return tuple(sorted(held, key=itemgetter(0)))
 
+    def announced(self) -> list[tuple[int, bytes]]:
+        """The commands held for all later ticks, in order. A player's end at a big one that has not arrived."""
+        held, incomplete = [], set()
+        for tick in sorted(tick for tick in self._commands if tick >= self.log.end):
+            for command in self._commands[tick]:
+                payload = self._bulk_commands.get(command.payload) if command.is_bulk else command.payload
+                if payload is None:
+                    incomplete.add(command.player)
+                elif command.player not in incomplete:
+                    held.append((command.player, payload))
+        return held
+
     def change_router(self, handed_on: LogProof | None) -> None:
         """A new router decides afresh what comes after the log, and after the ticks that are `handed_on`."""
         self._expected = handed_on if handed_on and handed_on.end > self.log.end else None

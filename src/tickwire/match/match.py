@@ -7,8 +7,9 @@ from tickwire.lockstep.election import Election, Failed, Won
 from tickwire.lockstep.membership import Joiner
 from tickwire.lockstep.mesh import MeshLink
 from tickwire.match import migration
+from tickwire.match.peer.local_player import LocalPlayer
 from tickwire.match.peer.peer import Peer
-from tickwire.match.states import MOVES, Electing, Ended, Following, Hosting, Joining, State
+from tickwire.match.states import MOVES, Electing, Ended, Following, Hosting, Joining, LiveState, State
 from tickwire.match.view import MatchView
 from tickwire.model import events
 
@@ -43,6 +44,10 @@ class Match(MatchView):
         if self._me.input.set(value) and (peer := self._playing_peer):
             peer.send_input(urgent=True)
 
+    def chat(self, text: str) -> bool:
+        peer = self._peer
+        return peer is not None and not self.ended and peer.chat(text)
+
     def request_pause(self, paused: bool) -> None:
         if peer := self._playing_peer:
             peer.follower.request_pause(paused)
@@ -58,12 +63,15 @@ class Match(MatchView):
         assert self._host is not None
         self._host.membership.seats.accepting = accepting
 
-    def close(self) -> None:
-        self.end(EndReason.closed, "this session was closed")
+    def leave(self, message: str) -> tuple[LocalPlayer, LiveState]:
+        """Ends the match for this machine's player, and gives up the links, still open, to a `Departure`."""
+        state = self._last_live_state
+        self._conclude(state, EndReason.closed, message)
+        return self._me, state
 
     def end(self, reason: EndReason, message: str, for_others: str = "") -> None:
         """`message` is for this machine's player."""
-        state, result, payload = self._state, None, b""
+        state, payload = self._state, b""
         if isinstance(state, Ended):
             return
         if isinstance(state, Hosting):
@@ -76,6 +84,11 @@ class Match(MatchView):
             peer = state.peer
             for link in [*(other.link for other in peer.mesh), peer.follower.link]:
                 link.close(reason, for_others, payload)
+        self._conclude(state, reason, message)
+
+    def _conclude(self, state: LiveState, reason: EndReason, message: str) -> None:
+        result = None
+        if peer := self._peer:
             peer.finish_recording(reason)
             if reason is EndReason.finished and peer.playout and peer.playout.world:
                 result = peer.playout.world.result
@@ -152,7 +165,10 @@ class Match(MatchView):
         if isinstance(self._state, Hosting):
             migration.admit_migrating(self._state.host, mesh)
             self._state.calls.poll()
-        if self._host or peer.playout is None or not Election.is_needed(follower, mesh):
+            if successor := migration.find_successor(peer, self._state.host):
+                self._state.host.step_down()
+                self._follow(peer, successor, took_part=False)
+        elif peer.playout is None or not Election.is_needed(follower, mesh):
             if isinstance(self._state, Electing):
                 self._move(Following(peer))
             mesh.close_dialled()
@@ -168,12 +184,17 @@ class Match(MatchView):
             case Won() as won:
                 host = migration.become_host(peer, won)
                 self._move(Hosting(peer, host, migration.SpectatorCalls(peer, host)))
-            case MeshLink(welcome=m.Welcome() as welcome) as new_host if migration.can_follow(peer, welcome):
-                self._move(Following(peer))
-                peer.mesh.close_dialled(keep=new_host)
-                peer.change_host(new_host.link, welcome)
-                peer.read(new_host.unread)
-            case MeshLink():
-                self.end(EndReason.timeout, "the match went on without this player. Join again with seat=.")
-            case Failed(message):
-                self.end(EndReason.timeout, message)
+            case MeshLink() as new_host:
+                self._follow(peer, new_host, took_part=election.is_committed)
+            case Failed(message, reason):
+                self.end(reason, message)
+
+    def _follow(self, peer: Peer, new_host: MeshLink, *, took_part: bool) -> None:
+        assert new_host.welcome is not None
+        self._move(Following(peer))
+        if not migration.can_follow(peer, new_host.welcome, took_part=took_part):
+            self.end(EndReason.timeout, "the match went on without this player. Join again with seat=.")
+            return
+        peer.mesh.close_dialled(keep=new_host)
+        peer.change_host(new_host.link, new_host.welcome)
+        peer.read(new_host.unread)

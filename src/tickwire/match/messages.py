@@ -1,8 +1,9 @@
-"""Messages of the sync check and of checkpoint transfer. They travel inside the lockstep layer's `MatchMessage`."""
+"""Messages of the sync check, checkpoint transfer and chat. They travel in the lockstep layer's `MatchMessage`."""
 
 from tickwire.base.decoding import Count, Decoder, Packed, Positive
 from tickwire.base.errors import EndReason
 from tickwire.desync.finding import Finding
+from tickwire.lobby.chat import Line
 from tickwire.lockstep import messages as m
 from tickwire.lockstep.link import Link
 
@@ -63,6 +64,10 @@ class CheckpointFetch(Packed, frozen=True, tag=6):
 
 class LoadFailed(Packed, frozen=True, tag=7):
     problem: str
+
+
+class Say(Packed, frozen=True, tag=18):
+    line: Line
 
 
 # To the host on the bulk lane, and passed on by it.
@@ -128,6 +133,12 @@ class KeepState(Packed, frozen=True, tag=17):
     """Those who held the right state have left, so this peer's stands."""
 
 
+class Said(Packed, frozen=True, tag=19):
+    player: Count | None
+    name: str
+    line: Line
+
+
 ToHost = (
     RoundDigest
     | Ready
@@ -137,6 +148,7 @@ ToHost = (
     | TraceResult
     | CheckpointFetch
     | LoadFailed
+    | Say
     | StateDump
     | CheckpointData
 )
@@ -149,6 +161,7 @@ FromHost = (
     | RepairDone
     | Finish
     | KeepState
+    | Said
     | StateDump
     | CheckpointData
 )

@@ -1,22 +1,52 @@
-"""How a peer that has lost its host follows another, or becomes the host."""
+"""How a peer that has lost its host follows another or becomes the host, and how a host finds that it was replaced."""
+
+from functools import partial
 
 from msgspec.structs import replace
 
 from tickwire.base.errors import EndReason
 from tickwire.lobby import JoinAttempt, RefusalError
 from tickwire.lockstep import messages as m
-from tickwire.lockstep.election import Election, Won
+from tickwire.lockstep.election import Election, Won, search_after_seconds
 from tickwire.lockstep.limits import MAX_SUCCESSIONS
-from tickwire.lockstep.mesh import Mesh
-from tickwire.lockstep.proofs import Term, term_after
+from tickwire.lockstep.mesh import Mesh, MeshLink
+from tickwire.lockstep.proofs import Term, quorum, term_after
 from tickwire.match.host.host import Host
 from tickwire.match.peer.peer import Peer
 
 
-def can_follow(peer: Peer, welcome: m.Welcome) -> bool:
-    """Once a player has started, no new host may change its id or take back a tick that it ran."""
+def can_follow(peer: Peer, welcome: m.Welcome, *, took_part: bool) -> bool:
+    """No new host may change a player's id, or take back a tick from one who `took_part` in choosing that host."""
     player = peer.follower.player
-    return not peer.started or player is None or (welcome.resumes and welcome.player == player)
+    return (
+        not peer.started
+        or player is None
+        or (welcome.player == player and (welcome.resumes or not took_part))
+    )
+
+
+def find_successor(peer: Peer, host: Host) -> MeshLink | None:
+    """A host dials the players whom it no longer hears, if they are enough to have elected another."""
+    follower, mesh = peer.follower, peer.mesh
+    wait_seconds = search_after_seconds(follower.config)
+    missing = {
+        member.player: (member.link.address, member.key)
+        for member in host.router.members
+        if member.player is not None
+        and member.link.address
+        and (member.link.unheard_seconds > wait_seconds or not member.connected)
+    }
+    status = Election.status_at_rest(follower)
+    if len(missing) < quorum(()):
+        mesh.close_dialled()
+        mesh.tell(status)
+        return None
+    log = follower.log
+    status = replace(status, lost=True, has_game=peer.has_game, log_epoch=log.state.epoch, log_end=log.end)
+    mesh.dial(missing, status, follower.config.timeout, peer.me.clock.awake)
+    mesh.tell(status)
+    electorate = (follower.player_list.players.keys() & log.state.present().keys()) - {follower.host}
+    return mesh.new_host(partial(follower.may_follow, electorate=electorate))
 
 
 def become_host(peer: Peer, won: Won) -> Host:
@@ -27,6 +57,9 @@ def become_host(peer: Peer, won: Won) -> Host:
     term = Term(won.epoch, term_after(won.succession), me.endpoint.entropy(16), successions)
     host = Host(me.spec, follower.config, me.keyring, follower.log.copy(), follower.player, term, me.endpoint)
     host.membership.inherit(follower.player_list, won.leavers)
+    # The others send theirs again. These are from a pause, in which nothing could be sealed.
+    gone = follower.log.state.present().keys() - (follower.player_list.players.keys() - won.leavers.keys())
+    host.router.sequencer.carry_over(command for command in follower.unsealed() if command[0] in gone)
     host.kick()
     link, welcome = host.admit_self(me.key, me.name, resumes=True)
     host.router.start([])
@@ -39,7 +72,8 @@ def become_host(peer: Peer, won: Won) -> Host:
 def admit_migrating(host: Host, mesh: Mesh) -> None:
     """Takes in the peers that have dialled this one and have given up on the old host."""
     for other in mesh.accepted.copy():
-        if other.joiner and other.status and other.status.lost and other.link.closure is None:
+        is_lost = other.status and other.status.lost and other.status.epoch <= host.router.term.epoch
+        if other.joiner and is_lost and other.link.closure is None:
             mesh.accepted.remove(other)
             try:
                 host.admit(other.joiner, other.status)

@@ -6,7 +6,7 @@ import msgspec
 
 from tickwire.base import envelope
 from tickwire.base.decoding import Decoder
-from tickwire.base.errors import EndReason, FormatError
+from tickwire.base.errors import CommandError, EndReason, FormatError
 from tickwire.base.identity import MATCH_MODE, Identity
 from tickwire.lobby import MatchKeys, Seat, clean_name
 from tickwire.lobby.keys import Key
@@ -32,7 +32,9 @@ class SavedSeat(msgspec.Struct, frozen=True):
 
 
 class Save(msgspec.Struct, frozen=True):
-    """A spectator's save has no `player`, `seat_secret` or `keys`. A `locked` match had a password."""
+    """A spectator's save has no `player`, `seat_secret` or `keys`, and no save holds an identity's secret.
+
+    A `locked` match had a password."""
 
     game: str
     version: str
@@ -47,22 +49,40 @@ class Save(msgspec.Struct, frozen=True):
     locked: bool = True
     accepting: bool = True
     kicked: Annotated[tuple[PlayerId, ...], msgspec.Meta(max_length=MAX_SEATS)] = ()
+    # Commands that were sent and had not run, as (player, payload). They run first.
+    commands: tuple[tuple[PlayerId, bytes], ...] = ()
 
     def encode(self) -> bytes:
         return envelope.wrap("save", FORMAT_VERSION, msgspec.msgpack.encode(self))
 
     @classmethod
-    def decode(cls, data: bytes, spec: GameSpec) -> "Save":
+    def read(cls, data: bytes) -> "Save":
+        """Of any game."""
         version, body = envelope.unwrap(data, "save", FORMAT_VERSION, MAX_CHECKPOINT_BYTES)
         save = _read_save(body)
         if version == 1:
             # A spectator's save does not say whether there was a password, so it is taken to have had one.
             keys = _read_version_1(body).keys
             save = msgspec.structs.replace(save, locked=keys is None or keys.get("password_key") is not None)
+        return save
+
+    @classmethod
+    def decode(cls, data: bytes, spec: GameSpec) -> "Save":
+        save = cls.read(data)
         saved = Identity(MATCH_MODE, save.game, save.version, save.declarations)
         if problem := spec.identity().mismatch(saved, "the save", "Open it with the code that made it."):
             raise FormatError(problem)
+        try:
+            for _, payload in save.commands:
+                spec.commands.decode(payload)
+        except CommandError as error:
+            raise _damaged(f"it holds an invalid command ({error})") from None
         return save
+
+    def player_with(self, key: bytes) -> int | None:
+        """The seat that this key opens, unless its player was kicked."""
+        opened = (player for player, seat in self.seats.items() if key in (seat.key, *seat.senior_keys))
+        return next((player for player in opened if player not in self.kicked), None)
 
     def log_state(self, checkpoint: Checkpoint, host: int) -> LogState:
         """Every seat but the host's is open to its name, unless its owner had left and a namesake was playing."""
@@ -74,7 +94,10 @@ class Save(msgspec.Struct, frozen=True):
             claimable = player != host and (seat.left is None or name not in playing)
             seats[player] = Seat(name, seat.key, seat.left, checkpoint.tick, claimable, seat.senior_keys)
         tick = checkpoint.tick
-        return LogState(tick, checkpoint.host, seats, {}, ((0, tick),), self.paused_by, digest_end=tick)
+        absent = dict.fromkeys(sorted(checkpoint.players.keys() & checkpoint.absent), tick)
+        return LogState(
+            tick, checkpoint.host, seats, {}, ((0, tick),), self.paused_by, digest_end=tick, absent=absent
+        )
 
 
 class _Version1(msgspec.Struct):

@@ -71,6 +71,8 @@ class GameConfig(Packed, frozen=True):
     every: Positive | None
     repair: bool
     max_repairs: Count
+    advertises: bool = False
+    saves_reports: bool = False
 
 
 read_game_config = Decoder[GameConfig](GameConfig)

@@ -56,6 +56,7 @@ class Hosting:
         term = Term(0, me.endpoint.entropy(TERM_BYTES), me.endpoint.entropy(16))
         host = Host(me.spec, config, me.keyring, Log(origin.state), origin.player, term, me.endpoint)
         host.membership.seats.accepting = origin.accepting
+        host.router.sequencer.carry_over(origin.commands)
         host.kick(*sorted(origin.kicked))
         link, welcome = host.admit_self(me.key, me.name, resumes=False)
         host.poll()
@@ -82,6 +83,6 @@ MOVES: dict[type[State], tuple[type[State], ...]] = {
     Joining: (Following, Ended),
     Following: (Electing, Ended),
     Electing: (Following, Hosting, Ended),
-    Hosting: (Ended,),
+    Hosting: (Following, Ended),
     Ended: (),
 }

@@ -13,7 +13,7 @@ from tickwire.sim.world import World
 def tick_input_for(sealed: log.SealedTick, world: World) -> TickInput:
     if not sealed.notices:
         return TickInput(sealed.commands)
-    joined, left, host, reload = {}, [], None, False
+    joined, left, host, reload, absent, back = {}, [], None, False, [], []
     for notice in sealed.notices:
         match notice:
             # A player who returns before its leave was sealed never left, as far as the game can tell.
@@ -25,7 +25,13 @@ def tick_input_for(sealed: log.SealedTick, world: World) -> TickInput:
                 host = player
             case log.Reload():
                 reload = True
-    return TickInput(sealed.commands, tuple(sorted(joined.items())), tuple(left), host, reload)
+            case log.Absent(player) if player in world.players and player not in world.absent:
+                absent.append(player)
+            case log.Back(player) if player in world.absent:
+                back.append(player)
+    return TickInput(
+        sealed.commands, tuple(sorted(joined.items())), tuple(left), host, reload, tuple(absent), tuple(back)
+    )
 
 
 def validate(spec: GameSpec, payload: bytes) -> None:
@@ -51,4 +57,24 @@ def events_before(sealed: log.SealedTick, tick_input: TickInput) -> list[events.
                 found.insert(0, events.Unpaused(player))
             case log.Left(player, reason) if player in tick_input.left:
                 found.append(events.PlayerLeft(player, reason))
-    return found + [events.PlayerJoined(player, name) for player, name in tick_input.joined]
+    found += [events.PlayerJoined(player, name) for player, name in tick_input.joined]
+    return [*found, *map(events.PlayerAbsent, tick_input.absent), *map(events.PlayerBack, tick_input.back)]
+
+
+def events_between(old: log.LogState | None, new: log.LogState) -> list[events.Event]:
+    """What a player is to be told who loads the match at `new`, having played up to `old` or not at all."""
+    found: list[events.Event] = []
+    if old:
+        for player, seat in sorted(new.seats.items()):
+            if seat.left is not None and old.is_present(player):
+                found.append(events.PlayerLeft(player, seat.left))
+            elif seat.left is None and not old.is_present(player):
+                found.append(events.PlayerJoined(player, clean_name(seat.name)))
+    was_absent, paused_by = (old.absent.keys(), old.paused_by) if old else (set[int](), None)
+    found += map(events.PlayerAbsent, sorted(new.absent.keys() - was_absent))
+    found += map(events.PlayerBack, sorted((was_absent - new.absent.keys()) & new.present().keys()))
+    if paused_by is None and new.paused_by is not None:
+        found.append(events.Paused(new.paused_by))
+    elif paused_by is not None and new.paused_by is None:
+        found.append(events.Unpaused(paused_by))
+    return found

@@ -1,13 +1,19 @@
 """What a session may read of its match, in any state. Nothing here changes it."""
 
-from tickwire.base.errors import Error
+import math
+
+from tickwire.base.errors import EndReason, Error
+from tickwire.base.pacing import LAGGING_SILENCE_SECONDS, LagCause
 from tickwire.lobby import Listing, clean_name
+from tickwire.lockstep.link import LocalLink
 from tickwire.match.host.host import Host
 from tickwire.match.peer.local_player import LocalPlayer
 from tickwire.match.peer.peer import Peer
 from tickwire.match.peer.playout import Playout
 from tickwire.match.save import Save, SavedSeat
+from tickwire.match.settings import GameConfig, read_game_config
 from tickwire.match.states import Ended, Hosting, Joining, LiveState, State
+from tickwire.model.commands import is_input
 from tickwire.sim.world import World
 from tickwire.transport import Address, Connection
 
@@ -49,11 +55,7 @@ class MatchView:
     def position(self) -> float | None:
         """This machine's clock in ticks, while ticks are being shown."""
         peer = self._peer
-        return (
-            peer.follower.clock.position(self._me.clock.now)
-            if peer and peer.shown and not self.ended
-            else None
-        )
+        return peer.follower.position(self._me.clock.now) if peer and peer.shown and not self.ended else None
 
     @property
     def host_address(self) -> Address | None:
@@ -68,14 +70,16 @@ class MatchView:
         return self._peer is not None and self._peer.follower.player_list.accepting
 
     @property
-    def roster(self) -> dict[int, tuple[str, float, float]]:
-        """Each connected player's name, round trip and lag."""
+    def roster(self) -> dict[int, tuple[str, float, float, LagCause]]:
+        """Each connected player's name, round trip, how far it is behind, and why."""
         if self._peer is None:
             return {}
         follower, roster = self._peer.follower, {}
         for player, entry in sorted(follower.player_list.players.items()):
-            rtt_ms, behind_ms = follower.lag_report.lags.get(player, (0, 0))
-            roster[player] = clean_name(entry.name), rtt_ms / 1000, behind_ms / 1000
+            rtt_ms, behind_ms, cause = follower.lag_report.lags.get(player, (0, 0, LagCause.none))
+            if player == follower.host and follower.link.silence > LAGGING_SILENCE_SECONDS:
+                cause = LagCause.link
+            roster[player] = clean_name(entry.name), rtt_ms / 1000, behind_ms / 1000, cause
         return roster
 
     @property
@@ -87,6 +91,32 @@ class MatchView:
     def rollbacks(self) -> int:
         return self._shown.runner.prediction.rollbacks if self._shown and self._shown.runner.prediction else 0
 
+    @property
+    def is_worth_saving(self) -> bool:
+        """A game that has ended or gone wrong must not replace the last save from which play can go on."""
+        state, world = self._state, self.confirmed_world
+        is_sound = not isinstance(state, Ended) or state.event.reason in (
+            EndReason.closed,
+            EndReason.timeout,
+            EndReason.unreachable,
+        )
+        return is_sound and world is not None and not world.ended
+
+    @property
+    def game_config(self) -> GameConfig | None:
+        return read_game_config(self._peer.follower.config.setup) if self._peer else None
+
+    @property
+    def due_at(self) -> float:
+        """When `update` next has something to do, unless a datagram comes first."""
+        peer, host = self._peer, self._host
+        if peer is None:
+            return math.inf
+        if host and isinstance(peer.follower.link, LocalLink) and peer.follower.link.has_unread:
+            return -math.inf
+        sealing_seconds = host.router.seconds_to_next_tick() if host else math.inf
+        return self._me.clock.now + min(sealing_seconds, peer.seconds_to_next_tick())
+
     def listing(self) -> Listing:
         assert self._peer is not None
         roster, max_players = self.roster, self._peer.follower.config.max_players
@@ -97,25 +127,38 @@ class MatchView:
         peer, shown = self._peer, self._shown
         if not (peer and shown and shown.world):
             raise Error("there is nothing to save before the match has started. Wait for Started.")
-        if not shown.is_between_ticks:
+        was_interrupted = isinstance(self._state, Ended) and self._state.event.reason is EndReason.closed
+        if not (whole := (shown.world.is_whole or was_interrupted) and shown.last_whole()):
             raise Error("the game is in the middle of a step, or raised in one, so it cannot be saved")
+        world, state = whole
         kicked = self._host.membership.seats.kicked if self._host else peer.follower.player_list.kicked
         identity = self._me.spec.identity()
         return Save(
             game=identity.game,
             version=identity.version,
             declarations=identity.declarations,
-            checkpoint=shown.world.checkpoint().encode(),
-            seats={player: SavedSeat.of(seat) for player, seat in shown.state.seats.items()},
-            paused_by=shown.state.paused_by,
+            checkpoint=world.checkpoint().encode(),
+            seats={player: SavedSeat.of(seat) for player, seat in state.seats.items()},
+            paused_by=state.paused_by,
             max_players=peer.follower.config.max_players,
             player=self.player,
-            seat_secret=None if self.player is None else self.key.secret,
+            seat_secret=None if self.player is None or self._me.has_identity else self.key.secret,
             keys=self.keyring.keys,
             locked=self.keyring.locked,
             accepting=self.accepting,
             kicked=tuple(sorted(kicked)),
+            commands=self._commands_after(peer, world),
         ).encode()
+
+    def _commands_after(self, peer: Peer, world: World) -> tuple[tuple[int, bytes], ...]:
+        log = peer.follower.log
+        if world.ended or peer.shown is not peer.playout:
+            return ()
+        sealed = (command for each in log.since(max(world.tick, log.start)) for command in each.commands)
+        waiting = *sealed, *peer.follower.unsealed()
+        return tuple(
+            (player, data) for player, data in waiting if player in world.players and not is_input(data)
+        )
 
     @property
     def _last_live_state(self) -> LiveState:

@@ -11,6 +11,8 @@ from tickwire.model.shapes import Record, ShapeError
 
 # A whole map or level fits. More belongs in the game's own files.
 MAX_COMMAND_BYTES = 1 << 20
+# Goes before a change of input that was made while earlier ones were held up. MessagePack never uses this byte.
+OVERDUE = b"\xc1"
 
 _read_plain = Decoder[Any](Any)
 
@@ -58,5 +60,6 @@ def _require_size(data: bytes, name: str) -> None:
 
 def is_input(data: bytes) -> bool:
     """Held input travels among the commands, with tag 0. The tag follows an array header of 1 or 3 bytes."""
+    data = data.removeprefix(OVERDUE)
     start = 3 if data.startswith(b"\xdc") else 1
     return data[start : start + 1] == b"\x00"

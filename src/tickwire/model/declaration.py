@@ -10,7 +10,7 @@ import xxhash
 
 from tickwire.base.errors import ArgumentError, CommandError
 from tickwire.base.identity import MATCH_MODE, Identity
-from tickwire.model.commands import Codec, is_input
+from tickwire.model.commands import OVERDUE, Codec, is_input
 from tickwire.model.shapes import Choice, Many, Maybe, Record, Row, Scalar, Shape, ShapeCompiler
 from tickwire.model.tick import Player, Setup
 
@@ -37,7 +37,9 @@ class GameSpec:
 
     def decode(self, payload: bytes) -> Any:
         """A command or an input, whichever it is."""
-        return (self.input if is_input(payload) else self.commands).decode(payload)
+        if is_input(payload):
+            return self.input.decode(payload.removeprefix(OVERDUE))
+        return self.commands.decode(payload)
 
     def encode_options(self, options: object) -> bytes:
         """None stands for the defaults."""

@@ -32,6 +32,29 @@ class PlayerLeft(Event):
 
 
 @dataclass(frozen=True)
+class PlayerAbsent(Event):
+    """The match plays on without the player with the id `player`, who is silent or far behind. The seat is kept."""
+
+    player: int
+
+
+@dataclass(frozen=True)
+class PlayerBack(Event):
+    """The player with the id `player`, who was absent, has caught up."""
+
+    player: int
+
+
+@dataclass(frozen=True)
+class Chat(Event):
+    """Someone called `chat`. `player` is their id, or None for a spectator. `name` and `text` are safe to print."""
+
+    player: int | None
+    name: str
+    text: str
+
+
+@dataclass(frozen=True)
 class Stalled(Event):
     """The match waits for the ids in `players`, who time out in `seconds_left`. It comes again if they change.
 
@@ -67,6 +90,14 @@ class Effect(Event):
 
     value: Any
     tick: int
+
+
+@dataclass(frozen=True)
+class Rejected(Event):
+    """`step` turned down a `command` that this player sent. `reason` is what it passed to `tick.reject`."""
+
+    command: Any
+    reason: Any
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,8 @@ from tickwire.model.shapes import Choice, Maybe, Record, Scalar
 # A second of flipping one switch faster than the tick rate. Past it the oldest changes merge, since input
 # that lags further behind the hand is worse than a lost tap.
 MAX_WAITING_INPUTS = 32
+# Changes that a link holds up for this long beyond its round trip are merged, and not played one by one.
+OVERDUE_SECONDS = 0.2
 
 
 class InputQueue:
@@ -20,14 +22,20 @@ class InputQueue:
         # Packed, so that no game can keep or change what later ticks are built from.
         self._values: list[Any] = [self._record.pack(self._record.kind())] if self._record else []
 
-    def push(self, value: Any) -> None:
+    def push(self, value: Any, *, overdue: bool = False) -> None:
+        """If `overdue`, all the changes that wait become one tap of each switch, and then `value`."""
         assert self._record is not None
         packed = self._record.pack(value)
         if len(self._values) > 1 and not self._flips(self._values[-1], packed):
             self._values.pop()
         self._values.append(packed)
-        if len(self._values) > MAX_WAITING_INPUTS + 1:
+        if overdue and len(self._values) > 3:
+            self._values[1:-1] = [self._taps()]
+        elif len(self._values) > MAX_WAITING_INPUTS + 1:
             del self._values[1]
+
+    def default(self) -> Any:
+        return self._record.kind() if self._record else None
 
     def next_tick(self) -> Any:
         """The input for one more tick, as a new object."""
@@ -54,6 +62,15 @@ class InputQueue:
     def flips_a_switch(self, before: Any, after: Any) -> bool:
         assert self._record is not None
         return bool(self._flips(self._record.pack(before), self._record.pack(after)))
+
+    def _taps(self) -> Any:
+        """The newest value, but with each switch flipped that has gone and come back since the last tick."""
+        first, *between, taps = self._values
+        for path in self._switch_paths:
+            if (resting := _at(first, path)) == _at(taps, path):
+                flipped = [_at(each, path) for each in between if _at(each, path) != resting]
+                taps = _with(taps, path, flipped[-1]) if flipped else taps
+        return taps
 
     def _flips(self, before: Any, after: Any) -> set[tuple[int, ...]]:
         return {path for path in self._switch_paths if _at(before, path) != _at(after, path)}

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from tickwire.base.errors import ArgumentError, Error, StateError
+from tickwire.model.events import Effect, Rejected
 from tickwire.state import capture, restore
 
 C = TypeVar("C")
@@ -43,9 +44,15 @@ class Emission(NamedTuple):
     confirmed: bool
     # The value as it was when emitted.
     captured: bytes
+    # Then `value` is a command and a reason.
+    is_rejection: bool = False
 
     def reaches(self, player: int | None) -> bool:
         return self.to is None or player in self.to
+
+    def event(self, value: Any, tick: int) -> Effect | Rejected:
+        """`value` is a copy of this emission's."""
+        return Rejected(*value) if self.is_rejection else Effect(value, tick)
 
     def copy_of_value(self, game_class: type) -> Any:
         """Later ticks cannot change a copy, and the interface cannot reach the state through it."""
@@ -65,6 +72,11 @@ class Outcome:
     ended: bool = False
     result: Any = None
 
+    def add(self, emission: Emission) -> None:
+        if len(self.emissions) >= MAX_EFFECTS_PER_TICK:
+            raise Error(f"more than {MAX_EFFECTS_PER_TICK:,} effects in one tick. Emit a list as one effect.")
+        self.emissions.append(emission)
+
 
 @dataclass(frozen=True)
 class Tick(Generic[C, I]):
@@ -80,6 +92,7 @@ class Tick(Generic[C, I]):
     `host`: the host's id, or None on a snapshot server.
     `joined`: the ids of those who came on this tick. On tick 0, those who start the match.
     `left`: the ids of those who went on this tick.
+    `absent`: the ids of the players whom the match goes on without. Their `inputs` read as the defaults.
     """
 
     number: int
@@ -90,6 +103,7 @@ class Tick(Generic[C, I]):
     host: int | None
     joined: tuple[int, ...]
     left: tuple[int, ...]
+    absent: tuple[int, ...] = ()
     _outcome: Outcome = field(default_factory=Outcome, repr=False)
     _rewind: Callable[[int], Mapping[int, Any]] | None = field(default=None, repr=False)
 
@@ -103,10 +117,21 @@ class Tick(Generic[C, I]):
         players = frozenset(to if isinstance(to, Iterable) else () if to is None else (to,))
         if not all(isinstance(player, int) for player in players):
             raise ArgumentError(f"to= takes a player's id or several, not {to!r}")
-        if len(self._outcome.emissions) >= MAX_EFFECTS_PER_TICK:
-            raise Error(f"more than {MAX_EFFECTS_PER_TICK:,} effects in one tick. Emit a list as one effect.")
-        emission = Emission(value, None if to is None else players, confirmed, capture(value))
-        self._outcome.emissions.append(emission)
+        self._outcome.add(Emission(value, None if to is None else players, confirmed, capture(value)))
+
+    def reject(self, command: C, reason: Any) -> None:
+        """Turns down `command`, which is one of `commands`. Its sender alone gets `Rejected`, once the tick is certain.
+
+        `reason` says why, as text such as "not enough gold", or as anything else that `emit` takes.
+        """
+        senders = {player for player, sent in self.commands if sent is command}
+        senders = senders or {player for player, sent in self.commands if sent == command}
+        if len(senders) != 1:
+            raise ArgumentError(
+                f"reject() cannot tell who sent {command!r}. Pass the command itself, as tick.commands gives it."
+            )
+        value = command, reason
+        self._outcome.add(Emission(value, frozenset(senders), True, capture(value), is_rejection=True))
 
     def end(self, result: Any = None) -> None:
         """Ends the match after this tick, once it is confirmed.

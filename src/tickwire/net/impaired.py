@@ -12,6 +12,8 @@ from tickwire.transport import Address
 
 # 20 MB in flight. Past it datagrams are lost, as in a router whose queue is full.
 MAX_DELAYED_DATAGRAMS = 16_384
+# What is held back leaves only when the socket is used.
+_MAX_WAIT_SECONDS = 0.005
 
 
 class ImpairedMedium:
@@ -30,6 +32,7 @@ class ImpairedMedium:
         self._medium = RealMedium() if medium is None else medium
         self.stopwatch = self._medium.stopwatch
         self.is_own_network = self._medium.is_own_network
+        self.linger = self._medium.linger
         self._loss = loss
         self._delay_seconds = delay_seconds
         self._random = random.Random(seed)
@@ -53,6 +56,12 @@ class ImpairedMedium:
     def claim(self, owner: object, socket: Socket) -> None:
         self._medium.claim(owner, socket.inner if isinstance(socket, _ImpairedSocket) else socket)
 
+    def wait(self, socket: Socket, seconds: float) -> None:
+        self._medium.wait(socket, min(seconds, _MAX_WAIT_SECONDS))
+
+    async def wait_async(self, socket: Socket, seconds: float) -> None:
+        await self._medium.wait_async(socket, min(seconds, _MAX_WAIT_SECONDS))
+
     def _departure(self) -> float | None:
         """When a datagram sent now leaves, if it does."""
         return None if self._random.random() < self._loss else self.now + self._delay_seconds
@@ -61,6 +70,7 @@ class ImpairedMedium:
 class _ImpairedSocket:
     def __init__(self, inner: Socket, clock: Medium, departure: Callable[[], float | None]) -> None:
         self.inner = inner
+        self.system_sockets = inner.system_sockets
         self._clock = clock
         self._departure = departure
         self._delayed: deque[tuple[float, bytes, Address]] = deque()

@@ -1,6 +1,7 @@
 """What a session needs from the world outside it, so that the real and the virtual network can swap."""
 
-from collections.abc import Iterable
+import socket as system
+from collections.abc import Callable, Iterable, Sequence
 from typing import Protocol
 
 from tickwire.transport import Address
@@ -15,6 +16,10 @@ class Socket(Protocol):
     @property
     def addresses(self) -> tuple[Address, ...]:
         """Where others may reach it, best first."""
+
+    @property
+    def system_sockets(self) -> Sequence[system.socket]:
+        """Those that become readable when something arrives."""
 
     def send(self, data: bytes, to: Address) -> None: ...
 
@@ -51,11 +56,20 @@ class Medium(Protocol):
     def claim(self, owner: object, socket: Socket) -> None:
         """Notes whose socket it is, so that a virtual network can be told about sessions."""
 
+    def wait(self, socket: Socket, seconds: float) -> None:
+        """Sleeps until something arrives on `socket`, for `seconds` at most."""
+
+    async def wait_async(self, socket: Socket, seconds: float) -> None: ...
+
+    def linger(self, socket: Socket, work: Callable[[], bool]) -> None:
+        """Calls `work` now and whenever something may have arrived, until it returns False."""
+
 
 class NoSocket:
     """Stands in where nobody can join."""
 
     addresses: tuple[Address, ...] = ()
+    system_sockets = ()
 
     def send(self, data: bytes, to: Address) -> None:
         pass

@@ -7,8 +7,8 @@ import os
 import select
 import socket
 import time
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
 from functools import cached_property, lru_cache
 
 from tickwire.base.arguments import whole_number
@@ -28,6 +28,8 @@ _PORT_ATTEMPTS = 8
 _REMEMBERED_HOSTS = 16384
 # A laptop changes networks, yet strangers must not make it list its adapters for every datagram.
 _SUBNETS_KEPT_SECONDS = 5.0
+
+_POLL_SECONDS = 0.004
 
 _WILDCARDS = ("0.0.0.0", "::")
 _LOOPBACKS = ("127.0.0.1", "::1")
@@ -85,10 +87,6 @@ class UdpSocket:
                     continue
                 arrived.append((data, source if len(source) == 2 else _ipv6_address(source)))
         return arrived
-
-    def wait(self, seconds: float) -> None:
-        """Blocks until something has arrived, for a program that has nothing else to do."""
-        select.select(self.system_sockets, (), (), seconds)
 
     def close(self) -> None:
         for each in self._by_family.values():
@@ -158,6 +156,31 @@ class RealMedium:
 
     def claim(self, owner: object, socket: Socket) -> None:
         pass
+
+    def wait(self, socket: Socket, seconds: float) -> None:
+        # Windows cannot select on nothing.
+        select.select(socket.system_sockets, (), (), seconds) if socket.system_sockets else time.sleep(
+            seconds
+        )
+
+    async def wait_async(self, socket: Socket, seconds: float) -> None:
+        import asyncio
+
+        loop, readable = asyncio.get_running_loop(), asyncio.Event()
+        with ExitStack() as readers:
+            try:
+                for each in socket.system_sockets:
+                    loop.add_reader(each.fileno(), readable.set)
+                    readers.callback(loop.remove_reader, each.fileno())
+            except NotImplementedError:  # Windows' default loop watches no sockets but its own.
+                seconds = min(seconds, _POLL_SECONDS)
+            timer = loop.call_later(seconds, readable.set)
+            readers.callback(timer.cancel)
+            await readable.wait()
+
+    def linger(self, socket: Socket, work: Callable[[], bool]) -> None:
+        while work():
+            self.wait(socket, _POLL_SECONDS)
 
     def _hosts_to_bind(self, bind: str | None) -> Sequence[str]:
         """At most one of each family, IPv4 first."""

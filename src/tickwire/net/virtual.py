@@ -62,10 +62,13 @@ class Network:
         return self._switch.now
 
     def advance(self, seconds: float) -> None:
-        """Moves the clock on by `seconds`. It calls no `update()`."""
+        """Moves the clock on by `seconds`. It calls no `update()`, but lets closed sessions send their last packets."""
         if not 0 <= as_number(seconds) < math.inf:
             raise ArgumentError(f"advance() takes seconds, 0 or more, not {seconds!r}")
         self._switch.now += seconds
+        for socket, work in list(self._switch.lingering.items()):
+            if socket in self._switch.lingering and not work():
+                self._switch.lingering.pop(socket, None)
 
     def link(self, session: object, **conditions: float | None) -> None:
         """Overrides `conditions`, such as `loss=0.1`, for all traffic to and from `session`.
@@ -162,6 +165,20 @@ class Network:
         """Notes that `socket` is that of the session `owner`, so that `link` and the others can find it."""
         self._owners[id(owner)] = owner, socket
 
+    def wait(self, socket: Socket, seconds: float) -> None:
+        """Returns at once, whatever `socket` and `seconds` are, since only `advance` moves this clock."""
+
+    async def wait_async(self, socket: Socket, seconds: float) -> None:
+        """As `wait` with `socket` and `seconds`, but it lets other tasks run."""
+        import asyncio
+
+        await asyncio.sleep(0)
+
+    def linger(self, socket: Socket, work: Callable[[], bool]) -> None:
+        """Calls `work` now and in each `advance`, until it returns False or the address of `socket` is needed."""
+        if work():
+            self._switch.lingering[socket] = work
+
     def _sockets_of(self, sessions: Iterable[object]) -> list["_VirtualSocket"]:
         sockets = []
         for session in sessions:
@@ -181,6 +198,7 @@ class _Drifting:
         self.open_broadcast = network.open_broadcast
         self.resolve = network.resolve
         self.claim = network.claim
+        self.wait, self.wait_async, self.linger = network.wait, network.wait_async, network.linger
         self.is_own_network = network.is_own_network
 
     @property
@@ -196,6 +214,7 @@ class _Switch:
         self.tap: Tap | None = None
         self.cuts: list[set[_VirtualSocket]] = []
         self.sockets: dict[Address, _VirtualSocket] = {}
+        self.lingering: dict[Socket, Callable[[], bool]] = {}
         self._conditions = conditions
         self._rng = rng
         self._paths: dict[tuple[_VirtualSocket, _VirtualSocket], Path] = {}
@@ -203,6 +222,10 @@ class _Switch:
         self._ports = itertools.cycle(range(_FIRST_FREE_PORT, 65536))
 
     def attach(self, host: str | None, port: int) -> "_VirtualSocket":
+        # On a real network, `close()` would not have returned before the port was free.
+        for closed in [each for each in self.lingering if (host, port) in each.addresses]:
+            del self.lingering[closed]
+            closed.close()
         address = self._free_address(host, port)
         self.sockets[address] = _VirtualSocket(self, address)
         return self.sockets[address]
@@ -256,6 +279,8 @@ class _Switch:
 
 
 class _VirtualSocket:
+    system_sockets = ()
+
     def __init__(self, switch: _Switch, address: Address) -> None:
         self.address = address
         self.closed = False

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Callable
 
 from tickwire.net import Medium, Socket
-from tickwire.net.udp import UdpSocket
 from tickwire.relay.forwarder import Forwarder
 from tickwire.relay.packets import CLOSE_COPIES
 from tickwire.relay.rooms import log
@@ -33,9 +32,8 @@ class RelayServer:
             self._report()
 
     def run(self, should_stop: Callable[[], bool]) -> None:
-        assert isinstance(self._socket, UdpSocket), "only a real socket can be waited on"
         while not should_stop():
-            self._socket.wait(_WAKE_SECONDS)
+            self._medium.wait(self._socket, _WAKE_SECONDS)
             self.update()
 
     def close(self) -> None:

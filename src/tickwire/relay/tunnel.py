@@ -53,8 +53,7 @@ def parse_relays(relay: object) -> list[tuple[Address, str]]:
         ) from None
 
 
-def new_room(relays: Iterable[tuple[Address, str]], medium: Medium) -> RelayRoom:
-    room = medium.entropy(packets.ROOM_BYTES)
+def new_room(relays: Iterable[tuple[Address, str]], room: bytes) -> RelayRoom:
     return RelayRoom(
         room, tuple((address, packets.grant_for(token, room)) for address, token in relays), None
     )
@@ -69,6 +68,7 @@ class Tunnel:
 
     def __init__(self, inner: Socket, medium: Medium, room: RelayRoom, relays: dict[Address, bytes]) -> None:
         self.member = RoomMember(room.id, relays.items(), medium.entropy, medium.now, seeking=room.host)
+        self.system_sockets = inner.system_sockets
         self._inner = inner
         self._medium = medium
         self._room = room

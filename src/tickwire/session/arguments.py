@@ -1,6 +1,6 @@
 """The arguments that `host`, `join`, `serve` and `connect` have in common."""
 
-from tickwire.base.arguments import optional_text, whole_number
+from tickwire.base.arguments import optional_text, seconds, whole_number
 from tickwire.base.errors import ArgumentError
 from tickwire.lobby import Keyring, MatchKeys
 from tickwire.net import Medium, RealMedium
@@ -8,6 +8,7 @@ from tickwire.transport import Entropy
 
 # Ten times what any display shows, for tests and benchmarks that play faster than people do.
 MAX_TICK_RATE = 2000
+MIN_ABSENT_AFTER_SECONDS = 0.5
 
 
 def medium_of(network: Medium | None) -> Medium:
@@ -22,6 +23,15 @@ def choose_seed(seed: int | None, entropy: Entropy) -> int:
     if seed is None:
         return int.from_bytes(entropy(6))
     return whole_number("seed", seed, -(2**63), 2**64 - 1)
+
+
+def absence_seconds(absent_after: object) -> float | None:
+    if absent_after is not None and seconds("absent_after", absent_after) < MIN_ABSENT_AFTER_SECONDS:
+        raise ArgumentError(
+            f"absent_after= must be {MIN_ABSENT_AFTER_SECONDS} seconds or more, "
+            "since even a sound link is silent for half that long"
+        )
+    return None if absent_after is None else seconds("absent_after", absent_after)
 
 
 def host_keyring(keys: MatchKeys, password: object, public: object, *, was_locked: bool = False) -> Keyring:

@@ -1,7 +1,10 @@
 """The one shell around a socket, which `Session`, `Server` and `Client` share."""
 
-from typing import TYPE_CHECKING, Generic, Self, TypeVar
+import math
+from functools import partial
+from typing import TYPE_CHECKING, Generic, Protocol, Self, TypeVar
 
+from tickwire.base.arguments import seconds
 from tickwire.base.errors import EndReason, Error
 from tickwire.model.events import Ended, Event
 from tickwire.session.io import SessionIO
@@ -16,6 +19,15 @@ if TYPE_CHECKING:
 C = TypeVar("C", bound="Match | Room | RoomClient")
 
 
+class Leaving(Protocol):
+    """What is left to do after a close. It is updated until it has `ended`."""
+
+    @property
+    def ended(self) -> bool: ...
+
+    def update(self) -> None: ...
+
+
 class SessionBase(Generic[C]):
     def __init__(self, io: SessionIO, core: C) -> None:
         """Not for games: call `tw.host`, `tw.join`, `tw.serve` or `tw.connect`."""
@@ -23,6 +35,7 @@ class SessionBase(Generic[C]):
         self._io = io
         self._core = core
         self._is_updating = False
+        self._leaving: Leaving | None = None
 
     @property
     def active(self) -> bool:
@@ -67,7 +80,7 @@ class SessionBase(Generic[C]):
                 self._end(EndReason.error, str(error), "the game raised an error on the other machine")
                 raise
             except BaseException:
-                self._end(EndReason.closed, "the program was interrupted during update()")
+                self._close("the program was interrupted during update()")
                 raise
             finally:
                 self._is_updating = False
@@ -77,11 +90,26 @@ class SessionBase(Generic[C]):
         self._core.events.clear()
         return events
 
+    def wait(self, timeout: float) -> None:
+        """Sleeps until a datagram arrives or a tick is due, for `timeout` seconds at most. Then call `update()`.
+
+        It is for a loop that draws nothing. On `tw.testing.Network` it returns at once.
+        """
+        self._io.wait(self._wake_at(timeout))
+
+    async def wait_async(self, timeout: float) -> None:
+        """As `wait`, for `timeout` seconds at most, while asyncio runs other tasks."""
+        await self._io.wait_async(self._wake_at(timeout))
+
     def close(self) -> None:
-        """Leaves the match and tells the others. If a `Session` was the host, another player takes over."""
+        """Leaves the match and tells the others. If a `Session` was the host, another player takes over.
+
+        It returns once the match has this player's last commands, which takes about one round trip.
+        """
         if self.active:
-            self._core.close()
-            self._flush()
+            self._close(f"this {type(self).__name__.lower()} was closed")
+            if not self._is_updating:
+                self._flush()
 
     def __enter__(self) -> Self:
         return self
@@ -93,5 +121,26 @@ class SessionBase(Generic[C]):
         if self.active:
             self._core.end(reason, message, for_others)
 
+    def _close(self, message: str) -> None:
+        if self.active:
+            self._leaving = self._leave(message)
+
+    def _leave(self, message: str) -> Leaving | None:
+        """Ends the core, with `closed`."""
+        raise NotImplementedError
+
+    def _wake_at(self, timeout: float) -> float:
+        limit = self._io.medium.now + (0.0 if timeout == 0 else seconds("timeout", timeout))
+        return min(limit, self._core.due_at) if self.active and not self._core.events else -math.inf
+
     def _flush(self) -> None:
-        self._io.write() if self.active else self._io.close()
+        leaving, self._leaving = self._leaving, None
+        if leaving and not leaving.ended:
+            self._io.linger(partial(_is_staying, leaving))
+        else:
+            self._io.write() if self.active else self._io.close()
+
+
+def _is_staying(leaving: Leaving) -> bool:
+    leaving.update()
+    return not leaving.ended

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 from tickwire.base.arguments import optional_text
 from tickwire.base.identity import SNAPSHOT_MODE
 from tickwire.lobby import JoinAttempt
+from tickwire.lobby.chat import require_text
 from tickwire.model.declaration import spec_of
 from tickwire.net import Medium
 from tickwire.session.arguments import medium_of
-from tickwire.session.base import SessionBase
+from tickwire.session.base import Leaving, SessionBase
 from tickwire.session.io import SessionIO
 from tickwire.transport import Address, KeyPair
 
@@ -44,6 +45,18 @@ class Client(SessionBase["RoomClient"]):
     def set_input(self, value: object) -> None:
         """Makes `value` this player's held input. It stays as it is until it is set again."""
         self._core.replica.set_input(value)
+
+    def chat(self, text: str) -> bool:
+        """Says `text` to everyone, as a `Chat` event.
+
+        False, with nothing sent, if the text is blank or over 500 characters, if lines come faster than anyone
+        types, or if this client is not in a match.
+        """
+        require_text(text)
+        return self._core.chat(text)
+
+    def _leave(self, message: str) -> Leaving:
+        return self._core.leave(message)
 
 
 def connect(

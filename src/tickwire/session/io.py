@@ -11,6 +11,9 @@ from tickwire.transport import Address, Endpoint, fingerprint
 
 DEFAULT_PORT = 7777
 
+# A relay and the local network are told this often that the match is still there.
+_UPKEEP_SECONDS = 0.25
+
 
 class SessionIO:
     """`claim(session)` tells a virtual network whose socket this is."""
@@ -32,15 +35,12 @@ class SessionIO:
         bind: str | None,
         port: int,
         relay: str | Iterable[str] | None = None,
-        advertise: Callable[[], Listing] | None = None,
+        match_id: bytes,
     ) -> "SessionIO":
-        room = None if relay is None else new_room(parse_relays(relay), medium)
+        room = None if relay is None else new_room(parse_relays(relay), match_id)
         socket = medium.open(bind, port)
         tunnel = Tunnel(socket, medium, room, resolve_relays(room, medium)) if room else None
-        io = cls(medium, socket, tunnel)
-        if advertise:
-            io._advertiser = Advertiser(medium.entropy(8), advertise)
-        return io
+        return cls(medium, socket, tunnel)
 
     @classmethod
     def dialling(cls, medium: Medium, address: object) -> tuple["SessionIO", Target]:
@@ -83,10 +83,37 @@ class SessionIO:
         if self._advertiser and (beacon := self._advertiser.beacon(self.medium.now)):
             self._socket.broadcast(beacon, DISCOVERY_PORT)
 
-    def take_over(self) -> None:
-        """On a relay, makes this the member to which the match's older invites lead."""
+    def set_hosting(self, hosting: bool, listing: Callable[[], Listing] | None = None) -> None:
+        """The host is the relay's member to which older invites lead, and advertises the `listing` if there is one."""
         if self._tunnel:
-            self._tunnel.member.hosting = True
+            self._tunnel.member.hosting = hosting
+        if hosting and listing:
+            self._advertiser = self._advertiser or Advertiser(self.medium.entropy(8), listing)
+        elif self._advertiser:
+            self._socket.broadcast(self._advertiser.closing_beacon(), DISCOVERY_PORT)
+            self._advertiser = None
+
+    def wait(self, until: float) -> None:
+        self.medium.wait(self._socket, self._seconds_until(until))
+
+    async def wait_async(self, until: float) -> None:
+        await self.medium.wait_async(self._socket, self._seconds_until(until))
+
+    def linger(self, work: Callable[[], bool]) -> None:
+        """Keeps the socket open for as long as `work` returns True, and then closes it."""
+
+        def turn() -> bool:
+            self.read()
+            stays = work()
+            self.write() if stays else self.close()
+            return stays
+
+        self.set_hosting(False)
+        try:
+            self.medium.linger(self._socket, turn)
+        except BaseException:
+            self.close()
+            raise
 
     def invite(self, keys: MatchKeys, host: Address | None = None) -> str:
         """To this socket, or to the host at that address."""
@@ -101,12 +128,14 @@ class SessionIO:
     def close(self) -> None:
         if not self._closed:
             self._closed = True
-            if self._advertiser:
-                self._socket.broadcast(self._advertiser.closing_beacon(), DISCOVERY_PORT)
-                self._advertiser = None
+            self.set_hosting(False)
             self.endpoint.close()
             self.write()
             self._socket.close()
+
+    def _seconds_until(self, until: float) -> float:
+        seconds = max(0.0, min(until, self.endpoint.due_at) - self.medium.now)
+        return min(seconds, _UPKEEP_SECONDS) if self._tunnel or self._advertiser else seconds
 
 
 def _resolve(medium: Medium, places: Iterable[Address]) -> tuple[Address, ...]:

@@ -8,6 +8,9 @@ from pathlib import Path
 
 from tickwire.desync.report import Report
 
+# A guest that becomes the host of a match with `report_dir=` saves here, since the path was another machine's.
+SUCCESSORS_FOLDER = "desync-reports"
+
 _log = logging.getLogger("tickwire")
 
 

@@ -9,10 +9,10 @@ from tickwire.lobby import MatchKeys
 from tickwire.model.declaration import spec_of
 from tickwire.model.tick import Setup
 from tickwire.net import Medium
-from tickwire.session.arguments import MAX_TICK_RATE, choose_seed, host_keyring, medium_of
+from tickwire.session.arguments import MAX_TICK_RATE, absence_seconds, choose_seed, host_keyring, medium_of
 from tickwire.session.base import SessionBase
 from tickwire.session.io import DEFAULT_PORT, SessionIO
-from tickwire.session.stats import RosterEntry
+from tickwire.session.stats import RosterEntry, roster_of
 from tickwire.transport import Address
 
 if TYPE_CHECKING:
@@ -52,12 +52,15 @@ class Server(SessionBase["Room"], Generic[G]):
     @property
     def roster(self) -> dict[int, RosterEntry]:
         """The players by id. `behind` is how long a frame has waited for its acknowledgement, beyond `rtt`."""
-        return {player: RosterEntry(*entry) for player, entry in self._core.roster.items()}
+        return roster_of(self._core.roster)
 
     def kick(self, player: int) -> None:
         """Removes `player`, who is one of the ids in `roster`. That player knows the invite, so `invite` changes."""
         if not self._core.kick(player):
             raise ArgumentError(f"there is no player {player!r} to kick. The ids are in `server.roster`.")
+
+    def _leave(self, message: str) -> None:
+        self._core.close()
 
 
 def serve(
@@ -72,6 +75,7 @@ def serve(
     tick_rate: int = 30,
     send_rate: int = 15,
     timeout: float = 30.0,
+    absent_after: float | None = 5.0,
     relay: str | Iterable[str] | None = None,
     advertise: bool = False,
     public: bool = False,
@@ -90,6 +94,8 @@ def serve(
         tick_rate: How many times a second `step` runs.
         send_rate: How many times a second each client is sent the entities.
         timeout: The seconds of silence after which a client is dropped.
+        absent_after: The seconds of silence after which a player is in `tick.absent`, and its input reads as the
+            defaults. With None, its last input holds until `timeout`.
         relay: "[token@]host:port" of a relay, or a list of them, for clients who cannot reach the server directly.
         advertise: Whether `tw.discover` lists the server on the local network.
         public: Whether anyone on the internet may join by address. Otherwise only machines on this one's own
@@ -109,8 +115,10 @@ def serve(
         choose_seed(seed, medium.entropy), tick_rate, spec.decode_options(spec.encode_options(options)), {}
     )
     keyring = host_keyring(MatchKeys.generate(medium.entropy), password, public)
-    listing = (lambda: room.listing()) if advertise else None
-    io = SessionIO.listening(medium, bind=bind, port=port, relay=relay, advertise=listing)
-    authority = Authority(spec, schema, setup, send_rate, timeout, io.endpoint.drops)
-    room: Room = Room(authority, io.endpoint, keyring, max_players, medium.is_own_network)
+    assert keyring.keys is not None
+    absent_after = absence_seconds(absent_after)
+    io = SessionIO.listening(medium, bind=bind, port=port, relay=relay, match_id=keyring.keys.match_id)
+    authority = Authority(spec, schema, setup, send_rate, timeout, io.endpoint.drops, medium.stopwatch)
+    room = Room(authority, io.endpoint, keyring, max_players, medium.is_own_network, absent_after)
+    io.set_hosting(True, room.listing if advertise else None)
     return Server(io, room)

@@ -6,13 +6,16 @@ from typing import Any, Generic, TypeVar
 from tickwire.base.errors import ArgumentError, Error
 from tickwire.desync.report import Desync
 from tickwire.lobby import seat_text
+from tickwire.lobby.chat import require_text
+from tickwire.match.departure import Departure
 from tickwire.match.match import Match
 from tickwire.model.events import Event
+from tickwire.session.autosave import Autosave
 from tickwire.session.base import SessionBase
 from tickwire.session.io import SessionIO
 from tickwire.session.recording import RecordingFile
-from tickwire.session.reports import save_report
-from tickwire.session.stats import RosterEntry
+from tickwire.session.reports import SUCCESSORS_FOLDER, save_report
+from tickwire.session.stats import RosterEntry, roster_of
 from tickwire.transport import Address
 
 G = TypeVar("G")
@@ -26,18 +29,21 @@ class Session(SessionBase[Match], Generic[G]):
         io: SessionIO,
         match: Match,
         recording: RecordingFile | None,
-        report_dir: str | os.PathLike[str] | None,
+        report_dir: str | os.PathLike[str] | None = None,
+        autosave: Autosave | None = None,
     ) -> None:
         """Not for games: call `tw.host` or `tw.join`."""
         super().__init__(io, match)
         self._recording = recording
         self._report_dir = report_dir
+        self._autosave = autosave
+        self._update_role()
 
     def update(self) -> list[Event]:
         events = super().update()
         for event in events:
-            if isinstance(event, Desync) and self._report_dir is not None:
-                save_report(event.report, self._report_dir)
+            if isinstance(event, Desync) and (folder := self._folder_for_reports()) is not None:
+                save_report(event.report, folder)
         return events
 
     def send(self, command: Any) -> bool:
@@ -47,6 +53,15 @@ class Session(SessionBase[Match], Generic[G]):
     def set_input(self, value: Any) -> None:
         """Makes `value` this player's held input. It stays as it is until it is set again."""
         self._core.set_input(value)
+
+    def chat(self, text: str) -> bool:
+        """Says `text` to everyone, as a `Chat` event. It works before the start, in a pause and in a stall.
+
+        False, with nothing sent, if the text is blank or over 500 characters, if lines come faster than anyone
+        types, or if this machine is not in a match.
+        """
+        require_text(text)
+        return self._core.chat(text)
 
     def pause(self) -> None:
         """Stops the match on one tick everywhere. Any player may; it does nothing for a spectator."""
@@ -68,7 +83,10 @@ class Session(SessionBase[Match], Generic[G]):
             raise ArgumentError(f"there is no player {player!r} to kick. The ids are the keys of `roster`.")
 
     def save(self) -> bytes:
-        """The match at its last confirmed tick, for `tw.host(Game, resume=...)`. It holds secrets."""
+        """The match at its last confirmed tick, for `tw.host(Game, resume=...)`. It holds secrets.
+
+        Commands that were sent and have not run yet are saved too, and run first.
+        """
         return self._core.save()
 
     @property
@@ -132,17 +150,32 @@ class Session(SessionBase[Match], Generic[G]):
     @property
     def roster(self) -> dict[int, RosterEntry]:
         """The players who are connected, by id, with their lag as the host measured it in the last second."""
-        return {player: RosterEntry(*entry) for player, entry in self._core.roster.items()}
+        return roster_of(self._core.roster)
 
     def _require_host(self, action: str) -> None:
         if not self._core.is_host:
             raise Error(f"only the host may {action}")
 
+    def _folder_for_reports(self) -> str | os.PathLike[str] | None:
+        config = self._core.game_config
+        is_inherited = self._report_dir is None and self._core.is_host and config and config.saves_reports
+        return SUCCESSORS_FOLDER if is_inherited else self._report_dir
+
+    def _update_role(self) -> None:
+        config = self._core.game_config if self._core.is_host else None
+        self._io.set_hosting(self._core.is_host, self._core.listing if config and config.advertises else None)
+
+    def _leave(self, message: str) -> Departure:
+        return Departure(*self._core.leave(message))
+
     def _flush(self) -> None:
-        if self._core.is_host:
-            self._io.take_over()
-        super()._flush()
+        # The files come first, since a second Ctrl-C may cut short the wait for the others.
+        if self._autosave and self._core.is_worth_saving:
+            self._autosave.update(self._io.endpoint.clock.now, self._core.save, is_last=not self.active)
         if self._recording and self._core.recorder:
             self._recording.write(self._core.recorder.take())
             if not self.active:
                 self._recording.close() if self._core.has_loaded else self._recording.discard()
+        if self.active:
+            self._update_role()
+        super()._flush()

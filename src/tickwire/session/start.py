@@ -18,7 +18,10 @@ from tickwire.match.states import Hosting, Joining
 from tickwire.model.declaration import GameSpec, spec_of
 from tickwire.net import MAX_PORT, Medium, NoSocket
 from tickwire.replay.recorder import Recorder
-from tickwire.session.arguments import MAX_TICK_RATE, choose_seed, host_keyring, medium_of
+from tickwire.session.arguments import MAX_TICK_RATE, absence_seconds, choose_seed, host_keyring, medium_of
+from tickwire.session.autosave import Autosave
+from tickwire.session.files import path_argument, read_save_file
+from tickwire.session.identity import load_identity
 from tickwire.session.io import DEFAULT_PORT, SessionIO
 from tickwire.session.recording import RecordingFile
 from tickwire.session.session import Session
@@ -56,8 +59,12 @@ def host(
     check: SyncCheck = SyncCheck(),  # noqa: B008
     timeout: float = 30.0,
     max_lag: float = 1.0,
+    absent_after: float | None = 5.0,
     record: Path | None = None,
-    resume: bytes | None = None,
+    resume: bytes | Path | None = None,
+    autosave: Path | None = None,
+    identity: Path | None = None,
+    hold_seats: bool = True,
     relay: str | Iterable[str] | None = None,
     advertise: bool = False,
     public: bool = False,
@@ -82,9 +89,18 @@ def host(
         check: A `tw.SyncCheck`: how often the machines compare their games, and what follows a difference.
         timeout: The seconds of silence after which a player is dropped.
         max_lag: The seconds that a player may fall behind before everyone waits.
+        absent_after: The seconds of silence or lag after which the match goes on without a player, who keeps
+            the seat until `timeout`. With None, everyone waits.
         record: The path of a new replay file.
-        resume: The bytes of `session.save()`. The seed, options and tick rate are then the save's, and others
-            are refused. A save does not remember the password: without one, only the invite and the seats get in.
+        resume: The bytes of `session.save()`, or the path of a file that holds them. The seed, options and tick
+            rate are then the save's, and others are refused. A save does not remember the password: without one,
+            only the invite and the seats get in.
+        autosave: The path of a save that is replaced every minute and on `close()`. A file there that is not a
+            save of this match is refused.
+        identity: The path of this player's key file, which is made on first use. Its holder gets the seat that
+            they had in the save, or a new one. Without it, the host takes the seat of whoever saved.
+        hold_seats: Whether the players of a save who are not there stay in the game, as absent. With False they
+            have left and take no room, and get their old id when they return.
         relay: "[token@]host:port" of a relay, or a list of them, for players who cannot reach the host directly.
         advertise: Whether `tw.discover` lists the match on the local network.
         public: Whether anyone on the internet may join by address. Otherwise only machines on this one's own
@@ -99,7 +115,16 @@ def host(
         raise ArgumentError(f"sync= takes tw.Lockstep() or tw.Rollback(), not {sync!r}")
     if not isinstance(check, SyncCheck):
         raise ArgumentError(f"check= takes tw.SyncCheck(), not {check!r}")
-    origin = Origin(spec, medium.entropy, None if resume is None else _read_save(spec, resume), name)
+    if not isinstance(hold_seats, bool):
+        raise ArgumentError(f"hold_seats= must be True or False, not {hold_seats!r}")
+    save = None if resume is None else _read_save(spec, resume)
+    origin = Origin(
+        spec,
+        medium.entropy,
+        save,
+        name,
+        None if identity is None else load_identity(identity, medium.entropy),
+    )
     keyring = host_keyring(origin.keys, password, public, was_locked=origin.locked)
     if saved := origin.checkpoint:
         _require_as_saved(spec, saved, seed, options, tick_rate)
@@ -119,16 +144,28 @@ def host(
             MAX_PLAYERS,
         ),
         whole_number("spectators", spectators, 0, MAX_SPECTATORS),
-        messages.encode(GameConfig(seed, encoded_options, check.every, check.repair, check.max_repairs)),
+        messages.encode(
+            GameConfig(
+                seed,
+                encoded_options,
+                check.every,
+                check.repair,
+                check.max_repairs,
+                bool(advertise),
+                check.report_dir is not None,
+            )
+        ),
         keyring.locked,
         keyring.public,
+        absence_seconds(absent_after),
+        hold_seats,
     )
+    saver = None if autosave is None else Autosave(autosave, origin.keys.match_id, medium.now)
 
     if config.max_players == 1 and not config.spectators:
         io = SessionIO(medium, NoSocket())
     else:
-        listing = (lambda: match.listing()) if advertise else None
-        io = SessionIO.listening(medium, bind=bind, port=port, relay=relay, advertise=listing)
+        io = SessionIO.listening(medium, bind=bind, port=port, relay=relay, match_id=origin.keys.match_id)
     recording = _open_recording(record, io)
     me = LocalPlayer(
         spec,
@@ -138,9 +175,11 @@ def host(
         keyring,
         Recorder(spec) if recording else None,
         medium.is_own_network,
+        has_identity=identity is not None,
     )
-    match: Match = Match(me, Hosting.begin(me, config, origin, players))
-    return Session(io, match, recording, check.report_dir)
+    return Session(
+        io, Match(me, Hosting.begin(me, config, origin, players)), recording, check.report_dir, saver
+    )
 
 
 def join(
@@ -151,6 +190,7 @@ def join(
     password: str | None = None,
     spectate: bool = False,
     seat: str | None = None,
+    identity: Path | None = None,
     record: Path | None = None,
     network: Medium | None = None,
 ) -> Session[G]:
@@ -164,27 +204,57 @@ def join(
             host must prove that it has the same one.
         spectate: Whether to watch without playing.
         seat: The text of an earlier `session.seat`, to return as the same player.
+        identity: The path of this player's key file, which is made on first use. Its holder gets the seat that
+            they had before in this match or its save, whoever hosts it.
         record: The path of a new replay file.
         network: A `tw.testing.Network`, to play in memory in place of the real network.
     """
     spec, medium = spec_of(Game), medium_of(network)
     name, password = clean_name(optional_text("name", name)), optional_text("password", password)
-    if spectate and seat is not None:
-        raise ArgumentError("a spectator has no seat. Pass either spectate= or seat=.")
-    key = KeyPair.generate(medium.entropy) if optional_text("seat", seat) is None else parse_seat(seat or "")
+    for argument, value in ("seat", seat), ("identity", identity):
+        if spectate and value is not None:
+            raise ArgumentError(f"a spectator has no seat. Pass either spectate= or {argument}=.")
+    if identity is not None and seat is not None:
+        raise ArgumentError("seat= and identity= each name a seat. Pass only one of them.")
+    if identity is not None:
+        key = load_identity(identity, medium.entropy)
+    else:
+        key = (
+            KeyPair.generate(medium.entropy)
+            if optional_text("seat", seat) is None
+            else parse_seat(seat or "")
+        )
     io, target = SessionIO.dialling(medium, address)
     recording = _open_recording(record, io)
     me = LocalPlayer(
-        spec, io.endpoint, key, name, Keyring(), Recorder(spec) if recording else None, medium.is_own_network
+        spec,
+        io.endpoint,
+        key,
+        name,
+        Keyring(),
+        Recorder(spec) if recording else None,
+        medium.is_own_network,
+        has_identity=identity is not None,
     )
     request = messages.Request(bool(spectate), returning=seat is not None)
-    return Session(io, Match(me, Joining.begin(me, target, password, request)), recording, None)
+    return Session(io, Match(me, Joining.begin(me, target, password, request)), recording)
 
 
 def _read_save(spec: GameSpec, data: object) -> Save:
-    if not isinstance(data, bytes | bytearray | memoryview):
-        raise ArgumentError(f"resume= takes the bytes that session.save() gave, not {type(data).__name__}")
-    return Save.decode(bytes(data), spec)
+    if isinstance(data, bytes | bytearray | memoryview):
+        return Save.decode(bytes(data), spec)
+    if not isinstance(data, str | os.PathLike):
+        raise ArgumentError(
+            f"resume= takes the bytes that session.save() gave, or a path, not {type(data).__name__}"
+        )
+    path = path_argument("resume", data, "world.save")
+    try:
+        return Save.decode(read_save_file(path), spec)
+    except OSError as error:
+        raise ArgumentError(
+            f"cannot resume from {str(path)!r:.300}: {error.strerror}. "
+            "Check the path, or leave out resume= to start a new match."
+        ) from None
 
 
 def _require_as_saved(

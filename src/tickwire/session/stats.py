@@ -1,6 +1,11 @@
 """What a session, a server or a client tells of its links and its players."""
 
 from dataclasses import dataclass
+from typing import Literal
+
+from tickwire.base.pacing import LagCause
+
+_LAGS: dict[LagCause, Literal["link", "computer"]] = {LagCause.link: "link", LagCause.computer: "computer"}
 
 
 @dataclass(frozen=True)
@@ -25,8 +30,18 @@ class RosterEntry:
     """The player called `name`, as the host sees it.
 
     `rtt` is the round trip of its link, and `behind` is how far its computer trails beyond that, both in seconds.
+    `lag` is None while all is well, "link" for a slow or silent connection, and "computer" for a machine that cannot
+    keep up.
     """
 
     name: str
     rtt: float
     behind: float
+    lag: Literal["link", "computer"] | None = None
+
+
+def roster_of(entries: dict[int, tuple[str, float, float, LagCause]]) -> dict[int, RosterEntry]:
+    return {
+        player: RosterEntry(name, rtt, behind, _LAGS.get(cause))
+        for player, (name, rtt, behind, cause) in entries.items()
+    }

@@ -18,6 +18,9 @@ class TickInput(msgspec.Struct, frozen=True, array_like=True):
     host: int | None = None
     # Before this tick every machine replaces its game with a restored copy.
     reload: bool = False
+    # Those who are absent from this tick on, and those who no longer are.
+    absent: tuple[int, ...] = ()
+    back: tuple[int, ...] = ()
 
 
 class Checkpoint(msgspec.Struct, frozen=True, array_like=True):
@@ -33,6 +36,7 @@ class Checkpoint(msgspec.Struct, frozen=True, array_like=True):
     game: bytes
     # Set once the game has called `end`.
     result: bytes | None = None
+    absent: tuple[int, ...] = ()
 
     def encode(self) -> bytes:
         return msgspec.msgpack.encode(self)

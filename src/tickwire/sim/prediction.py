@@ -1,13 +1,14 @@
 """Rollback: a second copy of the game, which runs ahead of the confirmed one on guesses."""
 
-from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 
 from tickwire.base.errors import CommandError, StateError, StepError
-from tickwire.model.events import Effect
+from tickwire.base.pacing import StepBudget
+from tickwire.model.events import Event
 from tickwire.model.tick import Emission
 from tickwire.sim.checkpoint import TickInput
+from tickwire.sim.effects import DeliveredEffects
 from tickwire.sim.world import World
 from tickwire.state import capture
 
@@ -19,22 +20,32 @@ class Prediction:
     player's interface can reach, and so the one that it can spoil.
     """
 
-    def __init__(self, confirmed: World, player: int | None, wants_capture: Callable[[int], bool]) -> None:
-        self.world = World(confirmed.spec, confirmed.checkpoint())
+    def __init__(
+        self, confirmed: World, player: int | None, wants_capture: Callable[[int], bool], budget: StepBudget
+    ) -> None:
+        checkpoint = confirmed.checkpoint()
+        self.world = World(confirmed.spec, checkpoint)
         self.rollbacks = 0
-        self._player = player
+        self._budget = budget
         self._wants_capture = wants_capture
         self._guesses: dict[int, TickInput] = {}
         self._captures: dict[int, bytes] = {}
-        self._delivered: dict[int, Counter[bytes]] = {}
+        self._delivered = DeliveredEffects(player, checkpoint.tick_rate)
+        self._shown_tick = confirmed.tick
         # A guess for this tick raised. It is not tried again until something changes.
         self._failed: tuple[int, TickInput] | None = None
         self._stale = False
         self._exposed = True
 
+    @property
+    def is_blocked(self) -> bool:
+        """Whether it stands because the guessed game has ended or raised."""
+        return self.world.ended or self._failed is not None
+
     def discard(self) -> None:
         """The guessed game is not to be trusted, or the confirmed one was replaced."""
         self._stale = True
+        self._delivered.undo()
 
     def confirm(self, tick: int, tick_input: TickInput) -> bytes | None:
         """Takes the true input of `tick`.
@@ -43,7 +54,7 @@ class Prediction:
         """
         if not self._stale and self.world.tick == tick:
             if self.world.ended:
-                self._stale = True
+                self.discard()
             else:
                 self._step(tick_input)
         if not self._stale and self._guesses.pop(tick, None) != tick_input:
@@ -53,8 +64,12 @@ class Prediction:
         captured = self._captures.pop(tick, None)
         return None if self._stale else captured
 
-    def run_to(self, target: int, confirmed: World, guess: Callable[[int], TickInput]) -> list[Effect]:
-        """Brings the guessed game to `target` ticks, or as near as its end or an exception allows."""
+    def run_to(self, target: int, confirmed: World, guess: Callable[[int], TickInput]) -> list[Event]:
+        """Brings the guessed game to `target` ticks, or as near as its end, an exception or the budget allows.
+
+        Whatever the budget, it gets one tick further than last time, so that the picture never goes back.
+        """
+        least = self._shown_tick + 1
         guesses = [guess(tick) for tick in range(confirmed.tick, target)]
         by_tick = dict(enumerate(guesses, confirmed.tick))
         if not self._stale and any(
@@ -63,44 +78,37 @@ class Prediction:
             self._roll_back()
         if self._stale or (self._failed and by_tick.get(self._failed[0]) != self._failed[1]):
             self._failed = None
-        effects = self._run(by_tick, confirmed)
+        effects = self._run(by_tick, confirmed, least)
         if self._stale:
             # A guess raised and left the game half stepped. Stop short of it.
-            effects += self._run(by_tick, confirmed)
-        self._exposed = True
+            effects += self._run(by_tick, confirmed, least)
+        self._exposed, self._shown_tick = True, self.world.tick
         return effects
 
-    def new_effects(self, tick: int, emissions: list[Emission], *, confirmed: bool) -> list[Effect]:
-        """Those not yet delivered, matched by tick, value and occurrence."""
-        delivered = self._delivered.pop(tick, None) or Counter()
-        seen: Counter[bytes] = Counter()
-        effects = []
-        for emission in emissions:
-            if not emission.reaches(self._player) or (emission.confirmed and not confirmed):
-                continue
-            seen[emission.captured] += not emission.confirmed
-            if emission.confirmed or seen[emission.captured] > delivered[emission.captured]:
-                effects.append(Effect(emission.copy_of_value(self.world.spec.game_class), tick))
-        if not confirmed:
-            self._delivered[tick] = delivered | seen
-        return effects
+    def confirmed_effects(self, tick: int, emissions: list[Emission]) -> list[Event]:
+        """Those that no guess has delivered."""
+        return self._events(self._delivered.confirmed(tick, emissions), tick)
 
-    def _run(self, guesses: dict[int, TickInput], confirmed: World) -> list[Effect]:
+    def _events(self, emissions: list[Emission], tick: int) -> list[Event]:
+        return [each.event(each.copy_of_value(self.world.spec.game_class), tick) for each in emissions]
+
+    def _run(self, guesses: dict[int, TickInput], confirmed: World, least: int) -> list[Event]:
         if self._stale:
             self.world = World(confirmed.spec, confirmed.checkpoint())
             self._guesses.clear()
             self._captures.clear()
             self._stale = self._exposed = False
-        effects: list[Effect] = []
+        effects: list[Event] = []
         while (tick := self.world.tick) in guesses and not self.world.ended and not self._stale:
-            if self._failed and self._failed[0] == tick:
+            if (self._failed and self._failed[0] == tick) or not (tick < least or self._budget.allows_step()):
                 break
             if emissions := self._step(guesses[tick]):
-                effects += self.new_effects(tick, emissions, confirmed=False)
+                effects += self._events(self._delivered.guessed(tick, emissions), tick)
         return effects
 
     def _step(self, tick_input: TickInput) -> list[Emission]:
         tick = self.world.tick
+        self._budget.count_step()
         try:
             emissions = self.world.step(tick_input)
         except (StepError, CommandError):
@@ -115,5 +123,5 @@ class Prediction:
         return emissions
 
     def _roll_back(self) -> None:
-        self._stale = True
+        self.discard()
         self.rollbacks += 1

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from tickwire.base.errors import CommandError, FormatError
-from tickwire.model.commands import is_input
+from tickwire.model.commands import OVERDUE, is_input
 from tickwire.model.declaration import GameSpec
 from tickwire.model.inputs import InputQueue
 from tickwire.model.tick import Emission, Outcome, Player, Setup
@@ -47,6 +47,9 @@ class World:
         self.tick = checkpoint.tick
         self.players = dict(checkpoint.players)
         self.host = checkpoint.host
+        self.absent = tuple(sorted(self.players.keys() & checkpoint.absent))
+        # False inside `step`, and for good if that was cut short.
+        self.is_whole = True
         self.ended = checkpoint.result is not None
         self.result: Any = None if checkpoint.result is None else restore(checkpoint.result, spec.game_class)
         self._origin = msgspec.structs.replace(checkpoint, game=b"")
@@ -68,28 +71,34 @@ class World:
             inputs={player: list(map(encode, queue.dump())) for player, queue in self._inputs.items()},
             game=capture(self.game),
             result=self._result_capture,
+            absent=self.absent,
         )
 
     def step(self, tick_input: TickInput) -> list[Emission]:
         """Runs one tick. Raises CommandError if the tick input does not decode, and StepError if the game raises."""
-        values = [(player, is_input(data), self.spec.decode(data)) for player, data in tick_input.payloads]
+        values = [(player, data, self.spec.decode(data)) for player, data in tick_input.payloads]
+        self.is_whole = False
         if tick_input.reload:
             self.game = restore(capture(self.game), self.spec.game_class)
-        self._change_seats(tick_input)
-        for player, held, value in values:
-            if held and player in self._inputs:
-                self._inputs[player].push(value)
+        self.change_seats(tick_input)
+        for player, data, value in values:
+            if is_input(data) and player in self._inputs:
+                self._inputs[player].push(value, overdue=data.startswith(OVERDUE))
+        inputs = {player: self._inputs[player].next_tick() for player in self.players}
+        for player in self.absent:
+            inputs[player] = self._inputs[player].default()
         return run_tick(
             self.game,
             self._finish_tick,
             number=self.tick,
             dt=1 / self._origin.tick_rate,
-            commands=tuple((player, value) for player, held, value in values if not held),
-            inputs={player: self._inputs[player].next_tick() for player in self.players},
+            commands=tuple((player, value) for player, data, value in values if not is_input(data)),
+            inputs=inputs,
             players={player: Player(name) for player, name in self.players.items()},
             host=self.host,
             joined=tuple(player for player, _ in tick_input.joined),
             left=tick_input.left,
+            absent=self.absent,
             _rewind=self._entities if self.spec.replicated else None,
         )
 
@@ -98,13 +107,14 @@ class World:
             self._result_capture = capture(outcome.result)
         self.tick += 1
         self.ended, self.result = outcome.ended, outcome.result
+        self.is_whole = True
         return outcome.emissions
 
     def _entities(self, player: int) -> Any:
         """Here every player sees the game itself, so a snapshot game can be checked and replayed too."""
         return self.game.entities()
 
-    def _change_seats(self, tick_input: TickInput) -> None:
+    def change_seats(self, tick_input: TickInput) -> None:
         for player in tick_input.left:
             self.players.pop(player, None)
             self._inputs.pop(player, None)
@@ -113,3 +123,6 @@ class World:
             self._inputs.update({player: InputQueue(self.spec.input) for player, _ in tick_input.joined})
         if tick_input.host is not None:
             self.host = tick_input.host
+        if self.absent or tick_input.absent:
+            absent = {*self.absent, *tick_input.absent}.difference(tick_input.back)
+            self.absent = tuple(player for player in self.players if player in absent)

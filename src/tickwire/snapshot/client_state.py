@@ -7,7 +7,7 @@ from typing import Any
 
 from tickwire.base.errors import CommandError, EndReason, ProtocolError
 from tickwire.model.declaration import GameSpec
-from tickwire.model.inputs import InputQueue
+from tickwire.model.inputs import OVERDUE_SECONDS, InputQueue
 from tickwire.snapshot.frames import FrameSender, SharedEncoder
 from tickwire.snapshot.history import History
 from tickwire.snapshot.interpolation import Picture
@@ -16,7 +16,10 @@ from tickwire.snapshot.messages import (
     USERFRAME_WITHOUT_BASELINE,
     Channel,
     Command,
+    FromClient,
     ModelHeld,
+    Say,
+    Slow,
     read_from_client,
 )
 from tickwire.snapshot.schema import Schema, Snapshot
@@ -46,13 +49,19 @@ class ClientState:
         schema: Schema,
         encoder: SharedEncoder,
         tick_rate: int,
+        send_rate: int,
     ) -> None:
+        self._frame_seconds = 1 / send_rate
         self.name = name
         self.channel = channel
         self.frames = FrameSender(channel, encoder)
         self.input = UserFrameReceiver(spec.input)
         self.leaving: EndReason | None = None
+        # The layer above sets the first from the link, and takes the lines of chat.
+        self.is_silent = self.is_slow = False
+        self.said: list[Say] = []
         self._commands_codec = spec.commands
+        self._tick_rate = tick_rate
         self._rewind_ticks = MAX_REWIND_SECONDS * tick_rate
         self._early_ticks = math.ceil(MAX_EARLY_SECONDS * tick_rate)
         self._shown = History(schema, tick_rate)
@@ -104,10 +113,18 @@ class ClientState:
             if len(self._changes) > MAX_EARLY_INPUTS:
                 self._held.push(self._changes.popleft().value)
 
-    def _receive_control(self, control: Command | ModelHeld, tick: int) -> None:
-        if isinstance(control, ModelHeld):
-            self.frames.acknowledge_model(control.number)
-            return
+    def _receive_control(self, control: FromClient, tick: int) -> None:
+        match control:
+            case ModelHeld(number):
+                self.frames.acknowledge_model(number)
+            case Say():
+                self.said.append(control)
+            case Slow(is_slow):
+                self.is_slow = is_slow
+            case Command():
+                self._receive_command(control, tick)
+
+    def _receive_command(self, control: Command, tick: int) -> None:
         if not math.isfinite(control.view):
             raise ProtocolError("the command's view is no moment")
         value = self._commands_codec.decode(control.payload)
@@ -124,14 +141,19 @@ class ClientState:
     def take(self, tick: int) -> tuple[list[Any], Any]:
         """The commands and the one input of a tick. However much was sent, a tick runs once."""
         commands, changes = self._take_commands(tick), list[Change]()
+        is_overdue = False
         while self._changes and self._changes[0].tick <= tick:
             changes.append(self._changes.popleft())
-            self._held.push(changes[-1].value)
+            late_seconds = (tick - changes[-1].tick) / self._tick_rate - self.channel.rtt
+            # Behind one that is overdue, the rest were held up too.
+            is_overdue = is_overdue or late_seconds > OVERDUE_SECONDS + self._frame_seconds
+            self._held.push(changes[-1].value, overdue=is_overdue)
         # Of several changes the tick gets the first flip of a trigger, but the last aim.
         aims = [new for old, new in pairwise(changes) if not self._held.flips_a_switch(old.value, new.value)]
         acts = commands or aims[-1:] or changes
         self._view = acts[0].view if acts else tick - self._lag_ticks
-        return [command.value for command in commands], self._held.next_tick()
+        held = self._held.next_tick()
+        return [command.value for command in commands], self._held.default() if self.is_silent else held
 
     def _take_commands(self, tick: int) -> list[Change]:
         commands: list[Change] = []

@@ -3,6 +3,8 @@
 import math
 from collections import deque
 
+from tickwire.base.pacing import without_spikes
+
 # The most that jitter and loss may add to the drawing delay. Past it, guessing is the lesser evil.
 MAX_JITTER_DELAY_SECONDS = 0.4
 # Input is sent at most this much earlier than an average trip needs.
@@ -43,6 +45,10 @@ class ServerClockEstimate:
         elif gap_seconds < self._interval + MAX_JITTER_DELAY_SECONDS:
             self._next_frames.append(now - self._newest_tick / self._tick_rate)
         self._newest_tick = tick
+        if calm := without_spikes(self._arrivals, 1 / self._interval):
+            self._arrivals = deque(calm, _SAMPLES)
+            latest = max(calm) + self._interval
+            self._next_frames = deque((each for each in self._next_frames if each <= latest), _SAMPLES)
 
         usual, late = _quantile(self._arrivals, 0.5), _quantile(self._arrivals, 0.95)
         self._lead_offset = usual - min(late - usual, MAX_JITTER_LEAD_SECONDS) - _MARGIN_SECONDS

@@ -10,6 +10,7 @@ import msgspec
 
 from tickwire.base.decoding import Decoder
 from tickwire.base.errors import EndReason
+from tickwire.base.pacing import Percent
 
 FRAME, MODEL, USERFRAME, USERFRAME_WITHOUT_BASELINE = range(1, 5)
 
@@ -67,6 +68,7 @@ class Left(ControlMessage, tag=2):
 class Emitted(ControlMessage, tag=3):
     tick: int
     capture: bytes
+    is_rejection: bool
 
 
 class Finished(ControlMessage, tag=4):
@@ -85,5 +87,35 @@ class ModelHeld(ControlMessage, tag=6):
     number: int
 
 
-read_from_server = Decoder[object](Welcome | Joined | Left | Emitted | Finished)
-read_from_client = Decoder[Command | ModelHeld](Command | ModelHeld)
+class Say(ControlMessage, tag=7):
+    id: bytes
+    text: str
+
+
+class Said(ControlMessage, tag=8):
+    player: int
+    name: str
+    id: bytes
+    text: str
+
+
+class Absence(ControlMessage, tag=9):
+    player: int
+    is_absent: bool
+
+
+class Speed(ControlMessage, tag=10):
+    """The server cannot keep up, and its clock runs at this share of the tick rate."""
+
+    percent: Percent
+
+
+class Slow(ControlMessage, tag=11):
+    """Whether the client's computer is too slow to take each frame as it comes."""
+
+    is_slow: bool
+
+
+FromClient = Command | ModelHeld | Say | Slow
+read_from_server = Decoder[object](Welcome | Joined | Left | Emitted | Finished | Said | Absence | Speed)
+read_from_client = Decoder[FromClient](FromClient)

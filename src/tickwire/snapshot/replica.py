@@ -6,9 +6,20 @@ from functools import cached_property
 from typing import Any
 
 from tickwire.base.errors import CommandError, EndReason, FormatError, ProtocolError, StateError
+from tickwire.base.pacing import MatchTime
 from tickwire.base.text import printable
 from tickwire.model.declaration import GameSpec
-from tickwire.model.events import Effect, Ended, Event, PlayerJoined, PlayerLeft, Started
+from tickwire.model.events import (
+    Effect,
+    Ended,
+    Event,
+    PlayerAbsent,
+    PlayerBack,
+    PlayerJoined,
+    PlayerLeft,
+    Rejected,
+    Started,
+)
 from tickwire.model.tick import MAX_EFFECTS_PER_TICK
 from tickwire.snapshot.clock import ServerClockEstimate
 from tickwire.snapshot.delta import DeltaCodec
@@ -18,6 +29,7 @@ from tickwire.snapshot.messages import (
     FRAME,
     GAME_OVER,
     MODEL,
+    Absence,
     Channel,
     Command,
     Emitted,
@@ -25,6 +37,9 @@ from tickwire.snapshot.messages import (
     Joined,
     Left,
     ModelHeld,
+    Said,
+    Slow,
+    Speed,
     Welcome,
     read_from_server,
 )
@@ -38,6 +53,8 @@ USERFRAMES_PER_SECOND = 15
 MAX_HISTORY_SECONDS = 3.0
 # Events wait for the first frame so that Started leads them. Past this many they stop waiting.
 MAX_EARLY_EVENTS = MAX_EFFECTS_PER_TICK
+# A loop whose frames take longer than this, on average, is a slow computer.
+SLOW_FRAME_SECONDS = 0.1
 
 _MALFORMED: dict[int | None, str] = {FRAME: "bad_frame", MODEL: "bad_model"}
 
@@ -132,6 +149,11 @@ class Replica:
         self._events: list[Event] = []
         self._userframe_due = self._last_userframe = -math.inf
         self._switch_sent = 0
+        # Lines of chat, for the layer above to take.
+        self.said: list[Said] = []
+        self._time = MatchTime()
+        self._now: float | None = None
+        self._frame_seconds = 0.0
 
     @property
     def entities(self) -> dict[int, Any]:
@@ -140,6 +162,10 @@ class Replica:
         if self._drawn is None:
             self._drawn = self._scene.entities()
         return self._drawn
+
+    @property
+    def due_at(self) -> float:
+        return self._userframe_due if self._scene else math.inf
 
     def send(self, command: object, running: bool) -> bool:
         payload = self._spec.commands.encode(command)
@@ -162,17 +188,26 @@ class Replica:
 
     def update(self, now: float) -> list[Event]:
         self._drawn = None
+        self._measure_frame(now)
         for message in self._channel.receive():
             if not self.ended:
                 self._receive(message)
         if self._scene:
-            self._scene.advance(now, self._channel.rtt)
+            self._scene.advance(self._time.at(now), self._channel.rtt * self._time.speed)
             if now >= self._userframe_due:
                 self._send_userframe(now, self._scene)
         if self.latest is None and len(self._events) < MAX_EARLY_EVENTS:
             return []
         events, self._events = self._events, []
         return events
+
+    def _measure_frame(self, now: float) -> None:
+        was_slow = self._frame_seconds > SLOW_FRAME_SECONDS
+        # One long hitch does not make a slow computer.
+        seconds = 0.0 if self._now is None else min(now - self._now, 3 * SLOW_FRAME_SECONDS)
+        self._now, self._frame_seconds = now, self._frame_seconds + (seconds - self._frame_seconds) / 8
+        if was_slow != (self._frame_seconds > SLOW_FRAME_SECONDS):
+            self._channel.send(Slow(not was_slow).encode())
 
     def _send_userframe(self, now: float, scene: _Scene) -> None:
         frames, interval = self._frames, 1 / USERFRAMES_PER_SECOND
@@ -228,7 +263,18 @@ class Replica:
                 self._events.append(PlayerJoined(player, printable(name)))
             case Left(player, reason):
                 self._events.append(PlayerLeft(player, reason))
-            case Emitted(tick, capture):
+            case Emitted(tick, capture, False):
                 self._events.append(Effect(restore(capture, self._spec.game_class), tick))
+            case Emitted(_, capture):
+                pair = restore(capture, self._spec.game_class)
+                if not (isinstance(pair, tuple) and len(pair) == 2):
+                    raise ProtocolError("a rejection is not a command and a reason")
+                self._events.append(Rejected(*pair))
+            case Absence(player, is_absent):
+                self._events.append((PlayerAbsent if is_absent else PlayerBack)(player))
+            case Speed(percent):
+                self._time.set_speed(self._now or 0.0, percent)
+            case Said():
+                self.said.append(control)
             case Finished(capture):
                 self.ended = Ended(EndReason.finished, GAME_OVER, restore(capture, self._spec.game_class))

@@ -71,6 +71,11 @@ class Connection:
         return self._clock.awake - (self._link.heard_at if self._link else self._began_at)
 
     @property
+    def unheard_seconds(self) -> float:
+        """`silence` with the freezes counted: after a sleep, the other side may have moved on."""
+        return self._clock.now - self._link.heard_at_now if self._link else self.silence
+
+    @property
     def rtt(self) -> float:
         return self._link.flight.quality.rtt if self._link else 0.0
 

@@ -1,5 +1,6 @@
 """All the connections of one socket: checks each datagram, and hands it to the one that it is for."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 
@@ -29,6 +30,8 @@ from tickwire.transport.timing import Clock, Stopwatch
 MAX_CONNECTIONS = 1024
 # Handshake replies in one update, so that a flood cannot fill the socket's buffer ahead of the players.
 MAX_REPLIES = 256
+
+_POLL_SECONDS = 0.01
 
 
 class Endpoint:
@@ -66,6 +69,15 @@ class Endpoint:
 
     def advance(self, now: float) -> None:
         self.clock.advance(now)
+
+    @property
+    def due_at(self) -> float:
+        """When `transmit` next has something to do, unless a datagram comes first."""
+        now = self.clock.now
+        soonest = min((each.due_at for each in self._connections.values()), default=math.inf)
+        # Handshakes and transfers keep their own timers, and are looked at in every update.
+        polls = soonest == now or (self._diallers and soonest > now)
+        return now + _POLL_SECONDS if polls else soonest
 
     def receive(self, datagram: bytes, source: Address) -> None:
         """Never raises: a datagram that fails a check is counted in `drops`."""

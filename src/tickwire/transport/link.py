@@ -43,7 +43,7 @@ class Link:
         self._decryptor = Decryptor(secrets.receive_key)
         self.flight = Flight(clock, rtt)
         self.sender = Sender(clock, self._encryptor, self._decryptor, self.flight, lanes)
-        self.heard_at = clock.awake
+        self.heard_at, self.heard_at_now = clock.awake, clock.now
         # Makes the dialler's last handshake packet, which is repeated until the listener is heard.
         self.finish: Callable[[], bytes] | None = None
         self._finish_at = -math.inf
@@ -54,7 +54,7 @@ class Link:
     def read(self, datagram: bytes, short_sequence: int, source: Address, limit_bytes: int) -> None:
         clock, sender, route = self._clock, self.sender, self._route
         payload, ahead = self._decryptor.decrypt(datagram, short_sequence, clock.now)
-        self.heard_at = clock.awake
+        self.heard_at, self.heard_at_now = clock.awake, clock.now
         self.finish = None
         if not self._rate.take(clock.now):
             raise ProtocolError(f"it sent more than {MAX_PACKETS_PER_SECOND:,} packets a second")

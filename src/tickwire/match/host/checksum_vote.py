@@ -94,6 +94,13 @@ class ChecksumVote:
                 if member in self._router.members:
                     self._router.membership.drop(member, EndReason.desync)
 
+    def discard_game(self, member: Member) -> None:
+        """The member has no say until it has loaded another state."""
+        if member.has_game:
+            member.move(Phase.REPAIRING)
+        self._voters.pop(member, None)
+        self._ready.discard(member)
+
     def _may_be_ready(self, member: Member) -> bool:
         """Once for each state that it is given, so that repeating it buys nothing."""
         expected = member.gets_log and member not in self._ready and member not in self._removed
@@ -211,10 +218,7 @@ class ChecksumVote:
         copies = self._transfers.copies_from(result.wrong, result.report.tick)
         copies = [member for member in copies if member not in wrong]
         for member in [*wrong, *copies]:
-            if member.has_game:
-                member.move(Phase.REPAIRING)
-            self._voters.pop(member, None)
-            self._ready.discard(member)
+            self.discard_game(member)
         for member in copies:
             self._transfers.load(member)
         self._transfers.repair([member for member in wrong if self._may_repair(member)])

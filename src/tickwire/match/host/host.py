@@ -44,6 +44,7 @@ class Host:
         self._keyring = keyring
         self._clock = clock
         self._entropy = endpoint.entropy
+        self._drops = endpoint.drops
         self._transfers = Transfers(self.router, clock)
         self._vote = ChecksumVote(
             self.router, self._transfers, read_game_config(config.setup), spec.game_class, clock
@@ -115,6 +116,10 @@ class Host:
         router.read()
         for member in [member for member in router.members if member.inbox]:
             self._read_inbox(member)
+        for member in router.members:
+            if router.lag.needs_checkpoint(member) and not self._vote.is_in_doubt:
+                self._vote.discard_game(member)
+                self._transfers.load(member)
         self._vote.poll()
         self._transfers.poll(may_start=not self._vote.is_in_doubt)
         if self._vote.outcome:
@@ -122,10 +127,19 @@ class Host:
         if self._finish_sent_at is None:
             router.seal_due(self._clock.now)
 
+    def seal_last_commands(self) -> bool:
+        """Before it closes. Returns whether the players must be given time to receive them."""
+        return self._finish_sent_at is None and self.router.seal_last_commands()
+
+    def step_down(self) -> None:
+        """For a successor. Those who stayed with this host then look for that one too."""
+        for member in self.router.members:
+            member.link.close(
+                EndReason.timeout, "the match went on under another host. Join again with seat=."
+            )
+
     def close(self, reason: EndReason, message: str, signer: Signer) -> bytes:
         """Closes every link, naming a successor if the match goes on. Returns the payload of those closes."""
-        if reason is EndReason.closed and self._finish_sent_at is None:
-            self.router.seal_last_commands()
         successor = None if self._finish_sent_at is not None else self.membership.successor()
         payload = signer.handover(self.router.term.id, None, *successor) if successor else b""
         for member in self.router.members:
@@ -134,7 +148,11 @@ class Host:
 
     def _take_back(self, member: Member, log_end: int) -> None:
         """A peer that has the game and needs only the log from `log_end`."""
-        member.move(Phase.ACTIVE if self.router.log.state.is_present(member.player) else Phase.CATCHING_UP)
+        state = self.router.log.state
+        if member.player in state.absent and member.player != self.router.host:
+            member.move(Phase.ABSENT)
+        else:
+            member.move(Phase.ACTIVE if state.is_present(member.player) else Phase.CATCHING_UP)
         self.router.sequencer.send_log(member, log_end)
 
     def _read_inbox(self, member: Member) -> None:
@@ -145,8 +163,17 @@ class Host:
                     message = messages.read_to_host(body)
                     self._vote.handle(member, message)
                     self._transfers.handle(member, message)
+                    if isinstance(message, messages.Say):
+                        self._pass_on(member, message)
         except ProtocolError as error:
             self.membership.expel(member, error)
+
+    def _pass_on(self, speaker: Member, say: messages.Say) -> None:
+        if not speaker.chat_limit.take(self._clock.now):
+            self._drops["chat"] += 1
+            return
+        for member in self.router.members:
+            messages.send(member.link, messages.Said(speaker.player, speaker.name or "Spectator", say.line))
 
     def _deliver_finish(self, finish: messages.Finish) -> None:
         """Tells the others, and the host itself only once they know, since it stops resending when it ends."""

@@ -138,7 +138,12 @@ class Transfers:
         self._reloaded_at = self._clock.awake
         self.sources = {member: source for member, source in self.sources.items() if member.connected}
         donor = min(
-            donors, key=lambda member: (member in self.sources, member.link.rtt + member.link.silence)
+            donors,
+            key=lambda member: (
+                member.phase is Phase.ABSENT,
+                member in self.sources,
+                member.link.rtt + member.silence,
+            ),
         )
         transfer = Transfer(router.log.end, donor, self._clock.awake)
         router.announce(
@@ -170,7 +175,8 @@ class Transfers:
             if donor.link.bulk_bytes_received != transfer.received_bytes:
                 transfer.received_bytes, transfer.progress_at = donor.link.bulk_bytes_received, awake
             load.progress_at = awake
-            if not donor.in_sync or awake - transfer.progress_at > timeout:
+            is_gone = not donor.in_sync or donor.silence > self._router.config.patience_seconds
+            if is_gone or awake - transfer.progress_at > timeout:
                 load.transfer = None
         elif transfer and transfer.data and load.asked and not load.sent:
             messages.send(member.link, transfer.data)

@@ -1,6 +1,7 @@
 """A peer's part in repair and late join: it gives its checkpoint to others, and takes theirs."""
 
 from tickwire.base.errors import FormatError, StateError
+from tickwire.base.pacing import StepBudget
 from tickwire.lockstep.follower import Follower
 from tickwire.match import compression, messages
 from tickwire.match.tick_input import step, tick_input_for
@@ -45,12 +46,14 @@ class CheckpointLoader:
                 messages.CheckpointData(tick, compression.pack(world.checkpoint().encode())),
             )
 
-    def catch_up(self, tick: int, most_ticks: int) -> None:
+    def catch_up(self, tick: int, most_ticks: int, budget: StepBudget) -> None:
         """Runs the incoming state towards `tick`, with its effects muted."""
         world = self.incoming
         assert world is not None
-        end = min(tick, world.tick + most_ticks)
-        while world.tick < end and not world.ended:
+        # The running game takes a tick in each update too, so with fewer than three this would hardly gain on it.
+        least, end = world.tick + 3, min(tick, world.tick + most_ticks)
+        while world.tick < end and not world.ended and (world.tick < least or budget.allows_step()):
+            budget.count_step()
             step(world, tick_input_for(self._follower.log[world.tick], world))
 
     def stop_waiting(self) -> None:

@@ -131,6 +131,16 @@ class ChecksumHistory:
             self._tick_inputs[tick] for tick in range(previous + 1, last_tick + 1)
         ]
 
+    def rebuild(self) -> World | None:
+        """A copy of the world as it was before its latest step began, from the last state kept."""
+        state = next((check.state for check in reversed(self.checks.values()) if check.state), None)
+        if state is None:
+            return None
+        world = World(self.world.spec, state)
+        while world.tick in self._tick_inputs:
+            world.step(self._tick_inputs[world.tick])
+        return world
+
     def checksums(self, round_number: int) -> list[tuple[int, int]]:
         ticks = range(round_number * self._round_ticks, (round_number + 1) * self._round_ticks)
         return [(tick, self.checks[tick].checksum) for tick in ticks if tick in self.checks]

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from tickwire.lobby import JoinAttempt, Keyring, Target
+from tickwire.lobby.chat import ChatLog
 from tickwire.lockstep import messages as m
 from tickwire.lockstep.proofs import Signer
 from tickwire.match.peer.input_sender import InputSender
@@ -15,7 +16,9 @@ from tickwire.transport import Endpoint, KeyPair
 
 
 class LocalPlayer:
-    """`key` is the secret of its seat, and `events` wait to be returned by `update()`."""
+    """`key` is the secret of its seat, and of its seats in other matches too if it `has_identity`.
+
+    The `events` wait to be returned by `update()`."""
 
     def __init__(
         self,
@@ -26,17 +29,21 @@ class LocalPlayer:
         keyring: Keyring,
         recorder: Recorder | None,
         is_own_network: Callable[[str], bool],
+        *,
+        has_identity: bool = False,
     ) -> None:
         self.spec = spec
         self.endpoint = endpoint
         self.clock = endpoint.clock
         self.key = key
+        self.has_identity = has_identity
         self.signer = Signer(key)
         self.is_own_network = is_own_network
         self.name = name
         self.keyring = keyring
         self.recorder = recorder
         self.input = InputSender(spec)
+        self.chat = ChatLog(endpoint.entropy)
         self.events: list[Event] = []
 
     def dial(self, target: Target, password: str | None, request: Callable[[], m.Request]) -> JoinAttempt:
@@ -48,5 +55,7 @@ class LocalPlayer:
             identity,
             name=self.name,
             password=password,
-            request=lambda: m.encode(replace(request(), signing_key=self.signer.public)),
+            request=lambda: m.encode(
+                replace(request(), signing_key=self.signer.public, has_identity=self.has_identity)
+            ),
         )

@@ -1,5 +1,6 @@
 """One machine's part in a running match, whoever the host is: it plays the log and answers the host."""
 
+import math
 from collections.abc import Callable, Iterable
 
 from tickwire.base.errors import CommandError, EndReason, FormatError, ProtocolError
@@ -18,7 +19,7 @@ from tickwire.match.peer.local_player import LocalPlayer
 from tickwire.match.peer.playout import Playout
 from tickwire.match.peer.stalls import StallWatch
 from tickwire.match.settings import read_game_config
-from tickwire.model.events import Event, HostChanged, Repaired, Started
+from tickwire.model.events import Chat, Event, HostChanged, Repaired, Started
 from tickwire.sim.world import World, first_checkpoint
 from tickwire.transport import Address, fingerprint
 
@@ -40,7 +41,7 @@ class Peer:
         self.admission = Admission(me.endpoint, me.keyring, me.spec.identity(), me.is_own_network, me.key)
         self.playout: Playout | None = None
         self.started = False
-        # What stays on screen while a spectator loads the match afresh from a new host.
+        # What stays on screen while the match is loaded afresh, after an absence or from a new host.
         self._last_shown: Playout | None = None
         self._saved_world = saved_world
         self._finish: messages.Finish | None = None
@@ -66,8 +67,9 @@ class Peer:
         closure = self.follower.link.closure
         if self._finish or closure is None:
             return self._finish
-        host_is_gone = handover_in(closure) or (closure.reason is EndReason.timeout and not closure.by_peer)
-        if host_is_gone and self.playout and not self.playout.has_ended:
+        may_dial_again = self.follower.config.plays_on and closure.payload != m.FINAL
+        is_lost = closure.reason is EndReason.timeout and (may_dial_again or not closure.by_peer)
+        if (is_lost or handover_in(closure)) and self.playout and not self.playout.has_ended:
             return None
         return messages.Finish(closure.reason, closure.message)
 
@@ -88,7 +90,28 @@ class Peer:
 
     def send_input(self, *, urgent: bool) -> None:
         if self.can_play:
-            self.me.input.send(self.follower, self._stamp(), urgent=urgent)
+            self.me.input.send(self.follower, self._stamp(), self.me.clock.now, urgent=urgent)
+
+    def chat(self, text: str) -> bool:
+        if line := self.me.chat.say(text, self.me.clock.now):
+            messages.send(self.follower.link, messages.Say(line))
+        return line is not None
+
+    def seconds_to_next_tick(self) -> float:
+        """Infinite if that tick waits for a message."""
+        playout = self.playout
+        if playout is None or (playout.has_ended and not playout.loader.incoming):
+            return math.inf
+        if playout.backlog or playout.loader.incoming:
+            return 0.0
+        if playout.world is None or playout.present >= playout.runner.limit():
+            return math.inf
+        return self.follower.seconds_to_tick(playout.present + 1, self.me.clock.now)
+
+    def follow_only(self) -> None:
+        """In place of `play`, for a peer that is leaving. It runs no tick, and nobody is to wait for it."""
+        self.read(self.follower.link.receive())
+        self._report_all_done()
 
     def read(self, received: Iterable[bytes]) -> None:
         for message in self.follower.read(received, self.me.clock.now):
@@ -110,9 +133,9 @@ class Peer:
             self.send_input(urgent=True)
         playout.advance(now)
         if playout.has_ended:
-            follower.report(log.end, log.end + follower.config.window + 1, now)
+            self._report_all_done()
         else:
-            follower.report(playout.state.tick, self._stamp(), now)
+            follower.report(playout.state.tick, self._stamp(), playout.backlog, now)
         log.forget_before(min(follower.lag_report.stable, playout.oldest_tick_needed))
         # The host stays until every player has the last tick or has timed out.
         if not playout.has_ended or playout.is_loading or follower.is_host:
@@ -123,15 +146,16 @@ class Peer:
             self._emit(event)
 
     def change_host(self, link: Link, welcome: m.Welcome) -> None:
-        self.follower.attach(link, welcome)
-        if self.started:
+        if self.started and welcome.host != self.follower.host:
             self._emit(HostChanged(welcome.host))
+        self.follower.attach(link, welcome)
+        for line in self.me.chat.unconfirmed:
+            messages.send(link, messages.Say(line))
         if self.playout and welcome.resumes:
             self.playout.keep_own_game()
         elif self.playout:
             if self.playout.world:
-                # It ran ticks that the new host never saw, and its recording cannot go on from those.
-                self.finish_recording(EndReason.timeout)
+                self._stop_recording()
             self._last_shown, self.playout = self.shown, None
 
     def finish_recording(self, reason: EndReason) -> None:
@@ -155,7 +179,16 @@ class Peer:
 
     def _stamp(self) -> int:
         assert self.playout is not None
-        return self.playout.present + self.follower.config.run_ahead
+        return self.playout.present + self.playout.runner.lead()
+
+    def _report_all_done(self) -> None:
+        end = self.follower.log.end
+        self.follower.report(end, end + self.follower.config.window + 1, 0, self.me.clock.now)
+
+    def _stop_recording(self) -> None:
+        if self.me.recorder:
+            self.me.recorder.stop("this machine lost touch with the match, and had to load it afresh")
+            self.me.recorder = None
 
     def _emit(self, event: Event) -> None:
         if not (isinstance(event, Started) and self.started):
@@ -165,7 +198,9 @@ class Peer:
     def _start_log(self, start: m.LogStart) -> None:
         if self.playout:
             raise ProtocolError("it began the match twice")
-        self.playout = Playout(self.me, self.follower, self._emit)
+        self.playout = Playout(
+            self.me, self.follower, self._emit, self._last_shown.state if self._last_shown else None
+        )
         world, self._saved_world = self._saved_world, None
         if world or start.build:
             self.playout.load(world or self._build(start.state))
@@ -194,6 +229,9 @@ class Peer:
         match message:
             case messages.Finish():
                 self._finish = message
+            case messages.Said(player, name, line):
+                if (text := self.me.chat.hear(player, line)) is not None:
+                    self.me.events.append(Chat(player, clean_name(name), text))
             case messages.DesyncReport(report) if self.started:
                 self._emit(self._desync(report))
             case messages.RepairDone(tick, players) if self.started:

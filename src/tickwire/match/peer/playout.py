@@ -10,7 +10,7 @@ from tickwire.match.peer.checkpoint_loader import CheckpointLoader
 from tickwire.match.peer.checksum_reporter import ChecksumReporter
 from tickwire.match.peer.local_player import LocalPlayer
 from tickwire.match.peer.runners import LockstepRunner, RollbackRunner
-from tickwire.match.tick_input import events_before, step, tick_input_for
+from tickwire.match.tick_input import events_before, events_between, step, tick_input_for
 from tickwire.model.events import Event, Paused, Started
 from tickwire.sim.checkpoint import TickInput
 from tickwire.sim.world import World
@@ -19,20 +19,30 @@ from tickwire.sim.world import World
 class Playout:
     """`state` and `world` are at the last confirmed tick run. `world` is None until a state is loaded.
 
-    Until it is `started`, a late joiner runs ticks in silence.
+    Until it is `started`, a late joiner runs ticks in silence. One who loads the match afresh is then told what has
+    changed since the state that was `shown_before`.
     """
 
-    def __init__(self, me: LocalPlayer, follower: Follower, emit: Callable[[Event], None]) -> None:
+    def __init__(
+        self,
+        me: LocalPlayer,
+        follower: Follower,
+        emit: Callable[[Event], None],
+        shown_before: log.LogState | None,
+    ) -> None:
         self.state = follower.log.state.copy()
         self.world: World | None = None
         self.loader = CheckpointLoader(me.spec, follower)
         self.reporter: ChecksumReporter | None = None
         self.runner = (RollbackRunner if follower.config.window else LockstepRunner)(
-            follower, self._wants_prediction
+            follower, self._wants_prediction, me.clock.stopwatch
         )
         self.started = False
         # The tick that this machine's clock has reached. Under rollback it is beyond the confirmed one.
         self.present = self.state.tick
+        # Ticks that were due in the last update, and had to wait for the next.
+        self.backlog = 0
+        self._shown_before = shown_before
         self._me = me
         self._follower = follower
         self._emit = emit
@@ -51,10 +61,16 @@ class Playout:
         end = follower.log.end if follower.link.closure else follower.buffer.cursor
         return self.world is None or self.has_ended or self.state.tick >= end
 
-    @property
-    def is_between_ticks(self) -> bool:
-        """False inside `step`, and for good if `step` was cut short."""
-        return self.world is not None and (self.world.ended or self.world.tick == self.state.tick)
+    def last_whole(self) -> tuple[World, log.LogState] | None:
+        """The confirmed game and its log state. If Ctrl-C cut a step short, the game is rebuilt up to that step."""
+        world = self.world
+        if world and not world.is_whole:
+            world = self.reporter.history.rebuild() if self.reporter else None
+        if world is None:
+            return None
+        return world, self.state.after(
+            self._follower.log[tick] for tick in range(self.state.tick, world.tick)
+        )
 
     @property
     def oldest_tick_needed(self) -> int:
@@ -77,27 +93,35 @@ class Playout:
         return max(self.present, min(due, self.present + self._most_ticks))
 
     def advance(self, now: float) -> None:
-        follower = self._follower
+        self.runner.budget.begin()
         if self.loader.incoming:
             self._fast_forward(self.loader.incoming)
-        world = self.world
-        if world is None:
-            return
+        if self.world:
+            self._run_due(self.world, now)
+        self.runner.budget.end()
+
+    def _run_due(self, world: World, now: float) -> None:
+        follower, runner = self._follower, self.runner
         self.present = self.target(now)
         self.loader.send_requested(world)
-        first_tick = world.tick
-        while self.state.tick < min(self.present, follower.log.end) and not world.ended:
-            if self.reporter and world.tick == first_tick:
-                self.runner.before_ticks(self.reporter.history)
+        first_tick, end = world.tick, min(self.present, follower.log.end, world.tick + self._most_ticks)
+        while self.state.tick < end and not world.ended:
+            if world.tick == first_tick and self.reporter:
+                runner.before_ticks(self.reporter.history)
+            elif world.tick > first_tick and not runner.budget.allows_tick():
+                break
             self._run_confirmed(world)
             self.loader.send_requested(world)
         if world.ended and follower.player is None and self.reporter:
             self.reporter.check_own_ending(self.state.tick)
         due = follower.due(now)
-        if self.present >= min(due, self.runner.limit()) or world.ended:
+        # A computer that only just keeps up has a few ticks waiting for good.
+        slack_ticks = follower.config.max_lag / 2 * follower.config.tick_rate if self.state.tick < end else 0
+        if min(due, follower.log.end) - self.state.tick <= slack_ticks or world.ended:
             self._caught_up(world)
-        for effect in self.runner.run_ahead(world, self.present, due) if self.started else ():
+        for effect in runner.run_ahead(world, self.present, due) if self.started else ():
             self._emit(effect)
+        self.backlog = runner.backlog(world, due)
 
     def keep_own_game(self) -> None:
         """No checkpoint is coming: the host has changed, or nobody is left to give one."""
@@ -108,18 +132,26 @@ class Playout:
 
     def _fast_forward(self, incoming: World) -> None:
         held = self._follower.log
-        self.loader.catch_up(self.state.tick, 2 * self._most_ticks)
-        # With no game to run, or one that ended by mistake, the ticks before the new state are passed over.
-        while (self.world is None or self.world.ended) and self.state.tick < min(incoming.tick, held.end):
-            sealed = held[self.state.tick]
-            if self.world:
-                self._announce(sealed, tick_input_for(sealed, self.world))
-            self.state.apply(sealed)
+        self.loader.catch_up(self.state.tick, 2 * self._most_ticks, self.runner.budget)
+        # The ticks before the new state are passed over if there is no game to run them, or they are many.
+        is_far = self.state.tick + self._most_ticks < incoming.tick <= held.end
+        skips = self.world is None or self.world.ended or is_far
+        while skips and self.state.tick < min(incoming.tick, held.end):
+            self._pass_over(held[self.state.tick])
         if incoming.tick == self.state.tick or (incoming.ended and incoming.tick < self.state.tick):
             self.world, self.reporter = incoming, None
             self.loader.stop_waiting()
             self.present = max(self.present, self.state.tick)
             self.runner.discard_prediction()
+
+    def _pass_over(self, sealed: log.SealedTick) -> None:
+        if self.world:
+            tick_input = tick_input_for(sealed, self.world)
+            self._announce(sealed, tick_input)
+            self.world.change_seats(tick_input)
+        self.state.apply(sealed)
+        if self.started and self.state.paused_by is not None:
+            self._emit(Paused(self.state.paused_by))
 
     def _caught_up(self, world: World) -> None:
         follower = self._follower
@@ -133,9 +165,8 @@ class Playout:
 
     def _start(self) -> None:
         self.started = True
-        self._emit(Started())
-        if self.state.paused_by is not None:
-            self._emit(Paused(self.state.paused_by))
+        for event in Started(), *events_between(self._shown_before, self.state):
+            self._emit(event)
         if self.state.tick or self._follower.first_sequence:
             self._me.input.forget_sent()
 
@@ -152,8 +183,9 @@ class Playout:
                     self._recorder.repaired(world.checkpoint())
                 case log.Agreed() if reporter:
                     reporter.settle(notice)
-        self.state.apply(sealed)
+        self.runner.budget.count_step()
         emissions = step(world, tick_input)
+        self.state.apply(sealed)
         predicted = self.runner.confirm(tick, tick_input)
         if reporter:
             reporter.after_step(tick_input, self.state.check_every)

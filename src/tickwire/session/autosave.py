@@ -1,0 +1,57 @@
+"""The file that `autosave=` names."""
+
+import logging
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from tickwire.base.errors import Error, FormatError
+from tickwire.match.save import Save
+from tickwire.session.files import path_argument, read_save_file, scratch_file
+
+AUTOSAVE_SECONDS = 60.0
+
+_log = logging.getLogger("tickwire")
+
+
+class Autosave:
+    """It is checked at once, so that a wrong path fails before the match. After that a failure is a warning."""
+
+    def __init__(self, path: object, match_id: bytes, now: float) -> None:
+        # Through a link, so that it is the save that is replaced and not the link.
+        self._path = Path(os.path.realpath(path_argument("autosave", path, "world.save")))
+        self._match_id = match_id
+        self._due_at = now + AUTOSAVE_SECONDS
+        try:
+            self._require_own()
+            with scratch_file(self._path, b""):
+                pass
+        except OSError as error:
+            raise Error(
+                f"cannot autosave to {str(self._path)!r}: {error.strerror}. "
+                "Name a file in a folder that you can write to."
+            ) from None
+
+    def update(self, now: float, save: Callable[[], bytes], *, is_last: bool) -> None:
+        if now < self._due_at and not is_last:
+            return
+        self._due_at = now + AUTOSAVE_SECONDS
+        try:
+            self._require_own()
+            with scratch_file(self._path, save()) as scratch:
+                scratch.replace(self._path)
+        except (OSError, Error) as error:
+            _log.warning("the match could not be saved to %r: %s", str(self._path), error)
+
+    def _require_own(self) -> None:
+        try:
+            keys = Save.read(read_save_file(self._path)).keys
+        except FileNotFoundError:
+            return
+        except FormatError:
+            keys = None
+        if keys is None or keys.match_id != self._match_id:
+            raise Error(
+                f"autosave= will not replace {str(self._path)!r}, which is not a save of this match. "
+                "To go on with that save, pass it as resume= too. Otherwise choose another name."
+            )
