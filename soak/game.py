@@ -93,7 +93,7 @@ class Chronicle:
         parent, self.tick = self.link, tick.number
         keys = {player: (held.fire, held.aim) for player, held in tick.inputs.items()}
         orders = [(player, order.sender, order.number) for player, order in tick.commands]
-        actions = repr((parent, tick.number, tick.host, tick.joined, tick.left, keys, orders))
+        actions = repr((parent, tick.number, tick.host, tick.joined, tick.left, tick.absent, keys, orders))
         self.link = int.from_bytes(blake2b(actions.encode(), digest_size=7).digest())
         if tick.host != self.host:
             self.host, self.term = tick.host, self.link

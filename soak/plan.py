@@ -25,6 +25,7 @@ class Plan:
     check_every: int
     ballast_bytes: int
     timeout_seconds: float
+    absent_after_seconds: float | None
     latency_seconds: float
     chaos_seconds: float
     faults_per_second: float
@@ -37,6 +38,7 @@ class Plan:
             "lockstep": tw.Lockstep(rng.choice((None, None, 0, 4))),
             "rollback": tw.Rollback(rng.choice((2, 8, 12)), rng.choice((0, 2, 3))),
         }
+        timeout_seconds = 3.0 if gentle else rng.choice((1.5, 2.0, 3.0))
         return cls(
             mode=mode,
             gentle=gentle,
@@ -48,7 +50,8 @@ class Plan:
             frame_rate=rng.choice((20, 20, 30, 30, 60)),
             check_every=rng.choice((1, 4, 7, 20)),
             ballast_bytes=rng.choice((0, 0, 3000, 20_000)),
-            timeout_seconds=3.0 if gentle else rng.choice((1.5, 2.0, 3.0)),
+            timeout_seconds=timeout_seconds,
+            absent_after_seconds=rng.choice((None, timeout_seconds / 3, timeout_seconds / 2)),
             latency_seconds=rng.choice((0.0, 0.01, 0.03, 0.06)),
             chaos_seconds=rng.choice((4.0, 6.0, 9.0)),
             faults_per_second=rng.choice((1.5, 2.5, 4.0)),

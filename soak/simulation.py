@@ -54,6 +54,7 @@ class Simulation:
             "options": Options(plan.ballast_bytes),
             "tick_rate": plan.tick_rate,
             "timeout": plan.timeout_seconds,
+            "absent_after": plan.absent_after_seconds,
         }
         if plan.mode == "snapshot":
             return self._add("server", tw.serve, send_rate=10, **shared)

@@ -33,6 +33,7 @@ class Diary:
         self.said = []
         self.keys = []
         self.seats = []
+        self.absent = ()
         self.held = {}
         self.host = 0
         self.hp = 100
@@ -41,7 +42,7 @@ class Diary:
     def step(self, tick):
         self.seats += [(tick.number, "left", player) for player in tick.left]
         self.seats += [(tick.number, "joined", player) for player in tick.joined]
-        self.host = tick.host
+        self.host, self.absent = tick.host, tick.absent
         for player, keys in tick.inputs.items():
             if self.held.get(player, (False, 0.0)) != (keys.fire, keys.aim):
                 self.held[player] = keys.fire, keys.aim
@@ -66,6 +67,10 @@ class Diary:
                 tick.emit("bang")
                 tick.emit("sure", confirmed=True)
                 tick.emit("psst", to=player)
+            case ["cheat"]:
+                tick.reject(say, "not here")
+            case ["interrupt"] if "is interrupted" in Machine.faults:
+                raise KeyboardInterrupt
             case ["keep"]:
                 self.ballast += say.blob
             case ["spoil"]:

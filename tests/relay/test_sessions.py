@@ -84,3 +84,21 @@ def test_a_dead_relay_ends_both_sides_with_its_address(opener):
     for talker in talkers:
         assert talker.events[-1].reason == tw.EndReason.unreachable
         assert "relay at 192.0.2.8:7778" in talker.events[-1].message
+
+
+def test_the_old_invite_and_seat_reach_a_save_that_is_resumed_on_the_same_relay():
+    net, relays = relayed_network()
+    talkers = start(net, relays, 3)
+    host, named, seated = (each.session for each in talkers)
+    invite, save = host.invite, host.save()
+    for talker in talkers:
+        talker.session.close()
+    run(net, relays, 1)
+    sessions = [
+        tw.host(Tally, resume=save, players=3, relay=relays[0].name, network=net),
+        tw.join(Tally, invite, seat=seated.seat, network=net),
+    ]
+    run(net, sessions + relays, 5, lambda: sessions[1].player is not None)
+    sessions.append(tw.join(Tally, invite, network=net))
+    run(net, sessions + relays, 5, lambda: all(each.confirmed_tick > host.tick for each in sessions))
+    assert [each.player for each in sessions] == [0, seated.player, named.player]

@@ -10,8 +10,8 @@ from tests.replay.games import Table, Tally
 from tests.replay.test_files import RECORDS, packed, read
 from tickwire.base import envelope
 from tickwire.replay import records
-from tickwire.replay.records import MAX_ROSTER, MAX_TICK_ITEMS, Check, End, TickBatch
-from tickwire.sim.checkpoint import Checkpoint, TickInput
+from tickwire.replay.records import MAX_TICK_ITEMS, Check, End, TickBatch
+from tickwire.sim.checkpoint import MAX_ROSTER, Checkpoint, TickInput
 
 MB = 1 << 20
 

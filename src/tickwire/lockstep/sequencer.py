@@ -41,6 +41,10 @@ class PendingCommands:
     used_count: int = 0
     used_bytes: int = 0
 
+    def add(self, submit: m.Submit) -> None:
+        self.waiting[submit.sequence] = submit
+        self.waiting_bytes += len(submit.payload)
+
 
 @dataclass
 class Scheduled:
@@ -92,15 +96,14 @@ class Sequencer:
         """Takes (player, payload) pairs that an earlier host or a save had not sealed, before any peer is in."""
         for player, payload in commands:
             pending = self._pending_of(player)
-            self.accept(player, m.Submit(pending.next_sequence + len(pending.waiting), 0, payload))
+            pending.add(m.Submit(pending.next_sequence + len(pending.waiting), 0, payload))
         self.schedule()
 
     def accept(self, player: int, submit: m.Submit) -> None:
         pending = self._pending_of(player)
         if submit.sequence < pending.next_sequence or submit.sequence in pending.waiting:
             return
-        pending.waiting[submit.sequence] = submit
-        pending.waiting_bytes += len(submit.payload)
+        pending.add(submit)
         if len(pending.waiting) > MAX_UNSEALED_COMMANDS or pending.waiting_bytes > MAX_UNSEALED_BYTES:
             raise ProtocolError("it flooded the match with commands")
 

@@ -6,18 +6,20 @@ import msgspec
 
 from tickwire.base import envelope
 from tickwire.base.decoding import Decoder
-from tickwire.base.errors import CommandError, EndReason, FormatError
+from tickwire.base.errors import CommandError, EndReason, Error, FormatError
 from tickwire.base.identity import MATCH_MODE, Identity
 from tickwire.lobby import MatchKeys, Seat, clean_name
 from tickwire.lobby.keys import Key
 from tickwire.lobby.seats import MAX_SEAT_KEYS
-from tickwire.lockstep.limits import MAX_PLAYERS, MAX_SEATS
+from tickwire.lockstep.limits import MAX_PLAYERS, MAX_SEATS, MAX_UNSEALED_COMMANDS
 from tickwire.lockstep.log import LogState, PlayerId
 from tickwire.match.compression import MAX_CHECKPOINT_BYTES
 from tickwire.model.declaration import GameSpec
 from tickwire.sim.checkpoint import Checkpoint
 
 FORMAT_VERSION = 2
+# All that a full match may have waiting for a tick.
+MAX_SAVED_COMMANDS = MAX_PLAYERS * MAX_UNSEALED_COMMANDS
 
 
 class SavedSeat(msgspec.Struct, frozen=True):
@@ -50,9 +52,13 @@ class Save(msgspec.Struct, frozen=True):
     accepting: bool = True
     kicked: Annotated[tuple[PlayerId, ...], msgspec.Meta(max_length=MAX_SEATS)] = ()
     # Commands that were sent and had not run, as (player, payload). They run first.
-    commands: tuple[tuple[PlayerId, bytes], ...] = ()
+    commands: Annotated[tuple[tuple[PlayerId, bytes], ...], msgspec.Meta(max_length=MAX_SAVED_COMMANDS)] = ()
 
     def encode(self) -> bytes:
+        if len(self.commands) > MAX_SAVED_COMMANDS:
+            raise Error(
+                f"over {MAX_SAVED_COMMANDS:,} commands have yet to run. Call update(), and save later."
+            )
         return envelope.wrap("save", FORMAT_VERSION, msgspec.msgpack.encode(self))
 
     @classmethod

@@ -8,7 +8,7 @@ from typing import BinaryIO
 from tickwire.base import envelope
 from tickwire.base.errors import FormatError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 HEADER = envelope.header("replay", FORMAT_VERSION)
 
 # The largest state that a match can transfer, 64 MB, with room for the rest of its checkpoint.

@@ -7,7 +7,7 @@ import msgspec
 from tickwire.base.decoding import Decoder
 from tickwire.base.errors import FormatError
 from tickwire.replay.blocks import damaged, too_large
-from tickwire.sim.checkpoint import Checkpoint, TickInput
+from tickwire.sim.checkpoint import MAX_ROSTER_NAME_CHARS, Checkpoint, HeldInputs, Ids, Names, TickInput
 
 # Six days at 30 ticks a second.
 MAX_TICKS = 1 << 24
@@ -17,10 +17,6 @@ MAX_BATCH_TICKS = 1024
 MAX_BATCH_BYTES = 32 << 20
 # The commands, joins and leaves of one tick: twice what 64 players may send. Each takes 100 bytes decoded.
 MAX_TICK_ITEMS = 32_768
-# The players in the game at one time, and for each its name and its changes of input that wait for a tick.
-MAX_ROSTER = 1024
-MAX_ROSTER_NAME_CHARS = 128
-MAX_HELD_INPUTS = 64
 # The header and the ending, which hold a few words.
 MAX_TEXT_RECORD_BYTES = 64 << 10
 
@@ -29,7 +25,6 @@ _SMALL_TICK_BYTES = 256 << 10
 _MAX_TICK_FIELDS = 16
 
 _BOUNDED = msgspec.Meta(max_length=MAX_BATCH_TICKS)
-_ROSTER = msgspec.Meta(max_length=MAX_ROSTER)
 
 
 class ReplayHeader(msgspec.Struct, frozen=True, array_like=True):
@@ -72,17 +67,18 @@ class BatchOutline(msgspec.Struct, frozen=True, array_like=True):
 
 
 class CheckpointOutline(msgspec.Struct, frozen=True, array_like=True):
-    """The start of a `Checkpoint`, with a bound on each part that takes more decoded than encoded."""
+    """A `Checkpoint` as it is first read: its large parts stay encoded."""
 
     seed: int
     tick_rate: int
     options: msgspec.Raw
     tick: int
-    players: Annotated[dict[int, Annotated[str, msgspec.Meta(max_length=MAX_ROSTER_NAME_CHARS)]], _ROSTER]
+    players: Names
     host: int
-    inputs: Annotated[
-        dict[int, Annotated[list[msgspec.Raw], msgspec.Meta(max_length=MAX_HELD_INPUTS)]], _ROSTER
-    ]
+    inputs: HeldInputs
+    game: msgspec.Raw
+    result: msgspec.Raw = msgspec.Raw()
+    absent: Ids = ()
 
 
 Record = ReplayHeader | Checkpoint | TickBatch | End

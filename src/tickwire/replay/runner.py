@@ -4,8 +4,7 @@ from tickwire.base.errors import CommandError, FormatError
 from tickwire.model.declaration import GameSpec
 from tickwire.replay.blocks import too_large
 from tickwire.replay.reader import Recording
-from tickwire.replay.records import MAX_ROSTER
-from tickwire.sim.checkpoint import Checkpoint
+from tickwire.sim.checkpoint import MAX_ROSTER, Checkpoint
 from tickwire.sim.world import World
 
 

@@ -1,5 +1,7 @@
 """A game with all that its next tick depends on. Repair, late join, saves and replays all use it."""
 
+from typing import Annotated
+
 import msgspec
 
 from tickwire.base.decoding import Decoder
@@ -7,6 +9,16 @@ from tickwire.base.errors import FormatError
 
 # Thousands of years at any tick rate, and far from where counting on would overflow a message.
 MAX_FIRST_TICK = 2**48
+# The players in the game at one time, and for each its name and its changes of input that wait for a tick.
+MAX_ROSTER = 1024
+MAX_ROSTER_NAME_CHARS = 128
+MAX_HELD_INPUTS = 64
+
+# These take far more memory decoded than encoded, so a forged file is refused while it is read.
+_ROSTER = msgspec.Meta(max_length=MAX_ROSTER)
+Names = Annotated[dict[int, Annotated[str, msgspec.Meta(max_length=MAX_ROSTER_NAME_CHARS)]], _ROSTER]
+HeldInputs = Annotated[dict[int, Annotated[list[bytes], msgspec.Meta(max_length=MAX_HELD_INPUTS)]], _ROSTER]
+Ids = Annotated[tuple[int, ...], _ROSTER]
 
 
 class TickInput(msgspec.Struct, frozen=True, array_like=True):
@@ -30,13 +42,13 @@ class Checkpoint(msgspec.Struct, frozen=True, array_like=True):
     tick_rate: int
     options: bytes
     tick: int
-    players: dict[int, str]
+    players: Names
     host: int
-    inputs: dict[int, list[bytes]]
+    inputs: HeldInputs
     game: bytes
     # Set once the game has called `end`.
     result: bytes | None = None
-    absent: tuple[int, ...] = ()
+    absent: Ids = ()
 
     def encode(self) -> bytes:
         return msgspec.msgpack.encode(self)

@@ -1,0 +1,153 @@
+"""The match goes on without a silent player, and takes that player back."""
+
+from itertools import pairwise
+
+import pytest
+
+import tickwire as tw
+from tests.match.games import Keys, Say
+from tests.match.table import Table
+
+
+def longest_wait(table, session, seconds):
+    """The most seconds that passed without a confirmed tick."""
+    times = {}
+    table.run(seconds, lambda: times.setdefault(session.confirmed_tick, table.net.now))
+    moments = [*times.values(), table.net.now]
+    return max(later - earlier for earlier, later in pairwise(moments))
+
+
+def absences(table, session):
+    return table.events(session, tw.PlayerAbsent | tw.PlayerBack | tw.PlayerLeft)
+
+
+def wake(table, session):
+    table.frozen.discard(session)
+    table.net.heal()
+
+
+@pytest.mark.parametrize("players", [2, 3])
+def test_a_crashed_guest_costs_little_more_than_absent_after(table, sync, players):
+    host, *_, guest = table.start(players, sync=sync, absent_after=3)
+    guest.set_input(Keys(fire=True))
+    table.run(0.5)
+    table.crash(guest)
+    assert longest_wait(table, host, 6) < 3.5
+    assert absences(table, host) == [tw.PlayerAbsent(guest.player)]
+    assert host.game.absent == (guest.player,)
+    assert host.game.held[guest.player] == (False, 0.0)
+
+
+def test_by_default_the_match_plays_on_and_with_none_it_waits(sync):
+    ticks = []
+    for arguments in {}, {"absent_after": None}:
+        table = Table()
+        host, guest = table.start(2, sync=sync, **arguments)
+        table.crash(guest)
+        table.run(6)
+        before = host.confirmed_tick
+        table.run(1)
+        ticks.append(host.confirmed_tick - before)
+    assert ticks == [pytest.approx(30, abs=1), 0]
+
+
+def test_the_seat_is_kept_until_the_timeout(table, sync):
+    host, guest = table.start(2, sync=sync, absent_after=1, timeout=4)
+    table.crash(guest)
+    assert table.until(lambda: table.events(host, tw.PlayerLeft)) == pytest.approx(4, abs=0.4)
+    assert absences(table, host) == [tw.PlayerAbsent(1), tw.PlayerLeft(1, tw.EndReason.timeout)]
+    assert host.game.absent == ()
+
+
+@pytest.mark.parametrize("is_frozen", [False, True], ids=["link", "sleep"])
+def test_a_guest_comes_back_by_itself_with_its_commands_and_keys(table, sync, is_frozen):
+    sessions = host, _, guest = table.start(3, sync=sync, absent_after=1)
+    guest.set_input(Keys(fire=True))
+    table.crash(guest) if is_frozen else table.net.isolate(guest)
+    table.run(2)
+    assert guest.send(Say("meanwhile"))
+    table.run(3)
+    wake(table, guest)
+    table.until(lambda: table.events(host, tw.PlayerBack), within=4)
+    game = table.settle(*sessions)
+    assert [absences(table, each) for each in sessions] == [[tw.PlayerAbsent(2), tw.PlayerBack(2)]] * 3
+    assert (game.absent, game.texts(2), game.held[2]) == ((), ["meanwhile"], (True, 0.0))
+    assert not any(table.events(each, tw.Desync | tw.HostChanged) for each in sessions)
+
+
+def test_a_laptop_that_slept_past_the_timeout_returns_to_its_id(table, sync):
+    host, guest = table.start(2, sync=sync, absent_after=1, timeout=3)
+    table.crash(guest)
+    table.run(8)
+    wake(table, guest)
+    table.until(
+        lambda: [what for _, what, player in host.game.seats if player == 1][1:] == ["left", "joined"]
+    )
+    assert guest.send(Say("morning"))
+    assert table.settle(host, guest).texts(1) == ["morning"]
+
+
+def test_a_crashed_host_is_replaced_soon_after_absent_after(table, sync):
+    host, first, second = table.start(3, sync=sync, absent_after=3)
+    table.crash(host)
+    assert longest_wait(table, second, 7) < 5
+    assert table.events(second, tw.HostChanged) == [tw.HostChanged(1)]
+    assert table.settle(first, second).absent == (0,)
+
+
+@pytest.mark.parametrize("is_frozen", [False, True], ids=["link", "sleep"])
+def test_a_replaced_host_plays_on_as_a_guest(table, sync, is_frozen):
+    sessions = host, first, _ = table.start(3, sync=sync, absent_after=1)
+    table.crash(host) if is_frozen else table.net.isolate(host)
+    assert host.send(Say("unheard"))
+    table.run(5)
+    wake(table, host)
+    table.until(lambda: table.events(first, tw.PlayerBack), within=6)
+    assert host.send(Say("back"))
+    game = table.settle(*sessions)
+    assert (host.player, table.events(host, tw.HostChanged)) == (0, [tw.HostChanged(1)])
+    assert (game.host, game.absent, game.texts(0)) == (1, (), ["unheard", "back"])
+    assert host.address == first.address
+
+
+def test_the_host_of_two_that_slept_finds_its_guest_waiting(table, sync):
+    host, guest = table.start(2, sync=sync, absent_after=1)
+    table.crash(host)
+    table.run(6)
+    wake(table, host)
+    assert guest.send(Say("at last"))
+    table.run(2)
+    game = table.settle(host, guest)
+    assert (game.host, game.absent, game.texts(1)) == (0, (), ["at last"])
+
+
+def test_one_guest_with_a_bad_link_does_not_unseat_the_host(table, sync):
+    host, first, second, third = table.start(4, sync=sync, absent_after=1)
+    table.net.partition([first])
+    table.run(4)
+    table.net.heal()
+    table.until(lambda: table.events(host, tw.PlayerBack))
+    assert table.settle(host, first, second, third).host == 0
+
+
+@pytest.mark.parametrize("frames_apart", [0, 1, 3])
+def test_a_host_and_its_heir_who_quit_together_cost_no_timeout(table, sync, frames_apart):
+    host, heir, *rest = table.start(4, sync=sync, absent_after=None)
+    host.close()
+    table.run(frames_apart / 60)
+    heir.close()
+    assert longest_wait(table, rest[1], 4) < 1.5
+    assert table.settle(*rest).host == 2
+
+
+def test_a_computer_that_is_far_too_slow_becomes_absent_and_holds_nobody_up(table):
+    host, guest = table.start(2, absent_after=1)
+    table.net.slow(guest, step=0.2)
+    table.until(lambda: table.events(host, tw.PlayerAbsent), within=5)
+    table.run(2)
+    before = host.tick
+    table.run(2)
+    assert host.tick - before == pytest.approx(60, abs=2)
+    table.net.slow(guest)
+    table.until(lambda: table.events(host, tw.PlayerBack), within=5)
+    table.settle(host, guest)

@@ -1,0 +1,95 @@
+"""No command that `send` has accepted is lost to a close, a save or Ctrl-C."""
+
+import pytest
+
+import tickwire as tw
+from tests.match.games import Say
+from tests.match.table import Table
+
+TEXTS = [f"word{number}" for number in range(600)]
+
+
+def say_all(session, blob=b""):
+    assert session.send(Say("first", blob))
+    assert all(session.send(Say(text)) for text in TEXTS)
+    return ["first", *TEXTS]
+
+
+@pytest.mark.parametrize("blob", [b"", bytes(200_000)], ids=["small", "big"])
+@pytest.mark.parametrize(("players", "leaver"), [(2, 0), (2, 1), (3, 0), (3, 2)])
+def test_commands_sent_just_before_close_run(lossy, sync, players, leaver, blob):
+    sessions = lossy.start(players, sync=sync)
+    said = say_all(sessions[leaver], blob)
+    sessions.pop(leaver).close()
+    lossy.until(lambda: lossy.events(sessions[0], tw.PlayerLeft))
+    assert lossy.settle(*sessions).texts(leaver) == said
+
+
+@pytest.mark.parametrize("order", [(0, 1), (1, 0), (0, 3)])
+def test_two_who_close_together_lose_nothing(table, sync, order):
+    sessions = table.start(4, sync=sync)
+    said = [say_all(sessions[player]) for player in order]
+    for player in order:
+        sessions[player].close()
+    rest = [each for each in sessions if each.active]
+    table.until(lambda: len(table.events(rest[0], tw.PlayerLeft)) == 2, within=5)
+    game = table.settle(*rest)
+    assert [game.texts(player) for player in order] == said
+
+
+@pytest.mark.parametrize("leaver", [0, 2])
+def test_commands_of_one_who_closes_in_a_pause_run_after_it(table, sync, leaver):
+    sessions = table.start(3, sync=sync)
+    table.settle(*sessions)
+    assert sessions[leaver].send(Say("bye"))
+    sessions.pop(leaver).close()
+    table.run(1)
+    sessions[0].unpause()
+    table.until(lambda: table.events(sessions[0], tw.PlayerLeft))
+    assert table.settle(*sessions).texts(leaver) == ["bye"]
+
+
+@pytest.mark.parametrize("saver", [0, 1])
+def test_a_save_in_a_pause_holds_everyones_waiting_commands(table, sync, saver):
+    sessions = table.start(2, sync=sync)
+    table.settle(*sessions)
+    said = [say_all(session) for session in sessions]
+    table.run(1)
+    later = Table()
+    resumed = later.host(resume=sessions[saver].save(), sync=sync)
+    later.until(lambda: later.is_paused(resumed))
+    resumed.unpause()
+    game = later.settle(resumed)
+    assert [game.texts(0), game.texts(1)] == said
+
+
+def test_a_solo_game_that_sends_closes_and_saves_keeps_the_commands(table, sync):
+    (host,) = table.start(1, sync=sync)
+    said = say_all(host)
+    host.close()
+    later = Table()
+    assert later.settle(later.host(resume=host.save())).texts(0) == said
+
+
+def test_after_ctrl_c_inside_step_a_save_has_the_last_whole_tick(table, sync):
+    host, guest = table.start(2, sync=sync)
+    table.faults[host] = {"is interrupted"}
+    for text in "hit", "interrupt", "hit":
+        guest.send(Say(text))
+    with pytest.raises(KeyboardInterrupt):
+        table.run(1)
+    later = Table()
+    game = later.settle(later.host(resume=host.save()))
+    assert (game.texts(1), game.hp) == (["hit", "interrupt", "hit"], 86)
+
+
+def test_close_gives_up_on_a_host_that_is_gone(table):
+    host, guest = table.start(2)
+    table.crash(host)
+    guest.send(Say("anyone?"))
+    guest.close()
+    table.net.heal()
+    table.run(2)
+    sent = guest.stats.bytes_sent
+    table.run(1)
+    assert guest.stats.bytes_sent == sent

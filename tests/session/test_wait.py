@@ -1,0 +1,53 @@
+"""`wait` and `wait_async`, for loops that draw nothing. A wait that failed to wake would outlast the test's limit."""
+
+import asyncio
+
+import pytest
+
+import tickwire as tw
+from tests.match.games import Diary
+from tests.snapshot.games import Puppet
+
+LONG_SECONDS = 60.0
+
+
+def test_on_the_virtual_network_nothing_sleeps():
+    net = tw.testing.Network()
+    session = tw.host(Diary, players=2, network=net)
+    session.wait(1e6)
+    asyncio.run(session.wait_async(1e6))
+    assert net.now == 0
+    with pytest.raises(tw.Error, match="timeout="):
+        session.wait(-1)
+
+
+@pytest.mark.parametrize("mode", ["lockstep", "rollback", "snapshots"])
+def test_a_loop_that_waits_wakes_for_each_tick_and_does_not_spin(mode):
+    if mode == "snapshots":
+        session = tw.serve(Puppet, port=0, bind="127.0.0.1")
+    else:
+        session = tw.host(Diary, sync=tw.Rollback() if mode == "rollback" else tw.Lockstep())
+    with session:
+        updates = 0
+        while session.tick < 10:
+            session.wait(LONG_SECONDS)
+            session.update()
+            updates += 1
+    assert updates < 60
+
+
+def test_a_host_and_a_guest_share_one_event_loop():
+    async def play(session):
+        with session:
+            while session.tick < 10 and session.active:
+                await session.wait_async(LONG_SECONDS)
+                session.update()
+        return session.tick
+
+    async def both():
+        host = tw.host(Diary, players=2, port=0, bind="127.0.0.1")
+        return await asyncio.wait_for(
+            asyncio.gather(play(host), play(tw.join(Diary, host.address))), LONG_SECONDS / 2
+        )
+
+    assert min(asyncio.run(both())) >= 10
