@@ -47,11 +47,18 @@ def check_conditions(given: Mapping[str, object]) -> dict[str, float]:
         elif name in _SHARES:
             valid, expected = 0 <= number <= 1, "a share from 0 to 1 (0.05 is 5%)"
         else:
-            valid, expected = 0 <= number < math.inf, "seconds, 0 or more"
+            checked[name] = check_seconds(name, value)
+            continue
         if not valid:
             raise ArgumentError(f"{name}= must be {expected}, not {value!r}")
         checked[name] = number
     return checked
+
+
+def check_seconds(name: str, value: object) -> float:
+    if not 0 <= (seconds := as_number(value)) < math.inf:
+        raise ArgumentError(f"{name}= must be seconds, 0 or more, not {value!r}")
+    return seconds
 
 
 def as_number(value: object) -> float:
@@ -65,10 +72,10 @@ class Bottleneck:
     def __init__(self) -> None:
         self._free_at = 0.0
 
-    def cross(self, size: int, bandwidth: float, now: float) -> float | None:
+    def cross(self, size: int, bandwidth: float, now: float, queue_seconds: float) -> float | None:
         """When the datagram is across, or None if the queue is full."""
         start = max(now, self._free_at)
-        if start - now > max(MAX_QUEUE_SECONDS, MAX_QUEUE_BYTES / bandwidth):
+        if start - now > queue_seconds:
             return None
         self._free_at = start + size / bandwidth
         return self._free_at
@@ -90,7 +97,8 @@ class Path:
         if len(data) > conditions.mtu:
             return []
         if conditions.bandwidth < math.inf:
-            across = self._bottleneck.cross(len(data), conditions.bandwidth, now)
+            queue_seconds = max(MAX_QUEUE_SECONDS, MAX_QUEUE_BYTES / conditions.bandwidth)
+            across = self._bottleneck.cross(len(data), conditions.bandwidth, now, queue_seconds)
             if across is None:
                 return []
         else:

@@ -31,6 +31,7 @@ class ImpairedMedium:
             raise ArgumentError(f"the delay must be a number of seconds, 0 or more, not {delay_seconds!r}")
         self._medium = RealMedium() if medium is None else medium
         self.stopwatch = self._medium.stopwatch
+        self.run_update = self._medium.run_update
         self.is_own_network = self._medium.is_own_network
         self.linger = self._medium.linger
         self._loss = loss

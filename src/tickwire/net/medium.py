@@ -39,6 +39,9 @@ class Medium(Protocol):
     def stopwatch(self) -> float:
         """Seconds, for timing this machine's own work."""
 
+    def run_update(self, owner: object, update: Callable[[], None]) -> None:
+        """Calls a session's `update`, unless a virtual network has made its computer slow and that is busy."""
+
     def entropy(self, count: int, /) -> bytes: ...
 
     def open(self, bind: str | None, port: int) -> Socket:

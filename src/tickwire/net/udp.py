@@ -108,6 +108,9 @@ class RealMedium:
     def stopwatch(self) -> float:
         return self.now
 
+    def run_update(self, owner: object, update: Callable[[], None]) -> None:
+        update()
+
     def entropy(self, count: int, /) -> bytes:
         return os.urandom(count)
 

@@ -6,11 +6,15 @@ import itertools
 import math
 import random
 from collections.abc import Callable, Iterable
+from typing import Literal
 
 from tickwire.base.arguments import whole_number
 from tickwire.base.errors import ArgumentError, Error
+from tickwire.base.step_hook import before_step
+from tickwire.net.access import AccessLink, Hold
 from tickwire.net.addresses import MAX_PORT, check_bind, is_internal, is_loopback, parse_ip
-from tickwire.net.conditions import Bottleneck, Conditions, Path, as_number, check_conditions
+from tickwire.net.computer import CLOCK_SLACK_SECONDS, Computer
+from tickwire.net.conditions import Bottleneck, Conditions, Path, as_number, check_conditions, check_seconds
 from tickwire.net.medium import MAX_DATAGRAMS_PER_READ, Medium, Socket
 from tickwire.transport import Address
 
@@ -21,8 +25,7 @@ MAX_WAITING_DATAGRAMS = 16384
 
 _FIRST_MACHINE = ipaddress.IPv4Address("10.0.0.1")
 _FIRST_FREE_PORT = 49152
-# Three steps of 1/60 s must reach a datagram that is due after 0.05 s, whatever the rounding.
-_CLOCK_SLACK_SECONDS = 1e-9
+_DIRECTIONS = {"both": ("up", "down"), "up": ("up",), "down": ("down",)}
 
 
 class Network:
@@ -55,6 +58,7 @@ class Network:
         self._entropy = random.Random(f"entropy {seed}")
         # Keyed by id, and holding the owner so that the id stays its own.
         self._owners: dict[int, tuple[object, Socket]] = {}
+        self._computers: dict[int, Computer] = {}
 
     @property
     def now(self) -> float:
@@ -79,6 +83,57 @@ class Network:
         for socket in self._sockets_of([session]):
             socket.overrides.update(checked)
             self._switch.forget_paths(socket)
+
+    def slow(self, session: object, *, step: float = 0.0, frame: float = 0.0) -> None:
+        """Puts `session` on a slow computer, or with no more arguments on a fast one again.
+
+        Each call of the game's step takes `step` seconds there, and each frame at least `frame` seconds.
+        Until that time has passed on this network's clock, its `update()` does nothing.
+        """
+        costs = check_seconds("step", step), check_seconds("frame", frame)
+        self._sockets_of([session])
+        computer = self._computers.setdefault(id(session), Computer())
+        computer.step_seconds, computer.frame_seconds = costs
+
+    def hold(
+        self,
+        session: object,
+        seconds: float,
+        *,
+        every: float | None = None,
+        direction: Literal["both", "up", "down"] = "both",
+    ) -> None:
+        """Holds back the datagrams of `session` for the next `seconds`, then lets them all go, as Wi-Fi does.
+
+        A hold begins again `every` so many seconds, until `hold(session, 0)`. A `direction` of "up" holds
+        only what the session sends, and "down" only what it receives.
+        """
+        seconds = check_seconds("seconds", seconds)
+        every_seconds = math.inf if every is None else as_number(every)
+        if not every_seconds > seconds:
+            raise ArgumentError(f"every= must be None or more than the hold's {seconds:g} s, not {every!r}")
+        if direction not in tuple(_DIRECTIONS):
+            raise ArgumentError(f'direction= must be "both", "up" or "down", not {direction!r}')
+        for socket in self._sockets_of([session]):
+            socket.access.holds |= dict.fromkeys(
+                _DIRECTIONS[direction], Hold(self.now, seconds, every_seconds)
+            )
+
+    def spike(self, session: object, seconds: float, *, latency: float) -> None:
+        """For the next `seconds`, what is sent to or by `session` takes `latency` seconds longer."""
+        spike = check_seconds("latency", latency), self.now + check_seconds("seconds", seconds)
+        for socket in self._sockets_of([session]):
+            socket.access.spike_seconds, socket.access.spike_until = spike
+
+    def uplink(self, session: object, bandwidth: float | None, *, queue: float = 1.0) -> None:
+        """Makes all that `session` sends wait in one queue, as in a home router. What it receives does not.
+
+        `bandwidth` is in bytes a second, IP and UDP headers included, and None lifts the cap. A datagram that
+        would wait for more than `queue` seconds is lost.
+        """
+        cap = check_conditions({"bandwidth": bandwidth})["bandwidth"], check_seconds("queue", queue)
+        for socket in self._sockets_of([session]):
+            socket.access.uplink_bytes_per_second, socket.access.queue_seconds = cap
 
     def isolate(self, session: object) -> None:
         """Loses all that is sent to or by `session` from now until `heal()`."""
@@ -128,8 +183,25 @@ class Network:
     # The rest is the Medium that sessions use.
 
     def stopwatch(self) -> float:
-        """Work takes no time here unless it calls `advance`, so a busy computer changes nothing."""
-        return self.now
+        """Work takes no time here unless it calls `advance` or is `slow`, so a busy computer changes nothing."""
+        working = self._switch.working
+        return self.now + working.ahead_seconds if working else self.now
+
+    def run_update(self, owner: object, update: Callable[[], None]) -> None:
+        """Calls `update` on the computer of the session `owner`, unless that is still busy."""
+        computer = self._computers.get(id(owner))
+        if computer and not computer.begin_update(self.now):
+            return
+        # A test's step may update other sessions, which must not be charged to this one.
+        outer, self._switch.working = self._switch.working, computer
+        token = before_step.set(computer.charge_step if computer else None)
+        try:
+            update()
+        finally:
+            before_step.reset(token)
+            self._switch.working = outer
+            if computer:
+                computer.end_update(self.now)
 
     def entropy(self, count: int, /) -> bytes:
         """`count` random bytes, which follow from the seed."""
@@ -193,6 +265,7 @@ class _Drifting:
         self._network = network
         self._rate = rate
         self.stopwatch = network.stopwatch
+        self.run_update = network.run_update
         self.entropy = network.entropy
         self.open = network.open
         self.open_broadcast = network.open_broadcast
@@ -211,6 +284,7 @@ class _Switch:
 
     def __init__(self, conditions: Conditions, rng: random.Random) -> None:
         self.now = 0.0
+        self.working: Computer | None = None  # The slow computer whose update is running.
         self.tap: Tap | None = None
         self.cuts: list[set[_VirtualSocket]] = []
         self.sockets: dict[Address, _VirtualSocket] = {}
@@ -251,6 +325,10 @@ class _Switch:
     def carry(self, data: bytes, sender: "_VirtualSocket", to: Address) -> None:
         if self.tap and self.tap(data, sender.address, to) is False:
             return
+        sent_at = self.now + max(0.0, self.working.ahead_seconds) if self.working else self.now
+        departure = sender.access.departure(len(data), sent_at)
+        if departure is None:
+            return
         receiver = self.sockets.get(to)
         if receiver is None and to[0] == "127.0.0.1" and (hosts := self.on_port(to[1])):
             # Dialled before the host was there. Its answers must come from the address that was dialled.
@@ -259,8 +337,9 @@ class _Switch:
         if receiver is None or (self.cuts and any((sender in cut) != (receiver in cut) for cut in self.cuts)):
             return
         path = self._paths.get((sender, receiver)) or self._new_path(sender, receiver)
-        for arrival, copy in path.carry(data, self.now):
-            receiver.deliver(arrival, copy, sender.address)
+        extra_latency = max(sender.access.extra_latency(sent_at), receiver.access.extra_latency(sent_at))
+        for arrival, copy in path.carry(data, departure):
+            receiver.deliver(arrival + extra_latency, copy, sender.address)
 
     def _new_path(self, sender: "_VirtualSocket", receiver: "_VirtualSocket") -> Path:
         conditions = self._conditions.overridden(sender.overrides, receiver.overrides)
@@ -287,6 +366,7 @@ class _VirtualSocket:
         self.overrides: dict[str, float] = {}
         self.aliases: dict[Address, Address] = {}
         self.uplink, self.downlink = Bottleneck(), Bottleneck()
+        self.access = AccessLink()
         self._switch = switch
         self._waiting: list[tuple[float, int, bytes, Address]] = []
         self._order = itertools.count()
@@ -310,7 +390,9 @@ class _VirtualSocket:
             )
 
     def receive(self) -> list[tuple[bytes, Address]]:
-        waiting, now = self._waiting, self._switch.now + _CLOCK_SLACK_SECONDS
+        if self.access.holds_arrivals(self._switch.now):
+            return []
+        waiting, now = self._waiting, self._switch.now + CLOCK_SLACK_SECONDS
         arrived: list[tuple[bytes, Address]] = []
         while waiting and waiting[0][0] <= now and len(arrived) < MAX_DATAGRAMS_PER_READ:
             arrived.append(heapq.heappop(waiting)[2:])

@@ -69,22 +69,7 @@ class SessionBase(Generic[C]):
                 "update() was called from inside the game's own step or __init__. Call it from the loop."
             )
         if self.active:
-            self._is_updating = True
-            try:
-                self._io.read()
-                self._core.update()
-                if self._io.failure:
-                    self._end(EndReason.unreachable, self._io.failure)
-            except Exception as error:
-                # What the game raised may hold what players must not see, so they are told only that it did.
-                self._end(EndReason.error, str(error), "the game raised an error on the other machine")
-                raise
-            except BaseException:
-                self._close("the program was interrupted during update()")
-                raise
-            finally:
-                self._is_updating = False
-                self._flush()
+            self._io.medium.run_update(self, self._update)
         # A game that calls `close` inside `step` still finishes that tick.
         events = sorted(self._core.events, key=lambda event: isinstance(event, Ended))
         self._core.events.clear()
@@ -116,6 +101,24 @@ class SessionBase(Generic[C]):
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _update(self) -> None:
+        self._is_updating = True
+        try:
+            self._io.read()
+            self._core.update()
+            if self._io.failure:
+                self._end(EndReason.unreachable, self._io.failure)
+        except Exception as error:
+            # What the game raised may hold what players must not see, so they are told only that it did.
+            self._end(EndReason.error, str(error), "the game raised an error on the other machine")
+            raise
+        except BaseException:
+            self._close("the program was interrupted during update()")
+            raise
+        finally:
+            self._is_updating = False
+            self._flush()
 
     def _end(self, reason: EndReason, message: str, for_others: str = "") -> None:
         if self.active:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from tickwire.base.errors import StepError
+from tickwire.base.step_hook import before_step
 from tickwire.model.tick import Outcome, Tick
 
 T = TypeVar("T")
@@ -16,6 +17,8 @@ def run_tick(game: Any, finish: Callable[[Outcome], T], **fields: Any) -> T:
     """
     outcome = Outcome()
     tick: Tick[Any, Any] = Tick(**fields, _outcome=outcome)
+    if hook := before_step.get():
+        hook()
     try:
         game.step(tick)
         return finish(outcome)
