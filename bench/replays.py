@@ -93,7 +93,7 @@ def _forged(path, name, batch, copies):
     with path.open("rb") as file:
         opening = list(blocks.read_records(file))[:2]
     record, writer = records.encode(batch), blocks.BlockWriter()
-    with patch.object(blocks, "_SMALL_RECORD_BYTES", blocks.MAX_RECORD_BYTES):
+    with patch.object(blocks, "SMALL_RECORD_BYTES", blocks.MAX_RECORD_BYTES):
         path.write_bytes(blocks.HEADER + b"".join(map(writer.pack, opening + [record] * copies)))
     outcome = "refused"
 

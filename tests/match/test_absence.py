@@ -80,11 +80,11 @@ def test_a_laptop_that_slept_past_the_timeout_returns_to_its_id(table, sync):
     table.crash(guest)
     table.run(8)
     wake(table, guest)
-    table.until(
-        lambda: [what for _, what, player in host.game.seats if player == 1][1:] == ["left", "joined"]
-    )
+    table.until(lambda: len(table.events(guest, tw.PlayerJoined)) == 3, within=3)
     assert guest.send(Say("morning"))
-    assert table.settle(host, guest).texts(1) == ["morning"]
+    game = table.settle(host, guest)
+    assert [what for _, what, player in game.seats if player == 1] == ["joined", "left", "joined"]
+    assert game.texts(1) == ["morning"]
 
 
 def test_a_crashed_host_is_replaced_soon_after_absent_after(table, sync):

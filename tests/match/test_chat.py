@@ -89,3 +89,12 @@ def test_the_roster_tells_a_bad_link_from_a_slow_computer(table, sync):
     table.crash(host)
     table.run(1)
     assert fine.roster[0].lag == "link"
+
+
+@pytest.mark.parametrize("leaver", [0, 1])
+def test_a_goodbye_said_just_before_close_arrives(lossy, leaver):
+    sessions = lossy.start(2)
+    assert sessions[leaver].chat("gg")
+    sessions.pop(leaver).close()
+    lossy.run(1)
+    assert [text for *_, text in heard(lossy, sessions[0])] == ["gg"]

@@ -45,14 +45,13 @@ def test_a_step_that_outlasts_its_tick_costs_few_frames(monkeypatch, sync, step_
     plain_frames = 3 / max(FRAME_SECONDS, step_seconds + draw_seconds)
     assert len(frames) >= 0.7 * plain_frames
     assert max(later - earlier for earlier, later in pairwise(frames)) <= 2
-    assert frames[-1] - frames[0] >= 0.3 * plain_frames
+    assert frames[-1] - frames[0] >= 0.6 * plain_frames
 
 
 @pytest.mark.parametrize("slow", [0, 2])
 def test_all_play_at_the_pace_of_a_machine_that_cannot_keep_up(table, sync, slow):
     sessions = table.start(3, sync=sync)
-    steps_per_tick = 2 if isinstance(sync, tw.Rollback) else 1
-    table.net.slow(sessions[slow], step=1 / 24 / steps_per_tick)
+    table.net.slow(sessions[slow], step=1 / 24)
     table.run(4)
     rate, gap = watch(table, sessions[1], 6)
     assert (rate, gap) == (pytest.approx(23, abs=2), pytest.approx(0.05, abs=0.051))
@@ -69,7 +68,8 @@ def test_a_player_who_draws_few_frames_slows_no_rollback_match(table):
     assert min(watch(table, session, 4)[0] for session in (host, guest)) >= 0.99 * 60
 
 
-def test_delay_is_back_to_normal_soon_after_a_spike(table):
+@pytest.mark.parametrize("latency", [0.2, 0.3, 0.6])
+def test_delay_is_back_to_normal_soon_after_a_spike(table, latency):
     _, guest = table.start(2)
 
     def delay(texts=count()):  # noqa: B008
@@ -78,7 +78,7 @@ def test_delay_is_back_to_normal_soon_after_a_spike(table):
 
     table.run(3)
     normal = max(delay() for _ in range(5))
-    table.net.spike(guest, 1, latency=0.3)
+    table.net.spike(guest, 1, latency=latency)
     table.run(0.5)
     assert delay() > 2 * normal
     table.run(3)

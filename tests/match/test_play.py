@@ -250,11 +250,13 @@ def test_an_effect_is_a_copy_of_the_value_as_it_was_emitted(table, sync):
     assert effects[-1] is not session.game.position
 
 
-def test_a_step_that_is_interrupted_cannot_be_saved():
+def test_a_step_that_is_interrupted_ends_the_match_and_leaves_no_trace_in_a_save():
     table = Table(Counts)
     session = table.host()
     with pytest.raises(KeyboardInterrupt):
         table.run(1)
     assert not session.active
-    with pytest.raises(tw.Error, match="cannot be saved"):
-        session.save()
+    later = Table(Counts)
+    resumed = later.host(resume=session.save())
+    later.until(lambda: resumed.game)
+    assert (resumed.tick, resumed.game.position) == (9, [8])

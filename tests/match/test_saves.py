@@ -45,7 +45,7 @@ def test_players_return_by_name_only_with_the_invite_or_password():
     table = Table()
     host = table.host(resume=sessions[0].save())
     assert table.ending(table.join(name=names[1])).reason is tw.EndReason.full
-    assert [change[1:] for change in host.game.seats[3:]] == [("left", 1), ("left", 2)]
+    assert (host.game.seats[3:], host.game.absent) == ([], (1, 2))
     back = table.join(sessions[0].invite, name=names[2])
     table.until(lambda: back.game)
     assert back.player == 2
@@ -56,7 +56,7 @@ def test_players_return_by_name_only_with_the_invite_or_password():
     back = table.join(name=names[1], password="new")
     table.until(lambda: back.game)
     assert back.player == 1
-    assert [change[1:] for change in table.settle(host, back).seats[3:]] == [("left", 2)]
+    assert table.settle(host, back).absent == (2,)
 
 
 def test_a_match_saved_in_a_pause_resumes_paused(table, sync):

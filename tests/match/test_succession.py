@@ -321,7 +321,8 @@ def test_a_player_who_finds_the_new_host_late_comes_back_with_its_commands(table
     table.frozen.clear()
     table.run(2)
     game = table.settle(successor, slow)
-    assert (game.texts(2), game.seats[-1][1:]) == (["kept"], ("joined", 2))
+    assert (game.texts(2), game.absent) == (["kept"], ())
+    assert table.events(successor, tw.PlayerAbsent | tw.PlayerBack) == [tw.PlayerAbsent(2), tw.PlayerBack(2)]
 
 
 def join_while_the_others_hear_nothing(table, others, *, after_they_know_of_it):
@@ -351,14 +352,14 @@ def test_a_newcomer_that_alone_holds_the_tick_of_its_join_plays_on(table, how):
     assert table.events(guests[0], tw.PlayerJoined).count(tw.PlayerJoined(3, "Player 3")) == 1
 
 
-def test_a_newcomer_whose_ticks_no_successor_has_ends_rather_than_go_back(table):
+def test_a_newcomer_whose_ticks_no_successor_has_loads_the_match_afresh_and_keeps_its_commands(table):
     host, *guests = table.start(3, max_players=4, timeout=TIMEOUT)
     late = join_while_the_others_hear_nothing(table, guests, after_they_know_of_it=False)
     table.net.heal()
     table.crash(host)
-    assert table.ending(late).reason is tw.EndReason.timeout
-    assert late.game.texts(3) == ["here"]
-    assert not table.settle(*guests).said
+    table.until(lambda: table.events(late, tw.HostChanged))
+    table.run(1)
+    assert (late.player, table.settle(*guests, late).texts(3)) == (3, ["here"])
 
 
 def test_a_player_who_started_in_a_pause_never_gets_another_id(table):

@@ -131,8 +131,8 @@ def test_a_peer_written_from_the_page_is_admitted_and_plays(table, match):
 
     [welcome], [begin] = stranger.heard["Welcome"], stranger.heard["LogStart"]
     assert (welcome.player, welcome.host, welcome.next_sequence, begin.build) == (1, 0, 0, True)
-    assert welcome.config[:7] + welcome.config[8:] == [20, 0, 0, 30.0, 1.0, 2, 0, True, False]
-    assert decode(welcome.config[7]) == [1, b"", 5, True, 5]
+    assert welcome.config[:7] + welcome.config[8:] == [20, 0, 0, 30.0, 1.0, 2, 0, True, False, 5.0, True]
+    assert decode(welcome.config[7]) == [1, b"", 5, True, 5, False, False]
     assert begin.state[2][1][:2] == ["Stranger", KeyPair(b"k" * 32).public]
     assert host.game.keys[0][1:] == (1, True, 0.5)
     bulk_commands = {hashlib.blake2b(b"(1, 2)" + big, digest_size=12).digest(): big}
@@ -173,20 +173,24 @@ def test_its_digest_is_agreed_and_a_wrong_one_gets_it_the_game(table, match):
     stranger.send_match_message("CheckpointFetch", tick=offer.tick)
     table.run(0.3, stranger.update)
     line, stream = stranger.heard["CheckpointData"][0].checkpoint.split(b"\n", 1)
-    seed, tick_rate, _, tick, players, _, _, game, result = decode(zlib.decompress(stream))
+    seed, tick_rate, _, tick, players, _, _, game, result, _ = decode(zlib.decompress(stream))
     assert (line, seed, tick_rate, tick, result) == (b"tickwire transfer 1", 1, 20, offer.tick, None)
     assert tw.restore(game, Diary).founders == players == {0: "host", 1: "Stranger"}
 
 
 def play_eventfully(sync, *, host_errs):
-    """A big command, a desync, a frozen player, a pause, a host that one peer alone hears last, and an end."""
+    """A big command, a desync, a frozen player, chat, a pause, a host that one peer alone hears last, and an end."""
     table = Table()
-    host, successor, other = table.start(3, sync=sync, timeout=3)
+    host, successor, other, leaver = table.start(4, sync=sync, timeout=3, absent_after=1.5)
+    table.net.slow(leaver, step=0.05)
+    table.run(1)
+    leaver.chat("bye")
+    leaver.close()
     table.faults = {host if host_errs else other: {"skips hits"}}
     successor.send(Say("hit", bytes(2000)))
     table.until(lambda: table.events(other, tw.Repaired))
     table.frozen.add(other)
-    table.run(1.5)
+    table.run(2)
     table.frozen.clear()
     table.settle(host, successor, other)
     other.unpause()

@@ -1,6 +1,7 @@
-"""`wait` and `wait_async`, for loops that draw nothing. A wait that failed to wake would outlast the test's limit."""
+"""`wait` and `wait_async`, for loops that draw nothing."""
 
 import asyncio
+import threading
 
 import pytest
 
@@ -8,6 +9,7 @@ import tickwire as tw
 from tests.match.games import Diary
 from tests.snapshot.games import Puppet
 
+# A wait that fails to wake outlasts the test, which gives up after half of this.
 LONG_SECONDS = 60.0
 
 
@@ -27,13 +29,20 @@ def test_a_loop_that_waits_wakes_for_each_tick_and_does_not_spin(mode):
         session = tw.serve(Puppet, port=0, bind="127.0.0.1")
     else:
         session = tw.host(Diary, sync=tw.Rollback() if mode == "rollback" else tw.Lockstep())
-    with session:
-        updates = 0
-        while session.tick < 10:
-            session.wait(LONG_SECONDS)
-            session.update()
-            updates += 1
-    assert updates < 60
+    ticks = [0]
+
+    def loop():
+        with session:
+            while ticks[-1] < 10:
+                session.wait(LONG_SECONDS)
+                session.update()
+                ticks.append(session.tick)
+
+    thread = threading.Thread(target=loop, daemon=True)
+    thread.start()
+    thread.join(LONG_SECONDS / 2)
+    assert ticks[-1] >= 10
+    assert len(ticks) < 60
 
 
 def test_a_host_and_a_guest_share_one_event_loop():

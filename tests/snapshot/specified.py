@@ -9,6 +9,7 @@ from msgspec import msgpack
 ALPHABET_SIZES = (3, 16, 810, 256)
 COUNTS = (1, *(count << doublings for doublings in range(16) for count in (2, 3)))
 CONTROL_MESSAGES = ("Welcome", "Joined", "Left", "Emitted", "Finished", "Command", "ModelHeld")
+CONTROL_MESSAGES += ("Say", "Said", "Absence", "Speed", "Slow")
 
 
 class Frame(NamedTuple):

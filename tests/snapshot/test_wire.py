@@ -50,7 +50,7 @@ class Tapped(Stage):
         def tap(connection, data):
             if connection in self.ends:
                 self.said.append(Said(connection, lane, data, wire.parse(data, self.server.tick)))
-            elif lane == "ordered" and data[0] < 2:  # the hello, and then the admission
+            elif lane == "ordered" and data[0] < 3:  # the hello, and then the admission
                 self.ends.append(connection)
             send(connection, data)
 
@@ -200,7 +200,7 @@ def test_the_control_messages_tell_the_story_of_a_match(monkeypatch):
         ("Welcome", [1, 20, 10, 7.5, {0: "Player 0"}]),
         ("Joined", [1, "Ann"]),
         ("Left", [0, "kicked"]),
-        ("Emitted", [stage.server.tick - 1, tw.capture("boom")]),
+        ("Emitted", [stage.server.tick - 1, tw.capture("boom"), False]),
         ("Finished", [tw.capture(42)]),
     ]
 

@@ -54,8 +54,8 @@ class StepBudget:
     """
 
     def __init__(self, stopwatch: Callable[[], float], tick_rate: int, steps_per_tick: int = 1) -> None:
-        self._stopwatch = stopwatch
-        self._tick_rate = tick_rate
+        self.stopwatch = stopwatch
+        self.tick_rate = tick_rate
         self._steps_per_tick = steps_per_tick
         self._began_at = self._ended_at = stopwatch()
         self._gaps_seconds = 0.0, 0.0
@@ -67,28 +67,36 @@ class StepBudget:
         return min(self._gaps_seconds)
 
     def begin(self) -> None:
-        self._began_at, self._steps = self._stopwatch(), 0
+        self._began_at, self._steps = self.stopwatch(), 0
         self._gaps_seconds = self._gaps_seconds[1], self._began_at - self._ended_at
 
     def count_step(self) -> None:
         self._steps += 1
 
+    @property
+    def step_seconds(self) -> float:
+        """What a step has taken so far in this update, on average."""
+        return (self.stopwatch() - self._began_at) / self._steps if self._steps else 0.0
+
+    @property
+    def is_overloaded(self) -> bool:
+        return self.step_seconds * self._steps_per_tick * self.tick_rate >= _FULL_LOAD
+
     def allows_tick(self) -> bool:
         return self.allows_step(self._steps_per_tick)
 
     def allows_step(self, count: int = 1) -> bool:
-        if not self._steps:
-            return True
-        spent = self._stopwatch() - self._began_at
-        step_seconds, rest = spent / self._steps, self.rest_of_frame_seconds
+        step_seconds, rest = self.step_seconds, self.rest_of_frame_seconds
         tick_seconds = step_seconds * self._steps_per_tick
-        # The rest of the frame may be idle, as under a cap of 30 frames a second.
-        keeps_up = tick_seconds * self._tick_rate < _FULL_LOAD
-        spare = rest if keeps_up else _FRAME_STRETCH * (rest + tick_seconds)
-        return spent + count * step_seconds <= max(MIN_BUDGET_SECONDS, tick_seconds + spare)
+        if self.is_overloaded:
+            allowed_seconds = step_seconds + _FRAME_STRETCH * (rest + step_seconds)
+        else:
+            # The rest of the frame may be idle, as under a cap of 30 frames a second.
+            allowed_seconds = tick_seconds + rest
+        return (self._steps + count) * step_seconds <= max(MIN_BUDGET_SECONDS, allowed_seconds)
 
     def end(self) -> None:
-        self._ended_at = self._stopwatch()
+        self._ended_at = self.stopwatch()
 
 
 def speed_for(backlog_seconds: float, max_lag: float = 1.0) -> int:
@@ -140,6 +148,15 @@ def without_spikes(lateness: Sequence[float], samples_per_second: float) -> list
     ceiling = max(samples[-length:], default=0.0) + _SPIKE_HEIGHT_SECONDS
     if max(samples, default=0.0) <= ceiling:
         return None
-    runs = [list(run) for _, run in groupby(samples, ceiling.__lt__)]
-    kept = [sample for run in runs if run[0] <= ceiling or len(run) < length for sample in run]
+    kept: list[float] = []
+    is_after_spike = False
+    for is_late, group in groupby(samples, ceiling.__lt__):
+        run = list(group)
+        if is_late and len(run) >= length:
+            is_after_spike = True
+            continue
+        # What waited behind the spike arrives all at once, each less late than the one before.
+        while is_after_spike and len(run) > 1 and run[0] > run[1]:
+            del run[0]
+        kept, is_after_spike = kept + run, False
     return kept if len(kept) < len(samples) else None

@@ -114,7 +114,6 @@ class Router:
 
         Returns whether some player may still lack any of them.
         """
-        self.read()
         self.sequencer.schedule(hurry=True)
         senders = self.log.state.seats.keys() - {
             each.player for each in self.members if each.player != self.host

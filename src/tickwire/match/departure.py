@@ -31,12 +31,12 @@ class Departure(Match):
                 self.end(EndReason.closed, "")
 
     def _must_stay(self, peer: Peer) -> bool:
-        follower = peer.follower
+        follower, has_spoken = peer.follower, bool(self._me.chat.unconfirmed)
         if self._host:
             self._told = follower.link
-            return self._host.seal_last_commands()
+            return self._host.seal_last_commands() or has_spoken
         has_company = len(follower.player_list.players) > 2
-        if not (peer.can_play and (has_company or any(follower.outbox))):
+        if not (has_spoken or (peer.can_play and (has_company or any(follower.outbox)))):
             return False
         self._say_goodbye(peer)
         return True

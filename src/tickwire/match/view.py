@@ -112,6 +112,8 @@ class MatchView:
         peer, host = self._peer, self._host
         if peer is None:
             return math.inf
+        if isinstance(state := self._state, Hosting) and not state.host.router.started and state.players == 1:
+            return -math.inf
         if host and isinstance(peer.follower.link, LocalLink) and peer.follower.link.has_unread:
             return -math.inf
         sealing_seconds = host.router.seconds_to_next_tick() if host else math.inf

@@ -19,7 +19,7 @@ MAX_REPLAY_BYTES = 256 << 20
 # All that deflate can refer back to.
 _HISTORY_BYTES = 32 << 10
 # A running match waits for the compressor, so anything larger gets the fastest level.
-_SMALL_RECORD_BYTES = 16 << 10
+SMALL_RECORD_BYTES = 16 << 10
 # What a block counts for beyond its record, so that the limit bounds the number of blocks too.
 _BLOCK_COST_BYTES = 64
 _U32 = struct.Struct("<I")
@@ -35,7 +35,7 @@ class BlockWriter:
         return len(record) <= min(MAX_RECORD_BYTES, self._room_bytes - _BLOCK_COST_BYTES)
 
     def pack(self, record: bytes) -> bytes:
-        level = 9 if len(record) <= _SMALL_RECORD_BYTES else 1
+        level = 9 if len(record) <= SMALL_RECORD_BYTES else 1
         deflater = zlib.compressobj(level, wbits=-zlib.MAX_WBITS, zdict=self._history)
         body = deflater.compress(record) + deflater.flush()
         self._history = _remember(self._history, record)

@@ -113,9 +113,8 @@ class Room:
             self.keyring.keys = self.keyring.keys.replaced(self._entropy, self.keyring.keys.kicks + 1)
         return known
 
-    def close(self) -> None:
-        message = "the server was closed"
-        self._end(self.authority.ended or Ended(EndReason.closed, message), message)
+    def close(self, message: str) -> None:
+        self._end(self.authority.ended or Ended(EndReason.closed, message), "the server was closed")
 
     def end(self, reason: EndReason, message: str, for_others: str = "") -> None:
         self._end(Ended(reason, message), for_others)

@@ -6,19 +6,19 @@ from contextlib import suppress
 from tickwire.base.errors import Error, FormatError
 from tickwire.lobby import parse_seat, seat_text
 from tickwire.session.files import path_argument
-from tickwire.transport import Entropy, KeyPair
+from tickwire.transport import KeyPair
 
 # Many times a key in any encoding.
 MAX_IDENTITY_BYTES = 4096
 
 
-def load_identity(path: object, entropy: Entropy) -> KeyPair:
-    """Makes the file if there is none."""
+def load_identity(path: object) -> KeyPair:
+    """Makes the file if there is none. It may outlive a test, so a virtual network's seed has no part in it."""
     file = path_argument("identity", path, "player.key")
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
         with suppress(FileExistsError), open(file, "x", encoding="ascii", opener=_for_owner_alone) as new:
-            new.write(seat_text(KeyPair.generate(entropy)) + "\n")
+            new.write(seat_text(KeyPair.generate(os.urandom)) + "\n")
         with file.open("rb") as existing:
             data = existing.read(MAX_IDENTITY_BYTES)
     except OSError as error:

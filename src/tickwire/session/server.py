@@ -60,7 +60,7 @@ class Server(SessionBase["Room"], Generic[G]):
             raise ArgumentError(f"there is no player {player!r} to kick. The ids are in `server.roster`.")
 
     def _leave(self, message: str) -> None:
-        self._core.close()
+        self._core.close(message)
 
 
 def serve(

@@ -123,7 +123,7 @@ def host(
         medium.entropy,
         save,
         name,
-        None if identity is None else load_identity(identity, medium.entropy),
+        None if identity is None else load_identity(identity),
     )
     keyring = host_keyring(origin.keys, password, public, was_locked=origin.locked)
     if saved := origin.checkpoint:
@@ -217,7 +217,7 @@ def join(
     if identity is not None and seat is not None:
         raise ArgumentError("seat= and identity= each name a seat. Pass only one of them.")
     if identity is not None:
-        key = load_identity(identity, medium.entropy)
+        key = load_identity(identity)
     else:
         key = (
             KeyPair.generate(medium.entropy)

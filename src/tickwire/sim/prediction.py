@@ -23,15 +23,15 @@ class Prediction:
     def __init__(
         self, confirmed: World, player: int | None, wants_capture: Callable[[int], bool], budget: StepBudget
     ) -> None:
-        checkpoint = confirmed.checkpoint()
-        self.world = World(confirmed.spec, checkpoint)
-        self.rollbacks = 0
         self._budget = budget
+        self._copy(confirmed)
+        self.rollbacks = 0
         self._wants_capture = wants_capture
         self._guesses: dict[int, TickInput] = {}
         self._captures: dict[int, bytes] = {}
-        self._delivered = DeliveredEffects(player, checkpoint.tick_rate)
+        self._delivered = DeliveredEffects(player, budget.tick_rate)
         self._shown_tick = confirmed.tick
+        self._has_stood = False
         # A guess for this tick raised. It is not tried again until something changes.
         self._failed: tuple[int, TickInput] | None = None
         self._stale = False
@@ -53,7 +53,10 @@ class Prediction:
         Returns the capture of the predicted game after it, if one was taken and all guesses up to it held.
         """
         if not self._stale and self.world.tick == tick:
-            if self.world.ended:
+            # On a computer that cannot keep up, a copy may be cheaper than running the tick a second time.
+            if self.world.ended or (
+                self._budget.is_overloaded and self._budget.step_seconds > self._copy_seconds
+            ):
                 self.discard()
             else:
                 self._step(tick_input)
@@ -67,9 +70,9 @@ class Prediction:
     def run_to(self, target: int, confirmed: World, guess: Callable[[int], TickInput]) -> list[Event]:
         """Brings the guessed game to `target` ticks, or as near as its end, an exception or the budget allows.
 
-        Whatever the budget, it gets one tick further than last time, so that the picture never goes back.
+        Whatever the budget, the picture never goes back, and it does not stand for two updates in a row.
         """
-        least = self._shown_tick + 1
+        least = self._shown_tick + (self._has_stood or not self._budget.is_overloaded)
         guesses = [guess(tick) for tick in range(confirmed.tick, target)]
         by_tick = dict(enumerate(guesses, confirmed.tick))
         if not self._stale and any(
@@ -82,6 +85,7 @@ class Prediction:
         if self._stale:
             # A guess raised and left the game half stepped. Stop short of it.
             effects += self._run(by_tick, confirmed, least)
+        self._has_stood = self.world.tick == self._shown_tick
         self._exposed, self._shown_tick = True, self.world.tick
         return effects
 
@@ -94,7 +98,7 @@ class Prediction:
 
     def _run(self, guesses: dict[int, TickInput], confirmed: World, least: int) -> list[Event]:
         if self._stale:
-            self.world = World(confirmed.spec, confirmed.checkpoint())
+            self._copy(confirmed)
             self._guesses.clear()
             self._captures.clear()
             self._stale = self._exposed = False
@@ -105,6 +109,11 @@ class Prediction:
             if emissions := self._step(guesses[tick]):
                 effects += self._events(self._delivered.guessed(tick, emissions), tick)
         return effects
+
+    def _copy(self, confirmed: World) -> None:
+        began = self._budget.stopwatch()
+        self.world: World = World(confirmed.spec, confirmed.checkpoint())
+        self._copy_seconds: float = self._budget.stopwatch() - began
 
     def _step(self, tick_input: TickInput) -> list[Emission]:
         tick = self.world.tick

@@ -113,9 +113,7 @@ class Host:
 
     def poll(self) -> None:
         router = self.router
-        router.read()
-        for member in [member for member in router.members if member.inbox]:
-            self._read_inbox(member)
+        self._read()
         for member in router.members:
             if router.lag.needs_checkpoint(member) and not self._vote.is_in_doubt:
                 self._vote.discard_game(member)
@@ -129,6 +127,7 @@ class Host:
 
     def seal_last_commands(self) -> bool:
         """Before it closes. Returns whether the players must be given time to receive them."""
+        self._read()
         return self._finish_sent_at is None and self.router.seal_last_commands()
 
     def step_down(self) -> None:
@@ -155,18 +154,26 @@ class Host:
             member.move(Phase.ACTIVE if state.is_present(member.player) else Phase.CATCHING_UP)
         self.router.sequencer.send_log(member, log_end)
 
+    def _read(self) -> None:
+        # Reading drops those who have closed, whose last line of chat is still passed on.
+        members = self.router.members.copy()
+        self.router.read()
+        for member in members:
+            if member.inbox:
+                self._read_inbox(member)
+
     def _read_inbox(self, member: Member) -> None:
         bodies, member.inbox = member.inbox, []
         try:
             for body in bodies:
-                if member.connected:
-                    message = messages.read_to_host(body)
+                if isinstance(message := messages.read_to_host(body), messages.Say):
+                    self._pass_on(member, message)
+                elif member.connected:
                     self._vote.handle(member, message)
                     self._transfers.handle(member, message)
-                    if isinstance(message, messages.Say):
-                        self._pass_on(member, message)
         except ProtocolError as error:
-            self.membership.expel(member, error)
+            if member.phase is not Phase.GONE:
+                self.membership.expel(member, error)
 
     def _pass_on(self, speaker: Member, say: messages.Say) -> None:
         if not speaker.chat_limit.take(self._clock.now):
