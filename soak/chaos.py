@@ -25,6 +25,7 @@ class Chaos:
             self.impair_link: 3,
             self.partition: 3,
             self.freeze: 3,
+            self.slow_down: 1.5,
             self.rebind: 1,
             self.big_command: 3,
         }
@@ -86,6 +87,7 @@ class Chaos:
         self._set_partitions([])
         for peer in self._simulation.peers:
             self._simulation.net.link(peer.session, **HEALED_LINK)
+            self._simulation.net.slow(peer.session)
             peer.frozen_until, peer.machine.bad_tick = 0.0, None
         self._simulation.healed_at = self._simulation.now
         self._simulation.log("heal")
@@ -109,6 +111,13 @@ class Chaos:
         if self._may_disrupt(seconds + 1.5):
             peer.frozen_until = self._simulation.now + seconds
             self._simulation.log("freeze", f"{peer} for {seconds:.2f} s")
+
+    def slow_down(self, peer):
+        """At worst the computer manages a quarter of the ticks."""
+        load = self._rng.choice((0, 0.3) if self._plan.gentle else (0, 0.6, 1.2, 4))
+        frame_seconds = self._rng.choice((0, 0, 0.125))
+        self._simulation.net.slow(peer.session, step=load / self._plan.tick_rate, frame=frame_seconds)
+        self._simulation.log("slow computer", f"at {peer}: load {load}, frames of {frame_seconds} s")
 
     def rebind(self, peer):
         if peer.started and not peer.is_host and self._may_disrupt(1.5):

@@ -44,6 +44,8 @@ class Checker:
         self._successors = {}
         self._predecessors = {}
         self._views = {}
+        # Players whom some match has gone on without. Only they may have to load it afresh.
+        self._gone_without = set()
 
     def observe(self, peer, event, now):
         require(peer.ended is None, "events", f"{peer} got {event} after Ended")
@@ -55,6 +57,8 @@ class Checker:
                 self._confirm(peer, Entry(*value), now)
             case tw.HostChanged(player):
                 self._follow(peer, player)
+            case tw.PlayerAbsent(player) | tw.PlayerLeft(player) if self._plan.absent_after_seconds:
+                self._gone_without.add(player)
             case tw.Desync(tick):
                 self._check_desync(peer, tick)
             case tw.Ended():
@@ -90,7 +94,8 @@ class Checker:
         require(peer.started, "events", f"{where} came before Started")
         require(not entry.complaint, "commands", f"{entry.complaint}, by {where}")
         follows = peer.entry is not None and entry.parent == peer.entry.link
-        require(follows or peer.may_skip_ticks, "history", f"{where} does not follow its last, {peer.entry}")
+        may_skip_ticks = peer.may_skip_ticks or peer.player in self._gone_without
+        require(follows or may_skip_ticks, "history", f"{where} does not follow its last, {peer.entry}")
         sibling = self._children.setdefault((entry.parent, entry.host), entry)
         require(sibling.link == entry.link, "history", f"{where} is {entry}, and elsewhere {sibling}")
         first = self._entries.setdefault(entry.link, entry)

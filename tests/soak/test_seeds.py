@@ -32,6 +32,7 @@ def test_the_seeds_bring_each_kind_of_trouble():
         "link conditions",
         "partition",
         "freeze",
+        "slow computer",
         "rebind",
         "big command",
         "crash",
@@ -39,6 +40,7 @@ def test_the_seeds_bring_each_kind_of_trouble():
         "host close",
     ]
     effects = ["spectator", "returner", "Paused", "Stalled", "HostChanged", "Desync", "Repaired"]
+    effects += ["PlayerAbsent", "PlayerBack"]
     assert [what for what in faults + effects if not counts[what]] == []
 
 
