@@ -43,6 +43,8 @@ def test_a_loop_that_waits_wakes_for_each_tick_and_does_not_spin(mode):
     thread.join(LONG_SECONDS / 2)
     assert ticks[-1] >= 10
     assert len(ticks) < 60
+    session.wait(LONG_SECONDS)
+    asyncio.run(asyncio.wait_for(session.wait_async(LONG_SECONDS), LONG_SECONDS / 2))
 
 
 def test_a_host_and_a_guest_share_one_event_loop():

@@ -161,10 +161,10 @@ class RealMedium:
         pass
 
     def wait(self, socket: Socket, seconds: float) -> None:
-        # Windows cannot select on nothing.
-        select.select(socket.system_sockets, (), (), seconds) if socket.system_sockets else time.sleep(
-            seconds
-        )
+        if socket.system_sockets:
+            select.select(socket.system_sockets, (), (), seconds)
+        else:  # Windows cannot select on nothing.
+            time.sleep(seconds)
 
     async def wait_async(self, socket: Socket, seconds: float) -> None:
         import asyncio

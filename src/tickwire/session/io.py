@@ -5,7 +5,7 @@ from functools import partial
 
 from tickwire.lobby import Invite, Listing, MatchKeys, Target, looks_like_code
 from tickwire.lobby.beacon import DISCOVERY_PORT, Advertiser
-from tickwire.net import Medium, Socket, is_loopback, parse_address
+from tickwire.net import Medium, NoSocket, Socket, is_loopback, parse_address
 from tickwire.relay.tunnel import Tunnel, member_address, new_room, parse_relays, resolve_relays
 from tickwire.transport import Address, Endpoint, fingerprint
 
@@ -94,10 +94,12 @@ class SessionIO:
             self._advertiser = None
 
     def wait(self, until: float) -> None:
-        self.medium.wait(self._socket, self._seconds_until(until))
+        if not self._closed:
+            self.medium.wait(self._socket, self._seconds_until(until))
 
     async def wait_async(self, until: float) -> None:
-        await self.medium.wait_async(self._socket, self._seconds_until(until))
+        # Even when closed, it lets other tasks run.
+        await self.medium.wait_async(NoSocket() if self._closed else self._socket, self._seconds_until(until))
 
     def linger(self, work: Callable[[], bool]) -> None:
         """Keeps the socket open for as long as `work` returns True, and then closes it."""

@@ -86,6 +86,10 @@ class Window:
                 self.say(f"{name} joined", GREY)
             case tw.PlayerLeft(player, reason):
                 self.say(f"{self.names((player,))} left ({reason})", GREY)
+            case tw.PlayerAbsent(player):
+                self.say(f"Playing on without {self.names((player,))}", BAD)
+            case tw.PlayerBack(player):
+                self.say(f"{self.names((player,))} is back", GOOD)
             case tw.Stalled(players, seconds_left):
                 self.say(f"Waiting for {self.names(players) or 'the host'}", BAD, seconds_left)
             case tw.Resumed():
