@@ -151,3 +151,30 @@ def test_a_computer_that_is_far_too_slow_becomes_absent_and_holds_nobody_up(tabl
     table.net.slow(guest)
     table.until(lambda: table.events(host, tw.PlayerBack), within=5)
     table.settle(host, guest)
+
+
+def test_a_slow_computer_that_has_missed_much_is_sent_the_state(table):
+    host, guest = table.start(2, absent_after=1)
+    table.net.slow(guest, step=1 / 40)
+    table.crash(guest)
+    table.run(12)
+    wake(table, guest)
+    # Running what it missed, at a third above the tick rate, would take over half a minute.
+    table.until(lambda: table.events(host, tw.PlayerBack), within=5)
+    table.settle(host, guest)
+    assert not table.events(host, tw.Desync | tw.Repaired)
+
+
+def test_a_joiner_who_falls_silent_before_it_has_caught_up_holds_nobody_up(table):
+    host, guest = table.start(2, absent_after=1)
+    table.crash(guest)
+    late = table.join(seat=guest.seat)
+    table.until(lambda: late.game)
+    # Its word that it has the game is stale when it arrives.
+    table.net.hold(host, 0.8, direction="down")
+    table.frozen.add(late)
+    assert longest_wait(table, host, 3) < 0.5
+    assert host.game.absent == (1,)
+    table.frozen.remove(late)
+    table.until(lambda: not host.game.absent)
+    table.settle(host, late)

@@ -4,12 +4,11 @@ import pytest
 
 from soak.run import run
 from tests.soak.outcomes import in_one_worker, outcome_of
-from tickwire.base.errors import EndReason
-from tickwire.lockstep.election import GATHER_SECONDS, Election, Won
+from tickwire.lockstep import election, proofs
 from tickwire.lockstep.log import Log, SealedTick
 from tickwire.lockstep.outbox import Outbox
 from tickwire.lockstep.tick_buffer import TickBuffer
-from tickwire.match import messages, migration
+from tickwire.match import messages
 from tickwire.match.host.transfers import Transfers
 from tickwire.match.peer.checksum_history import ChecksumHistory
 from tickwire.snapshot.baselines import Baseline
@@ -103,21 +102,8 @@ def desync_reports_are_never_sent(patch):
 
 
 def one_vote_wins_an_election(patch):
-    """A player who has waited for the others in vain takes over by its own vote."""
-
-    class NoQuorum(Election):
-        def __init__(self, follower, *rest):
-            super().__init__(follower, *rest)
-            self.follower = follower
-
-        def poll(self, now, has_game):
-            result, follower = super().poll(now, has_game), self.follower
-            has_waited = self.lost_at is not None and now - self.lost_at > GATHER_SECONDS
-            if result is None and has_waited and has_game and follower.log.state.is_present(follower.player):
-                return Won(follower.epoch + 1, {follower.host: EndReason.timeout})
-            return result
-
-    patch.setattr(migration, "Election", NoQuorum)
+    for module in election, proofs:
+        patch.setattr(module, "quorum", lambda _: 1)
 
 
 def log_is_never_trimmed(patch):
@@ -141,7 +127,7 @@ LOCKSTEP, ROLLBACK, SNAPSHOT = (range(first, 60, 5) for first in (5, 1, 2))
         (repair_never_comes, LOCKSTEP, {"progress"}),
         (checksums_depend_on_the_machine, LOCKSTEP, {"false desync"}),
         (desync_reports_are_never_sent, LOCKSTEP, {"silent desync"}),
-        (one_vote_wins_an_election, LOCKSTEP, {"succession"}),
+        (one_vote_wins_an_election, range(33, 200), {"succession"}),
         (log_is_never_trimmed, LOCKSTEP, {"queue"}),
     ],
     ids=lambda value: getattr(value, "__name__", ""),

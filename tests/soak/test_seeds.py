@@ -5,8 +5,12 @@ from pathlib import Path
 
 import pytest
 
+import tickwire as tw
 from soak.__main__ import main
 from soak.queues import BOUNDS
+from tests.match import test_absence
+from tests.match.moves import recorded_moves
+from tests.match.table import Table
 from tests.soak.outcomes import in_one_worker, moves_of, outcome_of
 from tickwire.lockstep import member
 from tickwire.match import states
@@ -44,10 +48,16 @@ def test_the_seeds_bring_each_kind_of_trouble():
     assert [what for what in faults + effects if not counts[what]] == []
 
 
-@pytest.mark.parametrize("table", [member.MOVES, states.MOVES], ids=["member", "match"])
-def test_the_seeds_take_every_move_that_is_allowed(table):
-    allowed = {(before, after) for before, afters in table.items() for after in afters}
-    assert allowed - set().union(*map(moves_of, SEEDS)) == set()
+def test_every_move_that_is_allowed_is_taken():
+    """By the seeds, or by the scenes for those that only one seed in dozens takes."""
+    with recorded_moves() as rare:
+        test_absence.test_a_replaced_host_plays_on_as_a_guest(Table(), tw.Lockstep(), is_frozen=True)
+        test_absence.test_a_slow_computer_that_has_missed_much_is_sent_the_state(Table())
+        test_absence.test_a_joiner_who_falls_silent_before_it_has_caught_up_holds_nobody_up(Table())
+    allowed = {
+        (before, after) for before, afters in (member.MOVES | states.MOVES).items() for after in afters
+    }
+    assert allowed - rare.union(*map(moves_of, SEEDS)) == set()
 
 
 @pytest.mark.parametrize("mode", ["lockstep", "rollback", "snapshot"])
