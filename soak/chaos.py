@@ -117,6 +117,7 @@ class Chaos:
         load = self._rng.choice((0, 0.3) if self._plan.gentle else (0, 0.6, 1.2, 4))
         frame_seconds = self._rng.choice((0, 0, 0.125))
         self._simulation.net.slow(peer.session, step=load / self._plan.tick_rate, frame=frame_seconds)
+        peer.is_slow = True
         self._simulation.log("slow computer", f"at {peer}: load {load}, frames of {frame_seconds} s")
 
     def rebind(self, peer):

@@ -57,10 +57,12 @@ class Checker:
                 self._confirm(peer, Entry(*value), now)
             case tw.HostChanged(player):
                 self._follow(peer, player)
-            case tw.PlayerAbsent(player) | tw.PlayerLeft(player) if self._plan.absent_after_seconds:
+            case tw.PlayerAbsent(player) | tw.PlayerLeft(player):
                 self._gone_without.add(player)
-            case tw.Desync(tick):
+            case tw.Desync(tick, players):
                 self._check_desync(peer, tick)
+                # A repair passes over the ticks that a machine far behind would have run on a wrong game.
+                peer.may_skip_ticks |= peer.is_slow and (not players or peer.player in players)
             case tw.Ended():
                 peer.ended = event
                 require(
@@ -102,30 +104,33 @@ class Checker:
         require(first.gold == entry.gold or self.has_planted_desync, "state", f"{where} has other gold")
         parent = self._entries.get(entry.parent)
         if first is entry and parent and parent.term != entry.term:
-            self._check_succession(parent, entry)
+            self._check_succession(parent, entry, now)
         # Ticks that the old host sealed may still come between HostChanged and the new host's first.
         if not follows or entry.term != peer.entry.term:
             peer.may_skip_ticks = False
         peer.is_host |= entry.host is not None and entry.host == peer.player
         peer.entry, peer.entry_at, peer.golds[entry.link] = entry, now, entry.gold
 
-    def _check_succession(self, before, first):
+    def _check_succession(self, before, first, now):
         """A host has one successor, unless its side of a split had already become a match of its own.
 
-        A host that was lost before any of its ticks reached the others had a successor of its own.
+        A host that was lost before any of its ticks reached the others had a successor of its own. So had an
+        heir who took over and was cut off at once, though the others never learn that it did.
         """
         predecessor = self._predecessors.get(first.host)
         rivals = self._successors.setdefault(
             (before.term, before.host if predecessor is None else predecessor), []
         )
-        for rival_before, rival in rivals:
+        had_heir = any(peer.closed and peer.player == before.host for peer in self._peers)
+        for rival_before, rival, rival_at in rivals:
             apart = rival.host not in before.keys or first.host not in rival_before.keys
+            apart |= had_heir and now - rival_at > self._plan.timeout_seconds / 2
             require(
                 apart,
                 "succession",
                 f"both {rival.host} (tick {rival.tick}) and {first.host} (tick {first.tick}) succeeded {before.host}",
             )
-        rivals.append((before, first))
+        rivals.append((before, first, now))
 
     def _check_desync(self, peer, tick):
         """Without each tick's checksum, a report gives the first tick of the round in which the games diverged."""

@@ -14,7 +14,7 @@ class Peer:
         self.session = session
         self.machine = machine
         self.is_host = role in ("host", "server")
-        self.started = self.crashed = self.closed = self.replaced = False
+        self.started = self.crashed = self.closed = self.replaced = self.is_slow = False
         # Its id when it started, and the host named by its last HostChanged.
         self.started_as = self.follows = None
         self.ended = None
