@@ -7,6 +7,10 @@ A host that closes names a successor, who needs no votes, only that those who ar
 up on it are too few to elect another. Nobody leaves a host that it still hears, unless that host has signed a
 handover, and nobody follows a winner without its proof. In a match that plays on, a peer gives up a silent host
 after `absent_after` only if enough others would, and keeps dialling it until it has voted for another.
+
+A modified candidate may keep its votes and never take over, so an election goes in rounds. When one ends, every vote
+is withdrawn, and none is cast until a winner of that round would have been heard. Later rounds have one candidate:
+the highest id, then the lowest, in turn. One player cannot be both.
 """
 
 import math
@@ -31,8 +35,8 @@ GATHER_SECONDS = 0.7
 SUCCESSOR_WAIT_SECONDS = 2.0
 # With no majority in reach for this long, the peer ends.
 NO_QUORUM_SECONDS = 1.5
-# However it goes, an election lasts no longer than this many timeouts, each a candidate that fell silent.
-MAX_ELECTION_TIMEOUTS = 4
+# However it goes, an election lasts no longer than this many timeouts, which is enough for two rounds.
+MAX_ELECTION_TIMEOUTS = 8
 
 _REFUSALS = EndReason.kicked, EndReason.full, EndReason.finished, EndReason.refused
 
@@ -69,6 +73,8 @@ class Election:
         self._vote: tuple[int, int] | None = None
         self._vote_signature = b""
         self._voted_on: MeshLink | None = None
+        self._round = 0
+        self._round_opens_at = now
         self._asked: set[MeshLink] = set()
         self._tails_due_at = math.inf
         self._now = self._quorum_at = self._handover_at = now
@@ -99,13 +105,15 @@ class Election:
         if self._gives_up_host(electorate, voters):
             follower.link.close(EndReason.timeout)
         if follower.link.closure and self.lost_at is None:
-            self.lost_at = now
+            self.lost_at = self._round_opens_at = now
         if self._has_quorum_in_reach(electorate, voters):
             self._quorum_at = now
         if self.lost_at is not None:
-            if host := self._mesh.new_host(partial(follower.may_follow, electorate=electorate)):
+            may_follow = partial(follower.may_follow, electorate=electorate)
+            if host := self._mesh.new_host(may_follow, self._passed_over(electorate, voters)):
                 return host
-            if self._me in electorate:
+            self._end_round_if_due(electorate)
+            if self._me in electorate and now >= self._round_opens_at:
                 vote = self._vote
                 self._cast_vote(voters, has_game)
                 if self._vote != vote:
@@ -233,7 +241,8 @@ class Election:
         return [*self._mesh.dialled.values(), *self._mesh.accepted]
 
     def _accept(self, handover: m.Handover) -> None:
-        if self._last_handover is None or len(handover.steps) > len(self._last_handover.steps):
+        is_news = self._last_handover is None or len(handover.steps) > len(self._last_handover.steps)
+        if is_news and (not self._round or self._last_handover is None):
             self._handover = self._last_handover = handover
             self._handover_at = self._now
 
@@ -275,6 +284,29 @@ class Election:
             or len(voters) + (self._me in electorate) >= quorum(electorate)
         )
 
+    def _end_round_if_due(self, electorate: set[int]) -> None:
+        config = self._follower.config
+        if self._now - self._round_opens_at < round_seconds(config, self._round):
+            return
+        if self._handover:
+            successor = self._handover.successor
+            if successor == self._me or len(electorate - {successor}) < quorum(()):
+                return
+            self._leavers.setdefault(successor, EndReason.timeout)
+        self._handover = self._voted_on = self._vote = None
+        self._round, self._round_opens_at = self._round + 1, self._now + lease_seconds(config)
+
+    def _passed_over(self, electorate: set[int], voters: dict[int, MeshLink]) -> set[int]:
+        """Whose welcome must wait, since it may rest on withdrawn votes while this round elects another."""
+        if not self._round or self._handover or self._now < self._round_opens_at:
+            return set()
+        dialled = self._mesh.dialled
+        if self._voted_on:
+            return {player for player in dialled if player != self._voted_on.player}
+        hosts = {player for player, other in dialled.items() if other.welcome}
+        searching = (_contenders(voters) | {self._me}) & electorate - hosts
+        return hosts if len(searching) >= quorum(electorate) else set()
+
     def _cast_vote(self, voters: dict[int, MeshLink], has_game: bool) -> None:
         assert self._me is not None
         bound = self._voted_on
@@ -288,9 +320,12 @@ class Election:
             for player, other in self._mesh.dialled.items()
             if player in voters and other.link.closure is None and _is_candidate(other)
         }
-        lowest = min(candidates, default=None)
-        if lowest is not None and (lowest < self._me or not has_game):
-            self._voted_on = candidates[lowest]
+        eligible = (_contenders(voters) if self._round else candidates.keys()) | (
+            {self._me} if has_game else set()
+        )
+        best = (max if self._round % 2 else min)(eligible, default=None)
+        if best in candidates:
+            self._voted_on = candidates[best]
             assert self._voted_on.status
             self._ballot, self._vote = self._ballot + 1, self._voted_on.status.vote
         elif bound or (has_game and self._vote is None):
@@ -398,6 +433,11 @@ def lease_seconds(config: m.MatchConfig) -> float:
     return min(config.timeout, max(config.patience_seconds, 2 * FRESH_SECONDS))
 
 
+def round_seconds(config: m.MatchConfig, number: int) -> float:
+    """Time for one candidate to fall silent and another to win. It grows, so that peers who began apart overlap."""
+    return (number + 1) * 2 * lease_seconds(config) + GATHER_SECONDS
+
+
 def handover_in(closure: Closure) -> m.Handover | None:
     return m.read_handover.or_none(closure.payload) if closure.by_peer else None
 
@@ -410,6 +450,10 @@ def _relayed_handover(other: MeshLink, follower: Follower) -> m.Handover | None:
 
 def _is_candidate(other: MeshLink) -> bool:
     return other.status is not None and other.status.vote == (other.player, other.status.ballot)
+
+
+def _contenders(voters: dict[int, MeshLink]) -> set[int]:
+    return {p for p, other in voters.items() if other.status and other.status.lost and other.status.has_game}
 
 
 def _extent(other: MeshLink) -> tuple[int, int]:

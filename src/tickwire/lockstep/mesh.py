@@ -1,6 +1,6 @@
 """Links between peers, which exist only while they look for a new host."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass, field
 
 from tickwire.base.errors import EndReason, ProtocolError
@@ -125,9 +125,11 @@ class Mesh:
         if (other := self.dialled.pop(player, None)) and other is not keep:
             other.link.close(EndReason.timeout)
 
-    def new_host(self, may_follow: Callable[[int | None, m.Welcome], bool]) -> MeshLink | None:
+    def new_host(
+        self, may_follow: Callable[[int | None, m.Welcome], bool], passed_over: Container[int] = ()
+    ) -> MeshLink | None:
         """A link on which a host has taken this peer in, and has proved that it is one."""
-        for other in self.dialled.values():
+        for other in (each for player, each in self.dialled.items() if player not in passed_over):
             if other.welcome and may_follow(other.player, other.welcome):
                 return other
             if other.welcome:
