@@ -123,7 +123,11 @@ def test_a_flood_of_handshakes_is_limited_and_leaves_room_for_others():
     others = [(f"198.51.100.{number}", 1) for number in range(100)]
     for hello, source in [(hello_with_cookie(endpoint, 1, source), source) for source in others]:
         endpoint.receive(hello, source)
-    assert [reply[0] for reply, _ in endpoint.transmit()] == [wire.WELCOME] * 32
+    replies = []
+    for _ in range(10):
+        replies.append([reply[0] for reply, _ in endpoint.transmit()])
+        endpoint.advance(99 / 50)
+    assert replies == [[wire.WELCOME] * 8] * 4 + [[]] * 6
 
 
 def test_another_version_is_told_so_in_both_directions():

@@ -25,6 +25,9 @@ MAX_WRONG_PASSWORDS_PER_SECOND = 1.0
 # Machines whose wrong passwords are remembered, so that they wait behind the others.
 MAX_GUESSERS = 1024
 
+# Joiners let in and passwords checked. Each takes up to a millisecond, so a crowd is spread over updates.
+MAX_ADMISSIONS_PER_UPDATE = 4
+
 # Whether a key is one that the match knows. It may raise RefusalError, for one that was kicked.
 IsKnown = Callable[[bytes], bool]
 
@@ -40,6 +43,7 @@ class JoinRequest:
     name: str
     payload: bytes
     authenticated: bool
+    is_invited: bool
 
     def admit(self) -> None:
         self.connection.receive_limit_bytes = MAX_BULK_BYTES
@@ -61,7 +65,7 @@ class _Pending:
 
 
 class Admission:
-    """Listens under the match's keys and `own_key`. No refusal tells a stranger which game this is."""
+    """Listens under `own_key`, and on a host under the match's keys. No refusal tells a stranger which game this is."""
 
     def __init__(
         self,
@@ -79,7 +83,13 @@ class Admission:
         self._pending: list[_Pending] = []
         self._guesses = TokenBucket(MAX_WRONG_PASSWORDS_PER_SECOND, MAX_WRONG_PASSWORDS_AT_ONCE, -math.inf)
         self._wrong_guesses: Counter[str] = Counter()
+        self._is_hosting = True
         self._listen(keyring.keys)
+
+    def set_hosting(self, is_hosting: bool) -> None:
+        """A joiner takes whoever first proves the invite's key for the host, so a guest must not prove it."""
+        self._is_hosting = is_hosting
+        self._listen(self._keyring.keys)
 
     def poll(self, is_known: IsKnown = lambda key: False) -> list[JoinRequest]:
         if self._keyring.keys != self._keys:
@@ -88,22 +98,25 @@ class Admission:
         self._pending += [_Pending(each, deadline) for each in self._endpoint.accept()]
         if not self._pending:
             return []
-        passed, waiting = [], []
+        passed, waiting, turns = [], [], MAX_ADMISSIONS_PER_UPDATE
         for pending in sorted(self._pending, key=lambda each: self._wrong_guesses[each.connection.origin[0]]):
+            exchange, request = pending.exchange, None
             try:
-                if request := self._check(pending, is_known):
+                if turns and (request := self._check(pending, is_known)):
                     passed.append(request)
                 elif not pending.connection.closure:
                     waiting.append(pending)
             except RefusalError as refusal:
                 pending.connection.close(refusal.reason, str(refusal))
+            turns -= request is not None or pending.exchange is not exchange
         self._pending = waiting
         self._make_room()
         return passed
 
     def _listen(self, keys: MatchKeys | None) -> None:
         self._keys, self._retired = keys, [KeyPair(secret) for secret in (keys.retired if keys else ())]
-        self._endpoint.listen(*([keys.host_key] if keys else []), *self._own_keys, *self._retired)
+        invited = [keys.host_key, *self._retired] if keys and self._is_hosting else []
+        self._endpoint.listen(*invited, *self._own_keys)
 
     def _check(self, pending: _Pending, is_known: IsKnown) -> JoinRequest | None:
         """None while the joiner has more to say, or waits for its turn to guess. Raises RefusalError."""
@@ -117,7 +130,13 @@ class Admission:
         ) is not None:
             if problem := hello.identity.mismatch(self._identity, "the host's program", _SAME_CODE):
                 raise RefusalError(EndReason.version, problem)
-            return JoinRequest(connection, clean_name(hello.name), hello.request, authenticated)
+            return JoinRequest(
+                connection,
+                clean_name(hello.name),
+                hello.request,
+                authenticated,
+                self._is_invited(connection, hello),
+            )
         if self._endpoint.clock.now <= pending.deadline:
             return None
         if hello and not pending.exchange:
@@ -145,9 +164,7 @@ class Admission:
         """Whether one who may come in proved the invite or the password, or None if that is not yet known."""
         connection, keyring = pending.connection, self._keyring
         known = is_known(connection.remote_key)
-        if self._keys and hmac.compare_digest(
-            hello.token_proof, prove(self._keys.token, connection.handshake_hash)
-        ):
+        if self._is_invited(connection, hello):
             return True
         if hello.password_share and keyring.password:
             return self._check_password(pending, keyring.password, hello.password_share) or None
@@ -179,6 +196,11 @@ class Admission:
             raise RefusalError(EndReason.refused, message)
         return False
 
+    def _is_invited(self, connection: Connection, hello: Hello) -> bool:
+        return self._keys is not None and hmac.compare_digest(
+            hello.token_proof, prove(self._keys.token, connection.handshake_hash)
+        )
+
     def _check_password(self, pending: _Pending, password: str, share: bytes) -> bool:
         """The reply tells the joiner whether it guessed right, so it counts as wrong until it proves otherwise."""
         connection, now = pending.connection, self._endpoint.clock.now
@@ -186,10 +208,9 @@ class Admission:
             if len(self._wrong_guesses) >= MAX_GUESSERS:
                 self._wrong_guesses.clear()
             self._wrong_guesses[connection.origin[0]] += 1
-            exchange = PasswordExchange(password, connection.handshake_hash, dials=False)
+            pending.exchange = exchange = PasswordExchange(password, connection.handshake_hash, dials=False)
             if (proof := exchange.proof(share)) is None:
                 raise RefusalError(EndReason.password, WRONG_PASSWORD)
-            pending.exchange = exchange
             connection.send(PASSWORD_REPLY + exchange.share + proof)
         if pending.exchange is None or pending.proof is None:
             return False

@@ -41,8 +41,12 @@ class StatusPublisher:
     def publish_player_list(self, player_list: m.PlayerList) -> None:
         if player_list != self._player_list:
             told, self._told, self._player_list = self._told, {}, player_list
+            common = {
+                kind: _part_for(member, player_list)
+                for kind, member in {_kind_of(member): member for member in self._members}.items()
+            }
             for member in self._members:
-                part = self._told[member] = _part_for(member, player_list)
+                part = self._told[member] = _without_own_tag_key(common[_kind_of(member)], member.player)
                 if part != told.get(member):
                     member.link.send(m.encode(part))
 
@@ -73,6 +77,16 @@ class StatusPublisher:
         return m.LagReport(log.start, lags)
 
 
+def _kind_of(member: Member) -> tuple[bool, bool]:
+    return member.player is None, is_relayed(member.link.address)
+
+
+def _without_own_tag_key(part: m.PlayerList, player: int | None) -> m.PlayerList:
+    if player is None:
+        return part
+    return replace(part, players=part.players | {player: replace(part.players[player], tag_key=b"")})
+
+
 def _part_for(member: Member, whole: m.PlayerList) -> m.PlayerList:
     """A player may have to take over, or to find who has. A spectator is called by the new host, so needs no more."""
     if member.player is None:
@@ -86,10 +100,7 @@ def _part_for(member: Member, whole: m.PlayerList) -> m.PlayerList:
         return address if is_relayed(address) or not is_relayed(member.link.address) else None
 
     players = {
-        player: replace(
-            entry, address=shown(entry.address), tag_key=entry.tag_key * (player != member.player)
-        )
-        for player, entry in whole.players.items()
+        player: replace(entry, address=shown(entry.address)) for player, entry in whole.players.items()
     }
     return replace(
         whole, players=players, spectators={key: shown(at) for key, at in whole.spectators.items()}

@@ -23,13 +23,15 @@ from tickwire.transport.datagrams import (
 )
 from tickwire.transport.dialler import Dialler
 from tickwire.transport.keys import Entropy, KeyPair
-from tickwire.transport.listener import Listener
+from tickwire.transport.listener import LaterError, Listener
 from tickwire.transport.timing import Clock, Stopwatch
 
 # Far more players and spectators than one Python process can serve.
 MAX_CONNECTIONS = 1024
 # Handshake replies in one update, so that a flood cannot fill the socket's buffer ahead of the players.
 MAX_REPLIES = 256
+# Handshake packets, past their cookie, that wait for a later update's key exchanges.
+MAX_WAITING_HANDSHAKES = 128
 
 _POLL_SECONDS = 0.01
 
@@ -49,6 +51,7 @@ class Endpoint:
         self._listener: Listener | None = None
         self._accepted: list[Connection] = []
         self._replies: Outbox = []
+        self._waiting: list[tuple[bytes, Address]] = []
 
     def listen(self, *keys: KeyPair) -> None:
         """Answers under the key that a dialler expects, or else under the first."""
@@ -69,6 +72,9 @@ class Endpoint:
 
     def advance(self, now: float) -> None:
         self.clock.advance(now)
+        waiting, self._waiting = self._waiting, []
+        for datagram, source in waiting:
+            self._dispatch(datagram, source)
 
     @property
     def due_at(self) -> float:
@@ -76,7 +82,7 @@ class Endpoint:
         now = self.clock.now
         soonest = min((each.due_at for each in self._connections.values()), default=math.inf)
         # Handshakes and transfers keep their own timers, and are looked at in every update.
-        polls = soonest == now or (self._diallers and soonest > now)
+        polls = soonest == now or ((self._diallers or self._waiting) and soonest > now)
         return now + _POLL_SECONDS if polls else soonest
 
     def receive(self, datagram: bytes, source: Address) -> None:
@@ -87,7 +93,7 @@ class Endpoint:
     def transmit(self) -> Outbox:
         outbox, self._replies = self._replies, []
         if self._listener:
-            self._listener.expire()
+            self._listener.end_update()
         if self._diallers:
             self._run_diallers(outbox)
         now, spent = self.clock.now, []
@@ -121,6 +127,11 @@ class Endpoint:
                 connection.read(datagram, short_sequence, source)
             elif not (self._listener and self._listener.hold(word & ID_MASK, datagram, source)):
                 raise DropError("destination")
+        except LaterError:
+            if len(self._waiting) < MAX_WAITING_HANDSHAKES:
+                self._waiting.append((datagram, source))
+            else:
+                self.drops["busy"] += 1
         except DropError as drop:
             self.drops[drop.reason] += 1
 

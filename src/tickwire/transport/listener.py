@@ -11,9 +11,11 @@ from tickwire.transport.keys import KEY_HINT_BYTES, Entropy, KeyPair, fingerprin
 from tickwire.transport.noise import Responder
 from tickwire.transport.timing import Clock, TokenBucket
 
-# Key exchanges take a few percent of a core at this rate, and a burst takes less than a frame.
+# Key exchanges take a few percent of a core at this rate.
 MAX_HANDSHAKES_PER_SECOND = 100
 MAX_HANDSHAKE_BURST = 32
+# A handshake has two. More wait for the next update, so that a burst does not cost the host a frame.
+MAX_KEY_EXCHANGES_PER_UPDATE = 8
 # Unfinished handshakes. One host gets enough for a room of players behind one router, but cannot take all.
 MAX_PENDING = 256
 MAX_PENDING_PER_HOST = 32
@@ -21,6 +23,10 @@ MAX_PENDING_PER_HOST = 32
 MAX_EARLY_PACKETS = 4
 # Each may cost a key exchange, and a true dialler sends none.
 MAX_BAD_FINISHES = 4
+
+
+class LaterError(Exception):
+    """This update has had its key exchanges. The packet is to be offered again in the next."""
 
 
 @dataclass
@@ -40,6 +46,7 @@ class Listener:
     ) -> None:
         self.keys = keys
         self.pending: dict[int, Pending] = {}  # By connection id.
+        self.exchanges_left = MAX_KEY_EXCHANGES_PER_UPDATE
         self._clock = clock
         self._entropy = entropy
         self._new_id = new_id
@@ -60,6 +67,7 @@ class Listener:
             if pending.own_id & ID_MASK not in self.pending:
                 raise DropError("replay")
         elif has_room and self._may_begin(source):
+            self.exchanges_left -= 1
             own_id, ephemeral = self._new_id(), KeyPair.generate(self._entropy)
             asked = (key for key in self.keys if key_hint(fingerprint(key.public), hello.from_id) == hint)
             key = next(asked, self.keys[0])
@@ -81,6 +89,8 @@ class Listener:
             raise DropError("destination")
         if pending.bad_finishes >= MAX_BAD_FINISHES:
             raise DropError("busy")
+        self._require_turn()
+        self.exchanges_left -= 1
         pending.bad_finishes += 1
         secrets = pending.noise.finish(packet.body)
         del self.pending[packet.to_id & ID_MASK]
@@ -96,7 +106,8 @@ class Listener:
         pending.early.append((datagram, source))
         return True
 
-    def expire(self) -> None:
+    def end_update(self) -> None:
+        self.exchanges_left = MAX_KEY_EXCHANGES_PER_UPDATE
         while self._welcomed:
             cookie, (pending, expires_at) = next(iter(self._welcomed.items()))
             if self._clock.awake < expires_at:
@@ -105,7 +116,12 @@ class Listener:
             if self.pending.get(pending.own_id & ID_MASK) is pending:
                 del self.pending[pending.own_id & ID_MASK]
 
+    def _require_turn(self) -> None:
+        if not self.exchanges_left:
+            raise LaterError
+
     def _may_begin(self, source: Address) -> bool:
+        self._require_turn()
         return (
             len(self.pending) < MAX_PENDING
             and sum(other.address[0] == source[0] for other in self.pending.values()) < MAX_PENDING_PER_HOST

@@ -39,6 +39,7 @@ class Peer:
         me.keyring.locked, me.keyring.public = welcome.config.locked, welcome.config.public
         # Any player may have to succeed the host, and a spectator waits for that player's call.
         self.admission = Admission(me.endpoint, me.keyring, me.spec.identity(), me.is_own_network, me.key)
+        self.admission.set_hosting(self.follower.is_host)
         self.playout: Playout | None = None
         self.started = False
         # What stays on screen while the match is loaded afresh, after an absence or from a new host.
@@ -149,6 +150,7 @@ class Peer:
         if self.started and welcome.host != self.follower.host:
             self._emit(HostChanged(welcome.host))
         self.follower.attach(link, welcome)
+        self.admission.set_hosting(self.follower.is_host)
         for line in self.me.chat.unconfirmed:
             messages.send(link, messages.Say(line))
         if self.playout and welcome.resumes:
