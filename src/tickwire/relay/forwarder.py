@@ -178,8 +178,11 @@ class Forwarder:
         room = member.room
         member.heard_at = now
         if hosting and not member.hosting:
-            member.hosting, room.host = True, member.id
-        return Welcome(member.nonce, room.host, self._directory.referrals(room.id) if self._directory else ())
+            member.hosting = True
+            room.claimants.insert(0, member)
+            room.choose_hosts()
+        referrals = self._directory.referrals(room.id) if self._directory else ()
+        return Welcome(member.nonce, next(iter(room.hosts), None), referrals, room.hosts[1:])
 
     def _refuse(self, nonce: bytes, reason: Reason) -> Refusal:
         self.refusals[reason.name] += 1

@@ -30,7 +30,7 @@ class Link:
         self.nonce = nonce
         self.joined = False
         self.refusal: Reason | None = None
-        self.host: bytes | None = None
+        self.hosts: tuple[bytes, ...] = ()
         self.relay_id: bytes | None = None
         self.heard_at = -math.inf
         self.needed_at = -math.inf
@@ -61,8 +61,9 @@ class Link:
                 self._join = Join(self.nonce, False, cookie, self._room, self.grant, public)
                 self._join.signature = self._key.sign(self._join.signed_part())
                 self.joined = False
-            case Welcome(_, host, _):
-                self.joined, self.refusal, self.host, self.heard_at, self._join = True, None, host, now, None
+            case Welcome(_, host, _, earlier_hosts):
+                self.joined, self.refusal, self.heard_at, self._join = True, None, now, None
+                self.hosts = (host, *earlier_hosts) if host else ()
             case Refusal(_, reason):
                 self.joined, self.refusal, self._challenged_at = False, reason, -math.inf
 

@@ -27,6 +27,12 @@ MAX_ROUTES = 1024
 # A handshake's first packets, kept until a relay is there to take them.
 MAX_HELD_DATAGRAMS = 16
 
+# An invite outlives its host, so a joiner dials these ids too. Each comes to stand for one member that says it
+# hosts. The handshake shows which of them does, and the transport then follows that member's answers.
+SUCCESSOR_IDS = tuple(
+    number.to_bytes(packets.MEMBER_BYTES) for number in range(1 + packets.MAX_EARLIER_HOSTS)
+)
+
 # Just inside the transport's handshake timeout, so that the player reads the more exact message.
 _GIVE_UP_SECONDS = HANDSHAKE_TIMEOUT - 0.3
 _ALONE_GIVE_UP_SECONDS = 30.0
@@ -78,6 +84,7 @@ class RoomMember:
         self._routes: dict[bytes, _Route] = {}
         self._preferred: Link | None = None
         self._sought = seeking
+        self._successors: list[bytes] = []
         self._held: deque[bytes] = deque(maxlen=MAX_HELD_DATAGRAMS)
         self._outbox: list[tuple[bytes, Address]] = []
         self._clock = Clock(now)
@@ -117,6 +124,10 @@ class RoomMember:
         return None
 
     def send(self, payload: bytes, peer: bytes) -> None:
+        if peer in SUCCESSOR_IDS:
+            if (successor := self._successor(SUCCESSOR_IDS.index(peer))) is None:
+                return
+            peer = successor
         datagram, route = DATA + peer + payload, self._routes.get(peer)
         if route and self._is_alive(route):
             self._outbox.append((datagram, route.link.address))
@@ -131,8 +142,6 @@ class RoomMember:
         for link in self._links.values():
             if link.joined:
                 self._outbox.append((datagram, link.address))
-                if peer == self._sought and not route and (successor := self._successor_on(link)):
-                    self._outbox.append((DATA + successor + payload, link.address))
 
     def update(self) -> None:
         """Joins, pings and leaves relays as they are needed."""
@@ -170,10 +179,13 @@ class RoomMember:
         elif route.link is link or not self._is_alive(route) or self._rank(link) < self._rank(route.link):
             route.link, route.heard_at = link, self._now
 
-    def _successor_on(self, link: Link) -> bytes | None:
-        """An invite outlives its host. The successor gets a copy, and the transport follows its answers."""
-        waited = self._now > _ASK_SUCCESSOR_SECONDS
-        return link.host if waited and link.host not in (self._sought, self.id) else None
+    def _successor(self, index: int) -> bytes | None:
+        """None while the host of the invite may yet answer."""
+        if self._now > _ASK_SUCCESSOR_SECONDS and self._sought not in self._routes:
+            for host in (host for link in self._links.values() if link.joined for host in link.hosts):
+                if len(self._successors) <= index and host not in (self._sought, self.id, *self._successors):
+                    self._successors.append(host)
+        return self._successors[index] if index < len(self._successors) else None
 
     def _rank(self, link: Link) -> int:
         return list(self._links).index(link.address)

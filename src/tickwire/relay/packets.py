@@ -36,6 +36,8 @@ PING_BYTES = 64
 CLOSE_COPIES = 3
 # Other relays of the fleet that one answer names.
 MAX_REFERRALS = 4
+# Any member can say that it hosts, so an answer names this many besides the last that did.
+MAX_EARLIER_HOSTS = 3
 # As long as 128 random bits in hexadecimal. A shorter token may be a word, and is stretched.
 LONG_TOKEN_CHARS = 32
 
@@ -87,10 +89,11 @@ class Join(_Control, tag=3):
 
 
 class Welcome(_Control, tag=4):
-    """`host` is the member that last took up hosting, if any."""
+    """`host` is the member that last said that it hosts, if any, and `earlier_hosts` are others that have."""
 
     host: _Bytes8 | None
     referrals: Annotated[tuple[tuple[_Host, _Port], ...], msgspec.Meta(max_length=MAX_REFERRALS)]
+    earlier_hosts: Annotated[tuple[_Bytes8, ...], msgspec.Meta(max_length=MAX_EARLIER_HOSTS)] = ()
 
 
 class Refusal(_Control, tag=5):

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from tickwire.net import format_address
-from tickwire.relay.packets import DATA, Reason, room_label
+from tickwire.relay.packets import DATA, MAX_EARLIER_HOSTS, Reason, room_label
 from tickwire.relay.settings import Limits
 from tickwire.transport import Address, TokenBucket
 
@@ -39,7 +39,19 @@ class Room:
     allowance: TokenBucket
     # Keyed by the header of a DATA packet to that member.
     members: dict[bytes, "Member"] = field(default_factory=dict)
-    host: bytes | None = None
+    # Those who have said that they host, the latest first, and the ids of those that members are told of.
+    claimants: list["Member"] = field(default_factory=list)
+    hosts: tuple[bytes, ...] = ()
+
+    def choose_hosts(self) -> None:
+        """Each address has its latest named before any has a second, so one machine cannot crowd out another."""
+        seen: Counter[str] = Counter()
+        ranked = []
+        for index, member in enumerate(self.claimants):
+            origin = origin_of(member.address)
+            ranked.append((seen[origin], index, member.id))
+            seen[origin] += 1
+        self.hosts = tuple(member_id for *_, member_id in sorted(ranked)[: 1 + MAX_EARLIER_HOSTS])
 
 
 @dataclass(slots=True, eq=False)
@@ -100,8 +112,9 @@ class Rooms:
         room = member.room
         self._forget_address(member)
         del room.members[member.header]
-        if room.host == member.id:
-            room.host = next((each.id for each in room.members.values() if each.hosting), None)
+        if member.hosting:
+            room.claimants.remove(member)
+            room.choose_hosts()
         if not room.members:
             del self._rooms[room.id]
             _count_down(self._rooms_of, room.origin)

@@ -6,6 +6,7 @@ from functools import partial
 from tickwire.lobby import Invite, Listing, MatchKeys, Target, looks_like_code
 from tickwire.lobby.beacon import DISCOVERY_PORT, Advertiser
 from tickwire.net import Medium, NoSocket, Socket, is_loopback, parse_address
+from tickwire.relay.member import SUCCESSOR_IDS
 from tickwire.relay.tunnel import Tunnel, member_address, new_room, parse_relays, resolve_relays
 from tickwire.transport import Address, Endpoint, fingerprint
 
@@ -50,7 +51,8 @@ class SessionIO:
                 relays = resolve_relays(invite.relay_room, medium)
                 socket = _open_towards(medium, relays)
                 io = cls(medium, socket, Tunnel(socket, medium, invite.relay_room, relays))
-                return io, Target((member_address(invite.relay_room.host),), invite.fingerprint, invite.token)
+                members = tuple(map(member_address, (invite.relay_room.host, *SUCCESSOR_IDS)))
+                return io, Target(members, invite.fingerprint, invite.token)
             target = Target(_resolve(medium, invite.addresses), invite.fingerprint, invite.token)
         else:
             host, port = parse_address(address, DEFAULT_PORT)
