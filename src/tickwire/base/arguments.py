@@ -18,6 +18,13 @@ def seconds(argument: str, value: object) -> float:
     return float(value)
 
 
+def flag(argument: str, value: object) -> bool:
+    """Text such as "no" would count as true."""
+    if value not in (None, False, True):
+        raise ArgumentError(f"{argument}= must be True or False, not {value!r}")
+    return bool(value)
+
+
 def optional_text(argument: str, value: object) -> str | None:
     if value is not None and not isinstance(value, str):
         raise ArgumentError(f"{argument}= must be text or None, not {type(value).__name__}")

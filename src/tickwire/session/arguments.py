@@ -1,6 +1,6 @@
 """The arguments that `host`, `join`, `serve` and `connect` have in common."""
 
-from tickwire.base.arguments import optional_text, seconds, whole_number
+from tickwire.base.arguments import flag, optional_text, seconds, whole_number
 from tickwire.base.errors import ArgumentError
 from tickwire.lobby import Keyring, MatchKeys
 from tickwire.net import Medium, RealMedium
@@ -34,14 +34,17 @@ def absence_seconds(absent_after: object) -> float | None:
     return None if absent_after is None else seconds("absent_after", absent_after)
 
 
-def host_keyring(keys: MatchKeys, password: object, public: object, *, was_locked: bool = False) -> Keyring:
-    """`was_locked` is true of a save whose match had a password."""
+def checked_password(password: object) -> str | None:
     if password == "":
         raise ArgumentError(
             "password= is empty, which would keep nobody out. Give one, or pass None for none."
         )
-    if not isinstance(public, bool):
-        raise ArgumentError(f"public= must be True or False, not {public!r}")
+    return optional_text("password", password)
+
+
+def host_keyring(keys: MatchKeys, password: object, public: object, *, was_locked: bool = False) -> Keyring:
+    """`was_locked` is true of a save whose match had a password."""
+    password, public = checked_password(password), flag("public", public)
     if public and was_locked and password is None:
         raise ArgumentError("the saved match had a password, so it cannot be public. Pass password= as well.")
-    return Keyring(keys, optional_text("password", password), was_locked or password is not None, public)
+    return Keyring(keys, password, was_locked or password is not None, public)

@@ -9,7 +9,7 @@ from tickwire.lobby import JoinAttempt
 from tickwire.lobby.chat import require_text
 from tickwire.model.declaration import spec_of
 from tickwire.net import Medium
-from tickwire.session.arguments import medium_of
+from tickwire.session.arguments import checked_password, medium_of
 from tickwire.session.base import Leaving, SessionBase
 from tickwire.session.io import SessionIO
 from tickwire.transport import Address, KeyPair
@@ -81,7 +81,7 @@ def connect(
 
     spec, medium = spec_of(Game), medium_of(network)
     schema, identity = Schema(spec), spec.identity(SNAPSHOT_MODE)
-    name, password = optional_text("name", name), optional_text("password", password)
+    name, password = optional_text("name", name), checked_password(password)
     io, target = SessionIO.dialling(medium, address)
     key = KeyPair.generate(medium.entropy)
     attempt = JoinAttempt(io.endpoint, target, key, identity, name=name or "", password=password)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Generic, TypeVar
 
-from tickwire.base.arguments import seconds, whole_number
+from tickwire.base.arguments import flag, seconds, whole_number
 from tickwire.base.errors import ArgumentError
 from tickwire.lobby import MatchKeys
 from tickwire.model.declaration import spec_of
@@ -116,7 +116,7 @@ def serve(
     )
     keyring = host_keyring(MatchKeys.generate(medium.entropy), password, public)
     assert keyring.keys is not None
-    absent_after = absence_seconds(absent_after)
+    absent_after, advertise = absence_seconds(absent_after), flag("advertise", advertise)
     io = SessionIO.listening(medium, bind=bind, port=port, relay=relay, match_id=keyring.keys.match_id)
     authority = Authority(spec, schema, setup, send_rate, timeout, io.endpoint.drops, medium.stopwatch)
     room = Room(authority, io.endpoint, keyring, max_players, medium.is_own_network, absent_after)

@@ -3,6 +3,7 @@
 import os
 from typing import Any, Generic, TypeVar
 
+from tickwire.base.arguments import flag
 from tickwire.base.errors import ArgumentError, Error
 from tickwire.desync.report import Desync
 from tickwire.lobby import seat_text
@@ -145,7 +146,7 @@ class Session(SessionBase[Match], Generic[G]):
     @accepting.setter
     def accepting(self, accepting: bool) -> None:
         self._require_host("set `accepting`")
-        self._core.set_accepting(bool(accepting))
+        self._core.set_accepting(flag("accepting", accepting))
 
     @property
     def roster(self) -> dict[int, RosterEntry]:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from typing import Any, TypeVar
 
-from tickwire.base.arguments import optional_text, seconds, whole_number
+from tickwire.base.arguments import flag, optional_text, seconds, whole_number
 from tickwire.base.errors import ArgumentError, FormatError
 from tickwire.lobby import Keyring, clean_name, parse_seat
 from tickwire.lockstep import messages
@@ -17,8 +17,17 @@ from tickwire.match.settings import GameConfig, Lockstep, Rollback, SyncCheck
 from tickwire.match.states import Hosting, Joining
 from tickwire.model.declaration import GameSpec, spec_of
 from tickwire.net import MAX_PORT, Medium, NoSocket
+from tickwire.net.addresses import check_bind
+from tickwire.relay.tunnel import parse_relays
 from tickwire.replay.recorder import Recorder
-from tickwire.session.arguments import MAX_TICK_RATE, absence_seconds, choose_seed, host_keyring, medium_of
+from tickwire.session.arguments import (
+    MAX_TICK_RATE,
+    absence_seconds,
+    checked_password,
+    choose_seed,
+    host_keyring,
+    medium_of,
+)
 from tickwire.session.autosave import Autosave
 from tickwire.session.files import path_argument, read_save_file
 from tickwire.session.identity import load_identity
@@ -110,13 +119,16 @@ def host(
     spec, medium = spec_of(Game), medium_of(network)
     players = whole_number("players", players, 1, MAX_PLAYERS)
     name, password = clean_name(optional_text("name", name)), optional_text("password", password)
+    # Here, since a match that nobody can join opens no socket.
     whole_number("port", port, 0, MAX_PORT)
+    check_bind(bind)
+    if relay is not None:
+        parse_relays(relay)
     if not isinstance(sync, Lockstep | Rollback):
         raise ArgumentError(f"sync= takes tw.Lockstep() or tw.Rollback(), not {sync!r}")
     if not isinstance(check, SyncCheck):
         raise ArgumentError(f"check= takes tw.SyncCheck(), not {check!r}")
-    if not isinstance(hold_seats, bool):
-        raise ArgumentError(f"hold_seats= must be True or False, not {hold_seats!r}")
+    hold_seats = flag("hold_seats", hold_seats)
     save = None if resume is None else _read_save(spec, resume)
     origin = Origin(
         spec,
@@ -151,7 +163,7 @@ def host(
                 check.every,
                 check.repair,
                 check.max_repairs,
-                bool(advertise),
+                flag("advertise", advertise),
                 check.report_dir is not None,
             )
         ),
@@ -199,7 +211,7 @@ def join(
     Args:
         Game: The class that has `@tw.game`. The host must run the same.
         address: The host's invite, "host:port", or a (host, port) tuple. None, as when nobody can join, is an error.
-        name: This player's name, as the others see it.
+        name: This player's name, as the others see it. One who returns to a seat keeps the old name without it.
         password: The host's password. An invite or a seat stands in for it. With a password and no invite, the
             host must prove that it has the same one.
         spectate: Whether to watch without playing.
@@ -210,7 +222,8 @@ def join(
         network: A `tw.testing.Network`, to play in memory in place of the real network.
     """
     spec, medium = spec_of(Game), medium_of(network)
-    name, password = clean_name(optional_text("name", name)), optional_text("password", password)
+    name, password = clean_name(optional_text("name", name)), checked_password(password)
+    spectate = flag("spectate", spectate)
     for argument, value in ("seat", seat), ("identity", identity):
         if spectate and value is not None:
             raise ArgumentError(f"a spectator has no seat. Pass either spectate= or {argument}=.")
@@ -236,7 +249,7 @@ def join(
         medium.is_own_network,
         has_identity=identity is not None,
     )
-    request = messages.Request(bool(spectate), returning=seat is not None)
+    request = messages.Request(spectate, returning=seat is not None)
     return Session(io, Match(me, Joining.begin(me, target, password, request)), recording)
 
 
