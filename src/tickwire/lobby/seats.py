@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping
 from tickwire.base.decoding import Count, Packed
 from tickwire.base.errors import EndReason
 
+OWNER_MESSAGE = "the holder of this seat's secret has come for it"
 # A seat keeps its first key and those of its latest claims.
 MAX_SEAT_KEYS = 8
 KICKED_MESSAGE = "the host removed this player from the match"
@@ -27,6 +28,11 @@ class Seat(Packed, frozen=True):
     left_tick: Count = 0
     claimable: bool = False
     senior_keys: tuple[bytes, ...] = ()
+
+    @property
+    def awaits_owner(self) -> bool:
+        """Whether one who came by name has left it, and nobody has come since."""
+        return self.left is not None and bool(self.senior_keys)
 
     def keys_with(self, holder: bytes) -> tuple[bytes, ...]:
         """The keys that open it once `holder` has come, which is the last of them."""
@@ -50,7 +56,10 @@ class SeatTable:
     def __init__(self, recorded: Mapping[int, Seat], max_players: int, max_ids: float = math.inf) -> None:
         self.accepting = True
         self.next_id = max(recorded, default=-1) + 1
-        self.kicked = {player for player, seat in recorded.items() if seat.left is EndReason.kicked}
+        removed = {player: seat for player, seat in recorded.items() if seat.left is EndReason.kicked}
+        self.kicked = {player for player, seat in removed.items() if not seat.senior_keys}
+        # The keys of those who were kicked from a seat that has an earlier owner.
+        self.revoked = {seat.key for seat in removed.values() if seat.senior_keys}
         self.max_players = max_players
         self._recorded = recorded
         self._max_ids = max_ids
@@ -58,6 +67,25 @@ class SeatTable:
 
     def __contains__(self, player: int) -> bool:
         return player in self._recorded or player in self._assigned
+
+    @property
+    def kicks(self) -> int:
+        return len(self.kicked) + len(self.revoked)
+
+    def kick(self, player: int) -> bool:
+        """Whether that ends the seat. One that was claimed by name stays its owner's, until it is kicked again."""
+        self.next_id = max(self.next_id, player + 1)
+        if seat := self._recorded.get(player):
+            *earlier, holder = seat.keys_with(self._assigned.get(player, seat.key))
+            has_come = player in self._assigned or not seat.claimable
+            if earlier and has_come and holder not in self.revoked and player not in self.kicked:
+                self.revoked.add(holder)
+                return False
+            if seat.senior_keys:
+                # As a table that is built from the log will have it, or that one would count another kick.
+                self.revoked.add(seat.key)
+        self.kicked.add(player)
+        return True
 
     def player_with(self, key: bytes) -> int | None:
         for player, seat in self._recorded.items():
@@ -68,19 +96,21 @@ class SeatTable:
     def is_known(self, key: bytes) -> bool:
         """Raises RefusalError for the key of a kicked player, whatever else that player can prove."""
         player = self.player_with(key)
-        if player in self.kicked:
+        if player in self.kicked or key in self.revoked:
             raise RefusalError(EndReason.kicked, KICKED_MESSAGE)
         return player is not None
 
-    def claim(self, name: str) -> int | None:
-        """The open seat of that name. Raises RefusalError if there are several.
+    def claim(self, name: str, connected: Collection[int]) -> int | None:
+        """The open seat of that name, among those not `connected`. Raises RefusalError if there are several.
 
         One who gives no name gets the only seat that is kept for a player who gave none.
         """
         free = [
             player
             for player, seat in self._open_seats().items()
-            if seat.name == (name or default_name(player)) and (name or seat.left is None)
+            if seat.name == (name or default_name(player))
+            and (name or seat.left is None or seat.awaits_owner)
+            and player not in connected
         ]
         if len(free) > 1 and not name:
             return None
@@ -117,7 +147,9 @@ class SeatTable:
         return {
             player: seat
             for player, seat in self._recorded.items()
-            if seat.claimable and player not in self._assigned and player not in self.kicked
+            if (seat.awaits_owner or (seat.claimable and player not in self._assigned))
+            and player not in self.kicked
+            and seat.left is not EndReason.kicked
         }
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from tickwire.base.errors import EndReason, ProtocolError
 from tickwire.lobby import MatchKeys, RefusalError, Seat, SeatTable
-from tickwire.lobby.seats import KICKED_MESSAGE, default_name
+from tickwire.lobby.seats import KICKED_MESSAGE, OWNER_MESSAGE, default_name
 from tickwire.lockstep import messages as m
 from tickwire.lockstep.limits import MAX_SEATS, SEAT_HOLD_SECONDS
 from tickwire.lockstep.link import Link
@@ -14,6 +14,8 @@ from tickwire.lockstep.member import Member, Phase
 from tickwire.lockstep.proofs import Term
 from tickwire.lockstep.sequencer import Sequencer
 from tickwire.transport import Address
+
+_ASK_FOR_INVITE = "the host has removed a player. To watch, ask the host for the new invite."
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class Joiner:
     request: m.Request
     # The kicks that the match's keys had followed when it passed.
     kicks: int = 0
+    is_invited: bool = False
 
 
 class Membership:
@@ -50,6 +53,7 @@ class Membership:
         seats = self.seats
         seats.accepting, seats.next_id = player_list.accepting, max(seats.next_id, player_list.next_id)
         seats.kicked |= player_list.kicked
+        seats.revoked |= player_list.revoked
         self.expected_spectators = dict(player_list.spectators)
         for player, entry in player_list.players.items():
             seats.assign(player, entry.key)
@@ -67,7 +71,11 @@ class Membership:
 
     def choose(self, joiner: Joiner) -> int | None:
         """The joiner's id, or None for a spectator. Raises RefusalError."""
+        # A kicked player still has the password and its place on the network, but not the invite.
+        is_suspect = self.seats.kicks and not (self.seats.accepting or joiner.is_invited)
         if joiner.request.spectate or joiner.key in self.expected_spectators:
+            if is_suspect and joiner.key not in self.expected_spectators:
+                raise RefusalError(EndReason.refused, _ASK_FOR_INVITE)
             limit = self._config.spectators
             if sum(member.player is None for member in self._members) >= limit:
                 raise RefusalError(EndReason.full, f"the match has room for {limit} spectators (spectators=)")
@@ -76,11 +84,19 @@ class Membership:
         if own is None and joiner.request.returning:
             raise RefusalError(EndReason.password, "that seat is not one of this match. Join without seat=.")
         has_room = self.seats.accepting and len(self._taken()) < self.seats.max_players
-        if own is None and joiner.authenticated and not (joiner.request.has_identity and has_room):
-            own = self.seats.claim(joiner.name)
+        connected = {member.player for member in self._members if member.player is not None}
+        if (
+            own is None
+            and joiner.authenticated
+            and not (is_suspect or (joiner.request.has_identity and has_room))
+        ):
+            own = self.seats.claim(joiner.name, connected)
         if own == self._host:
             raise RefusalError(EndReason.full, "that seat is the host's, who is still playing")
-        return self.seats.choose(own, self._taken())
+        # A save may hold more seats than `max_players` now allows.
+        return self.seats.choose(
+            own, connected if len(connected) >= self.seats.max_players else self._taken()
+        )
 
     def add(self, joiner: Joiner, player: int | None) -> Member:
         """Seats the joiner as `player`, in place of any older connection of that player."""
@@ -90,9 +106,9 @@ class Membership:
                 if older.key == joiner.key:
                     self.drop(older, EndReason.closed, "this seat was taken over by a new connection")
                 else:
-                    self.drop(older, EndReason.refused, "the holder of this seat's secret has come for it")
+                    self.drop(older, EndReason.refused, OWNER_MESSAGE)
             seat = self._state.seats.get(player)
-            name = seat.name if seat else name or default_name(player)
+            name = name or (seat.name if seat else default_name(player))
             self.seats.assign(player, joiner.key)
             self._departures.pop(player, None)
         joiner.link.timeout = self._config.timeout
@@ -122,15 +138,33 @@ class Membership:
 
     def kick(self, player: int) -> list[Notice]:
         """Removes a player, or frees the seat held for one who is gone. Returns what the log must say now."""
+        kicks, seat = self.seats.kicks, self._state.seats.get(player)
+        # The log may not know yet that one who came by name had this seat, and would blame the owner.
+        is_logged = self.seats.kick(player) or (seat is not None and seat.key in self.seats.revoked)
         for member in [member for member in self._members if member.player == player]:
             self.drop(member, EndReason.kicked, KICKED_MESSAGE)
-        is_news = player not in self.seats.kicked
-        self.seats.kicked.add(player)
-        self.seats.next_id = max(self.seats.next_id, player + 1)
+            self._remove_spectators(member.link.address)
+        if not self.seats.accepting:
+            self._remove_spectators(None)
+        if not is_logged:
+            if player in self._departures:
+                self._departures[player] = EndReason.closed
+            return []
         if self._state.is_present(player):
             self._departures[player] = EndReason.kicked
             return []
-        return [Left(player, EndReason.kicked)] * is_news
+        return [Left(player, EndReason.kicked)] * (self.seats.kicks > kicks)
+
+    def _remove_spectators(self, machine: Address | None) -> None:
+        """Those on that machine, or all. Any of them may be the player who was kicked."""
+
+        def is_meant(address: Address | None) -> bool:
+            return machine is None or (address is not None and address[0] == machine[0])
+
+        for member in [each for each in self._members if each.player is None and is_meant(each.link.address)]:
+            self.drop(member, EndReason.refused, _ASK_FOR_INVITE)
+        for key in [key for key, address in self.expected_spectators.items() if is_meant(address)]:
+            del self.expected_spectators[key]
 
     def seat_founders(self) -> None:
         """Writes the players who are in before the first tick into the state that the log starts from."""
@@ -158,7 +192,12 @@ class Membership:
         for member in self._members:
             if member.player is not None and member.phase is Phase.ACTIVE:
                 seat = state.seats.get(member.player)
-                if seat is None or seat.left is not None or seat.key != member.key or seat.claimable:
+                if (
+                    seat is None
+                    or seat.left is not None
+                    or (seat.name, seat.key) != (member.name, member.key)
+                    or seat.claimable
+                ):
                     changes.append(Joined(member.player, member.name, member.key))
         return [*changes, *self._absences({*leaving, *self._departures})]
 
@@ -196,7 +235,14 @@ class Membership:
                 )
         departures = dict(self._departures)
         return m.PlayerList(
-            players, seats.accepting, seats.next_id, frozenset(seats.kicked), departures, spectators, keys
+            players,
+            seats.accepting,
+            seats.next_id,
+            frozenset(seats.kicked),
+            departures,
+            spectators,
+            keys,
+            frozenset(seats.revoked),
         )
 
     def successor(self) -> tuple[int, tuple[int, ...]] | None:
@@ -211,7 +257,7 @@ class Membership:
         return (min(successors)[-1], tuple(seated)) if successors else None
 
     def _taken(self) -> set[int]:
-        """Seats in use, and those held for players who timed out and may return."""
+        """Seats in use, and those held for players who timed out or whose seat somebody claimed by name."""
         holds = self._config.hold_seats
         held_since = self._state.tick - SEAT_HOLD_SECONDS * self._config.tick_rate
         taken = {member.player for member in self._members if member.player is not None}
@@ -221,6 +267,7 @@ class Membership:
                 held = reason is None or (holds and reason is EndReason.timeout)
             else:
                 held = holds and seat.left is EndReason.timeout and seat.left_tick >= held_since
+            held = held or (holds and bool(seat.senior_keys))
             if held and player not in self.seats.kicked and (holds or not seat.claimable):
                 taken.add(player)
         return taken

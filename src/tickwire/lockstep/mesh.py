@@ -40,6 +40,7 @@ class MeshLink:
     welcome: m.Welcome | None = None
     unread: list[bytes] = field(default_factory=list)
     dialled_at: float = 0.0
+    vacated: m.Vacated | None = None
 
     def read(self, serve: Serve | None) -> None:
         """Reads up to a welcome."""
@@ -65,6 +66,8 @@ class MeshLink:
                     self.welcome = message
                     self.unread += messages[index + 1 :]
                     return
+                case m.Vacated() if self.player is None and self.joiner is None:
+                    self.vacated = message
                 case m.BulkCommand() if self.joiner is None and len(self.unread) < MAX_ACCEPTED_LINKS:
                     # The bulk lane can overtake the welcome.
                     self.unread.append(data)

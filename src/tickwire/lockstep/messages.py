@@ -9,6 +9,7 @@ from tickwire.base.decoding import Count, Decoder, Packed
 from tickwire.base.errors import EndReason
 from tickwire.base.pacing import LagCause, Percent
 from tickwire.lobby import MatchKeys
+from tickwire.lobby.keys import Key
 from tickwire.lockstep.limits import (
     MAX_BEHIND_SECONDS,
     MAX_HANDOVER_STEPS,
@@ -194,6 +195,7 @@ class PlayerList(Packed, frozen=True, tag=7):
         dict[bytes, tuple[str, int] | None], msgspec.Meta(max_length=2 * MAX_SPECTATORS)
     ] = {}  # noqa: RUF012
     keys: MatchKeys | None = None
+    revoked: frozenset[Key] = frozenset()
 
 
 class LagReport(Packed, frozen=True, tag=8):
@@ -237,6 +239,18 @@ class Speed(Packed, frozen=True, tag=21):
     """From now on the router's clock runs at this share of the tick rate, for a computer that cannot keep up."""
 
     percent: Percent
+
+
+class Vacated(Packed, frozen=True, tag=23):
+    """On the bulk lane, in place of a welcome: the host had this joiner's seat by its name, and is leaving.
+
+    The joiner is to dial the successor at `address`, which must prove `key`, or else to host the `save`.
+    """
+
+    config: MatchConfig
+    address: tuple[str, Annotated[int, msgspec.Meta(ge=1, le=65535)]] | None
+    key: bytes
+    save: bytes
 
 
 # To the router.
@@ -342,6 +356,7 @@ FromRouter = (
     | ClockSync
     | PauseAhead
     | Speed
+    | Vacated
 )
 ToRouter = MatchMessage | Submit | Progress | BulkAck | Resend | PauseRequest | Goodbye
 BetweenPeers = ElectionStatus | TailRequest | Tail

@@ -2,11 +2,12 @@
 
 from tickwire.base.errors import EndReason, ProtocolError
 from tickwire.lobby import JoinRequest, RefusalError
+from tickwire.lobby.seats import OWNER_MESSAGE
 from tickwire.lockstep import messages as m
 from tickwire.lockstep.election import Election, Failed, Won
 from tickwire.lockstep.membership import Joiner
 from tickwire.lockstep.mesh import MeshLink
-from tickwire.match import migration
+from tickwire.match import migration, vacating
 from tickwire.match.peer.local_player import LocalPlayer
 from tickwire.match.peer.peer import Peer
 from tickwire.match.states import MOVES, Electing, Ended, Following, Hosting, Joining, LiveState, State
@@ -107,11 +108,16 @@ class Match(MatchView):
     def _await_welcome(self, state: Joining) -> None:
         dialled = state.dialled
         dialled.read(None)
+        self._me.keyring.password = state.attempt.proven_password if state.attempt else None
         if welcome := dialled.welcome:
-            self._me.keyring.password = state.attempt.proven_password if state.attempt else None
             peer = Peer(self._me, dialled.link, welcome)
             self._move(Following(peer))
             peer.read(dialled.unread)
+        elif dialled.vacated:
+            self._move(vacating.take_seat(self._me, dialled.vacated))
+            dialled.link.close(EndReason.closed)
+        elif dialled.link.closure and state.successor and self._me.clock.awake < state.deadline:
+            self._move(Joining.at_successor(self._me, state.successor, state.deadline))
         elif closure := dialled.link.closure:
             self.end(closure.reason, closure.message)
 
@@ -128,11 +134,20 @@ class Match(MatchView):
     def _admit(self, peer: Peer, request: JoinRequest, player: int | None) -> None:
         link, keys, asked = request.connection, self.keyring.keys, m.read_request(request.payload)
         joiner = Joiner(
-            link, link.remote_key, request.name, request.authenticated, asked, keys.kicks if keys else 0
+            link,
+            link.remote_key,
+            request.name,
+            request.authenticated,
+            asked,
+            keys.kicks if keys else 0,
+            request.is_invited,
         )
         if joiner.request.migrating:
             request.admit()
             peer.mesh.accept(link, joiner, player, peer.follower.config.timeout)
+        elif self._host and vacating.must_vacate(self._host, self._me, joiner, player):
+            request.admit()
+            vacating.vacate(self._host, joiner, self.save)
         elif self._host:
             request.admit()
             self._host.admit(joiner)
@@ -158,6 +173,8 @@ class Match(MatchView):
                 self.end(EndReason.finished, "the game has ended")
             else:
                 self.end(finish.reason, finish.message)
+        elif isinstance(state, Hosting) and vacating.has_vacated(state.host):
+            self.end(EndReason.refused, OWNER_MESSAGE, "the host has left its seat to its owner. Join again.")
 
     def _update_election(self, peer: Peer) -> None:
         follower, mesh = peer.follower, peer.mesh

@@ -33,6 +33,7 @@ class Origin:
         self.locked, self.accepting, self.kicked, self.commands = (
             (save.locked, save.accepting, save.kicked, save.commands) if save else (False, True, (), ())
         )
+        self.revoked = save.revoked if save else ()
         self.checkpoint: Checkpoint | None = None
         self.world: World | None = None
         if save:

@@ -51,6 +51,7 @@ class Save(msgspec.Struct, frozen=True):
     locked: bool = True
     accepting: bool = True
     kicked: Annotated[tuple[PlayerId, ...], msgspec.Meta(max_length=MAX_SEATS)] = ()
+    revoked: Annotated[tuple[Key, ...], msgspec.Meta(max_length=MAX_SEATS * MAX_SEAT_KEYS)] = ()
     # Commands that were sent and had not run, as (player, payload). They run first.
     commands: Annotated[tuple[tuple[PlayerId, bytes], ...], msgspec.Meta(max_length=MAX_SAVED_COMMANDS)] = ()
 

@@ -1,6 +1,6 @@
 """The five states of a match on one machine, and the moves that `Match` may make between them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from tickwire.lobby import JoinAttempt, Target
@@ -19,13 +19,23 @@ from tickwire.model import events
 
 @dataclass(frozen=True)
 class Joining:
+    """A `successor` that the host has named is dialled again until `deadline`, since it may not have taken over."""
+
     dialled: MeshLink
     attempt: JoinAttempt | None = None
+    successor: Target | None = None
+    deadline: float = 0.0
 
     @classmethod
     def begin(cls, me: LocalPlayer, target: Target, password: str | None, request: m.Request) -> Self:
         attempt = me.dial(target, password, lambda: request)
         return cls(MeshLink(attempt.connection, None, attempt=attempt), attempt)
+
+    @classmethod
+    def at_successor(cls, me: LocalPlayer, successor: Target, deadline: float) -> Self:
+        return replace(
+            cls.begin(me, successor, None, m.Request(returning=True)), successor=successor, deadline=deadline
+        )
 
 
 @dataclass(frozen=True)
@@ -56,6 +66,7 @@ class Hosting:
         term = Term(0, me.endpoint.entropy(TERM_BYTES), me.endpoint.entropy(16))
         host = Host(me.spec, config, me.keyring, Log(origin.state), origin.player, term, me.endpoint)
         host.membership.seats.accepting = origin.accepting
+        host.membership.seats.revoked.update(origin.revoked)
         host.router.sequencer.carry_over(origin.commands)
         host.kick(*sorted(origin.kicked))
         link, welcome = host.admit_self(me.key, me.name, resumes=False)
@@ -80,7 +91,7 @@ State = LiveState | Ended
 
 # A match starts in Joining or Hosting.
 MOVES: dict[type[State], tuple[type[State], ...]] = {
-    Joining: (Following, Ended),
+    Joining: (Joining, Following, Hosting, Ended),
     Following: (Electing, Ended),
     Electing: (Following, Hosting, Ended),
     Hosting: (Following, Ended),

@@ -17,7 +17,7 @@ def tick_input_for(sealed: log.SealedTick, world: World) -> TickInput:
     for notice in sealed.notices:
         match notice:
             # A player who returns before its leave was sealed never left, as far as the game can tell.
-            case log.Joined(player, name) if world.tick == 0 or player not in world.players:
+            case log.Joined(player, name) if world.tick == 0 or world.players.get(player) != clean_name(name):
                 joined[player] = clean_name(name)
             case log.Left(player) if player in world.players:
                 left.append(player)
@@ -49,7 +49,7 @@ def step(world: World, tick_input: TickInput) -> list[Emission]:
         raise ProtocolError(f"it sealed an invalid command ({error})") from None
 
 
-def events_before(sealed: log.SealedTick, tick_input: TickInput) -> list[events.Event]:
+def events_before(sealed: log.SealedTick, tick_input: TickInput, world: World) -> list[events.Event]:
     found: list[events.Event] = []
     for notice in sealed.notices:
         match notice:
@@ -57,7 +57,7 @@ def events_before(sealed: log.SealedTick, tick_input: TickInput) -> list[events.
                 found.insert(0, events.Unpaused(player))
             case log.Left(player, reason) if player in tick_input.left:
                 found.append(events.PlayerLeft(player, reason))
-    found += [events.PlayerJoined(player, name) for player, name in tick_input.joined]
+    found += [events.PlayerJoined(player, name) for player, name in world.arrivals(tick_input).items()]
     return [*found, *map(events.PlayerAbsent, tick_input.absent), *map(events.PlayerBack, tick_input.back)]
 
 

@@ -133,7 +133,7 @@ class MatchView:
         if not (whole := (shown.world.is_whole or was_interrupted) and shown.last_whole()):
             raise Error("the game is in the middle of a step, or raised in one, so it cannot be saved")
         world, state = whole
-        kicked = self._host.membership.seats.kicked if self._host else peer.follower.player_list.kicked
+        seats = self._host.membership.seats if self._host else peer.follower.player_list
         identity = self._me.spec.identity()
         return Save(
             game=identity.game,
@@ -148,7 +148,8 @@ class MatchView:
             keys=self.keyring.keys,
             locked=self.keyring.locked,
             accepting=self.accepting,
-            kicked=tuple(sorted(kicked)),
+            kicked=tuple(sorted(seats.kicked)),
+            revoked=tuple(sorted(seats.revoked)),
             commands=self._commands_after(peer, world),
         ).encode()
 

@@ -25,6 +25,7 @@ class TickInput(msgspec.Struct, frozen=True, array_like=True):
     """What one tick is given. `payloads` are commands and changes of input: by player, then as sent."""
 
     payloads: tuple[tuple[int, bytes], ...] = ()
+    # After tick 0, one who is in the game already only takes the new name.
     joined: tuple[tuple[int, str], ...] = ()
     left: tuple[int, ...] = ()
     host: int | None = None

@@ -80,6 +80,7 @@ class World:
         self.is_whole = False
         if tick_input.reload:
             self.game = restore(capture(self.game), self.spec.game_class)
+        joined = tuple(self.arrivals(tick_input))
         self.change_seats(tick_input)
         for player, data, value in values:
             if is_input(data) and player in self._inputs:
@@ -96,7 +97,7 @@ class World:
             inputs=inputs,
             players={player: Player(name) for player, name in self.players.items()},
             host=self.host,
-            joined=tuple(player for player, _ in tick_input.joined),
+            joined=joined,
             left=tick_input.left,
             absent=self.absent,
             _rewind=self._entities if self.spec.replicated else None,
@@ -114,13 +115,21 @@ class World:
         """Here every player sees the game itself, so a snapshot game can be checked and replayed too."""
         return self.game.entities()
 
+    def arrivals(self, tick_input: TickInput) -> dict[int, str]:
+        """The names of those who join on the next tick, without the players who only change theirs."""
+        if not tick_input.joined:
+            return {}
+        staying = self.players.keys() - tick_input.left if self.tick else set()
+        return {player: name for player, name in tick_input.joined if player not in staying}
+
     def change_seats(self, tick_input: TickInput) -> None:
+        arrivals = self.arrivals(tick_input)
         for player in tick_input.left:
             self.players.pop(player, None)
             self._inputs.pop(player, None)
         if tick_input.joined:
             self.players = dict(sorted({**self.players, **dict(tick_input.joined)}.items()))
-            self._inputs.update({player: InputQueue(self.spec.input) for player, _ in tick_input.joined})
+            self._inputs.update({player: InputQueue(self.spec.input) for player in arrivals})
         if tick_input.host is not None:
             self.host = tick_input.host
         if self.absent or tick_input.absent:

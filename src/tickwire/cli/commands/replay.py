@@ -60,7 +60,8 @@ def _describe(recording: "Recording") -> dict[str, Any]:
         left.update(dict.fromkeys(tick_input.left, tick))
         for player, name in tick_input.joined:
             names[player] = name
-            joined.setdefault(player, tick)
+            if player in left or player not in first.players or not tick:
+                joined.setdefault(player, tick)
             left.pop(player, None)
         for player, payload in tick_input.payloads:
             commands[player] += not is_input(payload)

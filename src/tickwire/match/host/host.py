@@ -6,7 +6,7 @@ from functools import partial
 from tickwire.base.errors import EndReason, ProtocolError
 from tickwire.lobby import Keyring, RefusalError
 from tickwire.lockstep import messages as m
-from tickwire.lockstep.link import LocalLink
+from tickwire.lockstep.link import Link, LocalLink
 from tickwire.lockstep.log import Log
 from tickwire.lockstep.member import Member, Phase
 from tickwire.lockstep.membership import Joiner
@@ -41,6 +41,8 @@ class Host:
         clock = endpoint.clock
         self.router = Router(config, log, player, term, keyring, partial(validate, spec), clock.now)
         self.membership = self.router.membership
+        # The link to the owner of this host's seat, once that player has come for it.
+        self.seat_owner: Link | None = None
         self._keyring = keyring
         self._clock = clock
         self._entropy = endpoint.entropy
@@ -107,7 +109,7 @@ class Host:
         """Also replaces keys that any kicked player has held, as an earlier host may not have got to that."""
         for player in players:
             self.router.announce(*self.membership.kick(player))
-        keys, kicks = self._keyring.keys, len(self.membership.seats.kicked)
+        keys, kicks = self._keyring.keys, self.membership.seats.kicks
         if keys and keys.kicks != kicks:
             self._keyring.keys = keys.replaced(self._entropy, kicks)
 

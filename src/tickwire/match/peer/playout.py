@@ -147,7 +147,7 @@ class Playout:
     def _pass_over(self, sealed: log.SealedTick) -> None:
         if self.world:
             tick_input = tick_input_for(sealed, self.world)
-            self._announce(sealed, tick_input)
+            self._announce(sealed, tick_input, self.world)
             self.world.change_seats(tick_input)
         self.state.apply(sealed)
         if self.started and self.state.paused_by is not None:
@@ -174,9 +174,9 @@ class Playout:
         tick, player, reporter = world.tick, self._follower.player, self.reporter
         sealed = self._follower.log[tick]
         tick_input = tick_input_for(sealed, world)
-        if tick and any(joiner == player for joiner, _ in tick_input.joined):
+        if tick and player in world.arrivals(tick_input):
             self._me.input.forget_sent() if self.started else self._start()
-        self._announce(sealed, tick_input)
+        self._announce(sealed, tick_input, world)
         for notice in sealed.notices:
             match notice:
                 case log.Reload(repair=True) if self._recorder and not self.is_loading:
@@ -197,10 +197,10 @@ class Playout:
             if self.state.paused_by is not None:
                 self._emit(Paused(self.state.paused_by))
 
-    def _announce(self, sealed: log.SealedTick, tick_input: TickInput) -> None:
+    def _announce(self, sealed: log.SealedTick, tick_input: TickInput, world: World) -> None:
         if self._recorder:
             self._recorder.tick(tick_input)
-        for event in events_before(sealed, tick_input) if self.started and sealed.notices else ():
+        for event in events_before(sealed, tick_input, world) if self.started and sealed.notices else ():
             self._emit(event)
 
     def _wants_prediction(self, tick: int) -> bool:
