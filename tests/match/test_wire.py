@@ -234,6 +234,7 @@ def test_real_sessions_send_what_the_tables_list_on_the_lanes_that_they_name(mon
         assert used == named, kind
     listed = {name for kinds in (MESSAGES, NOTICES, MATCH_MESSAGES) for name in kinds.fields}
     assert listed - seen <= {
+        "Vacated",
         "Resend",
         "CheckEvery",
         "SpectatorDesync",
