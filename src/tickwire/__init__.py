@@ -36,7 +36,8 @@ from tickwire.session.session import Session
 from tickwire.session.start import host, join
 from tickwire.session.stats import RosterEntry, Stats
 from tickwire.snapshot.fields import field
-from tickwire.state import Difference, asset, capture, checksum, diff, local, register, restore
+from tickwire.state import Difference, asset, checksum, diff, local, register
+from tickwire.state.stored import capture, restore
 
 __all__ = [
     "Chat",

@@ -30,7 +30,7 @@ from tests.state.things import (
     one_of_everything,
     plans,
 )
-from tickwire.state import digest
+from tickwire.state import capture, digest
 
 SAMPLE = pathlib.Path(__file__).parent / "samples" / "everything-v1.capture"
 
@@ -39,7 +39,7 @@ SAMPLE = pathlib.Path(__file__).parent / "samples" / "everything-v1.capture"
 @given(plans)
 def test_a_restored_state_captures_alike(plan):
     state = build(plan)
-    assert tw.checksum(copy(state)) == digest(tw.capture(build(plan)))
+    assert tw.checksum(copy(state)) == digest(capture(build(plan)))
 
 
 def test_a_released_capture_of_tickwires_own_classes_opens_and_is_written_alike():
@@ -80,7 +80,7 @@ def test_everything_comes_back_with_its_value_and_type():
 
 def test_the_stored_sample_opens_and_is_still_what_capture_writes():
     assert tw.diff(one_of_everything(), tw.restore(SAMPLE.read_bytes(), Thing)) == []
-    assert tw.capture(one_of_everything()) == SAMPLE.read_bytes()
+    assert capture(one_of_everything()) == SAMPLE.read_bytes()
 
 
 def test_a_cold_process_with_another_hash_seed_agrees():

@@ -35,7 +35,7 @@ def test_the_documented_format():
         (b"", "cut short"),
         (DATA[:-1], "cut short"),
         (b"\x80\x05pickled, perhaps", "not a tickwire capture"),
-        (DATA[:3] + b"\2" + DATA[4:], "newer"),
+        (DATA[:3] + b"\3" + DATA[4:], "newer"),
     ],
     ids=["empty", "short", "foreign", "newer"],
 )

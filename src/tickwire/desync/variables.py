@@ -91,6 +91,8 @@ class Variables:
         self._views: list[Iterable[Any]] = []
         self._flat: list[Any] = []
         self._pending: deque[tuple[Kind, str, Any]] = deque([(Kind.variable, "", game_class)])
+        # esper keeps all entities in a variable of its own, which the game's code never names.
+        self._follow(Kind.variable, "esper._entities", getattr(sys.modules.get("esper"), "_entities", None))
         seen: dict[int, Any] = {}
         while self._pending and len(self._flat) + len(seen) < MAX_WATCHED_VALUES:
             kind, name, value = self._pending.popleft()
@@ -190,7 +192,11 @@ class Variables:
                 return
 
             def label(key: str) -> str | None:
-                return None if type(getattr(cls, key, None)) is functools.cached_property else f"{name}.{key}"
+                return (
+                    None
+                    if isinstance(getattr(cls, key, None), functools.cached_property)
+                    else f"{name}.{key}"
+                )
 
             if hasattr(value, "__dict__"):
                 self._watch_names(kind, vars(value), label)

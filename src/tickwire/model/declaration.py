@@ -2,7 +2,7 @@
 
 import dataclasses
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from types import FunctionType, MethodType, ModuleType
 from typing import Any, TypeVar
 
@@ -13,6 +13,8 @@ from tickwire.base.identity import MATCH_MODE, Identity
 from tickwire.model.commands import OVERDUE, Codec, is_input
 from tickwire.model.shapes import Choice, Many, Maybe, Record, Row, Scalar, Shape, ShapeCompiler
 from tickwire.model.tick import Player, Setup
+from tickwire.state.declarations import declare_game
+from tickwire.state.renames import check_renamed
 
 G = TypeVar("G")
 
@@ -31,6 +33,7 @@ class GameSpec:
     replicated: tuple[type, ...]
     version: str
     fingerprint: bytes
+    upgrade: Callable[[Any, str], object] | None
 
     def identity(self, mode: str = MATCH_MODE) -> Identity:
         return Identity(mode, self.game_class.__name__, self.version, self.fingerprint)
@@ -62,6 +65,8 @@ def game(
     replicated: Iterable[type] = (),
     types: Iterable[type | ModuleType | Callable[..., Any]] = (),
     version: str = "",
+    renamed: Mapping[str, str | None] | None = None,
+    upgrade: Callable[[Any, str], object] | None = None,
 ) -> Callable[[type[G]], type[G]]:
     """Declares a class with `__init__(self, setup)` and `step(self, tick)` as a game.
 
@@ -72,6 +77,10 @@ def game(
     `types`: classes or modules that the state may hold, beyond the game's own, and functions or methods that it
     may hold though the game's code never names them as values.
     `version`: any short text, such as "1.2". A joiner whose version or declarations differ is refused.
+    `renamed`: old names to new ones, for what older captures, saves and replays hold, as in
+    `{"Flare": "Torch", "Scout.stamina": "energy"}`. None as the new name drops an attribute.
+    `upgrade`: a function of (game, version) that mends, in place, a resumed save of another `version`. Without
+    it, such a save is refused.
 
     A mistake in the declarations raises `tw.Error` at once.
     """
@@ -93,6 +102,9 @@ def game(
             )
     if not isinstance(version, str) or len(version) > MAX_VERSION_CHARS or not version.isprintable():
         raise ArgumentError(f'version= must be text of at most {MAX_VERSION_CHARS} characters, such as "1.2"')
+    if upgrade is not None and not _takes_two_arguments(upgrade):
+        raise ArgumentError(f"upgrade= takes a function of (game, version), not {upgrade!r}")
+    renames = check_renamed({} if renamed is None else renamed)
     described = [
         [
             [record.describe() for record in codec.records]
@@ -108,7 +120,7 @@ def game(
                 f"{game_class!r} cannot be a game: it must be a class with `step(self, tick)`"
             )
         declared: Any = game_class
-        declared.__tickwire_types__ = (*extra_types, *compiler.classes, Player, Setup)
+        declare_game(game_class, (*extra_types, *compiler.classes, Player, Setup), renames)
         declared.__tickwire_spec__ = GameSpec(
             game_class,
             command_codec,
@@ -117,6 +129,7 @@ def game(
             tuple(record.kind for record in entities),
             version,
             xxhash.xxh3_64_digest(ascii(described).encode()),
+            upgrade,
         )
         return game_class
 
@@ -130,6 +143,14 @@ def spec_of(game_class: object) -> GameSpec:
     if not isinstance(game_class, type):
         raise ArgumentError(f"pass the class {type(game_class).__name__}, not an instance of it")
     return spec if spec.game_class is game_class else dataclasses.replace(spec, game_class=game_class)
+
+
+def _takes_two_arguments(function: Any) -> bool:
+    try:
+        inspect.signature(function).bind(None, None)
+    except (TypeError, ValueError):
+        return False
+    return True
 
 
 def _listed(argument: str, values: Any) -> tuple[Any, ...]:

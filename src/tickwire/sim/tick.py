@@ -6,10 +6,12 @@ from typing import Any, TypeVar
 from tickwire.base.errors import StepError
 from tickwire.base.step_hook import before_step
 from tickwire.model.tick import Outcome, Tick
+from tickwire.state.caches import runs_rules
 
 T = TypeVar("T")
 
 
+@runs_rules
 def run_tick(game: Any, finish: Callable[[Outcome], T], **fields: Any) -> T:
     """Calls `step` with a `Tick` of these fields, then `finish` with what it emitted and whether it ended.
 

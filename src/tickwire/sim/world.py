@@ -12,6 +12,7 @@ from tickwire.model.tick import Emission, Outcome, Player, Setup
 from tickwire.sim.checkpoint import Checkpoint, TickInput
 from tickwire.sim.tick import run_tick
 from tickwire.state import capture, restore
+from tickwire.state.caches import runs_rules
 
 
 def first_checkpoint(
@@ -25,6 +26,7 @@ def first_checkpoint(
     return with_new_game(spec, Checkpoint(seed, tick_rate, options, 0, founders, host, {}, b""))
 
 
+@runs_rules
 def with_new_game(spec: GameSpec, first: Checkpoint) -> Checkpoint:
     """`first`, a checkpoint of tick 0, with a game built anew from its setup."""
     game = capture(spec.game_class(setup_of(spec, first)))

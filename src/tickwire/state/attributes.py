@@ -3,13 +3,15 @@
 The order in which an instance got its attributes is state, because `vars(obj)` shows it.
 """
 
+import copy
 import dataclasses
 from collections.abc import Callable, Collection
 from itertools import repeat
 from operator import attrgetter, countOf, is_
 from types import MemberDescriptorType, WrapperDescriptorType
-from typing import Any
+from typing import Any, Protocol
 
+from tickwire.state import caches
 from tickwire.state.codec import ColumnReader, ColumnWriter, Reading, Writing
 from tickwire.state.columns import Column, consume, flatten, group
 from tickwire.state.envelope import FIELDS
@@ -20,6 +22,17 @@ def class_member(cls: type, name: str) -> Any:
     return next((vars(base)[name] for base in cls.__mro__ if name in vars(base)), ABSENT)
 
 
+def constant(value: Any) -> Callable[[], Any]:
+    return lambda: value
+
+
+class Edit(Protocol):
+    """How a class's attributes have changed since a capture was taken."""
+
+    def fill(self, reader: ColumnReader, column: Column) -> Reading[None]: ...
+    def as_captured(self, found: dict[str, Any]) -> dict[str, Any]: ...
+
+
 class Attributes:
     """Reads and sets attributes where they are stored, with no property or `__setattr__` involved."""
 
@@ -28,12 +41,16 @@ class Attributes:
 
     def __init__(self, cls: Any, codec_bases: Collection[type]) -> None:
         self.cls = cls
+        self._edit: Edit | None = None
+        self._cached = caches.track(cls)
+        self._dropped_caches: list[str] = []
         self.slots: dict[str, Any] = {
-            name: member
+            name: slot
             for base in reversed(cls.__mro__)
             if base not in codec_bases and "__slots__" in vars(base)
             for name, member in sorted(vars(base).items())
-            if isinstance(member, MemberDescriptorType) and member.__objclass__ is base
+            for slot in [member.slot if type(member) is caches.TrackedSlot else member]
+            if isinstance(slot, MemberDescriptorType) and slot.__objclass__ is base
         }
         self.dict_of: Any = class_member(cls, "__dict__").__get__ if cls.__dictoffset__ else None
         if self.dict_of and isinstance(cls.__getattribute__, WrapperDescriptorType):
@@ -43,14 +60,32 @@ class Attributes:
         for base in cls.__mro__:
             for name in vars(base).get("__tickwire_local__", ()):
                 self._make_local(f"_{base.__name__.lstrip('_')}{name}" if name.startswith("__") else name)
+        self.local.update(dict.fromkeys(caches.live_views(cls)))
+        if hasattr(cls, "__attrs_attrs__"):
+            self._cached.append(caches.ATTRS_HASH)
+
+    def leave_caches_out(self) -> None:
+        """For a value, whose copies would not show what another copy has cached."""
+        self._dropped_caches = [name for name in self._cached if name not in self.local]
+        self.local.update(dict.fromkeys(self._dropped_caches))
+
+    def edited(self, edit: Edit, *, all_caches: bool) -> "Attributes":
+        """The same as older code had them. With `all_caches`, that code captured the caches of values too."""
+        twin = copy.copy(self)
+        twin._edit, twin.verbatim = edit, False
+        if all_caches:
+            twin.local = {name: made for name, made in self.local.items() if name not in self._dropped_caches}
+        return twin
 
     def _make_local(self, name: str) -> None:
         member = class_member(self.cls, name)
         field = getattr(self.cls, "__dataclass_fields__", {}).get(name)
-        if field and field.default_factory is not dataclasses.MISSING:
+        if name in self._cached:
+            self.local[name] = None
+        elif field and field.default_factory is not dataclasses.MISSING:
             self.local[name] = field.default_factory
         elif field and field.default is not dataclasses.MISSING:
-            self.local[name] = lambda: field.default
+            self.local[name] = constant(field.default)
         elif isinstance(member, property):
             self.local[name] = None
             owners = [base.__name__.lstrip("_") for base in self.cls.__mro__ if name in vars(base)]
@@ -75,10 +110,15 @@ class Attributes:
             found.update(self.dict_of(obj))
         for name in self.local:
             found.pop(name, None)
-        return found
+        for name in self._cached:
+            if type(found.get(name)) is caches.NotState:
+                del found[name]
+            elif name == caches.ATTRS_HASH and name in found:
+                found[name] = None
+        return self._edit.as_captured(found) if self._edit else found
 
     def one(self, obj: Any, name: str) -> Any:
-        if self.slots or not self.dict_of or not self.verbatim or name in self.local:
+        if self.slots or not self.dict_of or not self.verbatim or name in self.local or self._cached:
             return self.of(obj).get(name, ABSENT)
         return self.dict_of(obj).get(name, ABSENT)
 
@@ -125,6 +165,11 @@ class Attributes:
             columns.update(_transpose(names, dicts))
             for name in self.local:
                 columns.pop(name, None)
+        for name in self._cached:
+            if name == caches.ATTRS_HASH and name in columns:
+                columns[name] = [None] * len(column)
+            elif caches.NotState in map(type, columns.get(name, ())):
+                return None
         return columns
 
     def _write_columns(self, writer: ColumnWriter, columns: dict[str, Column]) -> Writing:
@@ -140,8 +185,11 @@ class Attributes:
         groups = {0: column} if marks.count(0) == len(marks) else group(marks, column)[1]
         for mark, alike in groups.items():
             reader.labels.append(("among", marks, mark))
-            for name in reader.take_attribute_names():
-                self.put(alike, name, (yield len(alike), ("attr", name)))
+            if self._edit:
+                yield from self._edit.fill(reader, alike)
+            else:
+                for name in reader.take_attribute_names():
+                    self.put(alike, name, (yield len(alike), ("attr", name)))
             reader.labels.pop()
         for name, default in self.local.items():
             if default:

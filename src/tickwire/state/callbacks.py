@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import is_dataclass
 from enum import Enum
 from functools import lru_cache
-from types import FunctionType
+from types import CodeType, FunctionType
 from typing import Any
 
 from tickwire.state import layouts, registry
@@ -50,6 +50,11 @@ class Callbacks:
                 f"the code of {self._game.__name__} never uses the {what} {value.__qualname__} as a value, so "
                 f"its state may not hold it. If it is meant to, list it: @tw.game(types=({value.__qualname__},))"
             )
+
+    def source(self) -> list[CodeType]:
+        """All the functions of the game's that are loaded."""
+        self._uses = self._uses or self._survey()
+        return self._uses.codes
 
     def _is_used(self, value: Any) -> bool:
         if id(value) in self._allowed:

@@ -3,7 +3,7 @@
 Writing and reading are generators that yield the columns they need, and so a deep state takes no Python stack.
 """
 
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from itertools import repeat
 from typing import Any, Literal, Protocol, TypeVar
 
@@ -16,6 +16,8 @@ T = TypeVar("T")
 
 Writing = Iterator[tuple[Column, Label]]  # yields the columns to write next
 Reading = Generator[tuple[int, Label], Column, T]  # yields the size of a column, and is sent that column
+# By id, the objects that lack what only an upgrade can give them, each with what checks it afterwards.
+Unfinished = dict[int, tuple[Any, Callable[[Any], None]]]
 # How `diff` compares the contents. "whole" is one difference, whatever differs within.
 Form = Literal["fields", "whole", "sequence", "members", "mapping", "set", "array", "saved"]
 
@@ -45,6 +47,7 @@ class ColumnReader(Protocol):
     # Insertions that must wait until their keys, which hash themselves, have their attributes.
     postponed: list[tuple[Column, Iterator[Any]]]
     deferred: list[Reading[None]]
+    unfinished: Unfinished | None  # None if no upgrade follows
 
     def take(self, count: int) -> Column: ...
     def take_lengths(self, count: int) -> list[int]: ...

@@ -1,14 +1,27 @@
-"""`tw.local` and `tw.register`: how a game changes what is captured of a class."""
+"""`tw.local`, `tw.register` and what `tw.game` tells state: how a game changes what is captured of a class."""
 
+import inspect
 from collections.abc import Callable
+from types import FunctionType
 from typing import Any, TypeVar
 
 from tickwire.base.errors import ArgumentError
-from tickwire.state import layouts, registry
+from tickwire.state import caches, layouts, registry
 from tickwire.state.envelope import SCALARS
+from tickwire.state.scope import Scope
 
 T = TypeVar("T")
 C = TypeVar("C", bound=type)
+
+
+def declare_game(game: Any, types: tuple[Any, ...], renamed: dict[str, str | None]) -> None:
+    game.__tickwire_types__, game.__tickwire_renamed__ = types, renamed
+    for name in ("__init__", "step"):
+        # A decorator's own code may serve other functions too.
+        method = inspect.unwrap(vars(game).get(name))
+        if type(method) is FunctionType and method.__code__.co_name == name:
+            caches.runs_rules(method)
+    Scope(game, types).track_caches()
 
 
 def local(*names: str) -> Callable[[C], C]:
@@ -24,7 +37,7 @@ def local(*names: str) -> Callable[[C], C]:
             raise ArgumentError(f"@tw.local(...) goes on a class, not on {cls!r}")
         declared = (*vars(cls).get("__tickwire_local__", ()), *names)
         type.__setattr__(cls, "__tickwire_local__", declared)
-        layouts.cache.clear()
+        layouts.forget()
         return cls
 
     return declare
@@ -43,4 +56,4 @@ def register(cls: type[T], *, save: Callable[[T], Any], load: Callable[[Any], T]
     if not callable(save) or not callable(load):
         raise ArgumentError("tw.register needs two functions: save(obj) -> value, and load(value) -> obj")
     registry.converters[cls] = (save, load)
-    layouts.cache.clear()
+    layouts.forget()

@@ -11,7 +11,7 @@ from typing import Any
 from tickwire.state import layouts, numpy_types, registry
 from tickwire.state.align import align
 from tickwire.state.codec import TypeCodec
-from tickwire.state.columns import Column, collector_paused, is_one_class
+from tickwire.state.columns import CollectorPaused, Column, is_one_class
 from tickwire.state.envelope import SCALARS, Name
 from tickwire.state.keys import constant_name, exact_key, sort_members
 from tickwire.state.layouts import ClassLayout, layout_of
@@ -57,7 +57,7 @@ def diff(expected: Any, actual: Any) -> list[Difference]:
     """
     if capture(expected) == capture(actual):
         return []
-    with collector_paused():
+    with CollectorPaused():
         found = _Comparison().run(expected, actual)
     return found or [Difference("game", expected, actual, note="its objects are linked in another way")]
 

@@ -3,7 +3,7 @@
     "TWS", version (1 byte), size of the names (4), names, tokens, check (4)
 
 Numbers are little-endian. `names` and `tokens` are MessagePack arrays. The check is the low half of the xxh3
-of all that precedes it.
+of all that precedes it. In format 2 the last name holds the definitions of the capture's classes.
 """
 
 import struct
@@ -17,7 +17,7 @@ from tickwire.base.errors import ArgumentError, FormatError
 from tickwire.state.limits import MAX_NAMES, MAX_STATE_BYTES, MAX_VALUES
 
 MAGIC = b"TWS"
-VERSION = 1
+VERSION, DEFINED_VERSION = 1, 2
 
 # A column starts with a list, which is its scalars; with the index of its class's name; or with one of these.
 MIXED = -1  # a group number for each value, then a column for each group
@@ -30,9 +30,10 @@ SCALARS = frozenset({type(None), bool, int, float, str})
 
 # A name is its sort, then what identifies it.
 Name = tuple[str, ...]
-CLASS, FUNCTION, ASSET, FIELDS = "c", "f", "a", "."
+CLASS, FUNCTION, ASSET, FIELDS, DEFINITIONS = "c", "f", "a", ".", "d"
 
 _DAMAGED = "the capture is damaged"
+_BYTES = (bytes, bytearray, memoryview)
 _HEAD = struct.Struct("<3sBI")
 _CHECK = struct.Struct("<I")
 _AT_MOST_VALUES = msgspec.Meta(max_length=MAX_VALUES)
@@ -53,13 +54,14 @@ def digest(data: bytes) -> int:
 
 def pack(names: list[Name], tokens: list[Any]) -> bytes:
     table = encode(names)
-    body = b"".join((_HEAD.pack(MAGIC, VERSION, len(table)), table, encode(tokens)))
+    version = DEFINED_VERSION if names and names[-1][0] == DEFINITIONS else VERSION
+    body = b"".join((_HEAD.pack(MAGIC, version, len(table)), table, encode(tokens)))
     return body + _CHECK.pack(xxh3_64_intdigest(body) & 0xFFFFFFFF)
 
 
 def open_names(data: bytes) -> list[Name]:
     """Checks the envelope, and decodes the names alone."""
-    if not isinstance(data, bytes | bytearray | memoryview):
+    if not isinstance(data, _BYTES):
         raise ArgumentError(f"a capture is the bytes that tw.capture returned, not {type(data).__name__}")
     if len(data) > MAX_STATE_BYTES:
         raise FormatError(f"the capture is too large: {len(data):,} bytes, over {MAX_STATE_BYTES:,}")
@@ -68,7 +70,7 @@ def open_names(data: bytes) -> list[Name]:
     if len(data) < _HEAD.size + _CHECK.size:
         raise FormatError("the capture is cut short")
     _, version, table_size = _HEAD.unpack_from(data)
-    if version > VERSION:
+    if version > DEFINED_VERSION:
         raise FormatError(f"the capture has format {version}, newer than this tickwire reads: upgrade it")
     body = memoryview(data)[: -_CHECK.size]
     if version < 1 or (xxh3_64_intdigest(body) & 0xFFFFFFFF,) != _CHECK.unpack_from(data, len(body)):

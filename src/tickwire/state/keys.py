@@ -23,38 +23,50 @@ def constant_name(value: Any) -> Name | None:
     return names.function_name(value) if type(value) is FunctionType else None
 
 
-def exact_key(value: Any, depth: int = 0) -> tuple[Any, ...]:
+class View:
+    """How a capture lays out and names what it holds. This base is today's way."""
+
+    layout_of = staticmethod(layout_of)
+    constant_name = staticmethod(constant_name)
+
+
+TODAY = View()
+
+
+def exact_key(value: Any, view: View = TODAY, depth: int = 0) -> tuple[Any, ...]:
     """A key that sorts, and is equal only for values that capture alike. Mutable objects have none."""
     cls = type(value)
     if cls is float:
         return "float", value.hex()
     if cls in SCALARS or cls is bytes:
         return cls.__name__, value
-    if name := constant_name(value):
+    if name := view.constant_name(value):
         return "name", name
     if depth > MAX_KEY_DEPTH:
         raise RefusalError(_TOO_DEEP)
-    layout = layout_of(cls)
+    layout = view.layout_of(cls)
     if layout.shared:
         raise RefusalError(
             f"a set of {cls.__name__} objects has another order on each machine: use tw.OrderedSet, or a list"
         )
     contents = layout.codec.contents(value)
-    parts = [exact_key(part, depth + 1) for part in (contents if layout.codec.form in _MANY else [contents])]
-    fields = tuple((name, exact_key(part, depth + 1)) for name, part in layout.fields(value).items())
+    parts = [
+        exact_key(part, view, depth + 1) for part in (contents if layout.codec.form in _MANY else [contents])
+    ]
+    fields = tuple((name, exact_key(part, view, depth + 1)) for name, part in layout.fields(value).items())
     return "object", layout.name, tuple(sorted(parts) if layout.codec.form == "set" else parts), fields
 
 
 _MANY = ("fields", "sequence", "set")
 
 
-def sort_members(members: Collection[Any]) -> Column:
+def sort_members(members: Collection[Any], view: View = TODAY) -> Column:
     classes = set(map(type, members))
     if classes == {tuple} and tuple not in registry.asset_classes:
         classes = set(map(type, flatten(members)))
     if classes <= {int} or classes == {str}:
         return sorted(members)
-    return sorted(members, key=exact_key)
+    return sorted(members, key=exact_key if view is TODAY else lambda member: exact_key(member, view))
 
 
 def require_shallow(keys: Column) -> None:

@@ -3,9 +3,10 @@
 import collections
 import random
 from abc import ABC
+from collections.abc import Callable
 from dataclasses import dataclass
-from enum import Enum
-from functools import partial
+from enum import Enum, Flag
+from functools import lru_cache, partial
 from types import (
     BuiltinFunctionType,
     FunctionType,
@@ -15,7 +16,7 @@ from types import (
     SimpleNamespace,
     WrapperDescriptorType,
 )
-from typing import Any, Generic
+from typing import Any, Generic, TypeVar, cast
 from weakref import ReferenceType
 
 from tickwire.portable import Random
@@ -24,6 +25,11 @@ from tickwire.state.attributes import Attributes
 from tickwire.state.codec import TypeCodec
 from tickwire.state.envelope import Name
 from tickwire.state.paths import RefusalError
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# The kinds of class. Any other has the name of the built-in class that it extends.
+OBJECT, NAMED_TUPLE, ENUM, FLAG, REGISTERED = "object", "named tuple", "enum", "flag", "registered class"
 
 
 class _Namespace(TypeCodec):
@@ -87,6 +93,7 @@ class ClassLayout:
     codec: TypeCodec
     attributes: Attributes | None
     shared: bool  # mutable, so that its identity is state
+    kind: str  # classes of one kind can read each other's captures
 
     def fields(self, value: Any) -> dict[str, Any]:
         """All the parts of `value` that read as attributes."""
@@ -94,8 +101,21 @@ class ClassLayout:
         return found | self.attributes.of(value) if self.attributes else found
 
 
-# A declaration can change how a class is captured, so it empties this.
 cache: dict[type, ClassLayout] = {}
+_derived_caches: list[Any] = []
+
+
+def derived(function: F) -> F:
+    """Remembers the answers of a function that depends on layouts, for as long as those hold."""
+    _derived_caches.append(lru_cache(maxsize=1024)(function))
+    return cast(F, _derived_caches[-1])
+
+
+def forget() -> None:
+    """A declaration can change how a class is captured."""
+    cache.clear()
+    for function in _derived_caches:
+        function.cache_clear()
 
 
 def layout_of(cls: type) -> ClassLayout:
@@ -142,15 +162,17 @@ def _exact_codec(cls: type) -> TypeCodec | None:
 def _classify(cls: Any) -> ClassLayout:
     name = names.class_name(cls)
     if codec := _exact_codec(cls):
-        return ClassLayout(cls, name, codec, None, codec.shared)
+        is_enum = isinstance(codec, values.Enumeration)
+        kind = (FLAG if issubclass(cls, Flag) else ENUM) if is_enum else REGISTERED
+        return ClassLayout(cls, name, codec, None, codec.shared, kind)
     codecs = _CODECS | pygame_types.codecs()
     base = next(base for base in cls.__mro__ if base in codecs)
     foreign = any(is_native(other) for other in cls.__mro__ if other not in base.__mro__)
     if foreign or cls is object or (names.in_standard_library(cls) and not is_built_in(cls)):
         raise RefusalError(_explain(cls))
-    codec = codecs[base]
+    codec, kind = codecs[base], pygame_types.kind_of(cls) or base.__name__
     if base is tuple and getattr(cls, "_fields", None):
-        codec = containers.NamedTuple(cls._fields)
+        codec, kind = containers.NamedTuple(cls._fields), NAMED_TUPLE
     elif issubclass(cls, Random):
         codec = _Generator()
     attributes = None
@@ -158,7 +180,10 @@ def _classify(cls: Any) -> ClassLayout:
         attributes = pygame_types.attributes_class(cls)(cls, base.__mro__)
     options = vars(cls).get("__dataclass_params__")
     frozen = base is object and options is not None and options.frozen and options.eq
-    return ClassLayout(cls, name, codec, attributes, codec.shared and not frozen)
+    shared = codec.shared and not frozen
+    if attributes and not shared:
+        attributes.leave_caches_out()
+    return ClassLayout(cls, name, codec, attributes, shared, kind)
 
 
 def is_native(cls: type) -> bool:

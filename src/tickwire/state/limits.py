@@ -11,3 +11,5 @@ MAX_OBJECTS = 2_000_000
 MAX_KEY_DEPTH = 100
 # Distinct classes, attribute layouts, functions and assets in one capture.
 MAX_NAMES = 100_000
+# What a file records of the game's classes. One class takes about 150.
+MAX_DEFINITION_CHARS = 4_000_000

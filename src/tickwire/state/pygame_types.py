@@ -7,7 +7,7 @@ import sys
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from tickwire.state.attributes import Attributes, class_member
+from tickwire.state.attributes import Attributes, class_member, constant
 from tickwire.state.codec import ColumnReader, ColumnWriter, Reading, TypeCodec, Writing
 from tickwire.state.columns import Column
 from tickwire.state.paths import SAME
@@ -50,6 +50,10 @@ def attributes_class(cls: type) -> type[Attributes]:
     if _is_a(cls, "Sprite"):
         return _Sprite
     return _Group if _is_a(cls, "AbstractGroup") else Attributes
+
+
+def kind_of(cls: type) -> str | None:
+    return {_Sprite: "sprite", _Group: "sprite group"}.get(attributes_class(cls))  # type: ignore[arg-type]
 
 
 def _is_a(cls: type, name: str) -> bool:
@@ -130,7 +134,7 @@ class _Group(_Renamed):
         if _is_a(cls, "LayeredDirty"):
             fresh = vars(module.LayeredDirty())
             for name in ("_clip", "_use_update", "_time_threshold", "_bgd"):
-                self.local[name] = _constant(fresh[name])
+                self.local[name] = constant(fresh[name])
 
     def of(self, obj: Any) -> dict[str, Any]:
         held = vars(obj)
@@ -156,7 +160,3 @@ class _Group(_Renamed):
                 held["_spritelayers"] = dict(zip(sprites, exactly(tuple, held["_spritelayers"]), strict=True))
             if "_spritelayers" in held or self.keeps_list:
                 held["_spritelist"] = sprites
-
-
-def _constant(value: Any) -> Any:
-    return lambda: value

@@ -3,7 +3,7 @@
 import gc
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from enum import Enum
 from typing import Any
@@ -12,8 +12,9 @@ from tickwire.base.errors import ArgumentError, Error, FormatError, StateError
 from tickwire.base.text import printable
 from tickwire.state import envelope, keys
 from tickwire.state.callbacks import has_constructor
-from tickwire.state.codec import Reading
-from tickwire.state.columns import Column, collector_paused, consume, cut, is_plain, map_distinct
+from tickwire.state.codec import Reading, Unfinished
+from tickwire.state.columns import CollectorPaused, Column, consume, cut, is_plain, map_distinct
+from tickwire.state.edits import Edits
 from tickwire.state.envelope import SCALARS
 from tickwire.state.layouts import ClassLayout, layout_of
 from tickwire.state.limits import MAX_KEY_DEPTH, MAX_OBJECTS, MAX_VALUES
@@ -21,18 +22,24 @@ from tickwire.state.paths import SAME, Label, RefusalError, trace
 from tickwire.state.rehearsal import Rehearsal, runs_code
 from tickwire.state.scope import Scope, scope_of
 
+# Is given the definitions that a capture holds, which are empty if it has none.
+EditsOf = Callable[[Scope, str], Edits]
+
 _SHOWN_CHARS = 300
 _BUILT_IN_HASHES = (None, object.__hash__, tuple.__hash__)
 
 
 def restore(data: bytes, Game: type) -> Any:  # noqa: N803
-    """A new copy of what was captured. `data` is what `tw.capture` returned.
+    """A new copy of what the same code captured. It raises as `tw.restore` does."""
+    return read(data, scope_for(Game))
 
-    `Game` is the game's class, and the copy may hold only the classes that it allows. Raises FormatError for
-    damaged data, and StateError for a class, callback or asset that is missing or not allowed.
-    """
-    with collector_paused():
-        return _read(Reader(data, _scope(Game)))
+
+def read(
+    data: bytes, scope: Scope, edits_of: EditsOf | None = None, unfinished: Unfinished | None = None
+) -> Any:
+    """With `edits_of`, it follows edits of the code. With `unfinished`, what those leave open is listed there."""
+    with CollectorPaused():
+        return _read(Reader(data, scope, edits_of, unfinished))
 
 
 def _read(reader: "Reader") -> Any:
@@ -56,10 +63,10 @@ class _RehearsalError(Exception):
         self.error = error
 
 
-def _rehearse(data: bytes, scope: Scope, finalizes: bool) -> None:
+def _rehearse(data: bytes, scope: Scope, edits_of: EditsOf | None, upgrades: bool, finalizes: bool) -> None:
     rehearsal = Rehearsal()
     try:
-        copy = _read(Reader(data, scope, rehearsal))
+        copy = _read(Reader(data, scope, edits_of, {} if upgrades else None, rehearsal))
         if finalizes:
             gc.collect(0)  # a forged capture may make objects that the copy does not hold
     except Error as error:
@@ -77,16 +84,16 @@ def _rehearse(data: bytes, scope: Scope, finalizes: bool) -> None:
 
 def require_restorable(data: bytes, Game: type) -> None:  # noqa: N803
     """Raises the StateError that `restore` would for a class or asset. It reads only the table of names."""
-    scope = _scope(Game)
+    scope = scope_for(Game)
     try:
         for name in envelope.open_names(data):
-            if name[0] != envelope.FIELDS:
+            if name[0] not in (envelope.FIELDS, envelope.DEFINITIONS):
                 scope.resolve(name)
     except (RefusalError, LookupError, ValueError):
         restore(data, Game)  # to find the path
 
 
-def _scope(game: type) -> Scope:
+def scope_for(game: type) -> Scope:
     if not isinstance(game, type):
         raise ArgumentError(f"restore takes the game's class, not an instance of {type(game).__name__}")
     return scope_of(game)
@@ -100,7 +107,15 @@ def _require(condition: bool, problem: str) -> None:
 class Reader:
     """One restore. Codecs see it as a `ColumnReader`."""
 
-    def __init__(self, data: bytes, scope: Scope, rehearsal: Rehearsal | None = None) -> None:
+    def __init__(
+        self,
+        data: bytes,
+        scope: Scope,
+        edits_of: EditsOf | None,
+        unfinished: Unfinished | None,
+        rehearsal: Rehearsal | None = None,
+    ) -> None:
+        self.unfinished = unfinished
         self.labels: list[Label] = []
         self.postponed: list[tuple[Column, Iterator[Any]]] = []
         self.deferred: list[Reading[None]] = []
@@ -108,6 +123,11 @@ class Reader:
         self._tokens = iter(envelope.open_tokens(data))
         self._data = data
         self._scope = scope
+        self._edits_of, self._edits = edits_of, None
+        if edits_of and self._names:
+            last = self._names[-1]
+            self._edits = edits_of(scope, last[-1] if last[0] == envelope.DEFINITIONS else "")
+        self._resolve = (self._edits or scope).resolve
         self._rehearsal = rehearsal
         self._holds_callbacks = False
         self._layouts: dict[int, ClassLayout] = {}
@@ -137,10 +157,12 @@ class Reader:
                 column = []
                 continue
             self._values_left -= count
-            _require(self._values_left >= 0, "it claims too many values")
+            if self._values_left < 0:
+                raise ValueError("it claims too many values")
             column = next(self._tokens)
             if type(column) is list:
-                _require(len(column) == count, "a column has the wrong length")
+                if len(column) != count:
+                    raise ValueError("a column has the wrong length")
             else:
                 labels.append(label)
                 stack.append(self._read_column(column, count))
@@ -177,7 +199,8 @@ class Reader:
         if not self._holds_callbacks and (not isinstance(callback, type) or has_constructor(callback)):
             self._holds_callbacks = True
             if hooked := list(self._classes_that_run_code()):
-                _rehearse(self._data, self._scope, any(hasattr(cls, "__del__") for cls in hooked))
+                finalizes = any(hasattr(cls, "__del__") for cls in hooked)
+                _rehearse(self._data, self._scope, self._edits_of, self.unfinished is not None, finalizes)
         return callback
 
     def reserve(self, count: int) -> None:
@@ -215,7 +238,7 @@ class Reader:
         for name in self._names:
             if name[0] == envelope.CLASS:
                 with suppress(RefusalError):  # the walk will say where
-                    if runs_code(layout := layout_of(self._scope.resolve(name))):
+                    if runs_code(layout := layout_of(self._resolve(name))):
                         yield layout.cls
 
     def _read_root(self) -> Reading[Column]:
@@ -237,9 +260,13 @@ class Reader:
         return self._read_leaves(head, count)
 
     def _learn_layout(self, index: int) -> ClassLayout:
-        _require(self._names[index][0] == envelope.CLASS, "a class is missing")
-        cls = self._scope.resolve(self._names[index])
-        layout = self._layouts[index] = layout_of(cls)
+        name = self._names[index]
+        if name[0] != envelope.CLASS:
+            raise ValueError("a class is missing")
+        cls = self._resolve(name)
+        layout = self._layouts[index] = (
+            self._edits.stored_layout(name, cls) if self._edits else layout_of(cls)
+        )
         if (layout.shared or layout.attributes) and cls.__hash__ not in _BUILT_IN_HASHES:
             self._has_own_hashes = True
         return layout
@@ -254,7 +281,7 @@ class Reader:
 
     def _find_named(self, index: int) -> Any:
         name = self._names[index]
-        found = self._scope.resolve(name)
+        found = self._resolve(name)
         return found if name[0] == envelope.ASSET else self.admit_callback(found)
 
     def _read_mixed(self, count: int) -> Reading[Column]:

@@ -14,7 +14,7 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from tickwire.base.text import printable
-from tickwire.state import layouts, names, registry
+from tickwire.state import caches, layouts, names, registry
 from tickwire.state.callbacks import Callbacks
 from tickwire.state.envelope import ASSET, CLASS, FUNCTION, Name
 from tickwire.state.paths import RefusalError
@@ -26,9 +26,13 @@ _LIBRARIES = ("tickwire", "numpy", "pygame")
 _SHOWN_NAME_CHARS = 200
 
 
+class MissingError(RefusalError):
+    """No class or function of that name is loaded."""
+
+
 class Scope:
     def __init__(self, game: type, declared: tuple[Any, ...]) -> None:
-        self._game = game
+        self.game = game
         self._home = names.globals_of(game)
         self._classes = [game, *(entry for entry in declared if isinstance(entry, type))]
         self._modules = [entry.__name__ for entry in declared if isinstance(entry, ModuleType)]
@@ -40,6 +44,11 @@ class Scope:
         self._namespaces += map(names.home_of, self._functions)
         self._own_files: dict[tuple[str, str], bool] = {}
         self.callbacks = Callbacks(game, declared, self._roots, self._is_source)
+
+    def track_caches(self) -> None:
+        """Drawing code may reach an object before any capture has met its class."""
+        for cls in self.own_classes(with_libraries=True):
+            caches.track(cls)
 
     def resolve(self, name: Name) -> Any:
         """The class, function or asset. Raises RefusalError if there is none, or it is not allowed."""
@@ -71,7 +80,7 @@ class Scope:
         if len(allowed) == 1:
             return allowed[0]
         # One file was loaded twice, or one function ran twice. Take the class that this game's code sees.
-        enclosed = _enclosed_classes(self._game)
+        enclosed = _enclosed_classes(self.game)
         return max(
             reversed(allowed),
             key=lambda cls: (
@@ -94,6 +103,55 @@ class Scope:
                 exists = exists or names.module_name(namespace) == name[1]
         raise self._refuse("function", name, exists)
 
+    def own_classes(self, *, with_libraries: bool = False) -> list[type]:
+        """Those that are declared or lie in the game's own modules, and if wanted in the modules of `types=`."""
+        modules = {space.get("__name__") for space in self._own_namespaces(with_libraries)}
+        loaded = [cls for cls in names.all_classes() if _module_of(cls) in modules]
+        return [*loaded, *self._classes]
+
+    def own_functions(self) -> list[Name]:
+        """Those at the top of the game's own modules."""
+        found = [
+            (FUNCTION, module, key)
+            for space in self._own_namespaces(False)
+            for module in [names.module_name(space)]
+            for key, held in space.items()
+            if type(held) is FunctionType and held.__qualname__ == key and names.home_of(held) is space
+        ]
+        return list(dict.fromkeys(found))
+
+    def namesakes(self, sort: str, qualname: str) -> dict[Name, set[str]]:
+        """The game's classes or functions that are so called, each with the modules of the game that have it."""
+        spaces = self._own_namespaces(True)
+        held = [(names.look_up(space, qualname), space) for space in spaces]
+        found: dict[Name, set[str]] = {}
+        if sort == CLASS:
+            classes = self.own_classes(with_libraries=True)
+            found = {names.class_name(cls): set() for cls in classes if cls.__qualname__ == qualname}
+        for value, space in held:
+            if sort == FUNCTION and type(value) is FunctionType and value.__qualname__ == qualname:
+                found.setdefault(names.function_name(value), set()).add(names.module_name(space))
+            elif isinstance(value, type) and names.class_name(value) in found:
+                found[names.class_name(value)].add(names.module_name(space))
+        return found
+
+    def _own_namespaces(self, with_libraries: bool) -> list[Mapping[str, Any]]:
+        return [
+            space
+            for space in filter(self._is_source, self._loaded_namespaces())
+            if with_libraries or space is self._home or (self._is_near(space) and not self._is_library(space))
+        ]
+
+    def _is_library(self, namespace: Mapping[str, Any]) -> bool:
+        """Whether a module below the game's folder lies in a virtual environment there."""
+        file = names.file_of(namespace)
+        below = [folder for folder in file.parents if self._folder in folder.parents] if file else []
+        return any(map(_holds_installed_code, below))
+
+    def _is_near(self, namespace: Mapping[str, Any]) -> bool:
+        file = os.path.abspath(str(namespace.get("__file__")))
+        return self._folder is not None and file.startswith(str(self._folder))
+
     def _loaded_namespaces(self) -> list[Mapping[str, Any]]:
         modules = [vars(module) for module in list(sys.modules.values()) if type(module) is ModuleType]
         return [*self._namespaces, *modules]
@@ -103,13 +161,13 @@ class Scope:
 
     def _is_source(self, namespace: Mapping[str, Any]) -> bool:
         """Whether what this module uses as a value counts as the game's use."""
-        name, file = key = str(namespace.get("__name__")), str(namespace.get("__file__"))
+        name, _ = key = str(namespace.get("__name__")), str(namespace.get("__file__"))
         if key not in self._own_files:
             # Most loaded modules are libraries far away, and comparing paths is slow.
-            near = self._folder is not None and os.path.abspath(file).startswith(str(self._folder))
+            near = self._is_near(namespace)
             own = self._allows_module(namespace) if near else self._is_named(namespace)
             self._own_files[key] = own and (
-                name == self._game.__module__ or name.partition(".")[0] not in _LIBRARIES
+                name == self.game.__module__ or name.partition(".")[0] not in _LIBRARIES
             )
         return self._own_files[key]
 
@@ -124,7 +182,7 @@ class Scope:
 
     def _is_named(self, namespace: Mapping[str, Any]) -> bool:
         name = f"{namespace.get('__name__')}."
-        return name == f"{self._game.__module__}." or any(name.startswith(f"{own}.") for own in self._modules)
+        return name == f"{self.game.__module__}." or any(name.startswith(f"{own}.") for own in self._modules)
 
     def _allows_module(self, namespace: Mapping[str, Any]) -> bool:
         if self._is_named(namespace):
@@ -134,18 +192,17 @@ class Scope:
             return False
         if _is_frozen() and str(namespace.get("__name__")).partition(".")[0] in sys.stdlib_module_names:
             return False
-        below = [folder for folder in file.parents if self._folder in folder.parents]
-        return not any(map(_holds_installed_code, below))
+        return not self._is_library(namespace)
 
     def _refuse(self, what: str, name: Name, exists: bool) -> RefusalError:
         full = printable(".".join(name[1:]), _SHOWN_NAME_CHARS)
         if not exists:
-            return RefusalError(
+            return MissingError(
                 f"the {what} {full} is not loaded here: run the same version of the game, import its module "
                 "first, and if it is not the game's own, list it in @tw.game(types=...)"
             )
         return RefusalError(
-            f"the {what} {full} is not one of {self._game.__name__}'s own: allow it with "
+            f"the {what} {full} is not one of {self.game.__name__}'s own: allow it with "
             f"@tw.game(types=({name[2]},))"
         )
 
@@ -154,7 +211,16 @@ def scope_of(game: type) -> Scope:
     return _cached_scope(game, tuple(getattr(game, "__tickwire_types__", ())))
 
 
-_cached_scope = lru_cache(maxsize=64)(Scope)
+@lru_cache(maxsize=64)
+def _cached_scope(game: type, declared: tuple[Any, ...]) -> Scope:
+    scope = Scope(game, declared)
+    scope.track_caches()
+    return scope
+
+
+def _module_of(cls: type) -> str | None:
+    module = vars(cls).get("__module__")
+    return module if type(module) is str else None
 
 
 def _load_lazy_parts(module: str) -> None:

@@ -83,13 +83,21 @@ class Uses:
     @cached_property
     def _texts(self) -> set[str]:
         """The strings that the game spells out, in its functions and its tables."""
+        return {part for part in self._parts if type(part) is str}
+
+    @property
+    def codes(self) -> list[CodeType]:
+        return [part for part in self._parts if type(part) is CodeType]
+
+    @cached_property
+    def _parts(self) -> list[Any]:
         parts = self._constants
         for part in parts:
             if type(part) is CodeType:
                 parts += part.co_consts
             elif type(part) in (tuple, frozenset) or (type(part) is dict and not gc.is_tracked(part)):
                 parts += gc.get_referents(part)
-        return {part for part in parts if type(part) is str}
+        return parts
 
     def _visit(self, value: Any, owner: type | None) -> None:
         cls = type(value)
@@ -110,7 +118,7 @@ class Uses:
                 self._keep(filter(partial(is_not, cls), gc.get_referents(value)))
         elif cls is staticmethod:
             self._follow([value.__func__])
-        elif issubclass(cls, classmethod | property) or cls.__module__ == "functools":
+        elif issubclass(cls, classmethod | property | cached_property) or cls.__module__ == "functools":
             parts = gc.get_referents(value)
             parts += [inner for part in parts if type(part) is dict for inner in part.values()]
             self._follow((part for part in parts if type(part) is FunctionType), owner)

@@ -13,6 +13,7 @@ from typing import Any
 
 from tickwire.state.codec import ColumnReader, ColumnWriter, Form, Reading, TypeCodec, Writing
 from tickwire.state.columns import Column, consume, is_plain, map_distinct
+from tickwire.state.conversions import no_member
 from tickwire.state.paths import OWNER, SAME, RefusalError
 
 
@@ -77,7 +78,7 @@ class Method(TypeCodec):
         return _save_method(value)
 
     def write(self, writer: ColumnWriter, column: Column) -> Writing:
-        saved = list(map(_save_method, column))
+        saved = list(map(self.contents, column))
         functions = list(map(attrgetter("__func__"), column))
         map_distinct(writer.require_callback, functions)
         yield saved, OWNER
@@ -87,8 +88,17 @@ class Method(TypeCodec):
         for saved in (yield count, OWNER):
             owner, name = exactly(tuple, saved)
             owners.append(owner)
-            functions.append(exactly(FunctionType, _find_function(owner, exactly(str, name))))
+            try:
+                functions.append(self.function(class_of(owner), exactly(str, name)))
+            except RefusalError as refusal:
+                raise RefusalError(refusal.problem, len(functions)) from None
         return list(map(MethodType, map_distinct(reader.admit_callback, functions), owners))
+
+    def function(self, cls: type, name: str) -> Any:
+        function = _find_function(cls, name)
+        if function is None:
+            raise RefusalError(no_member(cls, "method", name))
+        return exactly(FunctionType, function)
 
 
 class Registered(TypeCodec):
@@ -137,8 +147,13 @@ class Enumeration(Converted):
         saved = plain((yield count, SAME))
         try:
             return list(map(cls if issubclass(cls, Flag) else dict(cls.__members__).__getitem__, saved))
-        except KeyError as error:
-            raise reader.changed(cls, f"a member {error}") from None
+        except KeyError:
+            return list(map_distinct(partial(self.member, cls), saved))
+
+    def member(self, cls: Any, name: Any) -> Any:
+        if name not in cls.__members__:
+            raise RefusalError(no_member(cls, "member", str(name)))
+        return cls.__members__[name]
 
 
 class MersenneTwister(TypeCodec):
@@ -183,9 +198,10 @@ def exactly(cls: type, saved: Any) -> Any:
 
 def _save_method(method: Any) -> tuple[Any, str]:
     owner, function = method.__self__, method.__func__
-    for cls in (owner if isinstance(owner, type) else type(owner)).__mro__:
-        for name, member in vars(cls).items():
-            if _function_of(member) is function and _find_function(owner, name) is function:
+    cls = class_of(owner)
+    for base in cls.__mro__:
+        for name, member in vars(base).items():
+            if _function_of(member) is function and _find_function(cls, name) is function:
                 return owner, name
     raise RefusalError(f"the method {function.__qualname__} is not one that its object's class has")
 
@@ -194,9 +210,16 @@ def _function_of(member: Any) -> Any:
     return member.__func__ if isinstance(member, classmethod) else member
 
 
-def _find_function(owner: Any, name: str) -> Any:
-    classes = (owner if isinstance(owner, type) else type(owner)).__mro__
-    return next(_function_of(vars(cls)[name]) for cls in classes if name in vars(cls))
+def class_of(owner: Any) -> type:
+    """Where the methods that are bound to `owner` come from."""
+    return owner if isinstance(owner, type) else type(owner)
+
+
+def _find_function(cls: type, name: str) -> Any:
+    for base in cls.__mro__:
+        if name in vars(base):
+            return _function_of(vars(base)[name])
+    return None
 
 
 def _load_partial(_: type, saved: tuple[Any, Any, Any]) -> Any:

@@ -1,6 +1,6 @@
 """Capture: walks an object graph depth first, a column at a time."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from math import isnan, nan
 from operator import ne
 from types import FunctionType
@@ -11,9 +11,9 @@ from msgspec import Raw
 from tickwire.base.errors import StateError
 from tickwire.state import envelope, keys, names, registry
 from tickwire.state.codec import Writing
-from tickwire.state.columns import Column, collector_paused, group, is_one_class
+from tickwire.state.columns import CollectorPaused, Column, group, is_one_class
 from tickwire.state.envelope import SCALARS, Name
-from tickwire.state.layouts import ClassLayout, layout_of
+from tickwire.state.layouts import ClassLayout
 from tickwire.state.limits import MAX_KEY_DEPTH, MAX_NAMES, MAX_OBJECTS, MAX_STATE_BYTES, MAX_VALUES
 from tickwire.state.paths import SAME, Label, RefusalError, trace
 from tickwire.state.references import ReferenceTable
@@ -23,20 +23,8 @@ _SMALLER = "keep what never changes out of the state with tw.asset, and big grid
 
 
 def capture(obj: Any) -> bytes:
-    """The exact state of `obj` and all that it holds, as bytes that are the same on every machine.
-
-    Raises StateError, which names the path and the cure, for a part that cannot be captured. If `obj` is a
-    game, that includes a callback which its code never uses as a value.
-    """
-    writer = Writer(type(obj))
-    try:
-        with collector_paused():
-            writer.walk(obj)
-        data = envelope.pack(list(writer.names), writer.tokens)
-        _require_at_most(len(data), MAX_STATE_BYTES, "bytes")
-    except RefusalError as refusal:
-        raise StateError(trace(writer.labels, refusal.index), refusal.problem) from refusal.__cause__
-    return data
+    """The exact state of `obj`, for the same code to restore. Raises StateError as `tw.capture` does."""
+    return Writer(type(obj)).capture(obj)
 
 
 def checksum(obj: Any) -> int:
@@ -52,7 +40,8 @@ def _require_at_most(amount: int, limit: int, what: str) -> None:
 class Writer:
     """One capture. Codecs see it as a `ColumnWriter`."""
 
-    def __init__(self, root_class: type) -> None:
+    def __init__(self, root_class: type, view: keys.View = keys.TODAY) -> None:
+        self._view = view
         self.tokens: list[Any] = []
         self.names: dict[Name, int] = {}
         self.labels: list[Label] = []
@@ -66,7 +55,20 @@ class Writer:
         self._bytes = 0
         self._deepest = 0
 
-    def walk(self, root: Any) -> None:
+    def capture(self, root: Any, define: Callable[..., str] | None = None) -> bytes:
+        """`define(game, *classes)` gives the definitions to add."""
+        try:
+            with CollectorPaused():
+                self._walk(root)
+            if define and (defined := define(self._game, *self._classes.values())):
+                self._index((envelope.DEFINITIONS, defined))
+            data = envelope.pack(list(self.names), self.tokens)
+            _require_at_most(len(data), MAX_STATE_BYTES, "bytes")
+        except RefusalError as refusal:
+            raise StateError(trace(self.labels, refusal.index), refusal.problem) from refusal.__cause__
+        return data
+
+    def _walk(self, root: Any) -> None:
         labels = self.labels
         stack: list[Writing] = [self._write_root(root)]
         while stack:
@@ -106,7 +108,7 @@ class Writer:
         ordered: list[Column] = []
         try:
             for members in sets:
-                ordered.append(keys.sort_members(members))
+                ordered.append(keys.sort_members(members, self._view))
         except RefusalError as refusal:
             raise RefusalError(refusal.problem, len(ordered)) from None
         return ordered
@@ -122,7 +124,8 @@ class Writer:
 
     def _index(self, name: Name) -> int:
         index = self.names.setdefault(name, len(self.names))
-        _require_at_most(index + 1, MAX_NAMES, "classes, attribute layouts and assets")
+        if index >= MAX_NAMES:
+            _require_at_most(index + 1, MAX_NAMES, "classes, attribute layouts and assets")
         return index
 
     def _count_bytes(self, size: int) -> None:
@@ -161,7 +164,7 @@ class Writer:
     def _begin_class(self, cls: type, column: Column) -> Writing | None:
         if cls is FunctionType or issubclass(cls, type):
             return self._put_named(column)
-        layout = layout_of(cls)
+        layout = self._view.layout_of(cls)
         if layout.codec.singly and len(column) > 1:
             self.tokens.append(envelope.SINGLY)
             self._values -= len(column)
@@ -177,7 +180,7 @@ class Writer:
                 f"the state holds two classes named {name[1]}.{name[2]}. Give each its own name, and do not "
                 "import the file that is being run as a script"
             )
-        if names.latest.get(name) is not cls:
+        if names.latest.get(name) is not cls and self._view is keys.TODAY:
             names.latest[name] = cls
         self._index(name)
 
@@ -199,7 +202,7 @@ class Writer:
         for place, value in enumerate(column):
             if id(value) not in indexes:
                 try:
-                    name = keys.constant_name(value)
+                    name = self._view.constant_name(value)
                     assert name is not None
                     if name[0] == envelope.CLASS:
                         self._add_class(name, value)

@@ -1,0 +1,228 @@
+"""How a game's code has changed since a file was written, class by class."""
+
+import sys
+from dataclasses import replace
+from importlib.machinery import PathFinder
+from types import FunctionType, MethodType
+from typing import Any
+
+from tickwire.state import definitions, edited, layouts, names, registry
+from tickwire.state.attributes import class_member
+from tickwire.state.conversions import shown
+from tickwire.state.definitions import Definition, assignments_of, can_be_edited, definition_of
+from tickwire.state.envelope import ASSET, CLASS, Name
+from tickwire.state.keys import View, constant_name
+from tickwire.state.layouts import ClassLayout, layout_of
+from tickwire.state.paths import ABSENT, RefusalError
+from tickwire.state.renames import Renames, renamed_in
+from tickwire.state.scope import MissingError, Scope
+
+
+class Edits(View):
+    """Reads captures that older code wrote, and as a `View` writes them as that code would have.
+
+    `defined` is what the file records of that code. It is empty for a file of the first release.
+    """
+
+    def __init__(self, scope: Scope, defined: str) -> None:
+        self._scope = scope
+        self._is_defined = bool(defined)
+        old = definitions.decode(defined) if defined else definitions.Definitions((), (), ())
+        table = renamed_in(scope.game)
+        self.renames = Renames(table, table if old.renamed is None else old.renamed)
+        self._old: dict[Name, Definition] = {(CLASS, each.module, each.name): each for each in old.classes}
+        self._known = dict.fromkeys(old.names())
+        self._moved: dict[Name, Name] = {}
+        self._old_names: dict[Name, Name] = {}
+        self._layouts: dict[tuple[Name, ClassLayout], ClassLayout] = {}
+        self._inferred: list[edited.AttributeEdit] = []
+        self._has_adapted = bool(table)
+        self._losses: dict[type, Any] = {}
+        self._written: set[type] = set()
+
+    @property
+    def has_acted(self) -> bool:
+        """Whether anything that was read may have come back other than it was captured."""
+        return self._has_adapted or bool(self._moved) or any(edit.has_acted for edit in self._inferred)
+
+    @property
+    def lost(self) -> str | None:
+        """An attribute that the old code's captures had and those written here cannot have, as "Scout.mana"."""
+        lost = ((cls, edit.lost) for cls, edit in self._losses.items() if cls in self._written and edit.lost)
+        return next((f"{cls.__name__}.{shown(name)}" for cls, name in lost), None)
+
+    def resolve(self, name: Name) -> Any:
+        """What an old name stands for today, as `Scope.resolve` gives it."""
+        if name[0] == ASSET or name in self._moved:
+            return self._scope.resolve(self._moved.get(name, name))
+        if not self.renames.table:
+            try:
+                return self._scope.resolve(name)
+            except MissingError:
+                pass
+        today = name if self._old_names.get(name) == name else self._find(name)
+        found = self._scope.resolve(today)
+        self._old_names[today] = name
+        if today != name:
+            self._moved[name] = today
+        return found
+
+    def stored_layout(self, name: Name, cls: type) -> ClassLayout:
+        """How instances of `cls` lie in a capture that calls the class `name`."""
+        key = name, layout_of(cls)
+        return self._layouts.get(key) or self._layouts.setdefault(key, self._adapt(*key))
+
+    def layout_of(self, cls: type) -> ClassLayout:
+        self._written.add(cls)
+        return self.stored_layout(self._old_name(layout_of(cls).name), cls)
+
+    def constant_name(self, value: Any) -> Name | None:
+        name = constant_name(value)
+        return name if name is None or name[0] == ASSET else self._old_name(name)
+
+    def _old_name(self, name: Name) -> Name:
+        if name not in self._old_names:
+            own = name[2].rpartition(".")[2]
+            earlier = self.renames.earlier_names(own)
+            candidates = [old for old in self._known if old[2].rpartition(".")[2] in (own, *earlier)]
+            if "." in name[2] or not self._is_defined:
+                candidates += self._guesses(name)
+            found = (old for old in candidates if old[0] == name[0] and self._leads_to(old, name))
+            self._old_names[name] = next(found, name)
+        return self._old_names[name]
+
+    def _guesses(self, name: Name) -> list[Name]:
+        """For what the file does not list: a method, or anything at all in a file without definitions."""
+        outer, dot, own = name[2].rpartition(".")
+        module, prefix = name[1], outer + dot
+        if outer and self._exists((CLASS, module, outer)):
+            _, module, outer = self._old_name((CLASS, module, outer))
+            prefix = f"{outer}."
+        return [(name[0], module, prefix + old) for old in (*self.renames.earlier_names(own), own)]
+
+    def _leads_to(self, old: Name, name: Name) -> bool:
+        try:
+            return (old == name and not self.renames.table) or self._find(old) == name
+        except RefusalError:
+            return False
+
+    def _find(self, name: Name) -> Name:
+        """Today's name for a class or function. It may be one that `Scope.resolve` refuses."""
+        sort, module, qualname = name
+        outer, dot, own = qualname.rpartition(".")
+        if outer and self.renames.table and (member := self._find_member(module, outer, own)):
+            return member
+
+        def locate(text: str) -> Name | None:
+            parts = text.split(".")
+            spelled = [(sort, ".".join(parts[:cut]), ".".join(parts[cut:])) for cut in range(1, len(parts))]
+            exact = filter(self._exists, [(sort, module, outer + dot + text), (sort, module, text), *spelled])
+            return next(exact, None) or self._find_moved((sort, module, outer + dot + text), text != own)
+
+        prefixes = f"{module}.{outer}{dot}", outer + dot
+        new = self.renames.of_class(prefixes, own, lambda text: locate(text) is not None)
+        if new is not None and (found := locate(new)):
+            return found
+        what = "class" if sort == CLASS else "function"
+        if new != own:
+            raise RefusalError(
+                f"renamed= gives {new!r} for the {what} {shown(qualname)}, and no such {what} of the game's is loaded"
+            )
+        raise RefusalError(
+            f"the {what} {shown(module)}.{shown(qualname)} is not loaded here: run the same version of the game, "
+            "import its module first, and if it is not the game's own, list it in @tw.game(types=...). If it was "
+            f'renamed, declare @tw.game(renamed={{"{shown(qualname)}": "NewName"}})'
+        )
+
+    def _find_member(self, module: str, outer: str, own: str) -> Name | None:
+        """A method or an inner class."""
+        try:
+            owner = self._scope.resolve(self._find((CLASS, module, outer)))
+        except RefusalError:
+            return None
+        new = self.renames.of_member(owner, own, lambda text: class_member(owner, text) is not ABSENT)
+        member = class_member(owner, new or own)
+        member = member.__func__ if isinstance(member, staticmethod) else member
+        is_named = isinstance(member, type | FunctionType) and id(member) not in registry.asset_keys
+        return constant_name(member) if is_named else None
+
+    def _exists(self, name: Name) -> bool:
+        try:
+            self._scope.resolve(name)
+        except RefusalError as refusal:
+            return not isinstance(refusal, MissingError)
+        return True
+
+    def _find_moved(self, name: Name, is_declared: bool) -> Name | None:
+        """The one of that name in another of the game's modules, unless that may have been there all along."""
+        sort, module, qualname = name
+        namesakes = self._scope.namesakes(sort, qualname) if module.isprintable() else {}
+        if imported := [new for new, holders in namesakes.items() if module in holders]:
+            return imported[0]
+        game = self._scope.game.__name__
+        was_the_games = (CLASS, module, game) in self._known or qualname == game
+        if not (is_declared or was_the_games) and self._is_yet_to_be_imported(module):
+            return None
+        fresh = [new for new in namesakes if is_declared or new not in self._known]
+        return fresh[0] if len(fresh) == 1 else None
+
+    def _is_yet_to_be_imported(self, module: str) -> bool:
+        """It looks for the file, and imports nothing."""
+        if module in sys.modules or module == names.class_name(self._scope.game)[1]:
+            return False
+        folders = None
+        for part in module.split("."):
+            spec = PathFinder.find_spec(part, folders) if part.isidentifier() else None
+            if spec is None:
+                return False
+            folders = list(spec.submodule_search_locations or ())
+        return True
+
+    def _adapt(self, name: Name, layout: ClassLayout) -> ClassLayout:
+        cls, old = layout.cls, self._old.get(name)
+        if cls is MethodType and self.renames.table:
+            return replace(layout, codec=edited.Method(self.renames))
+        if old is None and (self._is_defined or not can_be_edited(cls)):
+            return layout if name == layout.name else replace(layout, name=name)
+        new = definition_of(layout)
+        if old == new and not self.renames.table:
+            return layout
+        self._has_adapted |= old is not None
+        if old and old.kind != new.kind:
+            raise RefusalError(
+                f"{cls.__name__} was {_with_article(shown(old.kind))} when this was captured, and is now "
+                f"{_with_article(new.kind)}. Keep the old class under another name, declare that in "
+                "@tw.game(renamed=...), and replace its objects in the function for upgrade="
+            )
+        shared = old.shared if old and old.kind == layouts.OBJECT else layout.shared
+        layout = replace(layout, name=name, shared=shared, codec=self._adapt_codec(layout, old, new))
+        if layout.attributes is None:
+            return layout
+        edit = edited.AttributeEdit(
+            layout.attributes,
+            assignments_of(layout_of(cls)),
+            old,
+            new,
+            self.renames,
+            self._scope.callbacks.source,
+        )
+        self._losses.setdefault(cls, edit)
+        if old is None:
+            self._inferred.append(edit)
+        return replace(layout, attributes=layout.attributes.edited(edit, all_caches=old is None))
+
+    def _adapt_codec(self, layout: ClassLayout, old: Definition | None, new: Definition) -> Any:
+        cls: Any = layout.cls
+        if new.kind == layouts.ENUM:
+            return edited.Enumeration(cls, self.renames)
+        if old and new.kind == layouts.FLAG:
+            bits = {name: int(value, 16) for name, value in zip(old.parts, old.bits, strict=False)}
+            return edited.Flags(cls, bits, self.renames)
+        if old and new.kind == layouts.NAMED_TUPLE:
+            self._losses[cls] = edited.NamedTuple(cls, old.parts, self.renames)
+            return self._losses[cls]
+        return layout.codec
+
+
+def _with_article(kind: str) -> str:
+    return f"an {kind}" if kind.startswith(("a", "e", "i", "o", "O")) else f"a {kind}"

@@ -1,0 +1,101 @@
+"""Captures that outlive the code that wrote them. Within a match, captures go without definitions."""
+
+from collections.abc import Callable
+from typing import Any
+
+from tickwire.base.errors import StateError
+from tickwire.state import definitions, envelope, layouts, reader, writer
+from tickwire.state.codec import Unfinished, Writing
+from tickwire.state.columns import Column
+from tickwire.state.edits import Edits
+from tickwire.state.paths import RefusalError
+from tickwire.state.renames import renamed_in
+from tickwire.state.scope import Scope, scope_of
+
+
+def capture(obj: Any) -> bytes:
+    """The exact state of `obj` and all that it holds, as bytes that are the same on every machine.
+
+    Raises StateError, which names the path and the cure, for a part that cannot be captured. If `obj` is a
+    game, that includes a callback which its code never uses as a value.
+    """
+    return writer.Writer(type(obj)).capture(obj, _define)
+
+
+@layouts.derived
+def _define(game: type | None, *classes: type) -> str:
+    return definitions.encode(classes, (), renamed_in(game) if game else None)
+
+
+def restore(data: bytes, Game: type) -> Any:  # noqa: N803
+    """A new copy of what was captured. `data` is what `tw.capture` returned.
+
+    `Game` is the game's class, and the copy may hold only the classes that it allows. If the code was edited
+    since, the copy follows the edit. Raises FormatError for damaged data, and StateError for a class, callback or
+    asset that is missing or not allowed, or for an edit that `@tw.game(renamed=...)` must explain.
+    """
+    return reader.read(data, reader.scope_for(Game), _edits)
+
+
+_edits = layouts.derived(Edits)
+
+
+def definitions_of(game: type, *captures: bytes) -> str:
+    """What a save or a replay records of the game's own code, and of any other class in `captures`."""
+    scope = scope_of(game)
+    held = [name for data in captures for name in envelope.open_names(data) if name[0] == envelope.CLASS]
+    classes = dict.fromkeys([game, *scope.own_classes(), *map(scope.resolve, held)])
+    return definitions.encode(classes, scope.own_functions(), renamed_in(game))
+
+
+class OlderCode:
+    """The code that wrote a save or a replay. `defined` is what `definitions_of` gave, or empty if unknown."""
+
+    def __init__(self, game: type, defined: str) -> None:
+        self._scope: Scope = scope_of(game)
+        self._edits = Edits(self._scope, defined)
+        self.renames = self._edits.renames
+
+    @property
+    def lost(self) -> str | None:
+        """An attribute, as "Scout.mana", for want of which `checksum` can no longer give the old answer."""
+        return self._edits.lost
+
+    def update(self, data: bytes, upgrade: Callable[[Any], object] | None = None) -> bytes:
+        """An old capture as today's code would have written it. `upgrade` may finish what no rule can."""
+        unfinished: Unfinished | None = {} if upgrade else None
+        state = reader.read(data, self._scope, lambda *_: self._edits, unfinished)
+        if upgrade:
+            upgrade(state)
+            _Finisher(type(state), unfinished or {}).capture(state)
+        return writer.capture(state) if upgrade or self._edits.has_acted else data
+
+    def checksum(self, state: Any) -> int:
+        """As the old code would have computed it. A state that it could not have had gets today's."""
+        try:
+            return envelope.digest(writer.Writer(type(state), self._edits).capture(state))
+        except StateError:
+            return writer.checksum(state)
+
+    def copy(self, state: Any) -> Any:
+        """A restored copy, with the caches that the first release would have kept."""
+        if self._edits.has_acted:
+            return reader.read(writer.capture(state), self._scope)
+        return reader.read(writer.Writer(type(state), self._edits).capture(state), self._scope)
+
+
+class _Finisher(writer.Writer):
+    """Visits the objects that were left to an upgrade, and that the state still holds."""
+
+    def __init__(self, root_class: type, unfinished: Unfinished) -> None:
+        super().__init__(root_class)
+        self._left = unfinished
+
+    def _begin_class(self, cls: type, column: Column) -> Writing | None:
+        for index, obj in enumerate(column):
+            if id(obj) in self._left:
+                try:
+                    self._left.pop(id(obj))[1](obj)
+                except RefusalError as refusal:
+                    raise RefusalError(refusal.problem, index) from refusal.__cause__
+        return super()._begin_class(cls, column)
