@@ -8,6 +8,7 @@ import pytest
 
 import tickwire as tw
 from tests.replay.games import PLAYERS, Add, Pedal, Table, Tally
+from tests.replay.test_files import SAMPLE
 from tickwire.model.declaration import spec_of
 from tickwire.replay import keyframes
 from tickwire.replay.reader import Recording
@@ -248,12 +249,16 @@ def test_tick_input_that_the_game_cannot_decode_is_a_format_error(path):
     [
         ("Chess", {"commands": (Add,), "input": Pedal, "version": "1"}, "another game: Tally, not Chess"),
         ("Tally", {"commands": (Add,), "input": Pedal, "version": "2"}, "version '1' of Tally.*yours is '2'"),
-        ("Tally", {"commands": (Add,), "version": "1"}, "declares other commands"),
     ],
 )
 def test_another_game_or_version_is_named(path, name, declared, message):
     with pytest.raises(tw.FormatError, match=message):
         tw.Replay(Table().play(5).save(path), tw.game(**declared)(type(name, (Tally,), {})))
+
+
+def test_a_replay_of_format_1_cannot_follow_a_removed_declaration():
+    with pytest.raises(tw.FormatError, match="declares other commands"):
+        tw.Replay(SAMPLE, tw.game(commands=(Add,), version="1")(type("Tally", (Tally,), {})))
 
 
 def test_a_wrong_checksum_with_the_right_16_bits_is_still_found(path):

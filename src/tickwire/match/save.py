@@ -15,6 +15,7 @@ from tickwire.lockstep.limits import MAX_PLAYERS, MAX_SEATS, MAX_UNSEALED_COMMAN
 from tickwire.lockstep.log import LogState, PlayerId
 from tickwire.match.compression import MAX_CHECKPOINT_BYTES
 from tickwire.model.declaration import GameSpec
+from tickwire.sim.adapter import Adapter
 from tickwire.sim.checkpoint import Checkpoint
 
 FORMAT_VERSION = 2
@@ -54,6 +55,9 @@ class Save(msgspec.Struct, frozen=True):
     revoked: Annotated[tuple[Key, ...], msgspec.Meta(max_length=MAX_SEATS * MAX_SEAT_KEYS)] = ()
     # Commands that were sent and had not run, as (player, payload). They run first.
     commands: Annotated[tuple[tuple[PlayerId, bytes], ...], msgspec.Meta(max_length=MAX_SAVED_COMMANDS)] = ()
+    # The game's declarations and classes as they were, so that it can be opened after an edit.
+    schema: str = ""
+    definitions: str = ""
 
     def encode(self) -> bytes:
         if len(self.commands) > MAX_SAVED_COMMANDS:
@@ -75,16 +79,21 @@ class Save(msgspec.Struct, frozen=True):
 
     @classmethod
     def decode(cls, data: bytes, spec: GameSpec) -> "Save":
+        """Fitted to the game as it is today, and upgraded if it is of another version."""
         save = cls.read(data)
         saved = Identity(MATCH_MODE, save.game, save.version, save.declarations)
-        if problem := spec.identity().mismatch(saved, "the save", "Open it with the code that made it."):
-            raise FormatError(problem)
+        adapter = Adapter(spec, "save", saved, save.schema, [save.definitions])
         try:
-            for _, payload in save.commands:
+            commands = adapter.payloads(save.commands)
+        except CommandError as error:
+            raise FormatError(f"the save does not fit this game: {error}") from None
+        try:
+            for _, payload in commands:
                 spec.commands.decode(payload)
         except CommandError as error:
             raise _damaged(f"it holds an invalid command ({error})") from None
-        return save
+        checkpoint = adapter.checkpoint(Checkpoint.decode(save.checkpoint))
+        return msgspec.structs.replace(save, checkpoint=checkpoint.encode(), commands=commands)
 
     def player_with(self, key: bytes) -> int | None:
         """The seat that this key opens, unless its player was kicked."""

@@ -14,7 +14,9 @@ from tickwire.match.save import Save, SavedSeat
 from tickwire.match.settings import GameConfig, read_game_config
 from tickwire.match.states import Ended, Hosting, Joining, LiveState, State
 from tickwire.model.commands import is_input
+from tickwire.model.schema import Schema
 from tickwire.sim.world import World
+from tickwire.state.stored import definitions_of
 from tickwire.transport import Address, Connection
 
 
@@ -134,12 +136,13 @@ class MatchView:
             raise Error("the game is in the middle of a step, or raised in one, so it cannot be saved")
         world, state = whole
         seats = self._host.membership.seats if self._host else peer.follower.player_list
-        identity = self._me.spec.identity()
+        spec, checkpoint = self._me.spec, world.checkpoint()
+        identity = spec.identity()
         return Save(
             game=identity.game,
             version=identity.version,
             declarations=identity.declarations,
-            checkpoint=world.checkpoint().encode(),
+            checkpoint=checkpoint.encode(),
             seats={player: SavedSeat.of(seat) for player, seat in state.seats.items()},
             paused_by=state.paused_by,
             max_players=peer.follower.config.max_players,
@@ -151,6 +154,8 @@ class MatchView:
             kicked=tuple(sorted(seats.kicked)),
             revoked=tuple(sorted(seats.revoked)),
             commands=self._commands_after(peer, world),
+            schema=Schema.of(spec).encode(),
+            definitions=definitions_of(spec.game_class, checkpoint.names()),
         ).encode()
 
     def _commands_after(self, peer: Peer, world: World) -> tuple[tuple[int, bytes], ...]:

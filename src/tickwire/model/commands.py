@@ -22,6 +22,7 @@ class Codec:
 
     def __init__(self, argument: str, records: Sequence[Record], first_tag: int = 0) -> None:
         self.records = tuple(records)
+        self.first_tag = first_tag
         self._argument = argument
         self._by_tag = dict(enumerate(records, first_tag))
         self._tags = {record.kind: tag for tag, record in self._by_tag.items()}

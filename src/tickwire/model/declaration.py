@@ -33,6 +33,8 @@ class GameSpec:
     replicated: tuple[type, ...]
     version: str
     fingerprint: bytes
+    # What the fingerprint covers of `replicated`.
+    entities: list[Any]
     upgrade: Callable[[Any, str], object] | None
 
     def identity(self, mode: str = MATCH_MODE) -> Identity:
@@ -105,13 +107,9 @@ def game(
     if upgrade is not None and not _takes_two_arguments(upgrade):
         raise ArgumentError(f"upgrade= takes a function of (game, version), not {upgrade!r}")
     renames = check_renamed({} if renamed is None else renamed)
-    described = [
-        [
-            [record.describe() for record in codec.records]
-            for codec in (command_codec, input_codec, options_codec)
-        ],
-        _encode_default(input_codec),
-        [(r.describe(), [dict(field.metadata) for field in dataclasses.fields(r.kind)]) for r in entities],
+    described = describe_codecs(codec.records for codec in (command_codec, input_codec, options_codec))
+    entity_texts = [
+        (r.describe(), [dict(field.metadata) for field in dataclasses.fields(r.kind)]) for r in entities
     ]
 
     def declare(game_class: Any) -> Any:
@@ -128,12 +126,23 @@ def game(
             options_codec,
             tuple(record.kind for record in entities),
             version,
-            xxhash.xxh3_64_digest(ascii(described).encode()),
+            fingerprint_of(described, input_codec.records, entity_texts),
+            entity_texts,
             upgrade,
         )
         return game_class
 
     return declare
+
+
+def describe_codecs(declared: Iterable[Iterable[Record]]) -> list[list[str]]:
+    return [[record.describe() for record in records] for records in declared]
+
+
+def fingerprint_of(described: Iterable[list[str]], input: Iterable[Record], entities: list[Any]) -> bytes:
+    """`described` are the commands, the input and the options."""
+    default_input = _encode_default(Codec("input", list(input)))
+    return xxhash.xxh3_64_digest(ascii([list(described), default_input, entities]).encode())
 
 
 def spec_of(game_class: object) -> GameSpec:

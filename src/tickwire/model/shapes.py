@@ -156,6 +156,9 @@ class Row:
 
     items: tuple[Shape, ...]
     build: Callable[[list[Any]], Any] = tuple
+    # Of a named tuple.
+    kind: type | None = None
+    names: tuple[str, ...] = ()
 
     def pack(self, value: Any, depth: int) -> Any:
         self._require_length(value, tuple)
@@ -284,5 +287,6 @@ class ShapeCompiler:
         if issubclass(kind, tuple) and hasattr(kind, "_fields"):
             hints = self._hints(kind)
             named: Any = kind
-            return Row(tuple(self._shape(hints.get(n), f"{path}.{n}") for n in named._fields), named._make)
+            items = tuple(self._shape(hints.get(name), f"{path}.{name}") for name in named._fields)
+            return Row(items, named._make, kind, named._fields)
         return self.record(kind) if dataclasses.is_dataclass(kind) and isinstance(kind, type) else None

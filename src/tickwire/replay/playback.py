@@ -1,35 +1,41 @@
 """`tw.Replay`: a recorded match, at any of its ticks."""
 
+import logging
 import os
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Generic, TypeVar
 
-from tickwire.base.errors import ArgumentError, StateError, StepError
+from tickwire.base.errors import ArgumentError, FormatError, StateError, StepError
 from tickwire.model.declaration import spec_of
 from tickwire.replay.keyframes import Keyframes
 from tickwire.replay.reader import Recording
 from tickwire.replay.records import shorten
-from tickwire.replay.runner import Runner
+from tickwire.replay.runner import FittedRecording, Runner
 from tickwire.state import checksum
 
 G = TypeVar("G")
+
+_log = logging.getLogger("tickwire")
 
 
 class Replay(Generic[G]):
     """A match that was recorded with `record=`, which `seek` shows at any tick.
 
     `path` is the file, and `game_class` the class that was played. Raises FormatError for a file that is
-    damaged, foreign, too new, or from another game or version.
+    damaged, foreign, too new, or from another game or version. With `verify`, `seek` compares the game with the
+    recorded checksums. Pass False to see what edited rules make of the recorded commands.
 
     It opens at `first_tick`, which is 0 unless the recorder joined late or resumed a save, and goes as far as
     `ticks`. `tick_rate` is the match's ticks a second. `complete` is false if the file ends before the match
     did.
     """
 
-    def __init__(self, path: str | os.PathLike[str], game_class: type[G], /) -> None:
-        self._spec = spec_of(game_class)
+    def __init__(self, path: str | os.PathLike[str], game_class: type[G], /, *, verify: bool = True) -> None:
+        spec = spec_of(game_class)
         self._recording = Recording.read(path)
-        self._recording.require_game(self._spec)
+        self._fitted = FittedRecording(self._recording, spec)
+        self._verifies = verify
         self.first_tick = self._recording.first.tick
         self.ticks = self._recording.ticks
         self.tick_rate = self._recording.first.tick_rate
@@ -56,7 +62,10 @@ class Replay(Generic[G]):
         return self._runner.world.tick
 
     def seek(self, tick: int) -> G:
-        """Moves to the state after `tick` ticks and returns it. Raises StepError if the game raises."""
+        """Moves to the state after `tick` ticks and returns it.
+
+        Raises StepError if the game raises, and FormatError, which names the tick, if it no longer plays as recorded.
+        """
         if isinstance(tick, bool) or not isinstance(tick, int) or not self.first_tick <= tick <= self.ticks:
             raise ArgumentError(
                 f"seek takes a whole number from {self.first_tick} to {self.ticks} in this replay, not {tick!r}"
@@ -75,14 +84,17 @@ class Replay(Generic[G]):
         return self.game
 
     def _start_at(self, origin: int) -> Runner:
-        return Runner(self._recording, self._spec, self._recording.checkpoint(origin))
+        return Runner(self._fitted, self._fitted.checkpoint(origin))
 
     def _play_original(self, original: Runner, tick: int) -> None:
         self._runner = original
         self._original = self._copy = None  # and stays so if a tick is left half done
+        checks = self._checks_on_the_way(original.world.tick, tick)
         try:
             while original.world.tick < tick:
                 original.step()
+                if (recorded := checks.get(original.world.tick - 1)) is not None:
+                    self._require_as_recorded(original, recorded)
                 if self._is_keyframe(original.world.tick):
                     self._keyframes.keep(original.world)
         except StepError as error:
@@ -90,6 +102,47 @@ class Replay(Generic[G]):
                 self._crash = original, error
             raise
         self._original = original
+
+    def _checks_on_the_way(self, start: int, stop: int) -> dict[int, int]:
+        """A checksum may cost more than many ticks, so these are the last one and about one a second."""
+        digests = takewhile(
+            lambda pair: pair[0] < stop, self._recording.digests(start if self._verifies else self.ticks)
+        )
+        return dict({tick // self.tick_rate: (tick, digest) for tick, digest in digests}.values())
+
+    def _matches(self, runner: Runner, short_digest: int) -> bool:
+        return shorten(self._fitted.code.checksum(runner.world.game)) == short_digest
+
+    def _require_as_recorded(self, original: Runner, short_digest: int) -> None:
+        if not self._verifies or self._matches(original, short_digest):
+            return
+        if lost := self._fitted.code.lost:
+            self._verifies = False
+            _log.warning(
+                "from tick %d on, the replay may not play as recorded: its checksums cover %s, which the game no "
+                "longer has",
+                self._first_difference(original)[1],
+                lost,
+            )
+            return
+        equal, tick, self._runner = *self._first_difference(original), self._start_at(original.start.tick)
+        span = f" The cause may lie on any tick from {equal + 1} on." if equal + 1 < tick else ""
+        raise FormatError(
+            f"the replay no longer plays as recorded: the state first differs after tick {tick}.{span} Either the "
+            "game's rules have changed since, or it is not deterministic. Open it with the code that recorded it, "
+            "or pass verify=False to tw.Replay to play it all the same."
+        )
+
+    def _first_difference(self, original: Runner) -> tuple[int, int]:
+        """Plays again, and compares every checksum. Gives the last tick that was equal, and the first that was not."""
+        again, last = self._start_at(original.start.tick), original.world.tick - 1
+        equal = again.start.tick - 1
+        for tick, short_digest in takewhile(lambda pair: pair[0] < last, self._recording.digests(equal + 1)):
+            _play(again, tick + 1)
+            if not self._matches(again, short_digest):
+                return equal, tick
+            equal = tick
+        return equal, last
 
     def _is_keyframe(self, tick: int) -> bool:
         """The last ticks before a repair and before the end are, since nothing later can confirm them."""
@@ -110,8 +163,8 @@ class Replay(Generic[G]):
         copy, self._copy = self._copy, None  # and stays so if a tick is left half done
         try:
             if not (copy and copy.runner.start.tick == start and copy.runner.world.tick <= tick):
-                source = self._recording if start == origin else self._keyframes
-                copy = _Copy(Runner(self._recording, self._spec, source.checkpoint(start)))
+                source = self._fitted if start == origin else self._keyframes
+                copy = _Copy(Runner(self._fitted, source.checkpoint(start)))
             _play(copy.runner, tick)
             # The match never restored the game at a keyframe, and a restored set or physics space may
             # behave unlike its original. So what comes of one counts only if a checksum bears it out.
@@ -131,20 +184,20 @@ class Replay(Generic[G]):
         tick = copy.runner.world.tick
         if tick <= copy.confirmed_tick:
             return True
-        recorded = self._recording.next_digest(tick - 1)
+        recorded = self._recording.next_digest(tick - 1) if self._verifies else None
         if recorded and recorded[0] + 1 < keyframe_tick:
             copy.confirmed_tick = recorded[0] + 1
-            return shorten(self._checksum_at(copy, copy.confirmed_tick)) == recorded[1]
+            return self._matches(self._runner_at(copy, copy.confirmed_tick), recorded[1])
         copy.confirmed_tick = keyframe_tick
-        return self._checksum_at(copy, keyframe_tick) == keyframe_digest
+        return checksum(self._runner_at(copy, keyframe_tick).world.game) == keyframe_digest
 
-    def _checksum_at(self, copy: "_Copy", tick: int) -> int:
+    def _runner_at(self, copy: "_Copy", tick: int) -> Runner:
         """For a later tick a second copy runs ahead. Two copies restored from one keyframe agree."""
         if tick == copy.runner.world.tick:
-            return checksum(copy.runner.world.game)
-        copy.lookahead = copy.lookahead or Runner(self._recording, self._spec, copy.runner.start)
+            return copy.runner
+        copy.lookahead = copy.lookahead or Runner(self._fitted, copy.runner.start)
         _play(copy.lookahead, tick)
-        return checksum(copy.lookahead.world.game)
+        return copy.lookahead
 
 
 @dataclass

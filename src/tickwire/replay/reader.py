@@ -7,16 +7,21 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from itertools import accumulate, islice
 
-from msgspec.structs import astuple
-
 from tickwire.base.errors import ArgumentError, Error, FormatError
-from tickwire.base.identity import MATCH_MODE, Identity
 from tickwire.base.text import printable
-from tickwire.model.declaration import GameSpec
 from tickwire.replay import records
-from tickwire.replay.blocks import damaged, read_records
+from tickwire.replay.blocks import damaged, read_records, too_large
 from tickwire.replay.pages import RecordPages
-from tickwire.replay.records import MAX_TICKS, BatchOutline, Check, CheckpointOutline, End, ReplayHeader
+from tickwire.replay.records import (
+    MAX_CODE_BYTES,
+    MAX_TICKS,
+    BatchOutline,
+    Check,
+    CheckpointOutline,
+    Code,
+    End,
+    ReplayHeader,
+)
 from tickwire.sim.checkpoint import MAX_FIRST_TICK, Checkpoint, TickInput
 
 _NO_INPUT = TickInput()
@@ -32,6 +37,8 @@ class Recording:
         self.ticks = self.first.tick
         self.reason: str | None = None
         self.checked_count = 0
+        self.code: list[Code] = []
+        self._code_bytes = 0
         self._last_checked_tick = self.first.tick - 1
         self._records = RecordPages()
         self._repairs: dict[int, int] = {}
@@ -51,14 +58,6 @@ class Recording:
         except (OSError, ValueError) as error:
             cause = getattr(error, "strerror", None) or error
             raise Error(f"cannot read the replay {os.fspath(path)!r}: {cause}. Check the path.") from None
-
-    def require_game(self, spec: GameSpec) -> None:
-        """Raises FormatError unless the match was played with these declarations."""
-        recorded = Identity(MATCH_MODE, *astuple(self.header))
-        if problem := spec.identity().mismatch(
-            recorded, "the replay", "Open it with the code that recorded it."
-        ):
-            raise FormatError(problem)
 
     def tick_inputs(self, start: int | None = None) -> Iterator[TickInput]:
         """The tick input of each tick from `start` on, or from the first."""
@@ -98,11 +97,13 @@ class Recording:
         return records.decode_checkpoint(self._records.get(self._repairs[origin]))
 
     def next_digest(self, tick: int) -> tuple[int, int] | None:
-        """The first checked tick from `tick` on, and the short digest of the state after it."""
-        if tick > self._last_checked_tick:
-            return None
-        checks = self.checks(max(bisect_left(self._checked_before, tick) - 1, 0))
-        return next((pair for _, pairs in checks for pair in pairs if pair[0] >= tick), None)
+        return next(self.digests(tick), None)
+
+    def digests(self, start: int) -> Iterator[tuple[int, int]]:
+        """The checked ticks from `start` on, each with the short digest of the state after it."""
+        if start <= self._last_checked_tick:
+            checks = self.checks(max(bisect_left(self._checked_before, start) - 1, 0))
+            yield from (pair for _, pairs in checks for pair in pairs if pair[0] >= start)
 
     def _batch(self, index: int) -> BatchOutline:
         batch = records.outline(self._records.get(self._batches[index]))
@@ -122,6 +123,11 @@ class Recording:
                     self._add_check(check)
             case CheckpointOutline(tick=tick):
                 self._repairs[tick] = self._records.add(data)
+            case Code() as code:
+                self.code.append(code)
+                self._code_bytes += len(data)
+                if self._code_bytes > MAX_CODE_BYTES:
+                    raise too_large("what it says of the game's code", MAX_CODE_BYTES)
             case End(reason):
                 self.reason = reason
             case _:

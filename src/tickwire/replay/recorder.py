@@ -2,16 +2,28 @@
 
 import logging
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 from tickwire.base.errors import EndReason
 from tickwire.model.declaration import GameSpec
+from tickwire.model.schema import Schema
 from tickwire.replay import records
 from tickwire.replay.blocks import HEADER, BlockWriter
-from tickwire.replay.records import MAX_BATCH_TICKS, MAX_TICKS, Check, End, Record, ReplayHeader, TickBatch
+from tickwire.replay.records import (
+    MAX_BATCH_TICKS,
+    MAX_TICKS,
+    Check,
+    Code,
+    End,
+    Record,
+    ReplayHeader,
+    TickBatch,
+)
 from tickwire.sim.checkpoint import Checkpoint, TickInput
 from tickwire.sim.digests import combine
+from tickwire.state.envelope import Name
+from tickwire.state.stored import definitions_of
 
 # A batch is written early once its commands take this much, so that it never nears its limit.
 _FULL_BATCH_BYTES = 64 << 10
@@ -25,6 +37,8 @@ class Recorder:
     """Holds half a second of the match at most. It never writes a file that a reader would refuse."""
 
     def __init__(self, spec: GameSpec) -> None:
+        self._spec = spec
+        self._defined: set[Name] = set()
         self._blocks = BlockWriter()
         self._output = [HEADER]
         self._stopped = False
@@ -55,11 +69,16 @@ class Recorder:
         if self._count == self._ticks_per_batch or self._payload_bytes >= _FULL_BATCH_BYTES:
             self._end_batch()
 
-    def checked(self, digests: Sequence[tuple[int, int]], agreed: int | None) -> None:
+    def checked(
+        self, digests: Sequence[tuple[int, int]], agreed: int | None, names: Iterable[Name] = ()
+    ) -> None:
         """(tick, checksum after it) pairs, ascending. `agreed` is their combination, if all confirmed it.
 
-        Ticks that are not in the replay, or not after the last one checked, are passed over.
+        Ticks that are not in the replay, or not after the last one checked, are passed over. `names` are those that the
+        checked states held.
         """
+        if self._defined:
+            self._define(names)
         fresh = [pair for pair in digests if self._last_checked_tick < pair[0] < self._next_tick]
         for start in range(0, len(fresh), MAX_BATCH_TICKS):
             part = fresh[start : start + MAX_BATCH_TICKS]
@@ -79,6 +98,7 @@ class Recorder:
     def repaired(self, checkpoint: Checkpoint) -> None:
         """A repair's winning state, before or after the tick that it belongs to."""
         self._write_first()
+        self._define(checkpoint.names())
         self._write(checkpoint)
 
     def finish(self, reason: EndReason) -> None:
@@ -101,7 +121,14 @@ class Recorder:
     def _write_first(self) -> None:
         if self._unwritten_first is not None:
             self._write(self._unwritten_first)
+            self._define(self._unwritten_first.names(), Schema.of(self._spec).encode())
             self._unwritten_first = None
+
+    def _define(self, names: Iterable[Name], schema: str = "") -> None:
+        fresh = sorted(set(names) - self._defined)
+        self._defined.update(fresh)
+        if fresh and ((definitions := definitions_of(self._spec.game_class, fresh)) or schema):
+            self._write(Code(definitions, schema))
 
     def _start_batch(self) -> None:
         self._count = self._payload_bytes = 0

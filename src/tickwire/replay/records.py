@@ -19,6 +19,8 @@ MAX_BATCH_BYTES = 32 << 20
 MAX_TICK_ITEMS = 32_768
 # The header and the ending, which hold a few words.
 MAX_TEXT_RECORD_BYTES = 64 << 10
+# All records of the game's declarations and classes together: tens of thousands of classes.
+MAX_CODE_BYTES = 4_000_000
 
 # A tick of this size decodes to a few megabytes at most, so its items are counted only when it is played.
 _SMALL_TICK_BYTES = 256 << 10
@@ -33,6 +35,13 @@ class ReplayHeader(msgspec.Struct, frozen=True, array_like=True):
     game: str
     version: str
     declarations: bytes
+
+
+class Code(msgspec.Struct, frozen=True, array_like=True):
+    """The classes that the state has come to hold since the last such record. The first has the schema too."""
+
+    definitions: str
+    schema: str = ""
 
 
 class Check(msgspec.Struct, frozen=True, array_like=True):
@@ -81,17 +90,18 @@ class CheckpointOutline(msgspec.Struct, frozen=True, array_like=True):
     absent: Ids = ()
 
 
-Record = ReplayHeader | Checkpoint | TickBatch | End
-Outline = ReplayHeader | CheckpointOutline | BatchOutline | End
+Record = ReplayHeader | Code | Checkpoint | TickBatch | End
+Outline = ReplayHeader | Code | CheckpointOutline | BatchOutline | End
 
 
 def _decoder(kind: Any) -> Decoder[Any]:
     return Decoder(kind, lambda problem: damaged(f"a record is malformed or passes a limit ({problem})"))
 
 
-_LETTERS: dict[type, bytes] = {ReplayHeader: b"T", Checkpoint: b"C", TickBatch: b"S", End: b"E"}
+_LETTERS: dict[type, bytes] = {ReplayHeader: b"T", Code: b"D", Checkpoint: b"C", TickBatch: b"S", End: b"E"}
 _OUTLINES: dict[bytes, Decoder[Outline]] = {
     b"T": _decoder(ReplayHeader),
+    b"D": _decoder(Code),
     b"C": _decoder(CheckpointOutline),
     b"S": _decoder(BatchOutline),
     b"E": _decoder(End),
@@ -121,6 +131,8 @@ def outline(data: bytes | memoryview) -> Outline:
         raise too_large("a batch of ticks", MAX_BATCH_BYTES)
     if letter in b"TE" and len(data) > MAX_TEXT_RECORD_BYTES:
         raise too_large("its header or ending", MAX_TEXT_RECORD_BYTES)
+    if letter == b"D" and len(data) > MAX_CODE_BYTES:
+        raise too_large("what it says of the game's code", MAX_CODE_BYTES)
     record = _OUTLINES[letter](memoryview(data)[1:])
     if isinstance(record, BatchOutline) and len(data) > _SMALL_TICK_BYTES:
         for encoded in record.tick_inputs.values():

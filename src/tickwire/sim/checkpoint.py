@@ -6,6 +6,7 @@ import msgspec
 
 from tickwire.base.decoding import Decoder
 from tickwire.base.errors import FormatError
+from tickwire.state.envelope import Name, open_names
 
 # Thousands of years at any tick rate, and far from where counting on would overflow a message.
 MAX_FIRST_TICK = 2**48
@@ -50,6 +51,10 @@ class Checkpoint(msgspec.Struct, frozen=True, array_like=True):
     # Set once the game has called `end`.
     result: bytes | None = None
     absent: Ids = ()
+
+    def names(self) -> list[Name]:
+        """Those that its captures hold."""
+        return [name for data in (self.game, self.result) if data for name in open_names(data)]
 
     def encode(self) -> bytes:
         return msgspec.msgpack.encode(self)

@@ -1,6 +1,6 @@
 """What a stored capture records of the game's classes, so that a later edit of them can be seen."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from enum import Flag
 from typing import Annotated, Any
 
@@ -48,22 +48,28 @@ class Definitions(msgspec.Struct, frozen=True, array_like=True):
 
 
 def encode(classes: Iterable[type], functions: Iterable[Name], renamed: Iterable[str] | None) -> str:
-    """Empty if none of the classes can be edited."""
+    """Empty if there is nothing that could be edited."""
     defined = tuple(map(_define, filter(can_be_edited, classes)))
     keys = None if renamed is None else tuple(renamed)
     named = tuple((name[1], name[2]) for name in functions)
-    return msgspec.json.encode(Definitions(defined, named, keys)).decode() if defined else ""
+    return msgspec.json.encode(Definitions(defined, named, keys)).decode() if defined or named else ""
 
 
-def decode(text: str) -> Definitions:
-    if len(text) > MAX_DEFINITION_CHARS:
+def decode(texts: Sequence[str]) -> Definitions:
+    """A replay has them in several parts, as its match met new classes."""
+    if sum(map(len, texts)) > MAX_DEFINITION_CHARS:
         raise FormatError(
             f"the definitions of the file's classes take over {MAX_DEFINITION_CHARS:,} characters"
         )
     try:
-        return msgspec.json.decode(text, type=Definitions)
+        parts = [msgspec.json.decode(text, type=Definitions) for text in texts]
     except (msgspec.DecodeError, RecursionError):
         raise FormatError("the definitions of the file's classes are damaged") from None
+    return Definitions(
+        tuple(each for part in parts for each in part.classes),
+        tuple(each for part in parts for each in part.functions),
+        parts[0].renamed if parts else (),
+    )
 
 
 def can_be_edited(cls: type) -> bool:

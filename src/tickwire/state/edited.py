@@ -111,7 +111,7 @@ class AttributeEdit:
             self._added = self._current.keys() - self._known
             self._old_names = {k: v for k, v in self._old_names.items() if k not in self._known}
             self._old_names |= {new: name for name, new in today.items() if new}
-            self.lost = next((name for name in today if today[name] not in self._current), None)
+            self.lost = next((name for name in old.initial if today[name] not in self._current), None)
             kept = [self._old_names[name] for name in new.initial if name in self._known]
             if [name for name in kept if name in old.initial] != [n for n in old.initial if n in kept]:
                 self._order = {name: rank for rank, name in enumerate(old.initial)}
@@ -172,6 +172,7 @@ class AttributeEdit:
                     plan.unknown.append(name)
         for old, new in strays.items():
             self._place(plan, old, new)
+        self.lost = self.lost or next((old for old, new in plan.targets.items() if new is None), None)
         self.has_acted |= bool(plan.gained) or any(old != new for old, new in plan.targets.items())
         return plan
 
@@ -183,7 +184,6 @@ class AttributeEdit:
         if plan.gained:
             plan.gone = [name for name in strays if not may_attach(self._source(), name)]
         self._added.update(plan.gained)
-        self.lost = self.lost or next((old for old, new in plan.targets.items() if new is None), None)
 
     def _place(self, plan: Plan, old: str, name: str) -> None:
         """An attribute that the class does not know stays on its object where it can, for an upgrade to read."""
@@ -236,7 +236,7 @@ class NamedTuple(containers.NamedTuple):
         parts: dict[str | None, Any] = {name: [cls._field_defaults[name]] * count for name in gained}
         for old, new in self._targets.items():
             parts[new] = yield count, ("attr", old)
-        return list(map(tuple.__new__, repeat(cls), zip(*map(parts.get, cls._fields), strict=True)))  # type: ignore[arg-type]
+        return list(map(tuple.__new__, repeat(cls), zip(*map(parts.get, cls._fields), strict=True)))
 
 
 class Enumeration(values.Enumeration):
@@ -257,7 +257,7 @@ class Flags(values.Enumeration):
     def __init__(self, cls: type[Flag], old: Mapping[str, int], renames: Renames) -> None:
         self._convert = flag_converter(renames, cls, old)
         members = cls.__members__
-        today = {name: renames.of_member(cls, name, members.__contains__) for name in old}
+        today = {name: renames.of_member(cls, name, members.__contains__) or "" for name in old}
         self._pairs = [(members[new]._value_, old[name]) for name, new in today.items() if new in members]
         self._named = sum({member._value_ for member in cls})
         self.save = self._as_captured

@@ -10,7 +10,7 @@ from tickwire.state import definitions, edited, layouts, names, registry
 from tickwire.state.attributes import class_member
 from tickwire.state.conversions import shown
 from tickwire.state.definitions import Definition, assignments_of, can_be_edited, definition_of
-from tickwire.state.envelope import ASSET, CLASS, Name
+from tickwire.state.envelope import ASSET, CLASS, FUNCTION, Name
 from tickwire.state.keys import View, constant_name
 from tickwire.state.layouts import ClassLayout, layout_of
 from tickwire.state.paths import ABSENT, RefusalError
@@ -24,10 +24,10 @@ class Edits(View):
     `defined` is what the file records of that code. It is empty for a file of the first release.
     """
 
-    def __init__(self, scope: Scope, defined: str) -> None:
+    def __init__(self, scope: Scope, *defined: str) -> None:
         self._scope = scope
-        self._is_defined = bool(defined)
-        old = definitions.decode(defined) if defined else definitions.Definitions((), (), ())
+        self.is_defined = any(defined)
+        old = definitions.decode(list(filter(None, defined)))
         table = renamed_in(scope.game)
         self.renames = Renames(table, table if old.renamed is None else old.renamed)
         self._old: dict[Name, Definition] = {(CLASS, each.module, each.name): each for each in old.classes}
@@ -50,6 +50,18 @@ class Edits(View):
         """An attribute that the old code's captures had and those written here cannot have, as "Scout.mana"."""
         lost = ((cls, edit.lost) for cls, edit in self._losses.items() if cls in self._written and edit.lost)
         return next((f"{cls.__name__}.{shown(name)}" for cls, name in lost), None)
+
+    def concerns_none_of(self, held: list[Name]) -> bool:
+        """Whether a capture of these names is known, without reading it, to need no change."""
+        try:
+            for name in held:
+                if name[0] in (CLASS, FUNCTION):
+                    found = self.resolve(name)
+                    if name in self._old and self._old[name].kind:
+                        self.stored_layout(name, found)
+        except (RefusalError, LookupError, ValueError):
+            return False
+        return self.is_defined and not self.has_acted
 
     def resolve(self, name: Name) -> Any:
         """What an old name stands for today, as `Scope.resolve` gives it."""
@@ -85,14 +97,14 @@ class Edits(View):
             own = name[2].rpartition(".")[2]
             earlier = self.renames.earlier_names(own)
             candidates = [old for old in self._known if old[2].rpartition(".")[2] in (own, *earlier)]
-            if "." in name[2] or not self._is_defined:
+            if not self.is_defined:
                 candidates += self._guesses(name)
             found = (old for old in candidates if old[0] == name[0] and self._leads_to(old, name))
             self._old_names[name] = next(found, name)
         return self._old_names[name]
 
     def _guesses(self, name: Name) -> list[Name]:
-        """For what the file does not list: a method, or anything at all in a file without definitions."""
+        """For a file that does not list its names."""
         outer, dot, own = name[2].rpartition(".")
         module, prefix = name[1], outer + dot
         if outer and self._exists((CLASS, module, outer)):
@@ -182,7 +194,7 @@ class Edits(View):
         cls, old = layout.cls, self._old.get(name)
         if cls is MethodType and self.renames.table:
             return replace(layout, codec=edited.Method(self.renames))
-        if old is None and (self._is_defined or not can_be_edited(cls)):
+        if old is None and (self.is_defined or not can_be_edited(cls)):
             return layout if name == layout.name else replace(layout, name=name)
         new = definition_of(layout)
         if old == new and not self.renames.table:

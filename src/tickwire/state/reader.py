@@ -82,15 +82,17 @@ def _rehearse(data: bytes, scope: Scope, edits_of: EditsOf | None, upgrades: boo
     del copy  # only now, since the __del__ of an object that it holds may call a callback
 
 
-def require_restorable(data: bytes, Game: type) -> None:  # noqa: N803
-    """Raises the StateError that `restore` would for a class or asset. It reads only the table of names."""
+def require_restorable(data: bytes, Game: type) -> list[envelope.Name]:  # noqa: N803
+    """Raises the StateError that `restore` would for a class or asset. It reads and returns only the names."""
     scope = scope_for(Game)
+    held = envelope.open_names(data)
     try:
-        for name in envelope.open_names(data):
+        for name in held:
             if name[0] not in (envelope.FIELDS, envelope.DEFINITIONS):
                 scope.resolve(name)
     except (RefusalError, LookupError, ValueError):
         restore(data, Game)  # to find the path
+    return held
 
 
 def scope_for(game: type) -> Scope:

@@ -42,6 +42,10 @@ class Renames:
         """Today's name of a class or function. A key may spell it with any of `prefixes` before it."""
         return self._follow([*prefixes, ""], name, exists, lambda new: new)
 
+    def of_declared(self, name: str, declared: Collection[str]) -> str | None:
+        """The same for a command or the game itself, which a file knows without its module."""
+        return self._follow([""], name, declared.__contains__, _last_part)
+
     def of_member(self, owner: type, name: str, exists: Callable[[str], bool]) -> str | None:
         """Today's name of an attribute, method or enum member of `owner`. None if it is dropped."""
         return self._follow(self._prefixes(owner), name, exists, _last_part) if self.table else name

@@ -47,7 +47,7 @@ class Scope:
 
     def track_caches(self) -> None:
         """Drawing code may reach an object before any capture has met its class."""
-        for cls in self.own_classes(with_libraries=True):
+        for cls in self._own_classes():
             caches.track(cls)
 
     def resolve(self, name: Name) -> Any:
@@ -103,30 +103,17 @@ class Scope:
                 exists = exists or names.module_name(namespace) == name[1]
         raise self._refuse("function", name, exists)
 
-    def own_classes(self, *, with_libraries: bool = False) -> list[type]:
-        """Those that are declared or lie in the game's own modules, and if wanted in the modules of `types=`."""
-        modules = {space.get("__name__") for space in self._own_namespaces(with_libraries)}
-        loaded = [cls for cls in names.all_classes() if _module_of(cls) in modules]
-        return [*loaded, *self._classes]
-
-    def own_functions(self) -> list[Name]:
-        """Those at the top of the game's own modules."""
-        found = [
-            (FUNCTION, module, key)
-            for space in self._own_namespaces(False)
-            for module in [names.module_name(space)]
-            for key, held in space.items()
-            if type(held) is FunctionType and held.__qualname__ == key and names.home_of(held) is space
-        ]
-        return list(dict.fromkeys(found))
+    def _own_classes(self) -> list[type]:
+        modules = {space.get("__name__") for space in filter(self._is_source, self._loaded_namespaces())}
+        return [*(cls for cls in names.all_classes() if _module_of(cls) in modules), *self._classes]
 
     def namesakes(self, sort: str, qualname: str) -> dict[Name, set[str]]:
         """The game's classes or functions that are so called, each with the modules of the game that have it."""
-        spaces = self._own_namespaces(True)
+        spaces = filter(self._is_source, self._loaded_namespaces())
         held = [(names.look_up(space, qualname), space) for space in spaces]
         found: dict[Name, set[str]] = {}
         if sort == CLASS:
-            classes = self.own_classes(with_libraries=True)
+            classes = self._own_classes()
             found = {names.class_name(cls): set() for cls in classes if cls.__qualname__ == qualname}
         for value, space in held:
             if sort == FUNCTION and type(value) is FunctionType and value.__qualname__ == qualname:
@@ -134,23 +121,6 @@ class Scope:
             elif isinstance(value, type) and names.class_name(value) in found:
                 found[names.class_name(value)].add(names.module_name(space))
         return found
-
-    def _own_namespaces(self, with_libraries: bool) -> list[Mapping[str, Any]]:
-        return [
-            space
-            for space in filter(self._is_source, self._loaded_namespaces())
-            if with_libraries or space is self._home or (self._is_near(space) and not self._is_library(space))
-        ]
-
-    def _is_library(self, namespace: Mapping[str, Any]) -> bool:
-        """Whether a module below the game's folder lies in a virtual environment there."""
-        file = names.file_of(namespace)
-        below = [folder for folder in file.parents if self._folder in folder.parents] if file else []
-        return any(map(_holds_installed_code, below))
-
-    def _is_near(self, namespace: Mapping[str, Any]) -> bool:
-        file = os.path.abspath(str(namespace.get("__file__")))
-        return self._folder is not None and file.startswith(str(self._folder))
 
     def _loaded_namespaces(self) -> list[Mapping[str, Any]]:
         modules = [vars(module) for module in list(sys.modules.values()) if type(module) is ModuleType]
@@ -161,10 +131,10 @@ class Scope:
 
     def _is_source(self, namespace: Mapping[str, Any]) -> bool:
         """Whether what this module uses as a value counts as the game's use."""
-        name, _ = key = str(namespace.get("__name__")), str(namespace.get("__file__"))
+        name, file = key = str(namespace.get("__name__")), str(namespace.get("__file__"))
         if key not in self._own_files:
             # Most loaded modules are libraries far away, and comparing paths is slow.
-            near = self._is_near(namespace)
+            near = self._folder is not None and os.path.abspath(file).startswith(str(self._folder))
             own = self._allows_module(namespace) if near else self._is_named(namespace)
             self._own_files[key] = own and (
                 name == self.game.__module__ or name.partition(".")[0] not in _LIBRARIES
@@ -192,7 +162,8 @@ class Scope:
             return False
         if _is_frozen() and str(namespace.get("__name__")).partition(".")[0] in sys.stdlib_module_names:
             return False
-        return not self._is_library(namespace)
+        below = [folder for folder in file.parents if self._folder in folder.parents]
+        return not any(map(_holds_installed_code, below))
 
     def _refuse(self, what: str, name: Name, exists: bool) -> RefusalError:
         full = printable(".".join(name[1:]), _SHOWN_NAME_CHARS)

@@ -1,6 +1,7 @@
 """Captures that outlive the code that wrote them. Within a match, captures go without definitions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 from tickwire.base.errors import StateError
@@ -40,20 +41,23 @@ def restore(data: bytes, Game: type) -> Any:  # noqa: N803
 _edits = layouts.derived(Edits)
 
 
-def definitions_of(game: type, *captures: bytes) -> str:
-    """What a save or a replay records of the game's own code, and of any other class in `captures`."""
-    scope = scope_of(game)
-    held = [name for data in captures for name in envelope.open_names(data) if name[0] == envelope.CLASS]
-    classes = dict.fromkeys([game, *scope.own_classes(), *map(scope.resolve, held)])
-    return definitions.encode(classes, scope.own_functions(), renamed_in(game))
+def definitions_of(game: type, held: Iterable[envelope.Name]) -> str:
+    """What a save or a replay records of the names that its captures hold. It may be empty."""
+    resolve, held = scope_of(game).resolve, list(held)
+    classes = []
+    for name in held:
+        with suppress(RefusalError):  # a restore will say where
+            classes += [resolve(name)] if name[0] == envelope.CLASS else []
+    functions = [name for name in held if name[0] == envelope.FUNCTION]
+    return definitions.encode(classes, functions, renamed_in(game))
 
 
 class OlderCode:
-    """The code that wrote a save or a replay. `defined` is what `definitions_of` gave, or empty if unknown."""
+    """The code that wrote a save or a replay. `defined` has what `definitions_of` gave, if anything."""
 
-    def __init__(self, game: type, defined: str) -> None:
+    def __init__(self, game: type, defined: Sequence[str]) -> None:
         self._scope: Scope = scope_of(game)
-        self._edits = Edits(self._scope, defined)
+        self._edits = Edits(self._scope, *defined)
         self.renames = self._edits.renames
 
     @property
@@ -63,11 +67,13 @@ class OlderCode:
 
     def update(self, data: bytes, upgrade: Callable[[Any], object] | None = None) -> bytes:
         """An old capture as today's code would have written it. `upgrade` may finish what no rule can."""
-        unfinished: Unfinished | None = {} if upgrade else None
-        state = reader.read(data, self._scope, lambda *_: self._edits, unfinished)
+        if not upgrade and self._edits.concerns_none_of(envelope.open_names(data)):
+            return data
+        unfinished: Unfinished = {}
+        state = reader.read(data, self._scope, lambda *_: self._edits, unfinished if upgrade else None)
         if upgrade:
             upgrade(state)
-            _Finisher(type(state), unfinished or {}).capture(state)
+            _Finisher(type(state), unfinished).capture(state)
         return writer.capture(state) if upgrade or self._edits.has_acted else data
 
     def checksum(self, state: Any) -> int:
@@ -79,7 +85,7 @@ class OlderCode:
 
     def copy(self, state: Any) -> Any:
         """A restored copy, with the caches that the first release would have kept."""
-        if self._edits.has_acted:
+        if self._edits.is_defined or self._edits.has_acted:
             return reader.read(writer.capture(state), self._scope)
         return reader.read(writer.Writer(type(state), self._edits).capture(state), self._scope)
 

@@ -38,6 +38,7 @@ def check(
     """Play a game in several ways that must agree, and name the line if they don't. Exits with 1 on a fault."""
     from tickwire.cli.loading import load_function, load_game
     from tickwire.replay.reader import Recording
+    from tickwire.replay.runner import FittedRecording
     from tickwire.testing import scripts
     from tickwire.testing.checker import run_check
     from tickwire.testing.options import parse_options
@@ -50,10 +51,10 @@ def check(
         spec = load_game(game)
         if replay:
             recording = Recording.read(replay)
-            recording.require_game(spec)
-            length = recording.ticks - recording.first.tick
+            fitted, start = FittedRecording(recording, spec), recording.first.tick
+            length = recording.ticks - start
             script = scripts.from_replay(
-                recording.first, recording.tick_inputs(), min(ticks or length, length)
+                fitted.checkpoint(start), fitted.tick_inputs(start), min(ticks or length, length)
             )
         else:
             script = scripts.from_bot(

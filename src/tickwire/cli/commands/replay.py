@@ -143,6 +143,8 @@ def _verification_lines(verification: "Verification", recording: "Recording", ga
         recording.first.tick if verification.last_equal_tick is None else verification.last_equal_tick + 1
     )
     lines = [f"The state first differs from the recording after tick {verification.differing_tick}."]
+    if verification.lost:
+        return [*lines, f"The game no longer has {verification.lost}, which the recorded checksums cover."]
     if earliest < verification.differing_tick:
         lines.append(f"The cause may lie on any tick from {earliest} on: no checksum narrows it further.")
     if not verification.agreed:

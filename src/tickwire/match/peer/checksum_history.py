@@ -53,6 +53,8 @@ class ChecksumHistory:
         origin = self._timed_checkpoint()
         # By tick. The first entry is the state before the first tick watched.
         self.checks = {world.tick - 1: Check(digest(origin.game), origin)}
+        # All that the checked states have held, for a replay to define.
+        self.names: set[tuple[str, ...]] = set()
         self._largest_bytes = len(origin.game)
         self._tick_inputs: dict[int, TickInput] = {}
         self._between: bytes | None = None
@@ -95,7 +97,7 @@ class ChecksumHistory:
         self._tick_inputs[tick] = tick_input
         if self.is_checked(tick, every) or world.ended:
             state = self._timed_checkpoint()
-            require_restorable(state.game, world.spec.game_class)
+            self.names.update(require_restorable(state.game, world.spec.game_class))
             self._keep(tick, Check(digest(state.game), state, self._between, self._untouched))
             self._untouched = True
         self._between = None

@@ -45,7 +45,7 @@ class ChecksumReporter:
         if checksums is None:
             self._differs(agreed.round, agreed)
         elif checksums and self._recorder:
-            self._recorder.checked(checksums, agreed.digest)
+            self._recorder.checked(checksums, agreed.digest, self.history.names)
 
     def check_own_ending(self, tick: int) -> None:
         """A spectator has no vote, so it learns that its game ended by mistake from the rounds after `tick`."""
@@ -58,7 +58,7 @@ class ChecksumReporter:
     def record_unsettled(self) -> None:
         """At the end, the last checksums go into the replay though nobody has confirmed them."""
         if self._recorder and self._refuted_by is None:
-            self._recorder.checked(self.history.unsettled(), None)
+            self._recorder.checked(self.history.unsettled(), None, self.history.names)
 
     def _differs(self, round_number: int, agreed: Agreed) -> None:
         """A spectator says so after every round, as a host whose players are all loading cannot act on it."""
