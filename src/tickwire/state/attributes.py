@@ -43,7 +43,6 @@ class Attributes:
         self.cls = cls
         self._edit: Edit | None = None
         self._cached = caches.track(cls)
-        self._dropped_caches: list[str] = []
         self.slots: dict[str, Any] = {
             name: slot
             for base in reversed(cls.__mro__)
@@ -60,17 +59,22 @@ class Attributes:
         for base in cls.__mro__:
             for name in vars(base).get("__tickwire_local__", ()):
                 self._make_local(f"_{base.__name__.lstrip('_')}{name}" if name.startswith("__") else name)
-        self.local.update(dict.fromkeys(caches.live_views(cls)))
+        # The caches that the first release captured, and that are now left out.
+        self._dropped_caches: list[str] = []
+        self._drop(caches.of_library(cls))
         if hasattr(cls, "__attrs_attrs__"):
             self._cached.append(caches.ATTRS_HASH)
 
     def leave_caches_out(self) -> None:
         """For a value, whose copies would not show what another copy has cached."""
-        self._dropped_caches = [name for name in self._cached if name not in self.local]
-        self.local.update(dict.fromkeys(self._dropped_caches))
+        self._drop(dict.fromkeys(self._cached))
+
+    def _drop(self, empty: dict[str, Callable[[], Any] | None]) -> None:
+        self._dropped_caches += [name for name in empty if name not in self.local]
+        self.local.update(empty)
 
     def edited(self, edit: Edit, *, all_caches: bool) -> "Attributes":
-        """The same as older code had them. With `all_caches`, that code captured the caches of values too."""
+        """The same as older code had them. With `all_caches`, that code was the first release."""
         twin = copy.copy(self)
         twin._edit, twin.verbatim = edit, False
         if all_caches:

@@ -18,8 +18,12 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 # Where attrs keeps a hash, which differs between processes. None there means that it is yet to be computed.
 ATTRS_HASH = "_attrs_cached_hash"
-# The views of a networkx graph that hold a built-in method. They show the graph as it is, so they are never stale.
-_EDGE_VIEWS = ("edges", "in_edges", "out_edges")
+# Caches that their libraries keep up to date, and that tracking does not cover. A graph's views of its edges hold
+# a built-in method, and a sorted list builds an index when it is first read by position.
+_NEVER_STALE: dict[tuple[str, str], dict[str, Callable[[], Any] | None]] = {
+    ("networkx", "Graph"): dict.fromkeys(["edges", "in_edges", "out_edges"]),
+    ("sortedcontainers", "SortedList"): {"_index": list, "_offset": int},
+}
 
 # By id, since a code object is slow to hash.
 _rules: dict[int, CodeType] = {}
@@ -46,6 +50,13 @@ class NotState:
 
     def __init__(self, value: Any) -> None:
         self.value = value
+
+    def __eq__(self, other: object) -> bool:
+        """For a class that compares `vars(self)`."""
+        return bool(self.value == (other.value if type(other) is NotState else other))
+
+    def __repr__(self) -> str:
+        return repr(self.value)
 
 
 class TrackedProperty(cached_property[Any]):
@@ -123,6 +134,9 @@ def _moved_to_slots(cls: type) -> dict[str, Any]:
     return function.__defaults__[0] if moved else {}
 
 
-def live_views(cls: type) -> tuple[str, ...]:
-    """The cached properties of a library's class that are not state, whoever asks for them."""
-    return _EDGE_VIEWS if issubclass(cls, getattr(sys.modules.get("networkx"), "Graph", ())) else ()
+def of_library(cls: type) -> dict[str, Callable[[], Any] | None]:
+    """The caches of a library's class that are never state, each with what makes an empty one."""
+    for (module, name), found in _NEVER_STALE.items():
+        if issubclass(cls, getattr(sys.modules.get(module), name, ())):
+            return found
+    return {}

@@ -25,7 +25,7 @@ IN_THIS_PROCESS = (
     Variant(
         "restored from a capture before every tick",
         "step depends on something that a capture leaves out: the order of a set (use tw.OrderedSet), an attribute "
-        "marked @tw.local, or the identity of an object.",
+        "marked @tw.local, a stale cache on a frozen dataclass, or the identity of an object.",
         RerunPlan(restore_each_tick=True),
     ),
     Variant(

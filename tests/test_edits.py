@@ -1,0 +1,555 @@
+"""Captures, saves and replays that are opened after the game's code was edited."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+import tickwire as tw
+from tests.editing import Project
+from tickwire.model.declaration import spec_of
+from tickwire.replay.reader import Recording
+from tickwire.replay.verification import verify
+
+SAMPLES = Path(__file__).parent / "samples"
+
+# The stored samples were written with this game, so it must stay as it is.
+CAMP = """
+class Sky(enum.Enum):
+    FAIR = enum.auto()
+    FOG = enum.auto()
+
+class Mood(enum.Flag):
+    TIRED = enum.auto()
+    HUNGRY = enum.auto()
+
+class Spot(NamedTuple):
+    row: int
+    column: int
+
+@dataclass
+class Scout:
+    stamina: int = 10
+    mana: int = 0
+
+@dataclass(slots=True)
+class Lamp:
+    fuel: int = 5
+    wick: int = 1
+
+@dataclass(frozen=True)
+class Badge:
+    rank: int
+
+    @cached_property
+    def stripes(self):
+        return self.rank * 2
+
+class Trap:
+    def __init__(self, bait):
+        self.bait = bait
+        self.on_step = self.snap
+
+    def snap(self):
+        self.bait = 0
+
+    def rattle(self):
+        pass
+
+def howl():
+    pass
+
+def wipe():
+    pass
+
+@dataclass(frozen=True)
+class Hire:
+    strength: int
+    sky: Sky = Sky.FOG
+    mood: Mood = Mood.HUNGRY
+    route: tuple[Spot, ...] = (Spot(3, 4),)
+
+@dataclass(frozen=True)
+class Lay:
+    crumbs: int
+
+@dataclass(frozen=True)
+class Keys:
+    walk: int = 0
+
+@dataclass(frozen=True)
+class Rules:
+    pace: int = 1
+
+@tw.game(commands=(Hire, Lay), input=Keys, options=Rules)
+class Camp:
+    def __init__(self, setup):
+        self.rules = setup.options
+        self.scouts = [Scout(4, 7)]
+        self.lamps = [Lamp(2)]
+        self.traps = [Trap(3)]
+        self.alarms = ["quiet", self.traps[0].rattle, howl]
+        self.sky = Sky.FOG
+        self.mood = Mood.HUNGRY
+        self.home = Spot(row=1, column=8)
+        self.seen = {Spot(row=1, column=8), Spot(row=2, column=0)}
+        self.badge = Badge(1)
+        self.miles = 0
+
+    def step(self, tick):
+        self.miles += self.rules.pace * sum(keys.walk for keys in tick.inputs.values()) * self.badge.stripes
+        for _, command in tick.commands:
+            if isinstance(command, Hire):
+                self.scouts.append(Scout(stamina=command.strength))
+                self.lamps.append(Lamp())
+                self.sky, self.mood, self.home = command.sky, command.mood, command.route[0]
+            else:
+                self.traps.append(Trap(command.crumbs))
+"""
+TRAP = CAMP[CAMP.index("class Trap") : CAMP.index("def wipe")]
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    made = Project(tmp_path, monkeypatch)
+    yield made
+    made.close()
+
+
+def record(game, folder):
+    """Writes a capture, a save and a replay. The save has a held input, and a command that has yet to run."""
+    net = tw.testing.Network()
+    with tw.host(
+        game.Camp, record=folder / "camp.replay", options=game.Rules(pace=3), network=net
+    ) as session:
+        while session.tick < 40:
+            net.advance(1 / 30)
+            session.update()
+            if session.tick == 5:
+                session.set_input(game.Keys(walk=1))
+            if session.tick == 10:
+                session.send(game.Hire(6))
+            if session.tick == 20:
+                session.send(game.Lay(9))
+        (folder / "camp.capture").write_bytes(tw.capture(session.game))
+        session.send(game.Lay(11))
+        (folder / "camp.save").write_bytes(session.save())
+        return session.game.miles
+
+
+@pytest.fixture
+def miles(project):
+    return record(project.write(CAMP), project.folder)
+
+
+@pytest.fixture
+def released(project):
+    project.write(CAMP)
+    for kind in ("capture", "save", "replay"):
+        shutil.copy(SAMPLES / f"camp-1.{kind}", project.folder / f"camp.{kind}")
+
+
+def restore(project, game_class):
+    return tw.restore((project.folder / "camp.capture").read_bytes(), game_class)
+
+
+def resume(project, game_class, ticks=0):
+    net = tw.testing.Network()
+    with tw.host(game_class, resume=project.folder / "camp.save", network=net) as session:
+        while session.game is None or session.tick < 40 + ticks:
+            net.advance(1 / 30)
+            session.update()
+        return session.game
+
+
+def replay(project, game_class):
+    path = project.folder / "camp.replay"
+    played = tw.Replay(path, game_class)
+    game = played.seek(played.ticks)
+    assert verify(Recording.read(path), spec_of(game_class)).checksum == tw.checksum(game)
+    return game
+
+
+OPENERS = (restore, resume, replay)
+
+# The edit, what the game declares for it, what to look at, and what that must be.
+FOLLOWED = {
+    "nothing": ({}, "", "g.scouts[1].stamina", 6),
+    "field with a factory": (
+        {"mana: int = 0": "mana: int = 0\n    bag: list = field(default_factory=list)"},
+        "",
+        "g.scouts[0].bag, g.scouts[0].bag is g.scouts[1].bag",
+        ([], False),
+    ),
+    "slot": ({"wick: int = 1": "wick: int = 1\n    lit: bool = True"}, "", "g.lamps[0].lit", True),
+    "constants in __init__": (
+        {"self.bait = bait": "self.bait = bait; self.fuse = -9; self.prey = []"},
+        "",
+        "g.traps[0].fuse, g.traps[0].prey",
+        (-9, []),
+    ),
+    "class default": (
+        {
+            "class Trap:": "class Trap:\n    size = 2",
+            "self.bait = bait": "self.bait = bait; self.size = bait",
+        },
+        "",
+        "g.traps[0].size",
+        2,
+    ),
+    "appended declarations": (
+        {
+            "(Hire, Lay)": "(Hire, Lay, Badge)",
+            "walk: int = 0": "walk: int = 0\n    run: bool = False",
+            "pace: int = 1": "pace: int = 1\n    name: str = 'x'",
+        },
+        "",
+        "g.rules.name, g.rules.pace",
+        ("x", 3),
+    ),
+    "renamed field": ({"stamina": "energy"}, "renamed={'Scout.stamina': 'energy'}", "g.scouts[0].energy", 4),
+    "renamed twice": (
+        {"stamina": "energy"},
+        "renamed={'Scout.stamina': 'vigour', 'Scout.vigour': 'energy'}",
+        "g.scouts[0].energy",
+        4,
+    ),
+    "renamed methods": (
+        {"snap": "shut", "rattle": "clank", "howl": "bay"},
+        "renamed={'Trap.snap': 'shut', 'Trap.rattle': 'clank', 'howl': 'bay'}",
+        "[each.__name__ for each in (g.traps[1].on_step, *g.alarms[1:])]",
+        ["shut", "clank", "bay"],
+    ),
+    "renamed class": ({"Trap": "Snare"}, "renamed={'Trap': 'Snare'}", "type(g.traps[1]).__name__", "Snare"),
+}
+FOLLOWED_WITH_DEFINITIONS = {
+    "renamed class and slot": (
+        {"Lamp": "Torch", "fuel": "zeal"},
+        "renamed={'Lamp': 'Torch', 'Lamp.fuel': 'zeal'}",
+        "repr(g.lamps[0])",
+        "Torch(zeal=2, wick=1)",
+    ),
+    "reordered tuple": (
+        {"row: int\n    column: int": "column: int\n    row: int\n    floor: int = 5"},
+        "",
+        "g.home._asdict(), sorted(spot.row for spot in g.seen)",
+        ({"column": 4, "row": 3, "floor": 5}, [1, 2]),
+    ),
+    "renumbered members": (
+        {"    TIRED": "    WET = enum.auto()\n    TIRED", "    FAIR": "    SNOW = enum.auto()\n    FAIR"},
+        "",
+        "g.mood.name, g.sky.name",
+        ("HUNGRY", "FOG"),
+    ),
+    "renamed members": (
+        {"FOG": "MIST", "HUNGRY": "STARVED", "column": "file"},
+        "renamed={'Sky.FOG': 'MIST', 'Mood.HUNGRY': 'STARVED', 'Spot.column': 'file'}",
+        "g.mood.name, g.sky.name, g.home.file",
+        ("STARVED", "MIST", 4),
+    ),
+    "reordered fields, now frozen and slotted": (
+        {
+            "@dataclass\nclass Scout": "@dataclass(frozen=True, slots=True)\nclass Scout",
+            "stamina: int = 10\n    mana: int = 0": "mana: int = 0\n    stamina: int = 10",
+        },
+        "",
+        "repr(g.scouts)",
+        "[Scout(mana=7, stamina=4), Scout(mana=0, stamina=6)]",
+    ),
+    "reordered and renamed declarations": (
+        {
+            "(Hire, Lay)": "(Badge, Lay, Hire)",
+            "Lay": "Set",
+            "walk": "go",
+            "crumbs: int": "n: int = 0\n    crumbs: int",
+        },
+        "renamed={'Lay': 'Set', 'Keys.walk': 'go'}",
+        "g.traps[1].bait",
+        9,
+    ),
+    "swapped names": (
+        {"stamina": "TEMPORARY", "mana": "stamina", "TEMPORARY": "mana"},
+        "renamed={'Scout.stamina': 'mana', 'Scout.mana': 'stamina'}",
+        "g.scouts[0].mana, g.scouts[0].stamina",
+        (4, 7),
+    ),
+    "renamed game": ({"Camp": "Base"}, "renamed={'Camp': 'Base'}", "type(g).__name__", "Base"),
+}
+
+
+def look(expression, game):
+    return eval(expression, {"g": game})
+
+
+@pytest.mark.parametrize("edit", FOLLOWED | FOLLOWED_WITH_DEFINITIONS)
+def test_every_file_follows_an_edit(project, miles, edit, caplog):
+    changes, declare, expression, expected = (FOLLOWED | FOLLOWED_WITH_DEFINITIONS)[edit]
+    module = project.edit(changes, declare)
+    game_class = getattr(module, "Camp", None) or module.Base
+    for open_it in OPENERS:
+        game = open_it(project, game_class)
+        assert (look(expression, game), game.miles) == (expected, miles), open_it.__name__
+        assert look(expression, tw.restore(tw.capture(game), game_class)) == expected
+    later = resume(project, game_class, ticks=10)
+    assert (later.miles, later.traps[-1].bait) == (miles + 10 * 6, 11)
+    assert not caplog.messages
+
+
+@pytest.mark.usefixtures("released")
+@pytest.mark.parametrize("edit", FOLLOWED)
+def test_files_of_format_1_follow_an_edit(project, edit):
+    changes, declare, expression, expected = FOLLOWED[edit]
+    game_class = project.edit(changes, declare).Camp
+    assert [look(expression, open_it(project, game_class)) for open_it in OPENERS] == [expected] * 3
+
+
+def test_the_stored_capture_of_format_2_opens_and_is_written_alike(project, miles):
+    stored = (SAMPLES / "camp-2.capture").read_bytes()
+    assert (project.folder / "camp.capture").read_bytes() == stored
+    game = tw.restore(stored, project.edit({"    TIRED": "    WET = enum.auto()\n    TIRED"}).Camp)
+    assert (game.mood.name, game.miles) == ("HUNGRY", miles)
+
+
+@pytest.mark.parametrize("files", ["miles", "released"])
+def test_a_class_and_a_function_moved_to_another_file(project, files, request):
+    request.getfixturevalue(files)
+    game_class = project.edit(
+        {TRAP: "import traps\nTrap = traps.Trap\n", "howl]": "traps.howl]"}, traps=TRAP
+    ).Camp
+    for open_it in OPENERS:
+        game = open_it(project, game_class)
+        assert (type(game.traps[1]).__module__, game.alarms[2].__module__) == ("traps", "traps")
+
+
+def test_a_namesake_does_not_stand_in_for_a_class_that_is_gone_or_not_imported(project):
+    source = "import red, blue\n@tw.game()\nclass Camp:\n    def step(self, tick): pass"
+    old = project.write(source, red="class Unit: pass", blue="class Unit: pass")
+    both, one = tw.capture([old.red.Unit(), old.blue.Unit()]), tw.capture([old.red.Unit()])
+    with pytest.raises(tw.StateError, match=r"game\[0\].*red\.Unit.*import"):
+        tw.restore(one, project.edit({"red, blue": "blue"}).Camp)
+    (project.folder / "red.py").unlink()
+    with pytest.raises(tw.StateError, match=r"game\[0\].*red\.Unit.*renamed="):
+        tw.restore(both, project.edit({}).Camp)
+    new = project.edit({}, "renamed={'red.Unit': 'blue.Unit'}")
+    assert list(map(type, tw.restore(both, new.Camp))) == [new.blue.Unit] * 2
+
+
+REFUSED = {
+    "field": ({"stamina": "energy"}, "", r'game\.scouts\[0\].*renamed=\{"Scout.stamina": "energy"\}'),
+    "slot": ({"fuel": "oil"}, "", r'game\.lamps\[0\].*"Lamp.fuel": "oil"'),
+    "attribute": ({"self.bait": "self.lure"}, "", r'game\.traps\[0\].*"Trap.bait": "lure"'),
+    "computed attribute": (
+        {"self.bait = bait": "self.bait = bait; self.size = bait"},
+        "",
+        r"game\.traps\[0\].*size.*upgrade=",
+    ),
+    "list that __init__ fills": (
+        {"self.bait = bait": "self.bait = bait; self.log = []; self.log.append(bait)"},
+        "",
+        r"game\.traps\[0\].*log",
+    ),
+    "default that __post_init__ replaces": (
+        {
+            "mana: int = 0": "mana: int = 0\n    top: int = 0\n    def __post_init__(self): self.top = self.mana"
+        },
+        "",
+        r"game\.scouts\[0\].*top",
+    ),
+    "method": ({"snap": "shut"}, "", r'game\.traps\[0\]\.on_step.*"Trap.snap"'),
+    "method in a list": ({"rattle": "clank"}, "", r"game\.alarms\[1\].*rattle"),
+    "function": ({"howl": "bay"}, "", r"game\.alarms\[2\].*howl.*renamed="),
+    "class": ({"Lamp": "Torch"}, "", r'game\.lamps\[0\].*"Lamp"'),
+    "misspelt attribute": ({"stamina": "energy"}, "renamed={'Scout.stamina': 'enrgy'}", "enrgy.*energy"),
+    "misspelt class": ({"Lamp": "Torch"}, "renamed={'Lamp': 'Troch'}", "Troch.*Lamp"),
+    "two into one": (
+        {"    mana: int = 0\n": ""},
+        "renamed={'Scout.mana': 'stamina'}",
+        "both stamina and mana",
+    ),
+    "function that is only called": (
+        {"self.traps[0].rattle, howl]": "self.traps[0].rattle, wipe()]", "def howl": "def other"},
+        "renamed={'howl': 'wipe'}",
+        r"game\.alarms\[2\].*never uses the function wipe",
+    ),
+    "method that is never used": (
+        {"self.traps[0].rattle": "None", "def rattle": "def wreck"},
+        "renamed={'Trap.rattle': 'wreck'}",
+        r"game\.alarms\[1\].*never uses the function Trap.wreck",
+    ),
+}
+REFUSED_WITH_DEFINITIONS = {
+    "member": ({"FOG": "MIST"}, "", r'game\.sky.*"Sky.FOG"'),
+    "flag": ({"HUNGRY": "STARVED"}, "", r'game\.mood.*"Mood.HUNGRY"'),
+    "tuple field": ({"column": "file"}, "", r'game\.home.*"Spot.column": "file"'),
+    "kind": (
+        {"class Spot(NamedTuple)": "@dataclass(frozen=True)\nclass Spot"},
+        "",
+        r"game\.home.*named tuple",
+    ),
+    "conditional constant": (
+        {"self.bait = bait": "self.bait = bait\n        if bait: self.armed = True"},
+        "",
+        r"game\.traps\[0\].*armed",
+    ),
+    "attribute that became a method": (
+        {"self.bait = bait": "pass", "self.bait = 0": "pass\n    def bait(self): pass"},
+        "",
+        r"game\.traps\[0\].*hide the method",
+    ),
+}
+
+
+@pytest.mark.parametrize(
+    ("files", "edit"),
+    [
+        *(("miles", edit) for edit in REFUSED | REFUSED_WITH_DEFINITIONS),
+        *(("released", edit) for edit in REFUSED),
+    ],
+)
+def test_an_edit_that_needs_explaining_is_refused(project, files, edit, request):
+    request.getfixturevalue(files)
+    changes, declare, message = (REFUSED | REFUSED_WITH_DEFINITIONS)[edit]
+    game_class = project.edit(changes, declare).Camp
+    for open_it in OPENERS:
+        with pytest.raises(tw.StateError, match=message):
+            open_it(project, game_class)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"(Hire, Lay)": "(Hire, Badge)"}, 'command Lay.*"Lay"'),
+        ({"crumbs": "seeds"}, '"Lay.crumbs": "seeds"'),
+        ({"crumbs: int": "crumbs: int\n    size: int"}, "Lay from before that had size"),
+        ({"crumbs: int": "crumbs: Sky"}, r"Lay\.crumbs was of the type int"),
+    ],
+)
+def test_a_command_that_cannot_be_carried_over_is_refused_where_it_lies(project, miles, changes, message):
+    game_class = project.edit(changes).Camp
+    played = tw.Replay(project.folder / "camp.replay", game_class)
+    assert len(played.seek(20).scouts) == 2
+    with pytest.raises(tw.FormatError, match=rf"tick 2\d of the replay.*{message}"):
+        played.seek(40)
+    with pytest.raises(tw.FormatError, match=message):
+        resume(project, game_class)
+
+
+def test_a_dropped_command_is_skipped_and_a_wider_type_is_converted(project, miles):
+    game_class = project.edit(
+        {"(Hire, Lay)": "(Hire,)", "pace: int": "pace: float | None"}, "renamed={'Lay': None}"
+    )
+    assert [trap.bait for trap in resume(project, game_class.Camp, ticks=10).traps] == [3, 9]
+    game_class = project.edit({"strength: int": "strength: float"}).Camp
+    assert (
+        repr(tw.Replay(project.folder / "camp.replay", game_class, verify=False).seek(40).scouts[1].stamina)
+        == "6.0"
+    )
+
+
+def test_a_replay_that_plays_differently_names_the_tick(project, miles):
+    edit = {
+        "        for _, command": "        self.miles += tick.number == 17\n        for _, command",
+        "stamina": "zest",
+    }
+    game_class = project.edit(edit, "renamed={'Scout.stamina': 'zest'}").Camp
+    played = tw.Replay(project.folder / "camp.replay", game_class)
+    for tick in (40, 18):
+        with pytest.raises(tw.FormatError, match=r"differs after tick 17\..*verify=False"):
+            played.seek(tick)
+        assert played.tick == 0
+        assert played.seek(17).scouts[1].zest == 6
+    assert tw.Replay(project.folder / "camp.replay", game_class, verify=False).seek(40).miles == miles + 1
+
+
+def test_a_class_that_first_appears_during_a_replay_may_be_edited(project):
+    source = CAMP.replace("[Trap(3)]", "[]").replace("self.traps[0].rattle, ", "")
+    record(project.write(source), project.folder)
+    moved = TRAP.replace("self.bait = bait", "self.bait = bait; self.size = bait")
+    assert (
+        replay(project, project.edit({TRAP: "from traps import Trap, howl\n"}, traps=moved).Camp)
+        .traps[0]
+        .size
+        == 9
+    )
+
+
+def test_a_removed_attribute_stays_or_is_dropped_aloud(project, miles, caplog):
+    game_class = project.edit({"    wick: int = 1\n": "", "    mana: int = 0\n": "", "4, 7": "4"}).Camp
+    game = restore(project, game_class)
+    assert (repr(game.lamps[0]), game.scouts[0].mana) == ("Lamp(fuel=2)", 7)
+    assert ["Lamp.wick" in message for message in caplog.messages] == [True]
+    assert tw.Replay(project.folder / "camp.replay", game_class).seek(40).miles == miles
+    assert "from tick 0 on" in caplog.messages[-1]
+    caplog.clear()
+    game = restore(project, project.edit({}, "renamed={'Lamp.wick': None, 'Scout.mana': None}").Camp)
+    assert (vars(game.scouts[0]), caplog.messages) == ({"stamina": 4}, [])
+
+
+def test_an_old_name_may_be_used_again(project, miles):
+    game = project.edit(
+        {"stamina: int = 10": "energy: int = 10\n    stamina: int = 99"},
+        "renamed={'Scout.stamina': 'energy'}",
+    )
+    scout = restore(project, game.Camp).scouts[0]
+    assert (scout.energy, scout.stamina) == (4, 99)
+    assert tw.restore(tw.capture(scout), game.Camp) == scout
+
+
+CENTS = {"mana: int = 0": "cents: int = 0", "self.bait = bait": "self.bait = bait; self.size = bait"}
+UPGRADE = """
+calls = []
+def upgrade(game, version):
+    calls.append(version)
+    for scout in game.scouts:
+        scout.cents = scout.mana * 100
+    game.traps.pop()
+    game.traps[0].size = 1
+
+@tw.game("""
+
+
+@pytest.mark.parametrize("files", ["miles", "released"])
+def test_an_upgrade_runs_once_before_a_guest_gets_the_state(project, files, request):
+    request.getfixturevalue(files)
+    game = project.edit({**CENTS, "@tw.game(": UPGRADE}, "version='2', upgrade=upgrade")
+    net = tw.testing.Network()
+    host = tw.host(game.Camp, resume=project.folder / "camp.save", max_players=2, network=net)
+    host.accepting = True
+    guest = tw.join(game.Camp, host.invite, network=net)
+    for _ in range(60):
+        net.advance(1 / 30)
+        assert not any(isinstance(event, tw.Desync) for event in [*host.update(), *guest.update()])
+    assert (guest.game.scouts[0].cents, guest.game.traps[0].size) == (700, 1)
+    tw.host(game.Camp, resume=host.save(), network=tw.testing.Network())
+    assert game.calls == [""]
+    with pytest.raises(tw.FormatError, match="version"):
+        replay(project, game.Camp)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("scout.cents = scout.mana * 100", "pass", r"game\.scouts\[0\]: after the upgrade.*mana.*cents"),
+        ("game.traps.pop()", "pass", r"game\.traps\[1\]: after the upgrade.*size"),
+        ("scout.mana", "scout.gold", "upgrade= raised AttributeError"),
+        ("game.traps[0].size = 1", "return object.__new__(Camp)", "returned another game"),
+    ],
+)
+def test_an_upgrade_that_leaves_work_undone_is_refused(project, miles, old, new, message):
+    game = project.edit({**CENTS, "@tw.game(": UPGRADE.replace(old, new)}, "version='2', upgrade=upgrade")
+    with pytest.raises(tw.Error, match=message):
+        resume(project, game.Camp)
+
+
+def test_a_save_of_another_version_asks_for_an_upgrade(project, miles):
+    with pytest.raises(tw.FormatError, match=r"yours is '2'.*upgrade="):
+        resume(project, project.edit({}, "version='2'").Camp)
+
+
+@pytest.mark.parametrize(
+    "declared",
+    [{"renamed": ["A"]}, {"renamed": {Path: "A"}}, {"renamed": {"A.": "B"}}, {"upgrade": lambda game: 0}],
+)
+def test_a_wrong_declaration_is_refused_at_once(declared):
+    with pytest.raises(tw.Error, match=f"{next(iter(declared))}="):
+        tw.game(**declared)
