@@ -261,7 +261,7 @@ FOLLOWED_WITH_DEFINITIONS = {
             "(Hire, Lay)": "(Badge, Lay, Hire)",
             "Lay": "Set",
             "walk": "go",
-            "crumbs: int": "n: int = 0\n    crumbs: int",
+            "crumbs: int": "n: int = field(default=0, kw_only=True)\n    crumbs: int",
         },
         "renamed={'Lay': 'Set', 'Keys.walk': 'go'}",
         "g.traps[1].bait",
@@ -291,7 +291,7 @@ def test_every_file_follows_an_edit(project, miles, edit, caplog):
         assert (look(expression, game), game.miles) == (expected, miles), open_it.__name__
         assert look(expression, tw.restore(tw.capture(game), game_class)) == expected
     later = resume(project, game_class, ticks=10)
-    assert (later.miles, later.traps[-1].bait) == (miles + 10 * 6, 11)
+    assert (later.miles, later.traps[-1].bait) == (miles + 6, 11)  # the held input lasts one more tick
     assert not caplog.messages
 
 

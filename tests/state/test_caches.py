@@ -104,7 +104,7 @@ def test_drawing_keeps_its_cache_and_changes_no_capture():
     del ranch.herd.feed
     with pytest.raises(AttributeError):
         del ranch.herd.feed
-    ranch.herd.feed = 7
+    ranch.herd.heads, ranch.herd.feed = 1, 7
     assert [difference.path for difference in tw.diff(ranch, Ranch(None))] == ["game.herd.feed"]
 
 

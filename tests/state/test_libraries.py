@@ -16,6 +16,7 @@ attrs, esper, nx, numpy, pathfinding, pydantic, shapely, sortedcontainers, tcod 
     ["attrs", "esper", "networkx", "numpy", "pathfinding", "pydantic", "shapely", "sortedcontainers", "tcod"],
 )
 Grid = pytest.importorskip("pathfinding.core.grid").Grid
+GridNode = pytest.importorskip("pathfinding.core.node").GridNode
 AStarFinder = pytest.importorskip("pathfinding.finder.a_star").AStarFinder
 
 PAGE = (Path(__file__).parents[2] / "docs" / "state.md").read_text(encoding="utf-8")
@@ -38,7 +39,7 @@ class Ship:
 
 
 class Crew(pydantic.BaseModel):
-    hands: list[int] = []
+    hands: list[int] = pydantic.Field(default_factory=list)
     _mood: int = pydantic.PrivateAttr(0)
 
     @cached_property
@@ -67,7 +68,7 @@ def backwards(number):
     return -number
 
 
-@tw.game(types=(nx, pathfinding, sortedcontainers, tcod.bsp.BSP))
+@tw.game(types=(nx, Grid, GridNode, sortedcontainers, tcod.bsp.BSP))
 class Harbour:
     def __init__(self, setup):
         self.ports, self.dues = [Port("Ayr")], {Port("Wick"): 0, Flag(colour="red"): 0}

@@ -155,6 +155,9 @@ class CallWatch:
             if kind is Kind.maths and not function.endswith(("gauss", "variate")):
                 return
             name, frame = f"{module}.{function}()", frame.f_back
+        # A sorted list takes a logarithm to size its index, which changes none of its answers.
+        if kind is Kind.maths and frame.f_globals.get("__package__") == "sortedcontainers":
+            return
         key = name, frame.f_code.co_filename, frame.f_lineno
         if key in self._found or frame.f_code.co_name == "__hash__":
             return
