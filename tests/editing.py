@@ -1,9 +1,10 @@
 """A game in a folder, which a test edits and imports again as a new process would."""
 
 import importlib
-import itertools
 import sys
 import textwrap
+
+from tickwire.state.names import all_classes
 
 PREAMBLE = """
 import enum
@@ -12,7 +13,6 @@ from functools import cached_property, partial
 from typing import NamedTuple
 import tickwire as tw
 """
-_retired = itertools.count()
 
 
 class Project:
@@ -46,6 +46,6 @@ class Project:
         for name, module in list(sys.modules.items()):
             if str(vars(module).get("__file__")).startswith(str(self.folder)):
                 del sys.modules[name]
-                for held in vars(module).values():
-                    if isinstance(held, type) and held.__module__ == name:
-                        held.__name__ = held.__qualname__ = f"Retired{next(_retired)}"
+                for cls in all_classes():
+                    if vars(cls).get("__module__") == name:
+                        cls.__name__ = cls.__qualname__ = "Retired"

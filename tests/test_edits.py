@@ -1,12 +1,16 @@
 """Captures, saves and replays that are opened after the game's code was edited."""
 
+import contextlib
+import json
 import shutil
 from pathlib import Path
 
+import msgspec
 import pytest
 
 import tickwire as tw
 from tests.editing import Project
+from tickwire.match.save import Save
 from tickwire.model.declaration import spec_of
 from tickwire.replay.reader import Recording
 from tickwire.replay.verification import verify
@@ -553,3 +557,44 @@ def test_a_save_of_another_version_asks_for_an_upgrade(project, miles):
 def test_a_wrong_declaration_is_refused_at_once(declared):
     with pytest.raises(tw.Error, match=f"{next(iter(declared))}="):
         tw.game(**declared)
+
+
+def test_forged_definitions_and_schemas_give_only_the_documented_errors(project, miles):
+    save = Save.read((project.folder / "camp.save").read_bytes())
+    game = project.edit(
+        {"stamina": "energy", "walk: int = 0": "walk: int = 0\n    run: bool = False"},
+        "renamed={'Scout.stamina': 'energy'}",
+    )
+    junk = [
+        -1,
+        0,
+        1,
+        3,
+        99,
+        None,
+        True,
+        [],
+        [0],
+        [[]],
+        ["row"],
+        "",
+        "flag",
+        "record",
+        "optional",
+        "named tuple",
+        "Spot",
+        "\x1b",
+    ]
+    rng, opened = tw.Random(1), 0
+    for attempt in range(300):
+        part = ("schema", "definitions")[attempt % 2]
+        lists = [json.loads(getattr(save, part))]
+        for each in lists:
+            lists += [inner for inner in each if type(inner) is list and inner]
+        target = rng.choice(lists)
+        target[rng.randrange(len(target))] = rng.choice(junk)
+        forged = msgspec.structs.replace(save, **{part: json.dumps(lists[0])}).encode()
+        with contextlib.suppress(tw.FormatError, tw.StateError):
+            Save.decode(forged, spec_of(game.Camp))
+            opened += 1
+    assert 0 < opened < 200

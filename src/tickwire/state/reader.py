@@ -178,7 +178,8 @@ class Reader:
 
     def take_lengths(self, count: int) -> list[int]:
         lengths = self.take(count)
-        _require(min(lengths) >= 0 and type(sum(lengths)) is int, "a length is not a count")
+        if min(lengths) < 0 or type(sum(lengths)) is not int:
+            raise ValueError("a length is not a count")
         return lengths
 
     def take_blobs(self, count: int) -> Iterator[bytes]:
@@ -189,7 +190,8 @@ class Reader:
 
     def take_attribute_names(self) -> Iterator[str]:
         sort, *layout = self._names[next(self._tokens)]
-        _require(sort == envelope.FIELDS, "a list of attributes is missing")
+        if sort != envelope.FIELDS:
+            raise ValueError("a list of attributes is missing")
         return map(sys.intern, layout)
 
     def admit_callback(self, callback: Any) -> Any:
@@ -316,7 +318,8 @@ class Reader:
             references += column
             return column
         self._objects_left -= fresh_count
-        _require(self._objects_left >= 0, "it claims too many objects")
+        if self._objects_left < 0:
+            raise ValueError("it claims too many objects")
         first = len(references)
         references += [None] * count
         self.labels.append(("among", marks, 0))
