@@ -14,6 +14,7 @@ from tickwire.match.save import Save
 from tickwire.model.declaration import spec_of
 from tickwire.replay.reader import Recording
 from tickwire.replay.verification import verify
+from tickwire.state import capture
 
 SAMPLES = Path(__file__).parent / "samples"
 
@@ -598,3 +599,62 @@ def test_forged_definitions_and_schemas_give_only_the_documented_errors(project,
             Save.decode(forged, spec_of(game.Camp))
             opened += 1
     assert 0 < opened < 200
+
+
+ODDITIES = """
+import random
+
+class Clamped:
+    def __set__(self, obj, value): obj._stored = min(value, 9)
+
+class Dice(random.Random):
+    def __init__(self):
+        super().__init__(1)
+        self.sides = 6
+
+class Wolf:
+    speed = Clamped()
+    def __init__(self):
+        self.speed, self.teeth = 20, 42
+
+class Ghost:
+    def __init__(self):
+        self.chains = 1
+
+@dataclass
+class Crate:
+    size: int = 1
+
+@tw.game()
+class Camp:
+    def __init__(self, setup):
+        self.things = [Dice(), Wolf(), Wolf(), Crate()]
+        self.things[3].label = "tea"
+        ODDITY
+    def step(self, tick): pass
+"""
+
+
+@pytest.mark.parametrize("oddity", ["pass", "del self.things[1].teeth", "self.things[1].__class__ = Ghost"])
+def test_format_1_is_not_taken_for_edited_where_the_code_explains_it(project, oddity):
+    old = project.write(ODDITIES.replace("ODDITY", oddity)).Camp
+    data = capture(old(None))
+    assert capture(tw.restore(data, old)) == data
+
+
+def test_format_1_keeps_attributes_that_other_code_sets_beside_a_new_one(project):
+    data = capture(project.write(ODDITIES.replace("ODDITY", "pass")).Camp(None))
+    new = project.edit(
+        {"sides = 6": "sides = 6; self.rolls = 0", "size: int = 1": "size: int = 1\n    lid: int = 2"}
+    )
+    dice, *_, crate = tw.restore(data, new.Camp).things
+    assert (dice.rolls, vars(crate)) == (0, {"size": 1, "label": "tea", "lid": 2})
+
+
+@pytest.mark.usefixtures("released")
+def test_a_difference_that_a_cache_of_format_1_may_explain_is_a_warning(project, caplog):
+    game = project.edit(
+        {"        for _, command": "        self.miles += tick.number == 17\n        for _, command"}
+    )
+    assert tw.Replay(project.folder / "camp.replay", game.Camp).seek(40).miles == 211
+    assert ["tick 17" in message and "Badge.stripes" in message for message in caplog.messages] == [True]

@@ -119,8 +119,7 @@ class Replay(Generic[G]):
         if lost := self._fitted.code.lost:
             self._verifies = False
             _log.warning(
-                "from tick %d on, the replay may not play as recorded: its checksums cover %s, which the game no "
-                "longer has",
+                "from tick %d on, the replay may not play as recorded: its checksums cover %s",
                 self._first_difference(original)[1],
                 lost,
             )

@@ -22,7 +22,7 @@ class Verification:
     differing_tick: int | None = None
     # Whether all machines had confirmed the checksum that differs, or it was the recorder's alone.
     agreed: bool = False
-    # An attribute that the recorded checksums cover and the game no longer has.
+    # Words for what the recorded checksums cover, and today's cannot.
     lost: str | None = None
     error: StepError | None = None
     # Of the game after the last tick, if it got that far.

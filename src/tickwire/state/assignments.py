@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from itertools import pairwise
-from types import CodeType, FunctionType
+from types import CodeType, FunctionType, MemberDescriptorType
 from typing import Any
 
 from tickwire.state import layouts
@@ -63,6 +63,14 @@ class Assignments:
         intercepts = is_handwritten(class_member(self._cls, "__setattr__"))
         return not intercepts and _always_stores(inspect.unwrap(init).__code__, name)
 
+    def is_inherited(self, name: str) -> bool:
+        """Whether a captured attribute is the business of a built-in base, such as a sprite's `rect`."""
+        members = (
+            member for base in self._cls.__mro__ if base not in self._bases for member in vars(base).values()
+        )
+        is_set = any(name in code.co_names for member in members for code in _codes(member))
+        return is_set or not name.isidentifier() or not self._is_stored(name)
+
     def _chain(self, name: str) -> Iterator[CodeType]:
         """A method, and those that it overrides for as long as each seems to call the next."""
         for base in self._bases:
@@ -90,13 +98,18 @@ class Assignments:
                     yield from _stored_on_self(code)
 
     def _is_stored(self, name: str) -> bool:
-        return not isinstance(class_member(self._cls, name), property)
+        """A property, or another descriptor, may keep the value under any name."""
+        member = class_member(self._cls, name)
+        return isinstance(member, cached_property | MemberDescriptorType) or not hasattr(
+            type(member), "__set__"
+        )
 
 
 def may_lack(codes: Iterable[CodeType], name: str) -> bool:
     """Whether this code may leave an object without an attribute that its constructor sets."""
     return any(
         "__new__" in code.co_names
+        or ("__class__" in code.co_names and "__class__" in _stored(code))
         or (name in code.co_names and _DELETE_ATTR in code.co_code[::2])
         or (name in code.co_consts and not {"delattr", "__delattr__", "pop"}.isdisjoint(code.co_names))
         for code in codes
@@ -105,18 +118,17 @@ def may_lack(codes: Iterable[CodeType], name: str) -> bool:
 
 def may_attach(codes: Iterable[CodeType], name: str) -> bool:
     """Whether this code may set an attribute on an object from outside its class."""
-    for code in filter(is_written_by_hand, codes):
+    for code in filter(_is_written_by_hand, codes):
         if name in code.co_consts and not {"setattr", "__setattr__", "__dict__"}.isdisjoint(code.co_names):
             return True
         if name in code.co_names:
-            stores = [step for step in _steps(code) if (step.opname, step.argval) == ("STORE_ATTR", name)]
             in_method = len(code.co_qualname.rpartition("<locals>.")[2].split(".")) > 1
-            if len(stores) > (_stored_on_self(code).count(name) if in_method else 0):
+            if _stored(code).count(name) > (_stored_on_self(code).count(name) if in_method else 0):
                 return True
     return False
 
 
-def is_written_by_hand(code: CodeType) -> bool:
+def _is_written_by_hand(code: CodeType) -> bool:
     return not code.co_qualname.startswith("__create_fn__.") and not code.co_filename.startswith("<attrs")
 
 
@@ -155,7 +167,7 @@ def _codes(member: Any) -> Iterator[CodeType]:
     for function in functions:
         if type(function) is FunctionType:
             code = getattr(inspect.unwrap(function), "__code__", None)
-            if code and is_written_by_hand(code):
+            if code and _is_written_by_hand(code):
                 yield code
 
 
@@ -173,6 +185,10 @@ def _loads_self(step: dis.Instruction, code: CodeType) -> bool:
 def _used_on_self(code: CodeType, uses: tuple[str, ...]) -> list[str]:
     pairs = pairwise(_steps(code))
     return [step.argval for owner, step in pairs if step.opname in uses and _loads_self(owner, code)]
+
+
+def _stored(code: CodeType) -> list[str]:
+    return [step.argval for step in _steps(code) if step.opname == "STORE_ATTR"]
 
 
 def _stored_on_self(code: CodeType) -> list[str]:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from enum import Flag
 from functools import partial
-from itertools import repeat
+from itertools import filterfalse, repeat
 from types import CodeType, FunctionType
 from typing import Any
 
@@ -182,7 +182,8 @@ class AttributeEdit:
         certain = filter(self._assignments.is_certain, missing)
         plan.gained = [name for name in certain if not may_lack(self._source(), name)]
         if plan.gained:
-            plan.gone = [name for name in strays if not may_attach(self._source(), name)]
+            own = filterfalse(self._assignments.is_inherited, strays)
+            plan.gone = [name for name in own if not may_attach(self._source(), name)]
         self._added.update(plan.gained)
 
     def _place(self, plan: Plan, old: str, name: str) -> None:

@@ -6,7 +6,7 @@ from importlib.machinery import PathFinder
 from types import FunctionType, MethodType
 from typing import Any
 
-from tickwire.state import definitions, edited, layouts, names, registry
+from tickwire.state import caches, definitions, edited, layouts, names, registry
 from tickwire.state.attributes import class_member
 from tickwire.state.conversions import shown
 from tickwire.state.definitions import Definition, assignments_of, can_be_edited, definition_of
@@ -38,7 +38,7 @@ class Edits(View):
         self._inferred: list[edited.AttributeEdit] = []
         self._has_adapted = bool(table)
         self._losses: dict[type, Any] = {}
-        self._written: set[type] = set()
+        self._written: dict[type, None] = {}
 
     @property
     def has_acted(self) -> bool:
@@ -47,9 +47,13 @@ class Edits(View):
 
     @property
     def lost(self) -> str | None:
-        """An attribute that the old code's captures had and those written here cannot have, as "Scout.mana"."""
-        lost = ((cls, edit.lost) for cls, edit in self._losses.items() if cls in self._written and edit.lost)
-        return next((f"{cls.__name__}.{shown(name)}" for cls, name in lost), None)
+        """What the old code's captures had, or may have had, and those written here cannot. It is for a message."""
+        for cls in self._written:
+            if cls in self._losses and (name := self._losses[cls].lost):
+                return f"{cls.__name__}.{shown(name)}, which the game no longer has"
+            if not self.is_defined and can_be_edited(cls) and (cached := caches.track(cls)):
+                return f"what drawing left in caches such as {cls.__name__}.{cached[0]}, which is no longer state"
+        return None
 
     def concerns_none_of(self, held: list[Name]) -> bool:
         """Whether a capture of these names is known, without reading it, to need no change."""
@@ -85,7 +89,7 @@ class Edits(View):
         return self._layouts.get(key) or self._layouts.setdefault(key, self._adapt(*key))
 
     def layout_of(self, cls: type) -> ClassLayout:
-        self._written.add(cls)
+        self._written[cls] = None
         return self.stored_layout(self._old_name(layout_of(cls).name), cls)
 
     def constant_name(self, value: Any) -> Name | None:

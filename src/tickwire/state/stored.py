@@ -62,7 +62,7 @@ class OlderCode:
 
     @property
     def lost(self) -> str | None:
-        """An attribute, as "Scout.mana", for want of which `checksum` can no longer give the old answer."""
+        """Words for what the old checksums cover, if `checksum` can no longer give the same answers."""
         return self._edits.lost
 
     def update(self, data: bytes, upgrade: Callable[[Any], object] | None = None) -> bytes:

@@ -144,7 +144,7 @@ def _verification_lines(verification: "Verification", recording: "Recording", ga
     )
     lines = [f"The state first differs from the recording after tick {verification.differing_tick}."]
     if verification.lost:
-        return [*lines, f"The game no longer has {verification.lost}, which the recorded checksums cover."]
+        lines.append(f"That may be harmless: its checksums cover {verification.lost}.")
     if earliest < verification.differing_tick:
         lines.append(f"The cause may lie on any tick from {earliest} on: no checksum narrows it further.")
     if not verification.agreed:
