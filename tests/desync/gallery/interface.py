@@ -20,7 +20,7 @@ class Drawn(GalleryGame):
         self.kills = defaultdict(int)
 
     @cached_property
-    def army_size(self):
+    def headcount(self):
         return len(self.units)
 
     def act(self, tick):
@@ -44,11 +44,13 @@ def draw_kills(game):
 
 
 def draw_army_size(game):
+    if not hasattr(game, "army_size"):
+        game.army_size = len(game.units)
     return game.army_size
 
 
 def draw_fixed(game):
-    return sorted(game.units, key=lambda unit: -unit.id), game.kills.get(1, 0), len(game.units)
+    return sorted(game.units, key=lambda unit: -unit.id), game.kills.get(1, 0), game.headcount
 
 
 class Viewer(GalleryGame):
