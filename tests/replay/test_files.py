@@ -83,7 +83,7 @@ def test_a_flipped_bit_anywhere_is_damage():
     [
         (b"GENREP" + bytes(100), "not a tickwire replay"),
         (b"tickwire save 1\n", "not a tickwire replay, but a save"),
-        (WHOLE.replace(b"replay 1", b"replay 2"), "newer.*Upgrade"),
+        (WHOLE.replace(b"replay 1", b"replay 3"), "newer.*Upgrade"),
         (WHOLE + WHOLE, "damaged"),
         (packed([*RECORDS, RECORDS[2]]), "out of order"),
         (packed(RECORDS[2:]), "does not open with a header"),

@@ -20,7 +20,8 @@ def read_header(data: bytes, kind: str, newest_version: int) -> tuple[int, int]:
     """The format version and the header's length."""
     found = _HEADER.match(data)
     if found is None:
-        if header(kind, newest_version).startswith(data[:MAX_HEADER_BYTES]):
+        known = (header(kind, version) for version in range(1, newest_version + 1))
+        if any(each.startswith(data[:MAX_HEADER_BYTES]) for each in known):
             raise FormatError(f"the {kind} is truncated: it ends inside its header. Get a whole copy.")
         raise FormatError(f"this is not a tickwire {kind}: it does not start like one")
     found_kind, version = found[1].decode(), int(found[2])
