@@ -178,3 +178,14 @@ def test_a_joiner_who_falls_silent_before_it_has_caught_up_holds_nobody_up(table
     table.frozen.remove(late)
     table.until(lambda: not host.game.absent)
     table.settle(host, late)
+
+
+def test_a_match_of_three_outlasts_an_outage_of_the_heir_as_the_host_quits(table, sync):
+    host, heir, third = table.start(3, sync=sync)
+    table.net.isolate(heir)
+    table.run(0.3)
+    host.close()
+    table.run(8)
+    table.net.heal()
+    table.until(lambda: table.events(third, tw.HostChanged), within=4)
+    assert table.settle(heir, third).host == 1

@@ -98,3 +98,15 @@ def test_a_goodbye_said_just_before_close_arrives(lossy, leaver):
     sessions.pop(leaver).close()
     lossy.run(1)
     assert [text for *_, text in heard(lossy, sessions[0])] == ["gg"]
+
+
+def test_what_a_replaced_host_says_on_waking_reaches_the_others_once(table):
+    sessions = host, *_ = table.start(3, absent_after=1)
+    assert host.chat("brb")
+    table.run(0.5)
+    table.frozen.add(host)
+    table.run(4)
+    table.frozen.clear()
+    assert host.chat("back")
+    table.run(3)
+    assert [[text for *_, text in heard(table, each)] for each in sessions] == [["brb", "back"]] * 3

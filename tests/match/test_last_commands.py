@@ -93,3 +93,49 @@ def test_close_gives_up_on_a_host_that_is_gone(table):
     sent = guest.stats.bytes_sent
     table.run(1)
     assert guest.stats.bytes_sent == sent
+
+
+def test_one_who_joins_in_a_pause_loses_nothing_to_a_save_or_a_close(table, sync):
+    host, guest = table.start(2, max_players=3, sync=sync)
+    table.settle(host, guest)
+    late = table.join()
+    table.run(1)
+    assert late.send(Say("early"))
+    table.run(1)
+    for save in [each.save() for each in (host, guest, late)]:
+        later = Table()
+        resumed = later.host(resume=save)
+        later.until(lambda later=later, resumed=resumed: later.is_paused(resumed))
+        resumed.unpause()
+        assert later.settle(resumed).texts(2) == ["early"]
+    late.close()
+    table.run(1)
+    host.unpause()
+    game = table.settle(host, guest)
+    assert (game.texts(2), [what for _, what, player in game.seats if player == 2]) == (
+        ["early"],
+        ["joined", "left"],
+    )
+
+
+@pytest.mark.parametrize(("sleeper", "seconds"), [(0, 3), (1, 6)])
+def test_one_who_wakes_sends_and_closes_loses_nothing(table, sync, sleeper, seconds):
+    sessions = table.start(3, sync=sync, absent_after=1, timeout=5)
+    table.frozen.add(woken := sessions.pop(sleeper))
+    table.run(seconds)
+    woken.update()
+    assert woken.send(Say("bye"))
+    woken.close()
+    table.run(3)
+    assert table.settle(*sessions).texts(sleeper) == ["bye"]
+
+
+def test_the_autosave_holds_the_last_command_of_a_guest_who_quits_with_the_host(table, sync, tmp_path):
+    host, guest = table.start(2, sync=sync, autosave=tmp_path / "world")
+    table.run(1)
+    assert guest.send(Say("last"))
+    guest.close()
+    host.close()
+    table.run(2)
+    later = Table()
+    assert later.settle(later.host(resume=tmp_path / "world")).texts(1) == ["last"]

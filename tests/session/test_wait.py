@@ -19,8 +19,9 @@ def test_on_the_virtual_network_nothing_sleeps():
     session.wait(1e6)
     asyncio.run(session.wait_async(1e6))
     assert net.now == 0
+    session.wait(-0.01)
     with pytest.raises(tw.Error, match="timeout="):
-        session.wait(-1)
+        session.wait(None)
 
 
 @pytest.mark.parametrize("mode", ["lockstep", "rollback", "snapshots"])

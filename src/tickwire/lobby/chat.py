@@ -30,6 +30,8 @@ class ChatLog:
 
     def __init__(self, entropy: Entropy) -> None:
         self.unconfirmed: list[Line] = []
+        # Its latest lines, with when it said them.
+        self._said: deque[tuple[float, Line]] = deque(maxlen=MAX_LINES_AT_ONCE)
         self._entropy = entropy
         self._rate = TokenBucket(MAX_LINES_PER_SECOND, MAX_LINES_AT_ONCE, -math.inf)
         self._heard: deque[tuple[int | None, Line]] = deque(maxlen=MAX_REMEMBERED_LINES)
@@ -41,7 +43,12 @@ class ChatLog:
             return None
         # A lone surrogate cannot be sent.
         self.unconfirmed.append(Line(self._entropy(ID_BYTES), text.encode(errors="replace").decode()))
+        self._said.append((now, self.unconfirmed[-1]))
         return self.unconfirmed[-1]
+
+    def doubt_since(self, since: float) -> None:
+        """For a host that was replaced. It has had its own lines back, and may be the only one."""
+        self.unconfirmed = [line for said_at, line in self._said if said_at >= since]
 
     def hear(self, player: int | None, line: Line) -> str | None:
         """The text to show, or None if this line has been shown before."""

@@ -233,7 +233,9 @@ class Election:
             successor = self._mesh.dialled.get(self._handover.successor)
             if successor and successor.link.established and successor.link.closure is None:
                 self._handover_at = max(self._handover_at, self._now - successor.link.silence)
-            if self._now - self._handover_at > lease_seconds(follower.config):
+            is_replaceable = len(self._electorate() - {self._handover.successor}) >= quorum(())
+            wait_seconds = lease_seconds(follower.config) if is_replaceable else follower.config.timeout
+            if self._now - self._handover_at > wait_seconds:
                 self._leavers.setdefault(self._handover.successor, EndReason.timeout)
                 self._handover = None
 

@@ -60,9 +60,9 @@ class Follower:
         self.buffer.change_router(_handed_on(welcome))
         self.outbox.renumber(welcome.next_sequence, any_sealed=has_played)
         if welcome.resumes:
-            self._resubmit()
+            self.resubmit()
 
-    def _resubmit(self) -> None:
+    def resubmit(self) -> None:
         for submit in self.outbox:
             self._transmit(submit)
         if self._pause_request is not None:
@@ -123,9 +123,14 @@ class Follower:
         if (player := self.player) is None:
             return others
         # Those of a save, or of an earlier connection, come before the outbox's.
-        earlier = max(0, self.outbox.first_sequence - self.log.state.sequences.get(player, 0))
+        sealed_count = self.log.state.sequences.get(player, 0)
+        earlier = max(0, self.outbox.first_sequence - sealed_count)
         own = [command for command in announced if command[0] == player][:earlier]
-        return others + own + [(player, submit.payload) for submit in self.outbox]
+        return (
+            others
+            + own
+            + [(player, submit.payload) for submit in self.outbox if submit.sequence >= sealed_count]
+        )
 
     def say_goodbye(self) -> None:
         self.link.send(m.encode(m.Goodbye(self.outbox.next_sequence)))
@@ -137,7 +142,7 @@ class Follower:
             if isinstance(message, m.LogStart):
                 self.buffer.begin(message.state)
                 self._retire()
-                self._resubmit()
+                self.resubmit()
                 yield message
             elif isinstance(message, m.MatchMessage):
                 yield message

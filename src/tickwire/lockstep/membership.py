@@ -199,6 +199,14 @@ class Membership:
                     or seat.claimable
                 ):
                     changes.append(Joined(member.player, member.name, member.key))
+        arriving, self._sequencer.arriving = self._sequencer.arriving, {}
+        for player, joined in arriving.items():
+            if not any(isinstance(each, Joined) and each.player == player for each in changes):
+                changes.append(joined)
+            if all(member.player != player for member in self._members):
+                self._departures[player] = (
+                    EndReason.kicked if player in self.seats.kicked else EndReason.closed
+                )
         return [*changes, *self._absences({*leaving, *self._departures})]
 
     def _absences(self, leaving: set[int]) -> Iterator[Notice]:

@@ -152,6 +152,8 @@ class Router:
             case m.Submit() if member.player is not None:
                 self._validate(message.payload)
                 self.sequencer.accept(member.player, message)
+                if member.phase is Phase.ACTIVE or member.last_sequence is not None:
+                    self.sequencer.expect(member.player, member.name, member.key)
             case m.PauseRequest(paused) if member.player is not None:
                 self._pauses.add(Pause(member.player) if paused else Unpause(member.player))
             case m.Goodbye(next_sequence):

@@ -14,7 +14,7 @@ from tickwire.lockstep.limits import (
     MAX_UNSEALED_BYTES,
     MAX_UNSEALED_COMMANDS,
 )
-from tickwire.lockstep.log import Log, Notice, SealedTick
+from tickwire.lockstep.log import Joined, Log, Notice, SealedTick
 from tickwire.lockstep.member import Member, Phase, broadcast
 from tickwire.lockstep.outbox import is_big
 from tickwire.lockstep.proofs import tag_of
@@ -72,6 +72,8 @@ class Sequencer:
         self._pending: dict[int, PendingCommands] = {}
         self._scheduled: dict[int, list[Scheduled]] = {}
         self._has_unannounced = False
+        # Those who have sent commands before they are in the game, as in a pause. The next tick seats them.
+        self.arriving: dict[int, Joined] = {}
 
     def restart(self, player: int) -> int:
         """Drops the player's commands that have no tick yet. Returns the sequence that its next must have."""
@@ -99,6 +101,11 @@ class Sequencer:
             pending.add(m.Submit(pending.next_sequence + len(pending.waiting), 0, payload))
         self.schedule()
 
+    def expect(self, player: int, name: str, key: bytes) -> None:
+        """Lets a player who is not in the game have commands on the next tick."""
+        if self.log.end and not self.log.state.is_present(player):
+            self.arriving[player] = Joined(player, name, key)
+
     def accept(self, player: int, submit: m.Submit) -> None:
         pending = self._pending_of(player)
         if submit.sequence < pending.next_sequence or submit.sequence in pending.waiting:
@@ -123,10 +130,11 @@ class Sequencer:
                 self._announce(tick, scheduled)
 
     def seal(self, notices: tuple[Notice, ...]) -> None:
-        scheduled = sorted(self._scheduled.pop(self.log.end, ()), key=attrgetter("player"))
+        scheduled = sorted(self._scheduled.get(self.log.end, ()), key=attrgetter("player"))
         self._announce(self.log.end, scheduled)
         sealed = SealedTick(tuple((each.player, each.payload) for each in scheduled), notices)
         self.log.append(sealed)
+        self._scheduled.pop(self.log.end - 1, None)
         seal, digest = _seal_of(sealed), self.log.digest_after(self.log.end - 1)
         untagged = m.encode(seal)
         for member in self._members:
@@ -179,7 +187,7 @@ class Sequencer:
 
     def _schedule_next(self, player: int, pending: PendingCommands, hurry: bool) -> bool:
         submit = pending.waiting[pending.next_sequence]
-        if not self.log.state.is_present(player):
+        if not (self.log.state.is_present(player) or player in self.arriving):
             return False
         if is_big(submit.payload) and not self._all_hold(player, pending, submit) and not hurry:
             return False

@@ -138,12 +138,17 @@ class MatchView:
         seats = self._host.membership.seats if self._host else peer.follower.player_list
         spec, checkpoint = self._me.spec, world.checkpoint()
         identity = spec.identity()
+        # One who has joined in a pause is not in the game yet, and may have sent commands all the same.
+        arriving = self._host.router.sequencer.arriving if self._host else {}
+        newcomers = {**peer.follower.player_list.players, **arriving}.items()
+        saved_seats = {player: SavedSeat(each.name, each.key, EndReason.closed) for player, each in newcomers}
+        saved_seats |= {player: SavedSeat.of(seat) for player, seat in state.seats.items()}
         return Save(
             game=identity.game,
             version=identity.version,
             declarations=identity.declarations,
             checkpoint=checkpoint.encode(),
-            seats={player: SavedSeat.of(seat) for player, seat in state.seats.items()},
+            seats=saved_seats,
             paused_by=state.paused_by,
             max_players=peer.follower.config.max_players,
             player=self.player,
@@ -153,7 +158,7 @@ class MatchView:
             accepting=self.accepting,
             kicked=tuple(sorted(seats.kicked)),
             revoked=tuple(sorted(seats.revoked)),
-            commands=self._commands_after(peer, world),
+            commands=tuple(each for each in self._commands_after(peer, world) if each[0] in saved_seats),
             schema=Schema.of(spec).encode(),
             definitions=definitions_of(spec.game_class, checkpoint.names()),
         ).encode()
@@ -164,9 +169,7 @@ class MatchView:
             return ()
         sealed = (command for each in log.since(max(world.tick, log.start)) for command in each.commands)
         waiting = *sealed, *peer.follower.unsealed()
-        return tuple(
-            (player, data) for player, data in waiting if player in world.players and not is_input(data)
-        )
+        return tuple((player, data) for player, data in waiting if not is_input(data))
 
     @property
     def _last_live_state(self) -> LiveState:

@@ -133,7 +133,9 @@ class SessionBase(Generic[C]):
         raise NotImplementedError
 
     def _wake_at(self, timeout: float) -> float:
-        limit = self._io.medium.now + (0.0 if timeout == 0 else seconds("timeout", timeout))
+        # What is left until a deadline may be less than nothing.
+        is_over = isinstance(timeout, int | float) and timeout <= 0
+        limit = self._io.medium.now + (0.0 if is_over else seconds("timeout", timeout))
         return min(limit, self._core.due_at) if self.active and not self._core.events else -math.inf
 
     def _flush(self) -> None:

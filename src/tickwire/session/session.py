@@ -167,12 +167,15 @@ class Session(SessionBase[Match], Generic[G]):
         self._io.set_hosting(self._core.is_host, self._core.listing if config and config.advertises else None)
 
     def _leave(self, message: str) -> Departure:
-        return Departure(*self._core.leave(message))
+        return Departure(*self._core.leave(message), self._save_if_due if self._autosave else None)
+
+    def _save_if_due(self) -> None:
+        if self._autosave and self._core.is_worth_saving:
+            self._autosave.update(self._io.endpoint.clock.now, self._core.save, is_last=not self.active)
 
     def _flush(self) -> None:
         # The files come first, since a second Ctrl-C may cut short the wait for the others.
-        if self._autosave and self._core.is_worth_saving:
-            self._autosave.update(self._io.endpoint.clock.now, self._core.save, is_last=not self.active)
+        self._save_if_due()
         if self._recording and self._core.recorder:
             self._recording.write(self._core.recorder.take())
             if not self.active:

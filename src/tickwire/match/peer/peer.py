@@ -149,6 +149,8 @@ class Peer:
     def change_host(self, link: Link, welcome: m.Welcome) -> None:
         if self.started and welcome.host != self.follower.host:
             self._emit(HostChanged(welcome.host))
+        if self.follower.is_host:
+            self.me.chat.doubt_since(self.me.clock.now - self.follower.config.timeout)
         self.follower.attach(link, welcome)
         self.admission.set_hosting(self.follower.is_host)
         for line in self.me.chat.unconfirmed:
