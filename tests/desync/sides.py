@@ -4,12 +4,11 @@ import inspect
 from pathlib import Path
 from types import SimpleNamespace
 
-import msgspec
-
 import tickwire as tw
 from tickwire.desync.blame import Evidence, examine
-from tickwire.desync.finding import Finding
 from tickwire.desync.report import Basis, build_report, decode_report, encode_report
+from tickwire.desync.work import finish
+from tickwire.match.compression import pack_finding, unpack_finding
 from tickwire.model.declaration import spec_of
 from tickwire.sim.checkpoint import TickInput
 from tickwire.sim.world import World, first_checkpoint
@@ -36,9 +35,9 @@ def finding_of(game_class, evidence, other, *, right, **limits):
     machine.faulty = not right
     finding = examine(spec_of(game_class), evidence, other.after.game, right=right, **limits)
     machine.faulty = False
-    data = msgspec.msgpack.encode(finding)
+    data = pack_finding(finding)
     assert len(data) < 100_000
-    return msgspec.msgpack.decode(data, type=Finding)
+    return unpack_finding(data)
 
 
 def findings_of(game_class, *, ticks=1, between_ticks=None, seen=True, **limits):
@@ -52,7 +51,9 @@ def findings_of(game_class, *, ticks=1, between_ticks=None, seen=True, **limits)
 
 def report_of(game_class, *, ticks=1, **how):
     findings = findings_of(game_class, ticks=ticks, **how)
-    report = build_report(tick=max(ticks - 1, 0), players={1: "Bea"}, basis=Basis.majority, **findings)
+    report = finish(
+        build_report(tick=max(ticks - 1, 0), players={1: "Bea"}, basis=Basis.majority, **findings)
+    )
     return decode_report(encode_report(report), game_class)
 
 

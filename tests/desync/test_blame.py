@@ -15,6 +15,7 @@ import tickwire as tw
 from tests.desync.sides import evidence_of, finding_of, findings_of, machine, marked, report_of
 from tickwire.desync.blame import examine, reproduces
 from tickwire.desync.report import Basis, build_report
+from tickwire.desync.work import finish
 from tickwire.model.declaration import spec_of
 from tickwire.state import digest
 
@@ -284,12 +285,11 @@ def test_one_unit_in_a_thousand_one_bit_out_fits_a_screen():
     assert len(lines) <= 24
     assert max(map(len, lines)) <= 100
     assert "tick 0" in lines[0]
-    assert [line.split() for line in lines[2:5]] == [
+    assert [line.split() for line in lines[8:11]] == [
         ["game.units[617].x"],
         ["expected", "1000.1"],
         ["actual", "1000.1000000000001"],
     ]
-    assert "tw.math" in " ".join(lines)
 
 
 def test_a_write_on_an_unchecked_tick_is_dated():
@@ -335,7 +335,7 @@ def test_a_fault_that_does_not_repeat_has_no_line():
         "right": examine(spec_of(game), right, wrong.after.game, right=True),
         "wrong": examine(spec_of(game), wrong, right.after.game, right=False),
     }
-    report = build_report(tick=0, players={1: "Bea"}, basis=Basis.host, **findings)
+    report = finish(build_report(tick=0, players={1: "Bea"}, basis=Basis.host, **findings))
     assert not report.outside_step
     assert {difference.where for difference in report.differences} == {None}
     assert "not known" in str(report)
@@ -376,19 +376,19 @@ def test_states_that_differed_before_the_run_blame_no_line():
         "right": finding_of(FIELD, right, wrong, right=True),
         "wrong": finding_of(FIELD, wrong, right, right=False),
     }
-    report = build_report(tick=1, players={1: "Bea"}, basis=Basis.majority, **findings)
+    report = finish(build_report(tick=1, players={1: "Bea"}, basis=Basis.majority, **findings))
     assert {difference.where for difference in report.differences} == {None}
 
 
-def test_past_the_work_bound_the_line_is_not_known():
+def test_past_the_bound_on_watched_lines_the_write_is_still_found():
     def late(game, tick):
         for _ in range(1000):
             pass
-        game.by_name["b"].hp -= 1 + machine.faulty
+        game.by_name["b"].hp -= 1 + machine.faulty  # blamed
 
     report = report_of(field(late), max_lines=500)
-    assert (report.differences[0].path, report.differences[0].where) == ("game.by_name['b'].hp", None)
-    assert "too much to trace" in str(report)
+    assert (report.differences[0].path, report.differences[0].where) == ("game.by_name['b'].hp", marked(late))
+    assert report.cause_at == marked(late)
 
 
 def test_a_path_written_without_end_keeps_the_finding_small():
@@ -404,7 +404,7 @@ def test_a_path_written_without_end_keeps_the_finding_small():
 @pytest.mark.parametrize("absent", [["right"], ["wrong"], ["right", "wrong"]])
 def test_a_missing_finding_is_said_to_be_missing(absent):
     findings = findings_of(FIELD) | dict.fromkeys(absent)
-    report = build_report(tick=3, players={}, basis=Basis.majority, **findings)
+    report = finish(build_report(tick=3, players={}, basis=Basis.majority, **findings))
     assert bool(report.differences) is (len(absent) == 1)
     assert all(difference.where is None for difference in report.differences)
     assert "not known" in str(report)
@@ -430,7 +430,7 @@ def test_a_game_that_raises_when_run_again_still_gets_its_differences(error, mon
     finding = finding_of(FIELD, right, wrong, right=True)
     assert finding.mismatches
     assert error.__name__ in finding.problem
-    assert not reproduces(spec_of(FIELD), right.before, right.tick_inputs, digest(right.after.game))
+    assert not finish(reproduces(spec_of(FIELD), right.before, right.tick_inputs, digest(right.after.game)))
 
 
 @pytest.mark.parametrize("max_lines", [5, 100_000])
@@ -464,8 +464,8 @@ def test_a_profiler_written_in_python_keeps_its_hook():
 
 def test_reproduces():
     right, wrong = (evidence_of(FIELD, faulty=faulty) for faulty in (False, True))
-    assert reproduces(spec_of(FIELD), right.before, right.tick_inputs, digest(right.after.game))
-    assert not reproduces(spec_of(FIELD), wrong.before, wrong.tick_inputs, digest(wrong.after.game))
+    assert finish(reproduces(spec_of(FIELD), right.before, right.tick_inputs, digest(right.after.game)))
+    assert not finish(reproduces(spec_of(FIELD), wrong.before, wrong.tick_inputs, digest(wrong.after.game)))
 
 
 class Ship(pygame.sprite.Sprite):

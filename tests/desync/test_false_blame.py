@@ -12,6 +12,7 @@ import tickwire as tw
 from tests.desync.sides import evidence_of, findings_of, machine, marked, report_of
 from tickwire.desync.blame import examine
 from tickwire.desync.report import Basis, build_report, report_as_json
+from tickwire.desync.work import finish
 from tickwire.model.declaration import spec_of
 from tickwire.testing.checker import run_check
 from tickwire.testing.scripts import from_bot
@@ -68,7 +69,7 @@ def test_a_build_whose_lines_have_other_numbers_is_matched_by_their_text():
     findings["right"].sites = [
         type(s)(s.file, s.line + 5, s.function, s.source) for s in findings["right"].sites
     ]
-    report = build_report(tick=0, players={1: "Bea"}, basis=Basis.majority, **findings)
+    report = finish(build_report(tick=0, players={1: "Bea"}, basis=Basis.majority, **findings))
     assert report.differences[0].where == marked(TwoWrites)
 
 
@@ -130,7 +131,7 @@ def unrepeated_report(game, *, seen):
     right, wrong = (evidence_of(game, faulty=faulty, seen=seen) for faulty in (False, True))
     ours = examine(spec_of(game), right, wrong.after.game, right=True)
     theirs = examine(spec_of(game), wrong, right.after.game, right=False)
-    return build_report(tick=0, players={1: "Bea"}, basis=Basis.majority, right=ours, wrong=theirs)
+    return finish(build_report(tick=0, players={1: "Bea"}, basis=Basis.majority, right=ours, wrong=theirs))
 
 
 @tw.game()
@@ -151,11 +152,11 @@ def test_a_clock_that_has_moved_on_is_named_and_not_taken_for_drawing_code(seen)
     assert "time.monotonic() reads this machine's clock" in prose(report)
 
 
-def test_a_variable_that_has_changed_back_gets_no_line():
+def test_a_variable_that_has_changed_back_is_the_suspect_and_no_write_is_blamed():
     report = unrepeated_report(Helper, seen=True)
     assert report.differences[0].where is None
-    assert ".py" not in str(report)
-    assert "has changed since" in prose(report)
+    assert report.cause_at == marked(Helper, "if machine.faulty:")
+    assert "it was not seen to" in prose(report)
 
 
 generator = np.random.default_rng(1)

@@ -18,6 +18,7 @@ from tickwire.desync.hazards import Hazard, Kind
 from tickwire.desync.report import MAX_REPORT_BYTES, Basis, build_report, decode_report, encode_report
 from tickwire.desync.sites import Site
 from tickwire.desync.values import Value
+from tickwire.desync.work import finish
 
 SAMPLE = Path(__file__).parent / "samples" / "version1.report"
 HOSTILE = "\x1b[2J\n\r[bold]\u202e\u00e9{0}%s" * 400
@@ -37,7 +38,7 @@ def test_the_stored_sample_opens():
 
 def test_a_report_survives_encoding():
     findings = findings_of(field(extra_draw))
-    report = build_report(tick=0, players={1: "Bea"}, basis=Basis.majority, **findings)
+    report = finish(build_report(tick=0, players={1: "Bea"}, basis=Basis.majority, **findings))
     again = decode_report(encode_report(report))
     assert (again, str(again), again.differences) == (report, str(report), report.differences)
     assert isinstance(again, tw.Report)
@@ -142,7 +143,9 @@ def test_any_finding_that_decodes_gives_a_report(findings, edits, side):
         forged = msgspec.msgpack.decode(mutated(msgspec.msgpack.encode(findings[side]), edits), type=Finding)
     except (msgspec.DecodeError, UnicodeDecodeError):
         return
-    report = build_report(tick=0, players={1: "Bea"}, basis=Basis.majority, **findings | {side: forged})
+    report = finish(
+        build_report(tick=0, players={1: "Bea"}, basis=Basis.majority, **findings | {side: forged})
+    )
     assert_fits_a_screen(decode_report(encode_report(report)))
 
 
@@ -156,13 +159,15 @@ def test_hostile_text_stays_text_and_the_report_stays_small(scale):
         return Finding(
             mismatches=[Mismatch(path, Value(text, bytes(9000)), Value(text), note=text) for path in paths],
             total=2**63,
-            trails=[WriteLog(path, [Write(5, 0, 0, value)]) for path in paths],
+            write_logs=[WriteLog(path, [Write(5, 0, 0, value)]) for path in paths],
             sites=[site],
             hazards=[Hazard(Kind.clock, f"{number}{text}", 0, site) for number in range(12)],
             problem=text,
         )
 
     names = dict.fromkeys(range(64), text)
-    report = build_report(tick=0, players=names, basis=Basis.reproducible, right=finding(1), wrong=finding(2))
+    report = finish(
+        build_report(tick=0, players=names, basis=Basis.reproducible, right=finding(1), wrong=finding(2))
+    )
     assert_fits_a_screen(decode_report(encode_report(report)))
     assert report.differences[0].where.isprintable()

@@ -26,6 +26,13 @@ def skip_one_hit(table, *wrong, by):
     table.faults = {}
 
 
+def withhold(monkeypatch, kind):
+    send = messages.send
+    monkeypatch.setattr(
+        messages, "send", lambda link, message: isinstance(message, kind) or send(link, message)
+    )
+
+
 @pytest.mark.parametrize("wrong", [0, 2], ids=["host", "guest"])
 def test_the_outvoted_player_is_named_and_repaired_while_play_goes_on(lossy, sync, wrong):
     sessions = lossy.start(3, sync=sync, check=EVERY_TICK)
@@ -244,7 +251,8 @@ def test_a_joiner_that_copied_the_wrong_state_neither_spreads_it_nor_is_blamed(t
     assert [event.players for event in table.events(guest, tw.Desync)] == [(0,)]
 
 
-def test_the_wrong_state_stands_if_the_only_right_player_leaves_first(table):
+def test_the_wrong_state_stands_if_the_only_right_player_leaves_first(table, monkeypatch):
+    withhold(monkeypatch, messages.CheckpointData)
     host, guest = table.start(2, check=EVERY_TICK, timeout=2)
     host.game.hp = 1
     table.until(lambda: table.events(host, tw.Desync))
@@ -281,12 +289,7 @@ def test_a_player_that_never_votes_cannot_switch_the_check_off(table, monkeypatc
 
 def test_a_joiner_outwaits_a_diagnosis_that_takes_longer_than_the_timeout(table, monkeypatch):
     host, guest = table.start(2, max_players=3, timeout=1.5)
-    send = messages.send
-    monkeypatch.setattr(
-        messages,
-        "send",
-        lambda link, message: isinstance(message, messages.TraceResult) or send(link, message),
-    )
+    withhold(monkeypatch, messages.TickChecksums)
     guest.game.hp = 1
     table.run(0.7)
     late = table.join()

@@ -1,14 +1,17 @@
 """Merges the findings of a right and a wrong machine into the data of one report."""
 
 import math
+from typing import Any
 
 from msgspec.structs import replace
 
+from tickwire.desync.cause import Cause, find_cause
 from tickwire.desync.divergence import Divergence, DivergenceKind, find_divergence, hazardous_write
-from tickwire.desync.finding import MAX_PATHS, Finding, Mismatch, Timing
+from tickwire.desync.finding import MAX_PATH_CHARS, MAX_PATHS, Finding, Mismatch, Timing
 from tickwire.desync.hazards import MAX_HAZARDS, Hazard
 from tickwire.desync.report_data import Entry, ReportData
 from tickwire.desync.sites import Site, plain
+from tickwire.desync.work import Work, finish
 
 _ByPath = dict[str, Divergence]
 
@@ -42,14 +45,18 @@ _ENDING_CAUSE = (
 )
 
 
-def explain(
+def explain(*arguments: Any) -> ReportData:
+    return finish(explain_in_slices(*arguments))
+
+
+def explain_in_slices(
     tick: int,
     players: dict[int, str],
     headline: str,
     right: Finding | None,
     wrong: Finding | None,
     suspected: str = "",
-) -> ReportData:
+) -> Work[ReportData]:
     """`suspected` is the cause to give if the findings suggest no better one."""
     sides = [side for side in (wrong, right) if side is not None]
     notes = [
@@ -64,15 +71,24 @@ def explain(
         return ReportData(tick, players, headline, detail=detail, cause=_ENDING_CAUSE)
     if known is None:
         return replace(data, detail="Which fields differ is not known.")
-    divergences = _divergences(known.mismatches, right, wrong)
+    divergences, found = _divergences(known.mismatches, right, wrong), (yield from find_cause(right, wrong))
     if known.at_start or (right and wrong and right.init and wrong.init and right.before != wrong.before):
         data = _in_init(data, known, divergences if known.at_start else {})
     else:
-        data = _outside(data, known, divergences, right, wrong) or _in_step(data, known, divergences, sides)
+        outside = _outside(data, known, divergences, right, wrong, found)
+        data, found = (
+            (outside, None) if outside else (_in_step(data, known, divergences, sides, found), found)
+        )
+    if found:
+        data = replace(
+            data, cause_site=found.site.bounded(), cause_detail=plain(found.detail, 2 * MAX_PATH_CHARS)
+        )
+        data = replace(data, private_read=plain(found.private_read))
     hazards = list({(h.name, str(h.site)): h for side in sides for h in side.hazards}.values())
     placed = {hazard.name for hazard in hazards if hazard.site}
     hazards = [hazard for hazard in hazards if hazard.site or hazard.name not in placed]
-    cause = data.cause if data.outside_step else _advice(data.entries[0], hazards) or suspected or data.cause
+    advice = _advice(replace(data.entries[0], site=data.cause_site or data.entries[0].site), hazards, found)
+    cause = data.cause if data.outside_step else advice or suspected or data.cause
     faults = [hazard.bounded() for hazard in hazards if hazard.is_fault][:MAX_HAZARDS]
     entries, total = [entry.bounded() for entry in data.entries], max(known.total, len(data.entries))
     return replace(data, entries=entries, total=total, cause=cause, hazards=faults)
@@ -108,17 +124,23 @@ def _in_init(data: ReportData, known: Finding, divergences: _ByPath) -> ReportDa
 
 
 def _outside(
-    data: ReportData, known: Finding, divergences: _ByPath, right: Finding | None, wrong: Finding | None
+    data: ReportData,
+    known: Finding,
+    divergences: _ByPath,
+    right: Finding | None,
+    wrong: Finding | None,
+    found: Cause | None,
 ) -> ReportData | None:
     for side, other in ((wrong, right), (right, wrong)):
         # A change that left no mark on the tick's result is not the cause.
         if side is None or side.rerun == side.after:
             continue
         agreed = side.rerun is not None and side.rerun in (side.other, other and other.rerun)
-        if side.timing is Timing.touched:
+        is_seen = side.timing is Timing.touched or (side.timing is Timing.unknown and side.stray is not None)
+        if is_seen:
             whose = "differing" if side is wrong else "expected"
             detail = f"It changed outside step, between two ticks, on the {whose} side. No line of step is to blame."
-        elif side.timing is Timing.unknown and agreed and not (divergences or _transient_call(side)):
+        elif side.timing is Timing.unknown and agreed and not (divergences or found or _transient_call(side)):
             detail = (
                 "Running the same ticks again does not repeat the difference, so it probably changed outside step, "
                 "between two ticks. That is an inference: the change itself was not seen, and step may instead read a "
@@ -131,7 +153,15 @@ def _outside(
             detail += " Which field came first is a guess."
         cause = _GENERATOR_CAUSE if ordered[0].generator else _OUTSIDE_CAUSE
         entries = list(map(_entry, ordered[:MAX_PATHS]))
-        return replace(data, entries=entries, detail=detail, cause=cause, outside_step=True)
+        data = replace(data, entries=entries, detail=detail, cause=cause, outside_step=True)
+        if side.stray is None:
+            return replace(
+                data, notes=[*data.notes, "If it happens again soon, the next report names the line."]
+            )
+        entries[0] = replace(entries[0], site=side.stray.write)
+        return replace(
+            data, cause_site=side.stray.cause.bounded(), cause_detail="It changes the game between ticks."
+        )
     return None
 
 
@@ -153,7 +183,9 @@ def _transient_call(side: Finding) -> Hazard | None:
     return next(calls, None)
 
 
-def _in_step(data: ReportData, known: Finding, divergences: _ByPath, sides: list[Finding]) -> ReportData:
+def _in_step(
+    data: ReportData, known: Finding, divergences: _ByPath, sides: list[Finding], found: Cause | None
+) -> ReportData:
     unrepeated = [side for side in sides if side.rerun not in (None, side.after)]
     if not divergences and (suspect := next(filter(None, map(_transient_call, unrepeated)), None)):
         divergences = {
@@ -163,6 +195,11 @@ def _in_step(data: ReportData, known: Finding, divergences: _ByPath, sides: list
     first, divergence = entries[0], divergences.get(entries[0].path)
     if divergence and divergence.site:
         detail = divergence.kind.value
+    elif found and found.write:
+        entries[0] = replace(first, site=found.write)
+        detail = "This is the first line that wrote a difference into the game."
+    elif found:
+        detail = "The line that wrote it is not known."
     elif divergence:
         detail = "The line is not known: there was too much to trace."
     elif unrepeated:
@@ -179,8 +216,8 @@ def _in_step(data: ReportData, known: Finding, divergences: _ByPath, sides: list
     return replace(data, entries=entries, detail=detail, cause=cause)
 
 
-def _advice(entry: Entry, hazards: list[Hazard]) -> str:
-    """A hazard on the blamed line explains it best, then one in its function, then any fault."""
+def _advice(entry: Entry, hazards: list[Hazard], found: Cause | None) -> str:
+    """A hazard on the blamed line explains it best, then what it read, then a hazard nearby, then any fault."""
 
     def distance(hazard: Hazard) -> int:
         if hazard.site is None or entry.site is None or hazard.site.file != entry.site.file:
@@ -195,7 +232,17 @@ def _advice(entry: Entry, hazards: list[Hazard]) -> str:
         return hazard.is_fault or distance(hazard) < 2
 
     best = min(filter(could_explain, hazards), key=distance, default=None)
+    is_apt = best and (
+        distance(best) == 0 or (found and any(word in found.detail for word in _words(best.name)))
+    )
+    if found and found.advice and not is_apt:
+        return found.advice
     return best.advice if best else ""
+
+
+def _words(name: str) -> list[str]:
+    """A default argument's name is the part in backquotes."""
+    return name.split("`")[1::2] or [name]
 
 
 def _is_rounding(entry: Entry) -> bool:

@@ -6,8 +6,11 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
+from tickwire.desync.fingerprints import MAX_FILES_COMPARED, FileLines
+from tickwire.desync.flow import Flow
 from tickwire.desync.hazards import MAX_HAZARDS, Hazard
 from tickwire.desync.sites import Site
+from tickwire.desync.stray_writes import StrayWrite
 from tickwire.desync.values import Value
 
 # Each of these is watched on every traced line, and a screen shows no more.
@@ -61,8 +64,7 @@ class Finding(msgspec.Struct):
 
     mismatches: Annotated[list[Mismatch], Meta(max_length=MAX_PATHS)] = []
     total: int = 0
-    # The write logs. Field names go on the wire, so this one is fixed.
-    trails: Annotated[list[WriteLog], Meta(max_length=MAX_PATHS)] = []
+    write_logs: Annotated[list[WriteLog], Meta(max_length=MAX_PATHS)] = []
     sites: Annotated[list[Site], Meta(max_length=MAX_SITES)] = []
     hazards: Annotated[list[Hazard], Meta(max_length=MAX_HAZARDS)] = []
     before: int | None = None
@@ -77,6 +79,10 @@ class Finding(msgspec.Struct):
     at_start: bool = False
     # What kept this side from learning more.
     problem: str = ""
+    flow: Flow | None = None
+    # Of the files that are known not to be the same on the two sides.
+    files: Annotated[list[FileLines], Meta(max_length=MAX_FILES_COMPARED)] = []
+    stray: StrayWrite | None = None
 
     def site_of(self, write: Write | None) -> Site | None:
         if write is None or write.site is None or not 0 <= write.site < len(self.sites):
@@ -84,7 +90,7 @@ class Finding(msgspec.Struct):
         return self.sites[write.site]
 
     def write_log(self, path: str) -> WriteLog | None:
-        return next((log for log in self.trails if log.path == path), None)
+        return next((log for log in self.write_logs if log.path == path), None)
 
     def writes_to(self, path: str) -> list[Write]:
         return log.writes if (log := self.write_log(path)) else []

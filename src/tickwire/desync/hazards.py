@@ -166,6 +166,12 @@ class CallWatch:
             self._found[key] = Hazard(kind, name, self.tick, Site.of(frame.f_code, frame.f_lineno))
 
 
+def classify(function: Any) -> tuple[Kind, str] | None:
+    if getattr(function, "__self__", None) is _GLOBAL_GENERATOR:
+        return Kind.randomness, f"random.{function.__name__}()"
+    return _classify(function) if type(function) is type(len) else None
+
+
 def _classify(function: Any) -> tuple[Kind, str] | None:
     name, holder = function.__name__, function.__self__
     if function.__module__ is not None:

@@ -1,10 +1,9 @@
 """Follows new objects before they are put in the game, so that the line which adds one is not blamed for it."""
 
-import dis
-from functools import lru_cache
-from types import CodeType, FrameType
+from types import FrameType
 from typing import Any
 
+from tickwire.desync.lookup import has_readable_locals
 from tickwire.desync.sites import Place
 from tickwire.state import ABSENT, follow
 
@@ -19,7 +18,7 @@ class NewObjects:
 
     def look(self, place: Place | None, frame: FrameType) -> None:
         code = frame.f_code
-        if self._name not in code.co_names or not _has_readable_locals(code):
+        if self._name not in code.co_names or not has_readable_locals(code):
             return
         variables = frame.f_locals
         for child in [value for value in variables.values() if type(value) is self._cls]:
@@ -37,10 +36,3 @@ class NewObjects:
 
     def _read(self, child: object) -> Any:
         return follow(child, [("attr", self._name)])
-
-
-@lru_cache(maxsize=1024)
-def _has_readable_locals(code: CodeType) -> bool:
-    """Early 3.13 crashes on `f_locals` while a comprehension's variable hides one that a closure holds."""
-    hidden = {each.argval for each in dis.get_instructions(code) if each.opname == "LOAD_FAST_AND_CLEAR"}
-    return hidden.isdisjoint(code.co_cellvars + code.co_freevars)

@@ -1,6 +1,6 @@
 """The report of a desync, and its one encoding for files and the network."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any
 
@@ -9,11 +9,12 @@ import msgspec
 from tickwire.base import envelope
 from tickwire.base.decoding import Decoder
 from tickwire.base.errors import FormatError
-from tickwire.desync.explanation import explain
+from tickwire.desync.explanation import explain_in_slices
 from tickwire.desync.finding import MAX_PATH_CHARS, Finding
 from tickwire.desync.report_data import ReportData
 from tickwire.desync.report_text import format_report
 from tickwire.desync.sites import Site, plain
+from tickwire.desync.work import Work
 from tickwire.model.events import Event
 from tickwire.state import Difference
 
@@ -42,7 +43,7 @@ _BASES = {
 
 @dataclass(frozen=True)
 class Report:
-    """What differed in a desync, and which line of the game wrote it.
+    """What differed in a desync, and which line of the game is the cause.
 
     `str(report)` is one screen of text for people, and `bytes(report)` is a file for `tickwire report`.
 
@@ -50,16 +51,19 @@ class Report:
     `players`: the ids of those whose state was wrong.
     `differences`: the first few places that differ, each a `tw.Difference`, with causes before symptoms.
     `outside_step`: true if the state changed between two ticks, as when drawing code writes to the game.
+    `cause_at`: the line to change, such as "units.py:42", which may lie far before the write. None if not known.
     """
 
     tick: int
     players: tuple[int, ...]
     differences: list[Difference] = field(compare=False)
     outside_step: bool
+    cause_at: str | None
     _data: ReportData = field(repr=False, hash=False)
+    _own_value: str = field(default="", repr=False, compare=False)
 
     def __str__(self) -> str:
-        return format_report(self._data)
+        return format_report(self._data, self._own_value)
 
     def __bytes__(self) -> bytes:
         """A file for `tickwire report`."""
@@ -88,7 +92,7 @@ def build_report(
     right: Finding | None,
     wrong: Finding | None,
     game_class: type | None = None,
-) -> Report:
+) -> Work[Report]:
     """`players` names the wrong ones. With `game_class`, members of its enums are real values too."""
     players = {player: plain(name, 24) for player, name in sorted(players.items())}
     names = [
@@ -103,7 +107,7 @@ def build_report(
         else f"{(names or ['this spectator'])[0]} differs"
     )
     headline = f"Desync on tick {tick}: {who} {_BASES[basis]}"
-    return report_of(explain(tick, players, headline, right, wrong), game_class)
+    return report_of((yield from explain_in_slices(tick, players, headline, right, wrong)), game_class)
 
 
 def report_of(data: ReportData, game_class: type | None = None) -> Report:
@@ -117,7 +121,13 @@ def report_of(data: ReportData, game_class: type | None = None) -> Report:
         )
         for entry in data.entries
     ]
-    return Report(data.tick, tuple(data.players), differences, data.outside_step, data)
+    cause_at = _where(data.cause_site or data.site)
+    return Report(data.tick, tuple(data.players), differences, data.outside_step, cause_at, data)
+
+
+def with_own_value(report: Report, private_values: dict[str, str]) -> Report:
+    """For the machine that read the value. It is in the text alone, and not in the bytes."""
+    return replace(report, _own_value=private_values.get(report._data.private_read, ""))
 
 
 def _where(site: Site | None) -> str | None:
@@ -162,6 +172,7 @@ def report_as_json(report: Report) -> dict[str, Any]:
         ],
         "total_differences": data.total,
         "where": _where(data.entries[0].site if data.entries else data.site),
+        "cause_at": report.cause_at,
         "cause": data.cause or None,
         "hazards": [
             {"kind": hazard.kind, "name": hazard.name, "tick": hazard.tick, "where": _where(hazard.site)}

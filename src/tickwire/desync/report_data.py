@@ -41,3 +41,7 @@ class ReportData(msgspec.Struct, frozen=True):
     cause: str = ""
     hazards: Annotated[list[Hazard], Meta(max_length=MAX_HAZARDS)] = []
     notes: Annotated[list[str], Meta(max_length=MAX_NOTES)] = []
+    # The line to change, what it does wrong, and the name of a value that only the machine that read it may show.
+    cause_site: Site | None = None
+    cause_detail: str = ""
+    private_read: str = ""

@@ -12,13 +12,19 @@ MAX_HAZARDS_SHOWN = 3
 MAX_SENTENCE_CHARS = 270
 
 
-def format_report(data: ReportData) -> str:
+def format_report(data: ReportData, own_value: str = "") -> str:
     first, others = data.entries[:1], data.entries[1 : MAX_OTHERS_SHOWN + 1]
     unlisted = data.total - len(first) - len(others)
     hazards = data.hazards[:MAX_HAZARDS_SHOWN]
     paragraphs = [
         _wrap(data.headline),
-        [*(_in_full(first[0]) if first else _quote(data.site)), *_wrap(data.detail, "  ")],
+        [
+            *["The line to change:"] * bool(data.cause_site),
+            *_quote(data.cause_site),
+            *_wrap(data.cause_detail, "  "),
+            *_wrap(own_value and f"On this machine it is {own_value}. Nobody else is shown that.", "  "),
+        ],
+        [*(_in_full(first[0], data.cause_site) if first else _quote(data.site)), *_wrap(data.detail, "  ")],
         _wrap(data.cause and f"Likely cause: {data.cause}"),
         _listed("Also different:", list(map(_in_brief, others)), unlisted),
         _listed(
@@ -42,11 +48,11 @@ def _listed(title: str, lines: list[str], unlisted: int) -> list[str]:
     return [title, *(f"  {plain(line, WIDTH - 2)}" for line in lines), *more] if lines else []
 
 
-def _in_full(entry: Entry) -> list[str]:
+def _in_full(entry: Entry, quoted: Site | None) -> list[str]:
     expected, actual = _contrast(entry, WIDTH - 14)
     title = f"{entry.path}: {entry.note}" if entry.note else entry.path
     lines = [f"  {plain(title, WIDTH - 2)}", f"    expected  {expected}", f"    actual    {actual}"]
-    return lines + _quote(entry.site)
+    return lines + _quote(entry.site)[: 1 if str(entry.site) == str(quoted) else None]
 
 
 def _quote(site: Site | None) -> list[str]:

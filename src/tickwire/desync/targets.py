@@ -2,16 +2,20 @@
 
 import itertools
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from tickwire.desync.finding import MAX_PATHS
 from tickwire.desync.values import contents_of, fields_of, form_of, is_mutable
+from tickwire.desync.work import Work
 from tickwire.desync.write_log import Target
 from tickwire.state import ABSENT, Difference, Step, diff, follow
 from tickwire.state.align import align
-from tickwire.state.diff import MAX_DIFFERENCES
+from tickwire.state.diff import MAX_DIFFERENCES, Comparison
 from tickwire.state.paths import format_path
+
+# Where each entity of a list is, by its id, and the entities to keep alive.
+_Entities = tuple[dict[int, int], list[Any]]
 
 
 def is_generator(difference: Difference) -> bool:
@@ -19,9 +23,11 @@ def is_generator(difference: Difference) -> bool:
     return hasattr(type(difference.expected), "shuffle") and form_of(difference.expected) == "whole"
 
 
-def compare(expected: Any, actual: Any) -> list[Difference]:
-    """A diff can fill up with symptoms before it reaches the generator that caused them."""
-    differences = diff(expected, actual)
+def compare(expected: Any, actual: Any) -> Work[list[Difference]]:
+    """Of two games whose captures differ. A diff can fill up with symptoms before it reaches their generator."""
+    comparison = Comparison(expected, actual)
+    yield from comparison.run()
+    differences = comparison.differences
     if len(differences) >= MAX_DIFFERENCES:
         for name, ours in fields_of(expected).items():
             steps = (("attr", name),)
@@ -94,20 +100,21 @@ class WatchPlanner:
         return self._places[path].get(index, index)
 
 
-def track_moves(targets: list[Target], game: Any, play: Callable[[], object]) -> list[Target]:
+def track_moves(targets: list[Target], game: Any, play: Work[None]) -> Work[list[Target]]:
     """Plays once unwatched, to learn which entities end up at the targets' places in their lists.
 
     Watching `units[5].hp` by index would blame the line that removes `units[2]` for all that was done to it.
     """
-    starts = {target.path: _first_list(game, target.steps) for target in targets}
+    lists: dict[int, _Entities] = {}
+    starts = {target.path: _first_list(game, target.steps, lists) for target in targets}
     if not any(starts.values()):
         return targets
-    play()
+    yield from play
     tracked = []
     for path, steps, _, owner in targets:
         origin: Sequence[Step] = ()
         if start := starts[path]:
-            depth, places, _ = start
+            depth, (places, _) = start
             move, end = steps[depth]
             place = places.get(id(follow(game, steps[: depth + 1])), end)
             origin = () if place == end else [*steps[:depth], (move, place)]
@@ -115,13 +122,16 @@ def track_moves(targets: list[Target], game: Any, play: Callable[[], object]) ->
     return tracked
 
 
-def _first_list(game: Any, steps: Sequence[Step]) -> tuple[int, dict[int, int], list[Any]] | None:
-    """How far along `steps` the first list of entities is, where each is now, and the entities to keep alive."""
+def _first_list(
+    game: Any, steps: Sequence[Step], lists: dict[int, _Entities]
+) -> tuple[int, _Entities] | None:
+    """How far along `steps` the first list of entities is, and that list."""
     value = game
     for depth, step in enumerate(steps[:-1]):
         if step[0] in ("item", "member") and _is_ordered(value):
-            entities = list(contents_of(value))
-            if entities and is_mutable(entities[0]):
-                return depth, dict(zip(map(id, entities), itertools.count())), entities
+            if id(value) not in lists and (entities := list(contents_of(value))) and is_mutable(entities[0]):
+                lists[id(value)] = dict(zip(map(id, entities), itertools.count())), entities
+            if id(value) in lists:
+                return depth, lists[id(value)]
         value = follow(value, [step])
     return None

@@ -13,9 +13,12 @@ from tickwire.desync.finding import MAX_SITES, MAX_WRITES, Write, WriteLog
 from tickwire.desync.new_objects import NewObjects
 from tickwire.desync.probes import Probe
 from tickwire.desync.sites import OwnCode, Place, Site
-from tickwire.desync.tracing import LineTracer
+from tickwire.desync.tracing import SKIM_STRIDE, LineTracer
 from tickwire.state import ABSENT, Step, follow
 from tickwire.state.paths import format_path
+
+_WINDOWS_PER_PATH = 2
+_LEAD_UP_POSITIONS = 100
 
 
 class Target(NamedTuple):
@@ -44,7 +47,11 @@ class WriteRecorder:
     def __init__(self, own: OwnCode, game: Callable[[], Any], targets: list[Target], max_lines: int) -> None:
         self._game = game
         self._targets = targets
-        self._tracer = LineTracer(own, self._look, max_lines)
+        self._tracer = LineTracer(own, self._look, 0, self._skim)
+        self.lines_left = max_lines
+        # By tick, the positions that lead up to the first writes to each path.
+        self.windows: dict[int, list[range]] = {}
+        self._when_spent: Callable[[], None] | None = None
         self._tick = 0
         self.sites: dict[Site, int] = {}
         self._indexes: dict[Place, int | None] = {}
@@ -66,11 +73,18 @@ class WriteRecorder:
         self._collect_readers()
 
     @contextmanager
-    def watching(self, tick: int) -> Iterator[None]:
-        self._tick = tick
+    def watching(self, tick: int, max_lines: int, when_spent: Callable[[], None]) -> Iterator[None]:
+        """After `max_lines` it only skims, and no longer knows which line wrote."""
+        self._tick, self._when_spent = tick, when_spent
+        self._tracer.budget = budget = min(max_lines, self.lines_left)
         with self._tracer.tracing():
             yield
-        # Whatever was written once the budget was spent.
+        self.lines_left -= budget - self._tracer.budget
+        self.catch_up(tick)
+
+    def catch_up(self, tick: int) -> None:
+        """Takes note of whatever was written since the last look."""
+        self._tick = tick
         for watch in self._active:
             self._update(watch, None)
         self._collect_readers()
@@ -86,6 +100,15 @@ class WriteRecorder:
     def _look(self, place: Place | None, frame: FrameType) -> None:
         for new_objects in self._new_objects:
             new_objects.look(place, frame)
+        self._poll(place)
+
+    def _skim(self) -> None:
+        if self._when_spent:
+            self._when_spent()
+            self._when_spent = None
+        self._poll(None)
+
+    def _poll(self, place: Place | None) -> None:
         try:
             if not any(map(is_not, map(call, self._readers), self._readings)):
                 return
@@ -113,6 +136,9 @@ class WriteRecorder:
             # A sprite joins its groups in its constructor, but the line that made it is the one to look at.
             while place and place[0].co_name == "__init__" and place[2]:
                 place = place[2]
+        if sum(write.tick == self._tick for write in watch.writes[-_WINDOWS_PER_PATH:]) < _WINDOWS_PER_PATH:
+            end, stride = self._tracer.position + 1, SKIM_STRIDE * self._tracer.cost
+            self.windows.setdefault(self._tick, []).append(range(end - stride - _LEAD_UP_POSITIONS, end))
         self._writes_left -= 1
         site = self._index_of(place) if place else None
         watch.writes.append(Write(self._tick, self._tracer.moment, site, watch.probe.digest))

@@ -1,10 +1,17 @@
-"""State in transit: compressed, and checked before it is used."""
+"""States and findings in transit: compressed, and checked before it is used."""
+
+import msgspec
 
 from tickwire.base import envelope
+from tickwire.base.decoding import Decoder
+from tickwire.base.errors import FormatError
+from tickwire.desync.finding import Finding
 from tickwire.state import MAX_STATE_BYTES
 
 # A checkpoint is a game's capture, a result, and a little more.
 MAX_CHECKPOINT_BYTES = 2 * MAX_STATE_BYTES
+# Twice what the limits on a finding's parts let a real game reach.
+MAX_FINDING_BYTES = 3 << 20
 
 
 def pack(data: bytes) -> bytes:
@@ -14,3 +21,17 @@ def pack(data: bytes) -> bytes:
 def unpack(data: bytes) -> bytes:
     """Raises FormatError."""
     return envelope.unwrap(data, "transfer", 1, MAX_CHECKPOINT_BYTES)[1]
+
+
+def pack_finding(finding: Finding | None) -> bytes:
+    return envelope.wrap("finding", 1, msgspec.msgpack.encode(finding)) if finding else b""
+
+
+def unpack_finding(data: bytes) -> Finding | None:
+    try:
+        return _read_finding.or_none(envelope.unwrap(data, "finding", 1, MAX_FINDING_BYTES)[1])
+    except FormatError:
+        return None
+
+
+_read_finding = Decoder[Finding](Finding)

@@ -90,6 +90,8 @@ class Match(MatchView):
     def _conclude(self, state: LiveState, reason: EndReason, message: str) -> None:
         result = None
         if peer := self._peer:
+            peer.drop_diagnoses()
+            peer.examiner.stop_watching()
             peer.finish_recording(reason)
             if reason is EndReason.finished and peer.playout and peer.playout.world:
                 result = peer.playout.world.result

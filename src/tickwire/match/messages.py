@@ -1,14 +1,20 @@
 """Messages of the sync check, checkpoint transfer and chat. They travel in the lockstep layer's `MatchMessage`."""
 
+from typing import Annotated
+
+from msgspec import Meta
+
 from tickwire.base.decoding import Count, Decoder, Packed, Positive
 from tickwire.base.errors import EndReason
-from tickwire.desync.finding import Finding
+from tickwire.desync.blame import Replayed
+from tickwire.desync.fingerprints import MAX_FILES, FileName, Fingerprints
 from tickwire.lobby.chat import Line
 from tickwire.lockstep import messages as m
 from tickwire.lockstep.link import Link
 
 # (the last tick, a checksum of the result), for a game that has called `end`.
 Ending = tuple[Count, int]
+FileNames = Annotated[tuple[FileName, ...], Meta(max_length=MAX_FILES)]
 
 
 # To the host.
@@ -37,25 +43,40 @@ class SpectatorDesync(Packed, frozen=True, tag=2):
 
 
 class TickChecksums(Packed, frozen=True, tag=3):
-    """Each checksum of a round. `reproduces` says whether running the round again gave the same."""
+    """Each checksum of a round. `reproduces` says whether running the round again gave the same.
+
+    A peer that has not been shown right since it loaded the game gives the `loaded_tick`.
+    """
 
     diagnosis: Count
     checksums: dict[Count, int]
     ending: Ending | None
     reproduces: bool
+    loaded_tick: Count | None
 
 
 class TraceResult(Packed, frozen=True, tag=4):
     diagnosis: Count
-    finding: Finding | None
+    finding: bytes
 
 
 class PredictionMismatch(Packed, frozen=True, tag=5):
     """Under rollback: this peer's guessed game differed from its confirmed one, and has been replaced."""
 
     tick: Count
-    right: Finding
-    wrong: Finding
+    right: bytes
+    wrong: bytes
+
+
+class StillExamining(Packed, frozen=True, tag=20):
+    """An answer is being worked on."""
+
+
+class Files(Packed, frozen=True, tag=21):
+    """Its source and data files. A peer that comes from an earlier host has been told already if they differ."""
+
+    fingerprints: Fingerprints
+    is_joining: bool
 
 
 class CheckpointFetch(Packed, frozen=True, tag=6):
@@ -74,12 +95,12 @@ class Say(Packed, frozen=True, tag=18):
 
 
 class StateDump(Packed, frozen=True, tag=8):
-    """One side's game after `tick`, for the other to compare; empty if it is no longer kept."""
+    """One side's game after the first tick that differs, for the other to compare; empty if it is no longer kept."""
 
     diagnosis: Count
-    tick: Count
     right: bool
     game: bytes
+    replayed: Replayed
 
 
 class CheckpointData(Packed, frozen=True, tag=9):
@@ -97,13 +118,27 @@ class ChecksumRequest(Packed, frozen=True, tag=10):
 
 
 class StateRequest(Packed, frozen=True, tag=11):
+    """Ticks are run again from the reload on the tick `since`, if there is one. The sides' `files` differ."""
+
     diagnosis: Count
     tick: Count
     right: bool
+    is_private: bool
+    since: Count | None
+    files: FileNames
 
 
 class DesyncReport(Packed, frozen=True, tag=12):
+    """One that is not `is_final` says only who is wrong, and is shown if the host goes before it has found more."""
+
+    diagnosis: Count
     report: bytes
+    is_final: bool
+
+
+class OtherFiles(Packed, frozen=True, tag=22):
+    player: Count | None
+    files: FileNames
 
 
 class CheckpointRequest(Packed, frozen=True, tag=13):
@@ -139,6 +174,7 @@ class Said(Packed, frozen=True, tag=19):
     line: Line
 
 
+Answer = TickChecksums | StateDump | TraceResult | StillExamining
 ToHost = (
     RoundDigest
     | Ready
@@ -149,6 +185,8 @@ ToHost = (
     | CheckpointFetch
     | LoadFailed
     | Say
+    | StillExamining
+    | Files
     | StateDump
     | CheckpointData
 )
@@ -162,6 +200,7 @@ FromHost = (
     | Finish
     | KeepState
     | Said
+    | OtherFiles
     | StateDump
     | CheckpointData
 )
@@ -171,5 +210,6 @@ read_from_host = Decoder[FromHost](FromHost)
 
 
 def send(link: Link, message: ToHost | FromHost) -> None:
-    send = link.send_bulk if isinstance(message, StateDump | CheckpointData) else link.send
+    is_big = isinstance(message, StateDump | CheckpointData | TraceResult | PredictionMismatch)
+    send = link.send_bulk if is_big else link.send
     send(m.encode(m.MatchMessage(m.encode(message))))

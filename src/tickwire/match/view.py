@@ -4,6 +4,7 @@ import math
 
 from tickwire.base.errors import EndReason, Error
 from tickwire.base.pacing import LAGGING_SILENCE_SECONDS, LagCause
+from tickwire.desync.stray_writes import StrayWatch
 from tickwire.lobby import Listing, clean_name
 from tickwire.lockstep.link import LocalLink
 from tickwire.match.host.host import Host
@@ -52,6 +53,11 @@ class MatchView:
         shown = self._shown
         prediction = shown and shown.runner.prediction
         return prediction.world if prediction and not self.ended else self.confirmed_world
+
+    @property
+    def stray_watch(self) -> StrayWatch | None:
+        """Set for a while after the game has changed between ticks."""
+        return self._peer.examiner.watch if self._peer else None
 
     @property
     def position(self) -> float | None:

@@ -46,6 +46,17 @@ class PlayerBack(Event):
 
 
 @dataclass(frozen=True)
+class FilesDiffer(Event):
+    """A joiner and the host, who both get this, do not have the same source or data. The match goes on.
+
+    `player` is the other one's id, or None for a spectator. `files` are the names, from the game's folder.
+    """
+
+    player: int | None
+    files: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Chat(Event):
     """Someone called `chat`. `player` is their id, or None for a spectator. `name` and `text` are safe to print."""
 

@@ -1,16 +1,18 @@
 """`Session`: one machine's handle on a lockstep or rollback match."""
 
+import logging
 import os
 from typing import Any, Generic, TypeVar
 
 from tickwire.base.arguments import flag
 from tickwire.base.errors import ArgumentError, Error
+from tickwire.desync import stray_writes
 from tickwire.desync.report import Desync
 from tickwire.lobby import seat_text
 from tickwire.lobby.chat import require_text
 from tickwire.match.departure import Departure
 from tickwire.match.match import Match
-from tickwire.model.events import Event
+from tickwire.model.events import Event, FilesDiffer
 from tickwire.session.autosave import Autosave
 from tickwire.session.base import SessionBase
 from tickwire.session.io import SessionIO
@@ -20,6 +22,11 @@ from tickwire.session.stats import RosterEntry, roster_of
 from tickwire.transport import Address
 
 G = TypeVar("G")
+
+_log = logging.getLogger("tickwire")
+_FILES_DIFFER = (
+    "%s has another version of %s. If step depends on what differs, the machines will drift apart."
+)
 
 
 class Session(SessionBase[Match], Generic[G]):
@@ -41,10 +48,20 @@ class Session(SessionBase[Match], Generic[G]):
         self._update_role()
 
     def update(self) -> list[Event]:
+        stray_writes.stop_tracing()
         events = super().update()
         for event in events:
+            if isinstance(event, FilesDiffer):
+                _log.warning(
+                    _FILES_DIFFER,
+                    "a spectator" if event.player is None else f"player {event.player}",
+                    ", ".join(event.files),
+                )
             if isinstance(event, Desync) and (folder := self._folder_for_reports()) is not None:
                 save_report(event.report, folder)
+        if (watch := self._core.stray_watch) and self.game is not None:
+            watch.follow(self.game)
+        stray_writes.start_tracing()
         return events
 
     def send(self, command: Any) -> bool:

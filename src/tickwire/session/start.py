@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from tickwire.base.arguments import flag, optional_text, seconds, whole_number
 from tickwire.base.errors import ArgumentError, FormatError
+from tickwire.desync.fingerprints import files_of
 from tickwire.lobby import Keyring, clean_name, parse_seat
 from tickwire.lockstep import messages
 from tickwire.lockstep.limits import MAX_PLAYERS, MAX_SPECTATORS
@@ -188,6 +189,7 @@ def host(
         Recorder(spec) if recording else None,
         medium.is_own_network,
         has_identity=identity is not None,
+        files=files_of(Game) if io.address else None,
     )
     return Session(
         io, Match(me, Hosting.begin(me, config, origin, players)), recording, check.report_dir, saver
@@ -248,6 +250,7 @@ def join(
         Recorder(spec) if recording else None,
         medium.is_own_network,
         has_identity=identity is not None,
+        files=files_of(Game),
     )
     request = messages.Request(spectate, returning=seat is not None)
     return Session(io, Match(me, Joining.begin(me, target, password, request)), recording)

@@ -14,6 +14,9 @@ from tickwire.sim.tick import run_tick
 from tickwire.state import capture, restore
 from tickwire.state.caches import runs_rules
 
+# Longer than a machine takes to catch up after a repair, and to cast its first vote.
+MAX_SECONDS_SINCE_RELOAD = 20
+
 
 def first_checkpoint(
     spec: GameSpec, *, seed: int, tick_rate: int, options: bytes, players: dict[int, str], host: int = 0
@@ -41,8 +44,12 @@ def setup_of(spec: GameSpec, first: Checkpoint) -> Setup:
 class World:
     """A game restored from a checkpoint, and stepped on from there. `tick` counts the ticks run."""
 
-    def __init__(self, spec: GameSpec, checkpoint: Checkpoint) -> None:
+    def __init__(self, spec: GameSpec, checkpoint: Checkpoint, *, is_reload_point: bool = False) -> None:
         self.spec = spec
+        # The state before the latest reload and the ticks since, while they are few enough to run again.
+        self.reloaded: tuple[Checkpoint, list[TickInput]] | None = (
+            (checkpoint, []) if is_reload_point else None
+        )
         self.game: Any = restore(checkpoint.game, spec.game_class)
         if not isinstance(self.game, spec.game_class):
             raise FormatError(f"the checkpoint holds no {spec.game_class.__name__}")
@@ -76,12 +83,22 @@ class World:
             absent=self.absent,
         )
 
+    def reload_point(self) -> Checkpoint:
+        """The checkpoint that a reload on the next tick restores. It is captured once, for all who need it."""
+        if self.reloaded is None or self.reloaded[0].tick != self.tick:
+            self.reloaded = self.checkpoint(), []
+        return self.reloaded[0]
+
     def step(self, tick_input: TickInput) -> list[Emission]:
         """Runs one tick. Raises CommandError if the tick input does not decode, and StepError if the game raises."""
         values = [(player, data, self.spec.decode(data)) for player, data in tick_input.payloads]
         self.is_whole = False
         if tick_input.reload:
-            self.game = restore(capture(self.game), self.spec.game_class)
+            self.game = restore(self.reload_point().game, self.spec.game_class)
+        if self.reloaded:
+            self.reloaded[1].append(tick_input)
+            if len(self.reloaded[1]) > MAX_SECONDS_SINCE_RELOAD * self._origin.tick_rate:
+                self.reloaded = None
         joined = tuple(self.arrivals(tick_input))
         self.change_seats(tick_input)
         for player, data, value in values:

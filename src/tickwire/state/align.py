@@ -1,6 +1,6 @@
 """Pairs the items of two sequences, so that one item more or less does not shift all that follow."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from difflib import SequenceMatcher
 from itertools import islice, zip_longest
 from typing import Any
@@ -13,6 +13,7 @@ from tickwire.state.layouts import layout_of
 MAX_MATCHED_ITEMS = 20_000
 
 _SAMPLES = 16
+_STRIDES = 400
 _IDENTIFY_DEPTH = 2
 _IDENTIFY_ITEMS = 8
 
@@ -24,16 +25,19 @@ def align(expected: Sequence[Any], actual: Sequence[Any]) -> Iterator[Pair]:
     if len(expected) == len(actual) and _in_step(expected, actual):
         yield from zip(range(len(expected)), range(len(actual)), strict=True)
         return
-    left, right = list(map(_identify, expected)), list(map(_identify, actual))
-    start = _common_length(left, right)
-    tail = _common_length(left[start:][::-1], right[start:][::-1])
-    left_end, right_end = len(left) - tail, len(right) - tail
+    shorter = min(len(expected), len(actual))
+    start = _common_length(lambda n: _identify(expected[n]) == _identify(actual[n]), shorter)
+    tail = _common_length(lambda n: _identify(expected[-1 - n]) == _identify(actual[-1 - n]), shorter - start)
+    left_end, right_end = len(expected) - tail, len(actual) - tail
     blocks = [(0, start, 0, start)]
     middle = [(start, left_end, start, right_end)]
     if max(left_end, right_end) - start <= MAX_MATCHED_ITEMS:
-        opcodes = SequenceMatcher(None, left[start:left_end], right[start:right_end]).get_opcodes()
+        left, right = (
+            list(map(_identify, part)) for part in (expected[start:left_end], actual[start:right_end])
+        )
+        opcodes = SequenceMatcher(None, left, right).get_opcodes()
         middle = [(start + a, start + b, start + c, start + d) for _, a, b, c, d in opcodes]
-    for a, b, c, d in (*blocks, *middle, (left_end, len(left), right_end, len(right))):
+    for a, b, c, d in (*blocks, *middle, (left_end, len(expected), right_end, len(actual))):
         yield from zip_longest(range(a, b), range(c, d))
 
 
@@ -45,9 +49,11 @@ def _in_step(expected: Sequence[Any], actual: Sequence[Any]) -> bool:
     return all(_identify(expected[index]) == _identify(actual[index]) for index in (*samples, -1))
 
 
-def _common_length(left: list[Hashable], right: list[Hashable]) -> int:
-    unequal = (index for index, (a, b) in enumerate(zip(left, right, strict=False)) if a != b)
-    return next(unequal, min(len(left), len(right)))
+def _common_length(is_alike: Callable[[int], bool], most: int) -> int:
+    """Once the two are out of step they stay so, so a long pair is first searched in strides."""
+    stride = max(1, most // _STRIDES)
+    near = next((n for n in range(0, most, stride) if not is_alike(n)), most)
+    return next((n for n in range(max(0, near - stride), near) if not is_alike(n)), near)
 
 
 def _identify(value: Any, depth: int = _IDENTIFY_DEPTH) -> Hashable:

@@ -1,17 +1,17 @@
 """Finds where two states differ. It sees exactly what a capture does."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from heapq import heappop, heappush
-from itertools import count
+from itertools import count, islice
 from math import copysign, inf
 from typing import Any
 
 from tickwire.state import layouts, numpy_types, registry
 from tickwire.state.align import align
 from tickwire.state.codec import TypeCodec
-from tickwire.state.columns import CollectorPaused, Column, is_one_class
+from tickwire.state.columns import CollectorPaused, Column, consume, is_one_class
 from tickwire.state.envelope import SCALARS, Name
 from tickwire.state.keys import constant_name, exact_key, sort_members
 from tickwire.state.layouts import ClassLayout, layout_of
@@ -31,6 +31,9 @@ _Entry = tuple[Any, Any, _PathNode]
 _CONTAINERS = (list, dict, tuple)
 # This many siblings are worth comparing by columns.
 _MIN_COLUMN_ITEMS = 16
+# A large container is compared this many items at a time.
+_PART_ITEMS = 2048
+_VALUES_PER_OBJECT = 10
 
 
 @dataclass(frozen=True)
@@ -57,9 +60,10 @@ def diff(expected: Any, actual: Any) -> list[Difference]:
     """
     if capture(expected) == capture(actual):
         return []
+    comparison = Comparison(expected, actual)
     with CollectorPaused():
-        found = _Comparison().run(expected, actual)
-    return found or [Difference("game", expected, actual, note="its objects are linked in another way")]
+        consume(comparison.run())
+    return comparison.differences
 
 
 def _same_scalar(expected: Any, actual: Any) -> bool:
@@ -74,27 +78,34 @@ def _same_scalars(expected: Column, actual: Column) -> bool:
     return SCALARS.issuperset(map(type, expected + actual)) and capture(expected) == capture(actual)
 
 
-class _Comparison:
+class Comparison:
     """Pairs each mutable object with one on the other side. A second partner means that sharing differs.
 
     The contents of big containers are paired first. So `game.units` decides which unit is which, and a
     `game.leader` that points to another unit is one difference and not one for each field.
     """
 
-    def __init__(self) -> None:
-        self._queue: list[tuple[float, int, Callable[..., None], tuple[Any, ...]]] = []
+    def __init__(self, expected: Any, actual: Any) -> None:
+        """Of two states whose captures differ."""
+        self._roots = expected, actual
+        self._queue: list[tuple[float, int, Callable[..., Iterator[int]], tuple[Any, ...]]] = []
         self._serial = count()
         self._steps = 0
         self._partners: dict[int, Any] = {}
         self._taken: dict[int, Any] = {}
         self._found: list[tuple[list[int], Difference]] = []
 
-    def run(self, expected: Any, actual: Any) -> list[Difference]:
-        self._visit(expected, actual, None, 0)
+    def run(self) -> Iterator[int]:
+        """It may be paused at each yield, which gives the number of values that it looks at next."""
+        self._visit(*self._roots, None, 0)
         while self._queue and not self._is_full():
             _, _, compare, arguments = heappop(self._queue)
-            compare(*arguments)
-        return [difference for _, difference in sorted(self._found, key=lambda entry: entry[0])]
+            yield from compare(*arguments)
+
+    @property
+    def differences(self) -> list[Difference]:
+        found = [difference for _, difference in sorted(self._found, key=lambda entry: entry[0])]
+        return found or [Difference("game", *self._roots, note="its objects are linked in another way")]
 
     def _is_full(self) -> bool:
         return len(self._found) >= MAX_DIFFERENCES or self._steps >= MAX_DIFFERENCE_STEPS
@@ -122,7 +133,8 @@ class _Comparison:
         else:
             heappush(self._queue, (-siblings, next(self._serial), self._compare, (expected, actual, path)))
 
-    def _compare(self, expected: Any, actual: Any, path: _PathNode) -> None:
+    def _compare(self, expected: Any, actual: Any, path: _PathNode) -> Iterator[int]:
+        yield _VALUES_PER_OBJECT
         names = constant_name(expected), constant_name(actual)
         if any(names):
             if names[0] != names[1]:
@@ -141,7 +153,9 @@ class _Comparison:
         else:
             self._compare_fields(layout.fields(expected), other.fields(actual), expected, actual, path)
             if compare := _CONTENTS.get(layout.codec.form):
-                compare(self, layout.codec.contents(expected), other.codec.contents(actual), path)
+                yield from (
+                    compare(self, layout.codec.contents(expected), other.codec.contents(actual), path) or ()
+                )
 
     def _pair(self, expected: Any, actual: Any, path: _PathNode) -> bool:
         """Whether the two meet for the first time."""
@@ -170,11 +184,12 @@ class _Comparison:
 
     def _compare_sequences(
         self, expected: Sequence[Any], actual: Sequence[Any], path: _PathNode, move: str = "item"
-    ) -> None:
+    ) -> Iterator[int]:
+        yield len(expected) // 8
         expected, actual = list(expected), list(actual)
         if len(expected) >= _MIN_COLUMN_ITEMS and _same_scalars(expected, actual):
             return
-        entries: list[_Entry] = [
+        entries = (
             (
                 ABSENT if mine is None else expected[mine],
                 ABSENT if theirs is None else actual[theirs],
@@ -182,35 +197,41 @@ class _Comparison:
             )
             for rank, (mine, theirs) in enumerate(align(expected, actual))
             if mine is None or theirs is None or not _same_scalar(expected[mine], actual[theirs])
-        ]
-        self._visit_all(entries)
+        )
+        yield from self._visit_all(entries, max(len(expected), len(actual)))
 
-    def _visit_all(self, entries: list[_Entry]) -> None:
+    def _visit_all(self, entries: Iterator[_Entry], siblings: int) -> Iterator[int]:
+        while part := list(islice(entries, _PART_ITEMS)):
+            yield 2 * len(part)
+            self._visit_part(part, siblings)
+
+    def _visit_part(self, entries: list[_Entry], siblings: int) -> None:
         both = [entry for entry in entries if entry[0] is not ABSENT and entry[1] is not ABSENT]
-        siblings = len(entries)
         if len(both) >= _MIN_COLUMN_ITEMS:
-            heappush(self._queue, (-siblings, next(self._serial), self._compare_by_columns, (both,)))
+            heappush(self._queue, (-siblings, next(self._serial), self._compare_by_columns, (both, siblings)))
             entries = [entry for entry in entries if entry[0] is ABSENT or entry[1] is ABSENT]
         for entry in entries:
             self._visit(*entry, siblings)
 
-    def _compare_by_columns(self, entries: list[_Entry]) -> None:
+    def _compare_by_columns(self, entries: list[_Entry], siblings: int) -> Iterator[int]:
         """Compares instances of one class by columns, which skips the equal fields at little cost."""
+        yield 2 * len(entries)
         left, right = (_columns([entry[side] for entry in entries]) for side in (0, 1))
         if left is None or right is None or left[0] != right[0] or list(left[1]) != list(right[1]):
             for entry in entries:
-                self._visit(*entry, len(entries))
+                self._visit(*entry, siblings)
             return
         rows = [row for row, entry in enumerate(entries) if self._pair(*entry)]
         for rank, (name, mine) in enumerate(left[1].items()):
             theirs = right[1][name]
             if _same_scalars(mine, theirs):
                 continue
+            yield len(rows)
             for row in rows:
                 self._visit_field(mine[row], theirs[row], entries[row][2], name, rank)
 
-    def _compare_members(self, expected: Any, actual: Any, path: _PathNode) -> None:
-        self._compare_sequences(expected, actual, path, "member")
+    def _compare_members(self, expected: Any, actual: Any, path: _PathNode) -> Iterator[int]:
+        return self._compare_sequences(expected, actual, path, "member")
 
     def _compare_sets(self, expected: Any, actual: Any, path: _PathNode) -> None:
         left, right = (list(map(exact_key, sort_members(members))) for members in (expected, actual))
@@ -220,18 +241,25 @@ class _Comparison:
     def _compare_saved(self, expected: Any, actual: Any, path: _PathNode) -> None:
         self._visit(expected, actual, (path, ("saved", None), 0), inf)
 
-    def _compare_mappings(self, expected: dict[Any, Any], actual: dict[Any, Any], path: _PathNode) -> None:
-        left, right = _by_exact_key(expected), _by_exact_key(actual)
+    def _compare_mappings(
+        self, expected: dict[Any, Any], actual: dict[Any, Any], path: _PathNode
+    ) -> Iterator[int]:
+        yield len(expected)
+        left = _by_exact_key(expected)
+        yield len(actual)
+        right = _by_exact_key(actual)
+        yield len(actual) // 2
         if left is None or right is None:
             self._compare_by_position(expected, actual, path)
             return
         if _order_differs(left, right):
             self._report(expected, actual, path, "its keys are in another order")
-        entries: list[_Entry] = [
+        yield len(actual) // 2
+        entries = (
             (left.get(exact, _NO_ENTRY)[1], right.get(exact, _NO_ENTRY)[1], (path, ("item", key), rank))
             for rank, (exact, (key, _)) in enumerate((left | right).items())
-        ]
-        self._visit_all(entries)
+        )
+        yield from self._visit_all(entries, max(len(left), len(right)))
 
     def _compare_by_position(self, expected: dict[Any, Any], actual: dict[Any, Any], path: _PathNode) -> None:
         left, right = list(expected.items()), list(actual.items())
@@ -263,12 +291,12 @@ class _Comparison:
 
 
 _NO_ENTRY = (ABSENT, ABSENT)
-_CONTENTS: dict[str, Callable[[_Comparison, Any, Any, _PathNode], None]] = {
-    "sequence": _Comparison._compare_sequences,
-    "members": _Comparison._compare_members,
-    "set": _Comparison._compare_sets,
-    "mapping": _Comparison._compare_mappings,
-    "saved": _Comparison._compare_saved,
+_CONTENTS: dict[str, Callable[[Comparison, Any, Any, _PathNode], Iterator[int] | None]] = {
+    "sequence": Comparison._compare_sequences,
+    "members": Comparison._compare_members,
+    "set": Comparison._compare_sets,
+    "mapping": Comparison._compare_mappings,
+    "saved": Comparison._compare_saved,
 }
 
 

@@ -160,3 +160,9 @@ class _Group(_Renamed):
                 held["_spritelayers"] = dict(zip(sprites, exactly(tuple, held["_spritelayers"]), strict=True))
             if "_spritelayers" in held or self.keeps_list:
                 held["_spritelist"] = sprites
+
+
+def groups_of(value: Any) -> Collection[Any]:
+    """Those of a sprite, which are state though they are not among its attributes."""
+    groups: Collection[Any] = vars(value).get(_GROUPS, ()) if _is_a(type(value), "Sprite") else ()
+    return groups

@@ -16,13 +16,13 @@ class ReferenceTable:
         self._tables: dict[type, dict[Any, int]] = {}
         # Most classes fill one column and are not met again, so their tables are filled only on demand.
         self._unindexed: dict[type, Iterable[tuple[Any, int]]] = {}
-        self._kept: list[Column] = []  # so that no id passes to another object during the walk
+        self.columns: list[Column] = []  # kept so that no id passes to another object during the walk
 
     def mark(self, column: Column) -> tuple[list[int], Column]:
         """Marks objects of one class with 0 if new and with their number if not, and picks out the new."""
         cls, size, first = type(column[0]), len(column), self._next_number
         self._next_number += size
-        self._kept.append(column)
+        self.columns.append(column)
         own_keys = _is_own_key(cls)
         if own_keys and cls not in self._tables and len(set(column)) == size:
             self._tables[cls] = {}

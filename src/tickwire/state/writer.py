@@ -11,7 +11,7 @@ from msgspec import Raw
 from tickwire.base.errors import StateError
 from tickwire.state import envelope, keys, names, registry
 from tickwire.state.codec import Writing
-from tickwire.state.columns import CollectorPaused, Column, group, is_one_class
+from tickwire.state.columns import CollectorPaused, Column, flatten, group, is_one_class
 from tickwire.state.envelope import SCALARS, Name
 from tickwire.state.layouts import ClassLayout
 from tickwire.state.limits import MAX_KEY_DEPTH, MAX_NAMES, MAX_OBJECTS, MAX_STATE_BYTES, MAX_VALUES
@@ -25,6 +25,13 @@ _SMALLER = "keep what never changes out of the state with tw.asset, and big grid
 def capture(obj: Any) -> bytes:
     """The exact state of `obj`, for the same code to restore. Raises StateError as `tw.capture` does."""
     return Writer(type(obj)).capture(obj)
+
+
+def objects_in(obj: Any) -> Column:
+    """Every mutable object that a capture of `obj` would hold, some more than once. Raises StateError."""
+    writer = Writer(type(obj))
+    writer.capture(obj)
+    return flatten(writer.references.columns)
 
 
 def checksum(obj: Any) -> int:

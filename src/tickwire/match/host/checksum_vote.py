@@ -4,13 +4,15 @@ from collections import deque
 from dataclasses import dataclass, field
 
 from tickwire.base.errors import EndReason, ProtocolError
-from tickwire.desync.report import Basis, Report, build_report, encode_report
+from tickwire.desync.report import Basis, Report, encode_report
+from tickwire.desync.work import Task, finish
 from tickwire.lockstep.log import Agreed, CheckEvery
 from tickwire.lockstep.member import Member, Phase
 from tickwire.lockstep.router import Router
 from tickwire.match import messages
-from tickwire.match.host.diagnosis import Diagnosis, DiagnosisResult
-from tickwire.match.host.transfers import Transfers
+from tickwire.match.host.diagnosis import Diagnosis, Verdict
+from tickwire.match.host.file_check import FileCheck
+from tickwire.match.host.transfers import Repair, Transfers
 from tickwire.match.rounds import MAX_CHECK_INTERVAL_SECONDS, MAX_OPEN_ROUNDS, ticks_per_round
 from tickwire.match.settings import GameConfig
 from tickwire.transport import Clock
@@ -28,18 +30,31 @@ class Voter:
     votes: dict[int, messages.RoundDigest] = field(default_factory=dict)
 
 
+@dataclass
+class Inquiry:
+    """A desync that has its verdict, and not yet its report. Players hear of what follows from it only after that."""
+
+    number: int
+    verdict: Verdict
+    diagnosis: Diagnosis | None
+    report: Task[Report] | None = None
+    repair: Repair | None = None
+    # Those who are not to be repaired again.
+    removals: list[Member] = field(default_factory=list)
+
+
 class ChecksumVote:
     """`outcome` is set when the match is over for everyone."""
 
     def __init__(
-        self, router: Router, transfers: Transfers, game_config: GameConfig, game_class: type, clock: Clock
+        self, router: Router, transfers: Transfers, game_config: GameConfig, files: FileCheck, clock: Clock
     ) -> None:
         self.outcome: messages.Finish | None = None
         self._router = router
         self._clock = clock
         self._transfers = transfers
         self._config = game_config
-        self._game_class = game_class
+        self._files = files
         self._voters: dict[Member, Voter] = {}
         self._ready: set[Member] = set()
         # When a member's vote fell due, and the tick that it had reached then.
@@ -48,14 +63,21 @@ class ChecksumVote:
         self._next_round = 0
         self._every = router.log.state.check_every
         self._diagnoses: list[Diagnosis] = []
+        self._inquiries: list[Inquiry] = []
         self._diagnoses_begun = 0
+        self._worked_at: float | None = None
         self._repair_times: dict[bytes, deque[float]] = {}
         self._removed: dict[Member, float] = {}
 
     @property
     def is_in_doubt(self) -> bool:
         """While players' digests differ, nobody is known to hold the right state."""
-        return any(not diagnosis.is_private for diagnosis in self._diagnoses)
+        is_ending = not self._config.repair and self.is_explaining
+        return is_ending or any(not diagnosis.is_private for diagnosis in self._diagnoses)
+
+    @property
+    def is_explaining(self) -> bool:
+        return bool(self._inquiries)
 
     def handle(self, member: Member, message: messages.ToHost) -> None:
         voter = self._voters.get(member)
@@ -76,16 +98,18 @@ class ChecksumVote:
                 member.in_sync and member not in self._removed and not self.outcome
             ):
                 self._report_misprediction(member, message)
-            case messages.TickChecksums() | messages.StateDump() | messages.TraceResult():
-                for diagnosis in self._diagnoses:
-                    if diagnosis.number == message.diagnosis:
-                        diagnosis.handle(member, message)
+            case _ if isinstance(message, messages.Answer):
+                for diagnosis in filter(
+                    None, [*self._diagnoses, *(each.diagnosis for each in self._inquiries)]
+                ):
+                    diagnosis.handle(member, message)
 
     def poll(self) -> None:
         for diagnosis in self._diagnoses.copy():
-            if result := diagnosis.poll(self._game_class):
+            if verdict := diagnosis.decide():
                 self._diagnoses.remove(diagnosis)
-                self._act_on(diagnosis, result)
+                self._act_on(diagnosis, verdict)
+        self._explain()
         while not self.outcome and not self.is_in_doubt and self._count_votes():
             pass
         for member, deadline in list(self._removed.items()):
@@ -159,7 +183,15 @@ class ChecksumVote:
         self._diagnoses_begun += 1
         first_tick = round_number * self._round_ticks
         self._diagnoses.append(
-            Diagnosis(self._diagnoses_begun, round_number, first_tick, groups, self._router.host, self._clock)
+            Diagnosis(
+                self._diagnoses_begun,
+                round_number,
+                first_tick,
+                groups,
+                self._router.host,
+                self._clock,
+                self._files.differing,
+            )
         )
 
     def _agree(self, vote: messages.RoundDigest) -> None:
@@ -184,57 +216,82 @@ class ChecksumVote:
 
     def _report_misprediction(self, member: Member, mismatch: messages.PredictionMismatch) -> None:
         """The peer has repaired itself, so there is nothing to vote on and nothing to send it."""
-        players = {} if member.player is None else {member.player: member.name}
-        tick, right, wrong = mismatch.tick, mismatch.right, mismatch.wrong
-        report = build_report(tick=tick, players=players, basis=Basis.confirmed, right=right, wrong=wrong)
-        recipients = self._publish(report, [member])
-        if not self.outcome and self._may_repair(member):
-            for recipient in recipients:
-                messages.send(recipient.link, messages.RepairDone(mismatch.tick + 1, report.players))
+        if any(member in each.removals for each in self._inquiries):
+            return
+        self._diagnoses_begun += 1
+        verdict = Verdict(mismatch.tick, Basis.confirmed, [], [member])
+        inquiry = Inquiry(
+            self._diagnoses_begun, verdict, None, Task(verdict.report(mismatch.right, mismatch.wrong))
+        )
+        if self._may_repair(member):
+            inquiry.repair = Repair([member], mismatch.tick + 1, [member])
+        else:
+            inquiry.removals.append(member)
+        self._inquiries.append(inquiry)
 
-    def _publish(self, report: Report, wrong: list[Member]) -> list[Member]:
-        """Returns those who were told. A spectator's desync is its own affair."""
-        recipients = [
-            member for member in (self._router.members if report.players else wrong) if member.gets_log
-        ]
-        message = messages.DesyncReport(encode_report(report))
-        for member in recipients:
-            messages.send(member.link, message)
-        if report.players and not self._config.repair:
-            self.outcome = messages.Finish(
-                EndReason.desync, "the machines disagree, and repair is turned off"
-            )
-        return recipients
-
-    def _act_on(self, diagnosis: Diagnosis, result: DiagnosisResult) -> None:
-        self._publish(result.report, result.wrong)
+    def _act_on(self, diagnosis: Diagnosis, verdict: Verdict) -> None:
+        self._inquiries.append(inquiry := Inquiry(diagnosis.number, verdict, diagnosis))
+        self._publish(inquiry, finish(verdict.report()), is_final=False)
         if not diagnosis.is_private:
             if not self._config.repair:
                 return
-            right = next((self._voters[member] for member in result.right if member in self._voters), None)
+            right = next((self._voters[member] for member in verdict.right if member in self._voters), None)
             if right and diagnosis.round in right.votes:
                 self._agree(right.votes[diagnosis.round])
-        wrong = [member for member in result.wrong if member.connected]
-        copies = self._transfers.copies_from(result.wrong, result.report.tick)
+        wrong = [member for member in verdict.wrong if member.connected]
+        copies = self._transfers.copies_from(verdict.wrong, verdict.tick)
         copies = [member for member in copies if member not in wrong]
         for member in [*wrong, *copies]:
             self.discard_game(member)
         for member in copies:
             self._transfers.load(member)
-        self._transfers.repair([member for member in wrong if self._may_repair(member)])
+        inquiry.removals = [member for member in wrong if not self._may_repair(member)]
+        inquiry.repair = self._transfers.repair(
+            [member for member in wrong if member not in inquiry.removals]
+        )
+
+    def _explain(self) -> None:
+        """Reports go out in the order of their verdicts."""
+        for inquiry in self._inquiries:
+            if inquiry.diagnosis and (findings := inquiry.diagnosis.findings()):
+                inquiry.diagnosis, inquiry.report = None, Task(inquiry.verdict.report(*findings))
+        # The host is polled twice in an update, and works in only one of them.
+        if self._inquiries and (task := self._inquiries[0].report) and self._worked_at != self._clock.now:
+            self._worked_at = self._clock.now
+            task.run_slice()
+            if task.result:
+                self._conclude(self._inquiries.pop(0), task.result)
+
+    def _conclude(self, inquiry: Inquiry, report: Report) -> None:
+        self._publish(inquiry, report, is_final=True)
+        if report.players and not self._config.repair:
+            self.outcome = messages.Finish(
+                EndReason.desync, "the machines disagree, and repair is turned off"
+            )
+            return
+        if inquiry.repair:
+            self._transfers.announce_once_done(inquiry.repair)
+        why = f"it needed more than {self._config.max_repairs} repairs in a minute, so the cause outlives repair"
+        message = (
+            f"this machine disagrees with the match, and {why if self._config.repair else 'repair is off'}"
+        )
+        for member in inquiry.removals:
+            messages.send(member.link, messages.Finish(EndReason.desync, message))
+            self._removed[member] = self._clock.awake + REMOVAL_SECONDS
+
+    def _publish(self, inquiry: Inquiry, report: Report, *, is_final: bool) -> None:
+        """A spectator's desync is its own affair."""
+        message = messages.DesyncReport(inquiry.number, encode_report(report), is_final)
+        for member in self._router.members if report.players else inquiry.verdict.wrong:
+            if member.gets_log:
+                messages.send(member.link, message)
 
     def _may_repair(self, member: Member) -> bool:
-        """Removes the member if not."""
-        awake, repair, most = self._clock.awake, self._config.repair, self._config.max_repairs
+        """It counts as one more repair."""
+        awake, most = self._clock.awake, self._config.max_repairs
         self._repair_times = {
             key: times for key, times in self._repair_times.items() if awake - times[-1] < 60
         }
         times = self._repair_times.setdefault(member.key, deque(maxlen=most + 1))
         times.append(awake)
-        if repair and (len(times) <= most or awake - times[0] >= 60):
-            return True
-        why = f"it needed more than {most} repairs in a minute, so the cause outlives repair"
-        message = f"this machine disagrees with the match, and {why if repair else 'repair is off'}"
-        messages.send(member.link, messages.Finish(EndReason.desync, message))
-        self._removed[member] = self._clock.awake + REMOVAL_SECONDS
-        return False
+        return self._config.repair and (len(times) <= most or awake - times[0] >= 60)

@@ -14,6 +14,7 @@ from tickwire.lockstep.proofs import Signer, Term
 from tickwire.lockstep.router import Router
 from tickwire.match import messages
 from tickwire.match.host.checksum_vote import ChecksumVote
+from tickwire.match.host.file_check import FileCheck
 from tickwire.match.host.transfers import Transfers
 from tickwire.match.settings import read_game_config
 from tickwire.match.tick_input import validate
@@ -48,8 +49,9 @@ class Host:
         self._entropy = endpoint.entropy
         self._drops = endpoint.drops
         self._transfers = Transfers(self.router, clock)
+        self._files = FileCheck(self.router)
         self._vote = ChecksumVote(
-            self.router, self._transfers, read_game_config(config.setup), spec.game_class, clock
+            self.router, self._transfers, read_game_config(config.setup), self._files, clock
         )
         self._over_at: float | None = None
         self._finish_sent_at: float | None = None
@@ -122,7 +124,7 @@ class Host:
                 self._transfers.load(member)
         self._vote.poll()
         self._transfers.poll(may_start=not self._vote.is_in_doubt)
-        if self._vote.outcome:
+        if self._vote.outcome and not self._vote.is_explaining:
             self._deliver_finish(self._vote.outcome)
         if self._finish_sent_at is None:
             router.seal_due(self._clock.now)
@@ -173,6 +175,7 @@ class Host:
                 elif member.connected:
                     self._vote.handle(member, message)
                     self._transfers.handle(member, message)
+                    self._files.handle(member, message)
         except ProtocolError as error:
             if member.phase is not Phase.GONE:
                 self.membership.expel(member, error)

@@ -50,10 +50,13 @@ class Load:
     least_behind_ticks: float = math.inf
 
 
-@dataclass
+@dataclass(eq=False)
 class Repair:
+    """Of these members, on the reload at `tick`. They are `repaired` once none is still loading."""
+
     members: list[Member]
     tick: int = 0
+    repaired: list[Member] | None = None
 
 
 class Transfers:
@@ -64,6 +67,7 @@ class Transfers:
         self.sources: dict[Member, Source] = {}
         self._loads: dict[Member, Load] = {}
         self._repairs: list[Repair] = []
+        self._announcements: list[Repair] = []
         self._reloaded_at = -math.inf
 
     @property
@@ -76,11 +80,14 @@ class Transfers:
             member.move(Phase.REPAIRING if member.has_game else Phase.QUEUED)
         self._loads[member] = Load(self._clock.awake, repair=member.has_game)
 
-    def repair(self, members: list[Member]) -> None:
+    def repair(self, members: list[Member]) -> Repair:
         for member in members:
             self.load(member)
-        if members:
-            self._repairs.append(Repair(members))
+        self._repairs.append(Repair(members))
+        return self._repairs[-1]
+
+    def announce_once_done(self, repair: Repair) -> None:
+        self._announcements.append(repair)
 
     def is_awaited_by(self, member: Member) -> bool:
         """While its checkpoint has not even been sent, a member cannot be ready."""
@@ -113,7 +120,7 @@ class Transfers:
                 )
 
     def poll(self, *, may_start: bool) -> None:
-        if not self._loads:
+        if not (self._loads or self._repairs or self._announcements):
             return
         for member, load in list(self._loads.items()):
             if member.in_sync or not member.connected:
@@ -200,7 +207,9 @@ class Transfers:
     def _report_repairs(self) -> None:
         for repair in [repair for repair in self._repairs if not self._loads.keys() & set(repair.members)]:
             self._repairs.remove(repair)
-            repaired = [member for member in repair.members if member.in_sync]
+            repair.repaired = [member for member in repair.members if member.in_sync]
+        while self._announcements and (repaired := self._announcements[0].repaired) is not None:
+            repair = self._announcements.pop(0)
             players = tuple(sorted(member.player for member in repaired if member.player is not None))
             for member in self._router.members if players else repaired:
                 if member.gets_log:

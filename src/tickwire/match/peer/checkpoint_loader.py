@@ -43,7 +43,7 @@ class CheckpointLoader:
             self._requested_ticks.remove(tick)
             messages.send(
                 self._follower.link,
-                messages.CheckpointData(tick, compression.pack(world.checkpoint().encode())),
+                messages.CheckpointData(tick, compression.pack(world.reload_point().encode())),
             )
 
     def catch_up(self, tick: int, most_ticks: int, budget: StepBudget) -> None:
@@ -67,4 +67,4 @@ class CheckpointLoader:
         ended_earlier = checkpoint.result is not None and checkpoint.tick < data.tick
         if checkpoint.tick != data.tick and not ended_earlier:
             raise FormatError("the checkpoint is of another tick")
-        return World(self._spec, checkpoint)
+        return World(self._spec, checkpoint, is_reload_point=True)

@@ -5,6 +5,7 @@ import statistics
 from collections import deque
 from dataclasses import dataclass
 
+from tickwire.desync.blame import Evidence
 from tickwire.match import messages
 from tickwire.match.rounds import MAX_CHECK_INTERVAL_SECONDS, MAX_OPEN_ROUNDS, ticks_per_round
 from tickwire.sim.checkpoint import Checkpoint, TickInput
@@ -24,6 +25,7 @@ MIN_STATES_KEPT = 3
 ROUNDS_KEPT_FOR_SPECTATORS = 8
 # Under rollback, the predicted game of a dear state is compared once in this many checks.
 _DEAR_PREDICTION_INTERVAL = 8
+_LARGE_STATE_BYTES = 200_000
 
 
 @dataclass
@@ -49,8 +51,10 @@ class ChecksumHistory:
         self._kept_rounds = kept_rounds
         self._stopwatch = stopwatch
         self._costs_seconds: deque[float] = deque(maxlen=7)
-        self._timed_checkpoint()
         origin = self._timed_checkpoint()
+        # The first capture in a process is slow for reasons of its own, which a large state dwarfs.
+        if len(origin.game) < _LARGE_STATE_BYTES:
+            self._timed_checkpoint()
         # By tick. The first entry is the state before the first tick watched.
         self.checks = {world.tick - 1: Check(digest(origin.game), origin)}
         # All that the checked states have held, for a replay to define.
@@ -132,6 +136,20 @@ class ChecksumHistory:
         return self.checks[previous].state, [
             self._tick_inputs[tick] for tick in range(previous + 1, last_tick + 1)
         ]
+
+    def unproven_since(self, tick: int) -> int | None:
+        """The tick of the reload that gave this peer its game, if `tick` is the first check since."""
+        reloaded, is_first = self.world.reloaded, self._first_open_round == self._first_round
+        is_in_step = tick in self.checks and self.checks[tick].between is None
+        return reloaded[0].tick if reloaded and is_first and is_in_step and reloaded[0].tick <= tick else None
+
+    def evidence(self, tick: int, since: int | None) -> Evidence | None:
+        check = self.checks.get(tick)
+        if check is None or check.state is None:
+            return None
+        if (reloaded := self.world.reloaded) and reloaded[0].tick == since and not check.between:
+            return Evidence(reloaded[0], reloaded[1][: max(0, tick + 1 - reloaded[0].tick)], check.state)
+        return Evidence(*self.lead_up(tick, tick), check.state, check.between, check.untouched)
 
     def rebuild(self) -> World | None:
         """A copy of the world as it was before its latest step began, from the last state kept."""

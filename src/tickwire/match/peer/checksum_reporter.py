@@ -4,7 +4,7 @@ from tickwire.lockstep.follower import Follower
 from tickwire.lockstep.log import Agreed
 from tickwire.match import messages
 from tickwire.match.peer.checksum_history import ROUNDS_KEPT_FOR_SPECTATORS, ChecksumHistory
-from tickwire.match.peer.diagnosis import find_misprediction
+from tickwire.match.peer.diagnosis import Examiner
 from tickwire.match.settings import read_game_config
 from tickwire.replay.recorder import Recorder
 from tickwire.sim.checkpoint import TickInput
@@ -16,7 +16,12 @@ class ChecksumReporter:
     """Of one world, from the moment that it has caught up until it is replaced."""
 
     def __init__(
-        self, world: World, follower: Follower, recorder: Recorder | None, stopwatch: Stopwatch
+        self,
+        world: World,
+        follower: Follower,
+        examiner: Examiner,
+        recorder: Recorder | None,
+        stopwatch: Stopwatch,
     ) -> None:
         config = follower.config
         kept_rounds = ROUNDS_KEPT_FOR_SPECTATORS if config.spectators else 0
@@ -24,6 +29,7 @@ class ChecksumReporter:
             world, config.tick_rate, read_game_config(config.setup).every, kept_rounds, stopwatch
         )
         self._follower = follower
+        self._examiner = examiner
         self._recorder = recorder
         # The latest agreed round that showed this world to be wrong.
         self._refuted_by: int | None = None
@@ -39,8 +45,7 @@ class ChecksumReporter:
             self._send(vote)
 
     def settle(self, agreed: Agreed) -> None:
-        if mismatch := find_misprediction(self.history, agreed.round, agreed.digest):
-            self._send(mismatch)
+        self._examiner.look_for_misprediction(self.history, agreed.round, agreed.digest)
         checksums = self.history.settle(agreed.round, agreed.digest)
         if checksums is None:
             self._differs(agreed.round, agreed)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
+from tickwire.desync.fingerprints import FileLines
 from tickwire.lobby import JoinAttempt, Keyring, Target
 from tickwire.lobby.chat import ChatLog
 from tickwire.lockstep import messages as m
@@ -31,6 +32,7 @@ class LocalPlayer:
         is_own_network: Callable[[str], bool],
         *,
         has_identity: bool = False,
+        files: dict[str, FileLines] | None = None,
     ) -> None:
         self.spec = spec
         self.endpoint = endpoint
@@ -44,6 +46,7 @@ class LocalPlayer:
         self.recorder = recorder
         self.input = InputSender(spec)
         self.chat = ChatLog(endpoint.entropy)
+        self.files = files or {}
         self.events: list[Event] = []
 
     def dial(self, target: Target, password: str | None, request: Callable[[], m.Request]) -> JoinAttempt:

@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable, Iterable
 
 from tickwire.base.errors import CommandError, EndReason, FormatError, ProtocolError
+from tickwire.base.text import printable
+from tickwire.desync.fingerprints import fingerprints_of
 from tickwire.desync.report import Desync, decode_report
 from tickwire.lobby import Admission, JoinAttempt, Target, clean_name
 from tickwire.lockstep import messages as m
@@ -14,17 +16,19 @@ from tickwire.lockstep.link import Link
 from tickwire.lockstep.log import LogState
 from tickwire.lockstep.mesh import Mesh
 from tickwire.match import messages
-from tickwire.match.peer import diagnosis
+from tickwire.match.peer.diagnosis import Examiner, Question
 from tickwire.match.peer.local_player import LocalPlayer
 from tickwire.match.peer.playout import Playout
 from tickwire.match.peer.stalls import StallWatch
 from tickwire.match.settings import read_game_config
-from tickwire.model.events import Chat, Event, HostChanged, Repaired, Started
+from tickwire.model.events import Chat, Event, FilesDiffer, HostChanged, Repaired, Started
 from tickwire.sim.world import World, first_checkpoint
 from tickwire.transport import Address, fingerprint
 
 # A game that has called `end` waits this long for the host's word that the others ended the same way.
 FINISH_WAIT_SECONDS = 3.0
+# Desyncs whose reports are still being worked out. More are told only once they are explained.
+MAX_UNEXPLAINED = 64
 
 
 class Peer:
@@ -48,6 +52,10 @@ class Peer:
         self._finish: messages.Finish | None = None
         self._stalls = StallWatch()
         self._busy_at = 0.0
+        self.examiner = Examiner(me)
+        # By diagnosis, the events that stand in for those that the host has yet to finish.
+        self._unexplained: dict[int, Desync] = {}
+        self._send_files(is_joining=True)
 
     @property
     def shown(self) -> Playout | None:
@@ -103,7 +111,7 @@ class Peer:
         playout = self.playout
         if playout is None or (playout.has_ended and not playout.loader.incoming):
             return math.inf
-        if playout.backlog or playout.loader.incoming:
+        if playout.backlog or playout.loader.incoming or self.examiner.is_busy:
             return 0.0
         if playout.world is None or playout.present >= playout.runner.limit():
             return math.inf
@@ -133,13 +141,14 @@ class Peer:
         if playout.runner.sends_input_before_each_tick and playout.target(now) > playout.present:
             self.send_input(urgent=True)
         playout.advance(now)
+        self.examiner.poll(follower.link)
         if playout.has_ended:
             self._report_all_done()
         else:
             follower.report(playout.state.tick, self._stamp(), playout.backlog, now)
         log.forget_before(min(follower.lag_report.stable, playout.oldest_tick_needed))
         # The host stays until every player has the last tick or has timed out.
-        if not playout.has_ended or playout.is_loading or follower.is_host:
+        if not playout.has_ended or playout.is_loading or follower.is_host or self._unexplained:
             self._busy_at = awake
         if self._finish is None and awake - self._busy_at > FINISH_WAIT_SECONDS:
             self._finish = messages.Finish(EndReason.finished, "the game has ended")
@@ -147,12 +156,14 @@ class Peer:
             self._emit(event)
 
     def change_host(self, link: Link, welcome: m.Welcome) -> None:
+        self.drop_diagnoses()
         if self.started and welcome.host != self.follower.host:
             self._emit(HostChanged(welcome.host))
         if self.follower.is_host:
             self.me.chat.doubt_since(self.me.clock.now - self.follower.config.timeout)
         self.follower.attach(link, welcome)
         self.admission.set_hosting(self.follower.is_host)
+        self._send_files(is_joining=False)
         for line in self.me.chat.unconfirmed:
             messages.send(link, messages.Say(line))
         if self.playout and welcome.resumes:
@@ -161,6 +172,13 @@ class Peer:
             if self.playout.world:
                 self._stop_recording()
             self._last_shown, self.playout = self.shown, None
+
+    def drop_diagnoses(self) -> None:
+        """No report is coming, so the player is told what little is known."""
+        self.examiner.forget()
+        unexplained, self._unexplained = self._unexplained, {}
+        for desync in unexplained.values():
+            self._emit(desync)
 
     def finish_recording(self, reason: EndReason) -> None:
         playout = self.playout
@@ -180,6 +198,9 @@ class Peer:
         log = self.follower.log
         ticks = log.since(request.log_end) if log.continues(request.log_epoch, request.log_end) else []
         return m.Tail(ticks, self.follower.prove_log(self.me.signer))
+
+    def _send_files(self, *, is_joining: bool) -> None:
+        messages.send(self.follower.link, messages.Files(fingerprints_of(self.me.files), is_joining))
 
     def _stamp(self) -> int:
         assert self.playout is not None
@@ -203,7 +224,11 @@ class Peer:
         if self.playout:
             raise ProtocolError("it began the match twice")
         self.playout = Playout(
-            self.me, self.follower, self._emit, self._last_shown.state if self._last_shown else None
+            self.me,
+            self.follower,
+            self.examiner,
+            self._emit,
+            self._last_shown.state if self._last_shown else None,
         )
         world, self._saved_world = self._saved_world, None
         if world or start.build:
@@ -236,14 +261,23 @@ class Peer:
             case messages.Said(player, name, line):
                 if (text := self.me.chat.hear(player, line)) is not None:
                     self.me.events.append(Chat(player, clean_name(name), text))
-            case messages.DesyncReport(report) if self.started:
+            case messages.OtherFiles(player, files):
+                self.me.events.append(FilesDiffer(player, tuple(map(printable, files))))
+            case messages.DesyncReport(number, report, True) if self.started:
+                self._unexplained.pop(number, None)
                 self._emit(self._desync(report))
+            case messages.DesyncReport(number, report) if (
+                self.started and len(self._unexplained) < MAX_UNEXPLAINED
+            ):
+                self._unexplained[number] = self._desync(report)
             case messages.RepairDone(tick, players) if self.started:
                 self._emit(Repaired(tick, players))
             case messages.KeepState() if playout and playout.world:
                 playout.keep_own_game()
-            case _ if isinstance(message, diagnosis.Question) and playout and playout.reporter:
-                messages.send(self.follower.link, diagnosis.answer(playout.reporter.history, message))
+            case _ if isinstance(message, Question):
+                self.examiner.handle(
+                    playout.reporter.history if playout and playout.reporter else None, message
+                )
             case _ if playout and (world := playout.loader.handle(message)):
                 playout.load(world)
 
@@ -252,4 +286,4 @@ class Peer:
             report = decode_report(data, self.me.spec.game_class)
         except FormatError as error:
             raise ProtocolError(f"it sent an invalid report ({error})") from None
-        return Desync(report.tick, report.players, report)
+        return Desync(report.tick, report.players, self.examiner.complete(report, self.follower.player))

@@ -8,6 +8,7 @@ from tickwire.lockstep.follower import Follower
 from tickwire.lockstep.limits import MAX_CATCH_UP_SECONDS
 from tickwire.match.peer.checkpoint_loader import CheckpointLoader
 from tickwire.match.peer.checksum_reporter import ChecksumReporter
+from tickwire.match.peer.diagnosis import Examiner
 from tickwire.match.peer.local_player import LocalPlayer
 from tickwire.match.peer.runners import LockstepRunner, RollbackRunner
 from tickwire.match.tick_input import events_before, events_between, step, tick_input_for
@@ -27,6 +28,7 @@ class Playout:
         self,
         me: LocalPlayer,
         follower: Follower,
+        examiner: Examiner,
         emit: Callable[[Event], None],
         shown_before: log.LogState | None,
     ) -> None:
@@ -45,6 +47,7 @@ class Playout:
         self._shown_before = shown_before
         self._me = me
         self._follower = follower
+        self._examiner = examiner
         self._emit = emit
         self._recorder = me.recorder
         # A little more than the router makes up in one update, so that this peer gains on it.
@@ -85,7 +88,9 @@ class Playout:
         """Takes a first or a repaired state. It replaces the running game once it has caught up with it."""
         self.loader.incoming = world
         if self._recorder:
-            (self._recorder.repaired if self.world else self._recorder.begin)(world.checkpoint())
+            (self._recorder.repaired if self.world else self._recorder.begin)(
+                world.reload_point() if self.is_loading else world.checkpoint()
+            )
 
     def target(self, now: float) -> int:
         """The tick that `advance` would reach."""
@@ -156,7 +161,9 @@ class Playout:
     def _caught_up(self, world: World) -> None:
         follower = self._follower
         if self.reporter is None and not self.is_loading:
-            self.reporter = ChecksumReporter(world, follower, self._recorder, self._me.clock.stopwatch)
+            self.reporter = ChecksumReporter(
+                world, follower, self._examiner, self._recorder, self._me.clock.stopwatch
+            )
             self.reporter.introduce()
         # During a pause no join can be sealed, and a player who has returned may want to end the pause.
         paused = self.state.paused_by is not None
@@ -180,7 +187,7 @@ class Playout:
         for notice in sealed.notices:
             match notice:
                 case log.Reload(repair=True) if self._recorder and not self.is_loading:
-                    self._recorder.repaired(world.checkpoint())
+                    self._recorder.repaired(world.reload_point())
                 case log.Agreed() if reporter:
                     reporter.settle(notice)
         self.runner.budget.count_step()
