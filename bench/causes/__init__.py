@@ -6,7 +6,8 @@ games and the bugs, and marked each cause, without sight of the tracer.
 Live, each machine is a process with its own folder and environment. They share virtual time, and their datagrams go
 through pipes. A bug counts as named if `cause_at` is a marked line in every player's first report. A write from outside
 `step` may take until the second. The check plays 120 ticks with a bot that also draws and clicks, and leaves out the
-bugs that no run on one machine could show. An alarm is a desync, or a failed check, in a game with no bug.
+bugs that no run on one machine could show. It has not caught a bug if it says the same of the game without it.
+An alarm is a desync, or a failed check, in a game with no bug.
 
 `python -m bench.causes` runs chosen bugs and prints each verdict.
 """

@@ -2,11 +2,12 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import tickwire as tw
@@ -125,6 +126,15 @@ def run_check(case):
     result = json.loads(done.stdout)
     report = result.get("report") or {}
     cause_at = result.get("cause_at") or report.get("cause_at")
-    caught = not result["ok"]
-    reports = [(cause_at, report.get("text", ""))] if caught else []
-    return Verdict(caught, caught and desync_named(cause_at, causes) is not None, causes, reports)
+    if result["ok"]:
+        return Verdict(False, False, causes, [])
+    reports = [(cause_at, report.get("text", ""))]
+    named = desync_named(cause_at, causes) is not None
+    # A false alarm fails the game with or without its bug, and so has caught nothing.
+    caught = named or case.sound or wording(reports) != wording(run_check(replace(case, edit="")).reports)
+    return Verdict(caught, named, causes, reports)
+
+
+def wording(reports):
+    """The words of the reports, without the line numbers that an edit shifts."""
+    return [re.findall(r"[A-Za-z_]+", text) for _, text in reports]
