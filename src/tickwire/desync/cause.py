@@ -133,8 +133,8 @@ def _of_root(descent: Descent, edits: list[Edit], *, is_wrongs: bool, at_start: 
         near = (edit for edit in edits if (edit.owner, edit.site.file) == (function, root.site.file.lower()))
         own = Edit(root.site, function, is_source=True)
         # A statement of several lines comes after the values in it, and the other side's lines may lie elsewhere.
-        edit = next((each for each in near if each.site.line >= root.site.line or not is_wrongs), own)
-        return _of_edit(own if is_wrongs and edit.site.line == own.site.line else edit)._replace(
+        first = next((each for each in near if each.site.line >= root.site.line or not is_wrongs), own)
+        return _of_edit(own if is_wrongs and first.site.line == own.site.line else first)._replace(
             write=descent.write
         )
     pair = root.differing

@@ -17,6 +17,7 @@ Key = tuple[int, int, int]
 
 _UNSHARED = Origin.call, Origin.environment, Origin.file, Origin.order, Origin.cache, Origin.local_attribute
 _NO_READS: list[Read] = []
+_BUILT = "new object"
 
 
 class Root(NamedTuple):
@@ -96,7 +97,7 @@ class _Walk:
             if step.count == ENTRY:
                 self._enter(index, key, step, statement)
             elif step.count == EXIT:
-                root = self._result_of(key, step)
+                root = self._result_of(key, step) or self._bound[step.call].get(_BUILT)
                 if root and caller is not None:
                     self._returned[caller] = root
             elif root := self._run_statement(index, key, step, statement):
@@ -132,6 +133,9 @@ class _Walk:
         for name in statement.changes if root else ():
             assert root is not None
             self._changed.setdefault(name, root)
+            # A constructor's result is what it has put in the new object.
+            if statement.site.function.endswith(".__init__"):
+                bound.setdefault(_BUILT, root)
         return root
 
     def _is_write(self, statement: FlowStatement) -> bool:

@@ -107,7 +107,9 @@ def _named_files(sources: GameSources) -> Iterator[Path]:
 
 @cache
 def _of_source(name: str, file: SourceFile) -> FileLines:
-    texts, lines, owners = [], [], []
+    texts: list[str] = []
+    lines: list[int] = []
+    owners: list[str] = []
     for node, function, depth in statements_in(file.tree):
         head = head_of(node)
         # A table may span many lines, so each value in it has a mark of its own.
