@@ -224,7 +224,7 @@ def test_a_local_attribute_that_the_interface_sets():
 
 
 def test_a_cache_that_drawing_fills():
-    assert Machines(StaleCache, farthest).reports()[0].cause_at == marked(farthest, CAUSE)
+    assert Machines(StaleCache, farthest).reports()[0].cause_at == marked(farthest.__wrapped__, CAUSE)
 
 
 @pytest.mark.parametrize("game", [Login, Nickname])

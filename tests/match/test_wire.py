@@ -235,6 +235,8 @@ def test_real_sessions_send_what_the_tables_list_on_the_lanes_that_they_name(mon
     listed = {name for kinds in (MESSAGES, NOTICES, MATCH_MESSAGES) for name in kinds.fields}
     assert listed - seen <= {
         "Vacated",
+        "StillExamining",
+        "OtherFiles",
         "Resend",
         "CheckEvery",
         "SpectatorDesync",

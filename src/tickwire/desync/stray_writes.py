@@ -23,6 +23,8 @@ from tickwire.state.writer import objects_in
 MAX_WATCHED_LINES = 40_000
 MAX_STRAY_WRITES = 8
 
+# When other sessions have updated this often and a watch's own has not, that one has been abandoned.
+_MAX_UNFOLLOWED_UPDATES = 32
 _LOOK_COST = 10
 _ITEMS_PER_LINE = 50
 # A state is searched for new objects once in as many updates as it has thousands of them.
@@ -52,14 +54,14 @@ class StrayWatch:
         self._sources = sources_of(game_class)
         self._game: Any = None
         self._objects: dict[int, Any] = {}
-        self._updates_left = 0
+        self._updates_left = self.unfollowed_updates = 0
         self._changes: dict[int, _Change] = {}
         self._found: dict[StrayWrite, set[str]] = {}
         # Statements that set an attribute of an object which only running them could tell.
         self._unclear: dict[StrayWrite, set[str]] = {}
 
     def follow(self, game: Any) -> None:
-        self._updates_left -= 1
+        self._updates_left, self.unfollowed_updates = self._updates_left - 1, 0
         if game is not self._game or self._updates_left < 0:
             try:
                 objects = objects_in(game)
@@ -212,6 +214,10 @@ _tracer = _Tracer()
 
 def start_tracing() -> None:
     """Of the callers and of all that they call, until `stop_tracing`. It gives way to a debugger."""
+    for watch in _tracer.watches.copy():
+        watch.unfollowed_updates += 1
+        if watch.unfollowed_updates > _MAX_UNFOLLOWED_UPDATES:
+            watch.end()
     if _tracer.watches and sys.gettrace() is None:
         _tracer.lines_left, _tracer.frames = MAX_WATCHED_LINES, []
         frame = sys._getframe().f_back
