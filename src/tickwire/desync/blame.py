@@ -26,9 +26,12 @@ from tickwire.state import Difference, capture, digest, restore
 
 # The lines after which the differing paths are looked at, in all and in one update. Then a tick is only skimmed.
 MAX_TRACED_LINES = 120_000
-MAX_LINES_PER_SLICE = 8000
+MAX_LINES_PER_SLICE = 4000
 # Ten seconds between checks at 60 ticks a second, and the catching up after a repair.
 MAX_REPLAYED_TICKS = 1200
+
+# Of ticks longer than this, no more are traced than must be.
+_MAX_CHEAP_POSITIONS = 20_000
 
 
 @dataclass
@@ -176,14 +179,15 @@ class Examination:
         self, run: "_Ticks | _Construction", targets: list[Target], first_bad: int | None
     ) -> Work[None]:
         sources = sources_of(self._spec.game_class)
-        windows = yield from self._log_writes(run, targets, first_bad)
+        writes = yield from self._log_writes(run, targets, first_bad)
         yield from sources.analyse()
         states = [each.game for each in (self._evidence.after, self._evidence.before) if each]
         write_sites = set(map(str, self.finding.sites))
         recorder = FlowRecorder(self._own, sources, states, self.names, self._path_names, write_sites)
         self.finding.flow, self.private_values = recorder.flow, recorder.private_values
-        for tick in run.ticks if first_bad is None else [first_bad]:
-            recorder.begin_tick(tick, windows.get(tick, ()))
+        ticks = run.ticks if writes.longest_tick < _MAX_CHEAP_POSITIONS else run.ticks[-1:]
+        for tick in ticks if first_bad is None else [first_bad]:
+            recorder.begin_tick(tick, writes.windows.get(tick, ()))
             is_done = False
             while not (is_done or recorder.is_full):
                 yield from run.go_to(tick)
@@ -197,7 +201,7 @@ class Examination:
 
     def _log_writes(
         self, run: "_Ticks | _Construction", targets: list[Target], first_bad: int | None
-    ) -> Work[dict[int, list[range]]]:
+    ) -> Work[WriteRecorder]:
         finding, first = self.finding, run.ticks[0] if run.ticks else 0
         yield from run.go_to(first)
         yield self._cost
@@ -207,7 +211,8 @@ class Examination:
         try:
             for tick in run.ticks:
                 calls.tick = tick
-                is_wanted = tick == first_bad or (recorder.lines_left > 0 and tick > (first_bad or -1))
+                is_cheap = recorder.lines_left > 0 and recorder.longest_tick < _MAX_CHEAP_POSITIONS
+                is_wanted = tick == first_bad or (is_cheap and (first_bad is None or tick > first_bad))
                 yield SLICE_MICROSECONDS if is_wanted else self._cost
                 if not is_wanted:
                     run.step()
@@ -222,7 +227,7 @@ class Examination:
             finding.hazards = sorted(calls.hazards + changed, key=lambda h: not h.is_fault)[:MAX_HAZARDS]
         yield self._cost
         finding.rerun = digest(capture(run.game()))
-        return recorder.windows
+        return recorder
 
 
 def examine(

@@ -8,7 +8,7 @@ from tickwire.desync.comparison import Descent, Root, Side, compare_flows, find_
 from tickwire.desync.finding import Finding
 from tickwire.desync.flow import Origin, Read
 from tickwire.desync.sites import Site
-from tickwire.desync.work import Work
+from tickwire.desync.work import SLICE_MICROSECONDS, Work
 
 _PASS_IT_IN = (
     "Whatever step needs must be the same everywhere: keep it on the game, put it in the game's options, or send it "
@@ -49,7 +49,6 @@ _LIKELY = (
     (Origin.order, Origin.environment, Origin.file, Origin.default),
 )
 _LESS_LIKELY = (Origin.variable,), (Origin.maths,)
-_MICROSECONDS_PER_STEP = 2
 
 
 class Cause(NamedTuple):
@@ -76,19 +75,18 @@ def find_cause(right: Finding | None, wrong: Finding | None) -> Work[Cause | Non
     sides: list[Side] = []
     for finding in wrong, right:
         if finding and finding.flow:
-            yield _cost(finding)
+            yield SLICE_MICROSECONDS
             sides.append(Side(finding.flow, numbers))
     edits, descent = list(_edits(wrong, right)), None
     if right and wrong and len(sides) == 2 and (right.at_start or right.before == wrong.before):
-        yield 2 * _cost(wrong)
         lines = [{str(edit.site) for edit in each} for each in (_edits(right, wrong), edits)]
-        if found := compare_flows(sides[1], sides[0], *lines):
+        if found := (yield from compare_flows(sides[1], sides[0], *lines)):
             descent, is_wrongs = found
             if descent.root.is_explained:
                 return _of_root(descent, edits, is_wrongs=is_wrongs, at_start=wrong.at_start)
     for is_suspect in _suspicions(sides, is_last_resort=descent is None and not edits):
         for side in sides:
-            yield _MICROSECONDS_PER_STEP * len(side.keys)
+            yield side.cost
             if suspect := find_suspect(side, is_suspect):
                 return _of_suspect(suspect, edits)
     if edits:
@@ -96,10 +94,6 @@ def find_cause(right: Finding | None, wrong: Finding | None) -> Work[Cause | Non
         return _of_edit(min(edits, key=lambda edit: edit.is_source and edit.owner not in functions))
     detail = "Given the same values, this line gave another result on each side."
     return Cause(descent.root.site, detail, write=descent.write) if descent else None
-
-
-def _cost(finding: Finding) -> int:
-    return _MICROSECONDS_PER_STEP * len(finding.flow.steps) if finding.flow else 0
 
 
 def _edits(ours: Finding | None, theirs: Finding | None) -> Iterator[Edit]:

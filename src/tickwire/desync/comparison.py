@@ -11,6 +11,7 @@ from typing import NamedTuple
 from tickwire.desync.flow import ENTRY, EXIT, Flow, FlowStatement, FlowStep, Origin, Outcome, Read
 from tickwire.desync.sites import Site
 from tickwire.desync.statements import RESULT
+from tickwire.desync.work import Work
 
 # A step by its call, its statement's key and its count. The calls of both flows are numbered alike.
 Key = tuple[int, int, int]
@@ -72,6 +73,8 @@ class Side:
         self.keys = [(self.numbers[step.call], keys[step.statement], step.count) for step in flow.steps]
         self.steps = dict(zip(self.keys, flow.steps, strict=True))
         self.statement_keys = set(keys)
+        # Of one walk, in microseconds.
+        self.cost = 3 * len(flow.steps)
         self.roots: dict[Key, Root] = {}
 
     def reads_of(self, step: FlowStep | None) -> list[Read]:
@@ -265,10 +268,13 @@ def _index_of(root: Root) -> int:
 
 def compare_flows(
     right: Side, wrong: Side, right_edits: Collection[str], wrong_edits: Collection[str]
-) -> tuple[Descent, bool] | None:
+) -> Work[tuple[Descent, bool] | None]:
     """The descent, and whether its root is as the wrong side saw it. The edits are lines, as "units.py:42"."""
     found = []
-    descents = _Comparing(wrong, right, wrong_edits).run(), _Comparing(right, wrong, right_edits).run()
+    descents = []
+    for side, other, edits in (wrong, right, wrong_edits), (right, wrong, right_edits):
+        yield side.cost
+        descents.append(_Comparing(side, other, edits).run())
     for descent, is_wrong in zip(descents, (True, False), strict=True):
         if descent is None:
             continue

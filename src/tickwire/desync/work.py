@@ -10,9 +10,9 @@ T = TypeVar("T")
 Work = Generator[int, None, T]
 
 # One update does this much, or one piece if that is more.
-SLICE_MICROSECONDS = 15_000
+SLICE_MICROSECONDS = 8000
 
-_STATE_BYTES_PER_MICROSECOND = 20
+_STATE_BYTES_PER_MICROSECOND = 25
 
 
 def cost_of(state: bytes) -> int:

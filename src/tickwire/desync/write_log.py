@@ -49,6 +49,8 @@ class WriteRecorder:
         self._targets = targets
         self._tracer = LineTracer(own, self._look, 0, self._skim)
         self.lines_left = max_lines
+        # In positions.
+        self.longest_tick = 0
         # By tick, the positions that lead up to the first writes to each path.
         self.windows: dict[int, list[range]] = {}
         self._when_spent: Callable[[], None] | None = None
@@ -80,6 +82,7 @@ class WriteRecorder:
         with self._tracer.tracing():
             yield
         self.lines_left -= budget - self._tracer.budget
+        self.longest_tick = max(self.longest_tick, self._tracer.position)
         self.catch_up(tick)
 
     def catch_up(self, tick: int) -> None:

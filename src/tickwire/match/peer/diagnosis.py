@@ -44,6 +44,7 @@ class Examiner:
         self.watch: StrayWatch | None = None
         self._me = me
         self._watch_until = self._news_at = -math.inf
+        self._has_waited = False
         self._cases: dict[int, _Case] = {}
         self._tasks: deque[Task[list[messages.ToHost]]] = deque()
         self._private_values: dict[str, str] = {}
@@ -74,11 +75,12 @@ class Examiner:
                 self._tasks.append(Task(self._trace_misprediction(tick, seen, state.game)))
                 return
 
-    def poll(self, link: Link) -> None:
+    def poll(self, link: Link, *, is_short_of_time: bool) -> None:
         awake = self._me.clock.awake
         if self.watch and awake > self._watch_until:
             self.stop_watching()
-        if not self._tasks:
+        self._has_waited = is_short_of_time and not self._has_waited
+        if not self._tasks or self._has_waited:
             return
         task = self._tasks[0]
         task.run_slice()

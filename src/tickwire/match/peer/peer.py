@@ -140,8 +140,12 @@ class Peer:
             return
         if playout.runner.sends_input_before_each_tick and playout.target(now) > playout.present:
             self.send_input(urgent=True)
+        first_tick = playout.state.tick
         playout.advance(now)
-        self.examiner.poll(follower.link)
+        # A state too large to check on every tick is not checked and examined in one update.
+        every = playout.state.check_every
+        has_checked = every > 1 and -first_tick % every < playout.state.tick - first_tick
+        self.examiner.poll(follower.link, is_short_of_time=has_checked)
         if playout.has_ended:
             self._report_all_done()
         else:
