@@ -11,7 +11,7 @@ import time
 from dataclasses import dataclass
 
 import tickwire as tw
-from bench.figures import Figure, best_seconds
+from bench.figures import Figure
 
 FAULT_TICK = 50
 
@@ -90,7 +90,10 @@ def play(size):
             if odd.game.sheep[-7].wool == host.game.sheep[-7].wool:
                 mended_at = mended_at or net.now
     gc.callbacks.remove(watch.on_collection)
-    report, (capture_seconds,) = told[host, tw.Desync].report, best_seconds(lambda: tw.capture(host.game))
+    report, began = told[host, tw.Desync].report, watch.read()
+    for _ in range(5):
+        tw.capture(host.game)
+    capture_seconds = (watch.read() - began) / 5
     line = f"large_desyncs.py:{clippings.__code__.co_firstlineno + 1}"
     is_named = (report.cause_at, report.differences[0].path) == (line, f"game.sheep[{size - 7}].wool")
     note = f"repaired after {mended_at - fault_at:.1f} s, reported after {net.now - fault_at:.1f} s"

@@ -74,7 +74,7 @@ class Side:
         self.steps = dict(zip(self.keys, flow.steps, strict=True))
         self.statement_keys = set(keys)
         # Of one walk, in microseconds.
-        self.cost = 3 * len(flow.steps)
+        self.cost = 4 * len(flow.steps)
         self.roots: dict[Key, Root] = {}
 
     def reads_of(self, step: FlowStep | None) -> list[Read]:

@@ -1,6 +1,6 @@
 """The record of one traced run: which statements ran, and a digest of what each gave. It crosses the network."""
 
-from enum import IntFlag, StrEnum
+from enum import IntEnum, StrEnum
 from typing import Annotated
 
 import msgspec
@@ -51,7 +51,9 @@ class Read(msgspec.Struct, frozen=True, array_like=True):
     site: Site | None = None
 
 
-class Outcome(IntFlag):
+class Outcome(IntEnum):
+    """Bits."""
+
     entered = 1  # a branch was taken
     raised = 2
     masked = 4  # the digest leaves out something private

@@ -43,6 +43,7 @@ COLD_RUNS = 3
 
 # Estimates, in microseconds: of a step, of each value that it looks at, and of getting to know a statement.
 _STEP_COST, _ITEM_COST, _STATEMENT_COST = 8, 2, 250
+_POSITION_COST = 0.25
 
 
 class _SliceOver(BaseException):
@@ -208,14 +209,17 @@ class FlowRecorder(Tracer):
 
     def _end_pass_if_due(self, top: _Frame) -> None:
         spent = self._cost + _ITEM_COST * self._summariser.items_seen
-        if (spent < self._allowed or self.position == self._resume_at) and not self.is_full:
+        skimmed = self.position * _POSITION_COST
+        # After a long skim it records less, but never so little that the skims are all it does.
+        allowed = max(self._allowed - skimmed, self._allowed / 4, skimmed / 4)
+        if (spent < allowed or self.position == self._resume_at) and not self.is_full:
             return
         open_frames, caller = [], top.caller
         while caller:
             open_frames.append(caller)
             caller = caller.caller
         # A hot call has no positions of its own, so no pass can take up in the middle of one.
-        if spent > 2 * self._allowed or self.is_full or not any(each.is_hot for each in (top, *open_frames)):
+        if spent > 2 * allowed or self.is_full or not any(each.is_hot for each in (top, *open_frames)):
             self._unfinished = {each.began_at for each in open_frames if each.reads is not None}
             self._resume_at = self.position + top.is_hot
             raise _SliceOver

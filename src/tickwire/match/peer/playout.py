@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 
+from tickwire.desync.work import SLICE_MICROSECONDS, cost_of
 from tickwire.lockstep import log
 from tickwire.lockstep.follower import Follower
 from tickwire.lockstep.limits import MAX_CATCH_UP_SECONDS
@@ -137,7 +138,11 @@ class Playout:
 
     def _fast_forward(self, incoming: World) -> None:
         held = self._follower.log
-        self.loader.catch_up(self.state.tick, 2 * self._most_ticks, self.runner.budget)
+        most_ticks = 2 * self._most_ticks
+        if self.started and incoming.reloaded:
+            # Someone is looking, so a large game takes it slowly even where the stopwatch tells nothing.
+            most_ticks = min(most_ticks, max(3, 4 * SLICE_MICROSECONDS // cost_of(incoming.reloaded[0].game)))
+        self.loader.catch_up(self.state.tick, most_ticks, self.runner.budget)
         # The ticks before the new state are passed over if there is no game to run them, or they are many.
         is_far = self.state.tick + self._most_ticks < incoming.tick <= held.end
         skips = self.world is None or self.world.ended or is_far
