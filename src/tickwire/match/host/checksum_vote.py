@@ -47,13 +47,20 @@ class ChecksumVote:
     """`outcome` is set when the match is over for everyone."""
 
     def __init__(
-        self, router: Router, transfers: Transfers, game_config: GameConfig, files: FileCheck, clock: Clock
+        self,
+        router: Router,
+        transfers: Transfers,
+        game_config: GameConfig,
+        game_class: type,
+        files: FileCheck,
+        clock: Clock,
     ) -> None:
         self.outcome: messages.Finish | None = None
         self._router = router
         self._clock = clock
         self._transfers = transfers
         self._config = game_config
+        self._game_class = game_class
         self._files = files
         self._voters: dict[Member, Voter] = {}
         self._ready: set[Member] = set()
@@ -221,7 +228,10 @@ class ChecksumVote:
         self._diagnoses_begun += 1
         verdict = Verdict(mismatch.tick, Basis.confirmed, [], [member])
         inquiry = Inquiry(
-            self._diagnoses_begun, verdict, None, Task(verdict.report(mismatch.right, mismatch.wrong))
+            self._diagnoses_begun,
+            verdict,
+            None,
+            Task(verdict.report(self._game_class, mismatch.right, mismatch.wrong)),
         )
         if self._may_repair(member):
             inquiry.repair = Repair([member], mismatch.tick + 1, [member])
@@ -231,7 +241,7 @@ class ChecksumVote:
 
     def _act_on(self, diagnosis: Diagnosis, verdict: Verdict) -> None:
         self._inquiries.append(inquiry := Inquiry(diagnosis.number, verdict, diagnosis))
-        self._publish(inquiry, finish(verdict.report()), is_final=False)
+        self._publish(inquiry, finish(verdict.report(self._game_class)), is_final=False)
         if not diagnosis.is_private:
             if not self._config.repair:
                 return
@@ -254,7 +264,10 @@ class ChecksumVote:
         """Reports go out in the order of their verdicts."""
         for inquiry in self._inquiries:
             if inquiry.diagnosis and (findings := inquiry.diagnosis.findings()):
-                inquiry.diagnosis, inquiry.report = None, Task(inquiry.verdict.report(*findings))
+                inquiry.diagnosis, inquiry.report = (
+                    None,
+                    Task(inquiry.verdict.report(self._game_class, *findings)),
+                )
         # The host is polled twice in an update, and works in only one of them.
         if self._inquiries and (task := self._inquiries[0].report) and self._worked_at != self._clock.now:
             self._worked_at = self._clock.now

@@ -47,7 +47,7 @@ class Verdict:
     right: list[Member]
     wrong: list[Member]
 
-    def report(self, right: bytes = b"", wrong: bytes = b"") -> Work[Report]:
+    def report(self, game_class: type, right: bytes = b"", wrong: bytes = b"") -> Work[Report]:
         """From the two sides' packed findings."""
         findings = []
         for packed in right, wrong:
@@ -56,7 +56,12 @@ class Verdict:
         players = {member.player: member.name for member in self.wrong if member.player is not None}
         return (
             yield from build_report(
-                tick=self.tick, players=players, basis=self.basis, right=findings[0], wrong=findings[1]
+                tick=self.tick,
+                players=players,
+                basis=self.basis,
+                right=findings[0],
+                wrong=findings[1],
+                game_class=game_class,
             )
         )
 

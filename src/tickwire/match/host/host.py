@@ -51,7 +51,7 @@ class Host:
         self._transfers = Transfers(self.router, clock)
         self._files = FileCheck(self.router)
         self._vote = ChecksumVote(
-            self.router, self._transfers, read_game_config(config.setup), self._files, clock
+            self.router, self._transfers, read_game_config(config.setup), spec.game_class, self._files, clock
         )
         self._over_at: float | None = None
         self._finish_sent_at: float | None = None
