@@ -9,6 +9,7 @@ from types import ModuleType
 from typing import Any
 
 from tickwire.base.errors import ArgumentError
+from tickwire.cli.main_loop import giving_up_on_a_main_loop
 from tickwire.model.declaration import GameSpec, spec_of
 from tickwire.testing.importing import HEADLESS_VARIABLES, import_file, search_first
 
@@ -67,10 +68,11 @@ def _import(source: str) -> ModuleType:
     for variable, value in HEADLESS_VARIABLES.items():
         os.environ.setdefault(variable, value)
     try:
-        if is_file:
-            return import_file(Path(source).resolve())
-        search_first(Path.cwd())
-        return import_module(source)
+        with giving_up_on_a_main_loop(source):
+            if is_file:
+                return import_file(Path(source).resolve())
+            search_first(Path.cwd())
+            return import_module(source)
     except SystemExit:
         raise ArgumentError(
             f'{source} exits when it is imported. Put its main loop under `if __name__ == "__main__":`.'

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from tickwire.desync.hazards import Kind
 from tickwire.desync.sites import OwnCode
 from tickwire.desync.values import describe
-from tickwire.state import ABSENT
+from tickwire.state import ABSENT, digest
 
 # All of them are compared after each tick. The nearest are kept, so only the depths of big tables go unwatched.
 MAX_WATCHED_VALUES = 20_000
@@ -35,15 +35,31 @@ class _Container(NamedTuple):
     copy: Any
     label: Callable[[Any], str | None]
 
-    def changes(self) -> Iterator[str | None]:
-        if type(self.copy) is dict:
-            now = _contents_of(self.target)
-            pairs = ((key, self.copy.get(key, ABSENT), now.get(key, ABSENT)) for key in {**self.copy, **now})
-            return (
-                self.label(key) for key, old, new in pairs if not (_same(old, new) or _is_loaded(old, new))
-            )
-        same = len(self.target) == len(self.copy) and all(map(_same, self.target, self.copy))
-        return iter(() if same else [self.label(None)])
+    # Its keys are variables, each with a name of its own.
+    is_namespace: bool = False
+
+    def is_untouched(self) -> bool:
+        return len(_contents_of(self.target)) == len(self.copy) and self._starts_as_it_did()
+
+    def _starts_as_it_did(self) -> bool:
+        views = zip(_views(self.target), _views(self.copy), strict=True)
+        return all(all(map(operator.is_, now, then)) for now, then in views)
+
+    def changes(self) -> Iterator["Changed"]:
+        if self.is_untouched():
+            return
+        if type(self.copy) is not dict:
+            if len(self.target) != len(self.copy) or not all(map(_same, self.target, self.copy)):
+                yield Changed(self.kind, self.label(None) or "", isinstance(self.target, set), self)
+            return
+        now = _contents_of(self.target)
+        grew = len(now) > len(self.copy) and self._starts_as_it_did()
+        keys = itertools.islice(now, len(self.copy), None) if grew else {**self.copy, **now}
+        for key in list(keys):
+            old, new = self.copy.get(key, ABSENT), now.get(key, ABSENT)
+            if not (_same(old, new) or _is_loaded(old, new)) and (name := self.label(key)):
+                filled = old is ABSENT or old is None or new is ABSENT
+                yield Changed(self.kind, name, filled, self, key if self.is_namespace else ABSENT)
 
     def undo(self) -> None:
         if isinstance(self.target, type):
@@ -59,6 +75,40 @@ class _Container(NamedTuple):
         elif type(self.target) in (list, deque, set):
             self.target.clear()
             (self.target.update if type(self.target) is set else self.target.extend)(self.copy)
+
+
+class Changed(NamedTuple):
+    """A variable that has changed. `like_a_memo` if entries were only filled in or dropped, and none replaced."""
+
+    kind: Kind
+    name: str
+    like_a_memo: bool = False
+    container: _Container | None = None
+    key: Any = ABSENT
+
+    def reset(self) -> None:
+        """Puts back what it held before the change, where that can be done."""
+        if self.container is None:
+            return
+        target, old = self.container.target, self.container.copy
+        if self.key is ABSENT:
+            self.container.undo()
+        elif self.key in old:
+            (setattr if isinstance(target, type) else operator.setitem)(target, self.key, old[self.key])
+        elif self.key in _contents_of(target):
+            (delattr if isinstance(target, type) else operator.delitem)(target, self.key)
+
+    def as_it_is_now(self) -> "Changed":
+        """Its `reset` comes back to this moment."""
+        container = self.container
+        return self._replace(container=container and container._replace(copy=_copy_of(container.target)))
+
+    def entries(self) -> dict[Any, Any]:
+        """What it holds now, if it is a dict or a variable with a name."""
+        now = _contents_of(self.container.target) if self.container else None
+        if self.key is not ABSENT and now is not None:
+            return {self.key: now.get(self.key)}
+        return dict(now) if isinstance(now, dict) else {}
 
 
 class _Poll(NamedTuple):
@@ -85,6 +135,8 @@ class Variables:
 
     def __init__(self, game_class: type, own: OwnCode) -> None:
         self.caches: list[Any] = []
+        self.modules: list[ModuleType] = []
+        self.groups: list[str] = []
         self._own = own
         self._containers: list[_Container] = []
         self._polls: list[_Poll] = []
@@ -104,19 +156,37 @@ class Variables:
             self._poll(Kind.randomness, "numpy.random", lambda: _numpy_state(numpy_random))
 
     def changes(self) -> list[Change]:
-        found = [poll.change for poll in self._polls if not _same(poll.read(), poll.reading)]
+        return list(dict.fromkeys(Change(changed.kind, changed.name) for changed in self.changed()))
+
+    def changed(self) -> list[Changed]:
+        """As `changes`, with the means to undo each. A dict is there once for each entry that changed."""
+        found = [Changed(*poll.change) for poll in self._polls if not _same(poll.read(), poll.reading)]
         flat = list(itertools.chain.from_iterable(self._views))
         if len(flat) != len(self._flat) or not all(map(operator.is_, flat, self._flat)):
-            found += [Change(h.kind, name) for h in self._containers for name in h.changes() if name]
-        return list(dict.fromkeys(found))
+            found += [changed for container in self._containers for changed in container.changes()]
+        return found
+
+    def accept(self, changes: Iterable[Changed]) -> None:
+        """Takes these changes for the new normal. What they brought in is not searched for more to watch."""
+        touched = {id(changed.container) for changed in changes}
+        self._polls = [poll._replace(reading=poll.read()) for poll in self._polls]
+        self._watch_only(
+            each._replace(copy=_copy_of(each.target)) if id(each) in touched else each
+            for each in self._containers
+            if id(each) not in touched or len(_contents_of(each.target)) <= MAX_WATCHED_VALUES // 4
+        )
 
     def rewind(self) -> None:
         """From now on watches only what has changed. That is put back where it can be, to change once more."""
-        self._containers = [container for container in self._containers if any(container.changes())]
-        for container in self._containers:
+        touched = [container for container in self._containers if any(container.changes())]
+        for container in touched:
             container.undo()
         moved = [poll for poll in self._polls if not _same(poll.read(), poll.reading)]
         self._polls = [poll._replace(reading=poll.read()) for poll in moved]
+        self._watch_only(touched)
+
+    def _watch_only(self, containers: Iterable[_Container]) -> None:
+        self._containers = list(containers)
         self._views = [view for container in self._containers for view in _views(container.target)]
         self._flat = list(itertools.chain.from_iterable(self._views))
 
@@ -129,6 +199,7 @@ class Variables:
         is_a = functools.partial(issubclass, type(value))
         if is_a(ModuleType):
             if self._is_own(value.__name__):
+                self.modules.append(value)
                 self._watch_names(kind, vars(value), str)
         elif is_a(type):
             self._visit_class(value)
@@ -174,7 +245,7 @@ class Variables:
             self._poll(kind, name, value.__len__)
             return
         if not isinstance(value, tuple):
-            self._watch(kind, value, lambda key: name)
+            self._watch(_Container(kind, value, _copy_of(value), lambda key: name))
         if kind is not Kind.group and not isinstance(value, set):
             for key, item in value.items() if isinstance(value, dict) else enumerate(value):
                 if type(item) not in _ATOMS:
@@ -185,6 +256,7 @@ class Variables:
         if any(
             base.__module__ == "pygame.sprite" and base.__name__ == "AbstractGroup" for base in cls.__mro__
         ):
+            self.groups.append(name)
             self._follow(Kind.group, name, vars(value).get("spritedict"))
         elif self._is_own(cls.__module__) or cls.__module__.startswith(("tickwire.portable", "types")):
             self._follow(kind, "", cls)
@@ -209,17 +281,14 @@ class Variables:
             # Python keeps its own books under such names, `__warningregistry__` for one.
             return None if str(key).startswith("__") else label(key)
 
-        self._watch(kind, target, public_label)
+        self._watch(_Container(kind, target, _copy_of(target), public_label, is_namespace=True))
         for key, value in _contents_of(target).items():
             if type(value) is FunctionType or public_label(key):
                 self._follow(kind, public_label(key) or "", value)
 
-    def _watch(self, kind: Kind, target: Any, label: Callable[[Any], str | None]) -> None:
-        contents = _contents_of(target)
-        self._containers.append(
-            _Container(kind, target, (dict if hasattr(contents, "values") else list)(contents), label)
-        )
-        for view in _views(target):
+    def _watch(self, container: _Container) -> None:
+        self._containers.append(container)
+        for view in _views(container.target):
             self._views.append(view)
             self._flat += view
 
@@ -243,6 +312,11 @@ def _contents_of(target: Any) -> Any:
     return vars(target) if isinstance(target, type) else target
 
 
+def _copy_of(target: Any) -> Any:
+    contents = _contents_of(target)
+    return (dict if hasattr(contents, "values") else list)(contents)
+
+
 def _views(target: Any) -> list[Iterable[Any]]:
     contents = _contents_of(target)
     return [contents, contents.values()] if hasattr(contents, "values") else [contents]
@@ -261,7 +335,13 @@ def _reader(value: object) -> Callable[[Any], Any] | None:
         cls.__module__.startswith("pygame") and cls.__name__.endswith(("Rect", "r2", "r3"))
     ):
         return repr
+    if cls.__module__ == "numpy" and cls.__name__ == "ndarray":
+        return _array_digest
     return bytes if cls is bytearray else None
+
+
+def _array_digest(array: Any) -> int | None:
+    return digest(array.tobytes()) if array.size <= MAX_WATCHED_VALUES else None
 
 
 def _in_cell(cell: CellType) -> object:

@@ -1,82 +1,187 @@
-"""The first run of a check. It makes the transcript, and watches what `step` reaches for."""
+"""The first run of a check. It makes the transcript, and watches what the game reaches for on every tick."""
 
-from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass, field
+import re
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 
 from tickwire.base.errors import StepError
-from tickwire.desync.hazards import MAX_HAZARDS, CallWatch, Hazard
+from tickwire.desync.hazards import CallWatch, Hazard, Kind
 from tickwire.desync.sites import OwnCode, Place, Site, plain
 from tickwire.desync.tracing import LineTracer
-from tickwire.desync.variables import Change, Variables
+from tickwire.desync.variables import Changed, Variables
 from tickwire.model.declaration import GameSpec
 from tickwire.sim.checkpoint import Checkpoint, TickInput
 from tickwire.sim.world import World
 from tickwire.state import capture
 from tickwire.testing.platforms import seed_random
-from tickwire.testing.reruns import FIRST_MACHINE, MAX_TRACED_LINES_OFFLINE, Crash
+from tickwire.testing.probes import INIT_TICK, Probe, Probes, Reads
+from tickwire.testing.reruns import FIRST_MACHINE, MAX_TRACED_LINES_OFFLINE, Crash, construct
+from tickwire.testing.sources import Sources, identifier_of
 from tickwire.testing.transcript import Transcript
 
 
 @dataclass
+class StepChange:
+    """A variable that `step` changes, as it first did."""
+
+    changed: Changed
+    hazard: Hazard
+    like_a_memo: bool
+
+
 class FirstRun:
-    """It stops early when the game ends, raises or changes a variable, or when the bot changes the game."""
+    """It stops early only when the game ends or raises."""
 
-    hazards: list[Hazard] = field(default_factory=list)
-    crash: Crash | None = None
-    # The game as the bot left it, if the bot changed it.
-    changed_by_bot: bytes | None = None
+    def __init__(self, spec: GameSpec, transcript: Transcript) -> None:
+        self.crash: Crash | None = None
+        # The number of the state that the bot first changed, and the game as the bot left it.
+        self.changed_by_bot: tuple[int, bytes] | None = None
+        # By tick.
+        self.reads: dict[int, Reads] = {}
+        self.set_by_step: dict[str, StepChange] = {}
+        self.set_by_bot: dict[str, Changed] = {}
+        self._spec = spec
+        self._transcript = transcript
+        self._own = OwnCode(spec.game_class)
+        self._variables = Variables(spec.game_class, self._own)
+        self._groups_of_init: list[Hazard] = []
+        game_file = getattr(sys.modules.get(spec.game_class.__module__), "__file__", None)
+        sources = Sources(self._own, self._variables.modules)
+        self.probes = Probes(sources, game_file)
+        # A game with no source, as in a frozen program, can only have its calls watched.
+        self._calls = None if any(source.file == game_file for source in sources) else CallWatch(self._own)
+
+    def construct(self, setup: Checkpoint) -> Checkpoint:
+        with self.probes.running(INIT_TICK):
+            first = construct(self._spec, setup, FIRST_MACHINE)
+        if changes := self._variables.changed():
+            groups = Variables(self._spec.game_class, self._own).groups
+            names = {c.name for c in changes if any(_is_within(group, c.name) for group in groups)}
+            sites = self._locate(lambda: construct(self._spec, setup, FIRST_MACHINE)) if names else {}
+            self._groups_of_init = [
+                Hazard(Kind.group, plain(n), INIT_TICK, sites.get(n)) for n in sorted(names)
+            ]
+            self._variables = Variables(self._spec.game_class, self._own)
+        return first
+
+    def play(
+        self, state: Checkpoint, next_input: Callable[[World], TickInput | None], *, has_bot: bool
+    ) -> None:
+        world = World(self._spec, state)
+        self._transcript.add(state)
+        while not world.ended and (tick_input := next_input(world)) is not None:
+            if has_bot:
+                world = self._after_bot(world, state)
+            try:
+                with self._watching(world.tick):
+                    world.step(tick_input)
+            except (StepError, SystemExit) as error:
+                self.crash = Crash.of(error, self._own)
+                break
+            before, state = state, world.checkpoint()
+            self._transcript.tick_inputs.append(tick_input)
+            self._transcript.add(state)
+            self._after_step(before, tick_input)
+        # The runs that follow are those of a machine whose player has done nothing.
+        for name, changed in self.set_by_bot.items():
+            if self.ticks_reading(name):
+                changed.reset()
+
+    def ticks_reading(self, name: str) -> list[int]:
+        word = identifier_in(name)
+        return [
+            tick for tick, reads in self.reads.items() if any(identifier_of(p.node) == word for p in reads)
+        ]
+
+    def faults(self) -> list[Hazard]:
+        """Those that need no trial. A variable that `step` only writes, such as a log, is none."""
+        changes = [
+            each.hazard
+            for name, each in self.set_by_step.items()
+            if each.hazard.kind is not Kind.variable
+            or each.changed.container is None
+            or (not each.like_a_memo and (self._calls or self.ticks_reading(name)))
+        ]
+        groups = [h for h in self._groups_of_init if not any(_is_within(c.name, h.name) for c in changes)]
+        calls = [hazard for hazard in self._calls.hazards if hazard.is_fault] if self._calls else []
+        return [*self.probes.faults.values(), *calls, *changes, *groups]
+
+    def outside_name(self, probe: Probe) -> tuple[Kind, str] | None:
+        """What a probe reads, if it is something that the interface may set."""
+        if probe in self.probes.locals:
+            return Kind.local, self.probes.locals[probe]
+        set_by_bot = {identifier_in(name) for name in self.set_by_bot.keys() - self.set_by_step.keys()}
+        return (Kind.setting, probe.text) if identifier_of(probe.node) in set_by_bot else None
+
+    @contextmanager
+    def _watching(self, tick: int) -> Iterator[None]:
+        seed_random(FIRST_MACHINE, tick)
+        with ExitStack() as stack:
+            stack.enter_context(self.probes.running(tick))
+            if self._calls:
+                self._calls.tick = tick
+                stack.enter_context(self._calls.watching())
+            self.reads[tick] = self.probes.reads
+            yield
+
+    def _after_bot(self, world: World, state: Checkpoint) -> World:
+        if changes := self._variables.changed():
+            for changed in changes:
+                self.set_by_bot.setdefault(changed.name, changed)
+            self.probes.watch(identifier_in(changed.name) for changed in changes)
+            self._variables.accept(changes)
+        if (game := capture(world.game)) == state.game:
+            return world
+        self.changed_by_bot = self.changed_by_bot or (len(self._transcript.tick_inputs), game)
+        return World(self._spec, state)
+
+    def _after_step(self, before: Checkpoint, tick_input: TickInput) -> None:
+        if not (changes := self._variables.changed()):
+            return
+        if new := [changed for changed in changes if changed.name not in self.set_by_step]:
+            self.probes.watch(identifier_in(changed.name) for changed in new)
+            world, noted = World(self._spec, before), self.reads[before.tick]
+
+            def step_again() -> None:
+                with self._watching(before.tick):
+                    world.step(tick_input)
+
+            sites = self._locate(step_again)
+            # The names that have only now been watched, with the rest as the real game read them.
+            self.reads[before.tick] = {**self.reads[before.tick], **noted}
+            for changed in new:
+                hazard = Hazard(changed.kind, plain(changed.name), before.tick, sites.get(changed.name))
+                self.set_by_step[changed.name] = StepChange(changed, hazard, changed.like_a_memo)
+            self._variables = Variables(self._spec.game_class, self._own)
+        else:
+            self._variables.accept(changes)
+        for changed in changes:
+            self.set_by_step[changed.name].like_a_memo &= changed.like_a_memo
+
+    def _locate(self, run_again: Callable[[], object]) -> dict[str, Site]:
+        """Undoes the changes, and sees which line makes each of them once more."""
+        sites: dict[str, Site] = {}
+
+        def look(place: Place | None, frame: object) -> None:
+            for change in self._variables.changes():
+                if place and change.name not in sites:
+                    sites[change.name] = Site.of(*place)
+
+        self._variables.rewind()
+        tracer = LineTracer(self._own, look, MAX_TRACED_LINES_OFFLINE)
+        tracer.cost += self._variables.size // 4
+        with suppress(Exception, SystemExit), tracer.tracing():
+            run_again()
+        return sites
 
 
-def record(
-    spec: GameSpec,
-    first: Checkpoint,
-    next_input: Callable[[World], TickInput | None],
-    transcript: Transcript,
-    *,
-    watch_bot: bool,
-) -> FirstRun:
-    own, run, state = OwnCode(spec.game_class), FirstRun(), first
-    world, calls, variables = World(spec, first), CallWatch(own), Variables(spec.game_class, own)
-    transcript.add(first)
-    while not (world.ended or run.hazards) and (tick_input := next_input(world)) is not None:
-        if watch_bot and (game := capture(world.game)) != state.game:
-            run.changed_by_bot = game
-            break
-        if watch_bot and variables.changes():
-            variables = Variables(spec.game_class, own)
-        calls.tick = world.tick
-        seed_random(FIRST_MACHINE, world.tick)
-        try:
-            with calls.watching():
-                world.step(tick_input)
-        except (StepError, SystemExit) as error:
-            run.crash = Crash.of(error, own)
-            break
-        before, state = state, world.checkpoint()
-        transcript.tick_inputs.append(tick_input)
-        transcript.add(state)
-        if changes := variables.changes():
-            sites = _locate(variables, own, World(spec, before), tick_input)
-            run.hazards = [Hazard(c.kind, plain(c.name), before.tick, sites.get(c)) for c in changes]
-    faults = [hazard for hazard in calls.hazards + run.hazards if hazard.is_fault]
-    run.hazards = sorted(faults, key=lambda hazard: hazard.tick)[:MAX_HAZARDS]
-    return run
+def identifier_in(name: str) -> str:
+    """The word by which code reads a variable: `counts` for `Stats.counts['a']`."""
+    quoted = re.search(r"`(\w+)`", name)
+    return quoted[1] if quoted and name.startswith("the ") else re.sub(r"\[.*\]", "", name).rpartition(".")[2]
 
 
-def _locate(variables: Variables, own: OwnCode, world: World, tick_input: TickInput) -> dict[Change, Site]:
-    """Runs the tick again, to see which line makes each change."""
-    sites: dict[Change, Site] = {}
-
-    def look(place: Place | None, frame: object) -> None:
-        for change in variables.changes():
-            if place and change not in sites:
-                sites[change] = Site.of(*place)
-
-    variables.rewind()
-    seed_random(FIRST_MACHINE, world.tick)
-    tracer = LineTracer(own, look, MAX_TRACED_LINES_OFFLINE)
-    tracer.cost += variables.size // 4
-    with suppress(StepError, SystemExit), tracer.tracing():
-        world.step(tick_input)
-    return sites
+def _is_within(name: str, holder: str) -> bool:
+    return name == holder or name.startswith((f"{holder}[", f"{holder}."))

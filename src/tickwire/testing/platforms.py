@@ -10,8 +10,10 @@ from collections.abc import Iterable
 from enum import StrEnum
 from typing import Any
 
+from tickwire.testing.alterations import Entries
+
 _builtin_sum = builtins.sum
-_listdir = os.listdir
+_listdir, _scandir = os.listdir, os.scandir
 
 
 class PlatformTrait(StrEnum):
@@ -40,12 +42,13 @@ def environment(traits: Iterable[PlatformTrait]) -> dict[str, str]:
 def emulate(traits: Iterable[PlatformTrait]) -> None:
     """For good, so only in a process made for the purpose."""
     if PlatformTrait.summing in traits:
-        vars(builtins)["sum"] = _sum_of_other_python
+        vars(builtins)["sum"] = sum_of_other_python
     if PlatformTrait.listing in traits:
         vars(os)["listdir"] = lambda path=None: _listdir(path)[::-1]
+        vars(os)["scandir"] = lambda path=None: Entries(list(_scandir(path))[::-1])
 
 
-def _sum_of_other_python(values: Iterable[Any], /, start: Any = 0) -> Any:
+def sum_of_other_python(values: Iterable[Any], /, start: Any = 0) -> Any:
     """Python 3.11 adds floats one by one. Later ones carry the rounding error along (Neumaier's method)."""
     items = [start, *values]
     kinds = set(map(type, items))

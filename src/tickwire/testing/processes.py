@@ -5,8 +5,9 @@ import os
 import re
 import subprocess
 import sys
-from collections.abc import Generator, Sequence
-from contextlib import ExitStack
+import time
+from collections.abc import Callable, Generator, Sequence
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import msgspec
@@ -23,6 +24,10 @@ WORKER_VARIABLE = "TICKWIRE_CHECK_WORKER"
 _BOOTSTRAP = (
     "import sys; sys.path[:] = sys.argv[2:]; from tickwire.testing.worker import main; main(sys.argv[1])"
 )
+_POLL_SECONDS = 0.5
+
+# Given what is being done, and how much of it is done, from 0 to 1.
+Progress = Callable[[str, float], None]
 
 
 class NoProcessError(Exception):
@@ -38,7 +43,10 @@ class Job(msgspec.Struct, frozen=True):
 
 
 class Processes:
-    def __init__(self, game_class: type, transcript: Transcript, timeout_seconds: float) -> None:
+    def __init__(
+        self, game_class: type, transcript: Transcript, timeout_seconds: float, progress: Progress
+    ) -> None:
+        self._progress = progress
         self._location = _location_of(game_class)
         self._transcript = transcript
         self._timeout_seconds = timeout_seconds
@@ -47,12 +55,7 @@ class Processes:
         """Starts them all, and yields their results in order. Closing the iterator ends the rest."""
         with ExitStack() as stack:
             for process, file in [self._start(variant, n, stack) for n, variant in enumerate(variants)]:
-                try:
-                    process.wait(self._timeout_seconds)
-                except subprocess.TimeoutExpired:
-                    raise NoProcessError(
-                        "a fresh process did not finish. Does importing the game start it?"
-                    ) from None
+                self._wait(process, file.with_suffix(".progress"))
                 if not file.with_suffix(".result").exists():
                     said = file.with_suffix(".log").read_text(errors="replace").strip().rpartition("\n")[2]
                     raise NoProcessError(
@@ -60,10 +63,21 @@ class Processes:
                     )
                 yield msgspec.msgpack.decode(file.with_suffix(".result").read_bytes(), type=Deviation | None)
 
+    def _wait(self, process: subprocess.Popen[bytes], progress_file: Path) -> None:
+        deadline = time.monotonic() + self._timeout_seconds
+        while process.poll() is None:
+            if time.monotonic() > deadline:
+                raise NoProcessError("a fresh process did not finish. Does importing the game start it?")
+            self._progress("played in a fresh process", progress_file.stat().st_size / 100)
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(_POLL_SECONDS)
+
     def _start(self, variant: Variant, number: int, stack: ExitStack) -> tuple[subprocess.Popen[bytes], Path]:
         file = Path(self._transcript.file).with_name(f"{number}.job")
         file.write_bytes(msgspec.msgpack.encode(Job(*self._location, self._transcript, variant)))
         file.with_suffix(".result").unlink(missing_ok=True)
+        # The process makes it a byte longer for each hundredth that it has played.
+        file.with_suffix(".progress").write_bytes(b"")
         variables = {
             **os.environ,
             **environment(variant.traits),

@@ -1,8 +1,10 @@
 """Plays a transcript's tick inputs again in some other way, and examines the first state that differs."""
 
+import functools
 import secrets
 import traceback
 from collections.abc import Callable
+from typing import Any
 
 import msgspec
 
@@ -17,6 +19,7 @@ from tickwire.model.declaration import GameSpec
 from tickwire.sim.checkpoint import Checkpoint
 from tickwire.sim.world import World, with_new_game
 from tickwire.testing.platforms import seed_random
+from tickwire.testing.sampling import Span
 from tickwire.testing.transcript import Transcript, checksum_of
 
 # Nobody is playing, so a trace may take some seconds.
@@ -26,9 +29,9 @@ FIRST_MACHINE = 0
 
 
 class RerunPlan(msgspec.Struct, frozen=True):
-    """It begins at state number `start`, or with `__init__` if that is None."""
+    """Each span begins with a restore, or with `__init__` if it is the start of the match."""
 
-    start: int | None = None
+    spans: tuple[Span, ...]
     restore_each_tick: bool = False
     empty_caches: bool = False
 
@@ -77,21 +80,29 @@ class Rerun:
         self._plan = plan
         self._machine = secrets.randbits(64) if machine is None else machine
         self._own = OwnCode(spec.game_class)
-        self.caches = Variables(spec.game_class, self._own).caches
+
+    @functools.cached_property
+    def caches(self) -> list[Any]:
+        return Variables(self._spec.game_class, self._own).caches
 
     def compare(self, progress: Callable[[float], None] = lambda done: None) -> Deviation | None:
-        index = self._plan.start or 0
-        try:
-            world = World(self._spec, self._first_state())
-            while checksum_of(state := world.checkpoint()) == self._transcript.checksums[index]:
-                if index == len(self._transcript.tick_inputs):
-                    return None
-                index += 1
-                world = self._prepare(world)
-                world.step(self._transcript.tick_inputs[index - 1])
-                progress(index / len(self._transcript.tick_inputs))
-        except (Exception, SystemExit) as error:
-            return Deviation(index, crash=Crash.of(error, self._own))
+        total, done = sum(stop - start for start, stop in self._plan.spans), 0
+        for index, stop in self._plan.spans:
+            try:
+                world = World(self._spec, self._state_at(index))
+                while checksum_of(state := world.checkpoint()) == self._transcript.checksums[index]:
+                    if index == stop:
+                        break
+                    index, done = index + 1, done + 1
+                    world = self._prepare(world, state)
+                    world.step(self._transcript.tick_inputs[index - 1])
+                    progress(done / total)
+                else:
+                    break
+            except (Exception, SystemExit) as error:
+                return Deviation(index, crash=Crash.of(error, self._own))
+        else:
+            return None
         other = self._transcript.state(index).game
         finding = self.examine(index, state, other, right=False)
         return Deviation(index, state.game, finding, result=state.result)
@@ -113,16 +124,16 @@ class Rerun:
         again = look(lambda: self._world_at(index - 1))
         return again if again.rerun == again.after else finding
 
-    def _first_state(self) -> Checkpoint:
-        first = self._transcript.state(self._plan.start or 0)
-        if self._plan.start is not None or first.tick:
-            return first
-        return construct(self._spec, first, self._machine)
+    def _state_at(self, start: int) -> Checkpoint:
+        state = self._transcript.state(start)
+        return state if state.tick else construct(self._spec, state, self._machine)
 
-    def _prepare(self, world: World) -> World:
+    def _prepare(self, world: World, state: Checkpoint | None = None) -> World:
         if self._plan.empty_caches:
             self._empty_caches()
-        return self._seeded(World(self._spec, world.checkpoint()) if self._plan.restore_each_tick else world)
+        if self._plan.restore_each_tick:
+            world = World(self._spec, state or world.checkpoint())
+        return self._seeded(world)
 
     def _seeded(self, world: World) -> World:
         seed_random(self._machine, world.tick)
@@ -130,7 +141,7 @@ class Rerun:
 
     def _world_at(self, index: int) -> World:
         self._empty_caches()
-        start = self._plan.start or 0
+        start = max((start for start, _ in self._plan.spans if start <= index), default=0)
         world = World(self._spec, self._transcript.state(start))
         for tick_input in self._transcript.tick_inputs[start:index]:
             world = self._prepare(world)

@@ -24,6 +24,7 @@ class Script:
     next_input: Callable[[World], TickInput | None]
     has_bot: bool = False
     has_random_bot: bool = False
+    is_replay: bool = False
 
 
 def from_bot(
@@ -42,4 +43,4 @@ def from_bot(
 
 def from_replay(first: Checkpoint, tick_inputs: Iterable[TickInput], ticks: int) -> Script:
     remaining = iter(tick_inputs)
-    return Script(first, ticks, lambda world: next(remaining, None))
+    return Script(first, ticks, lambda world: next(remaining, None), is_replay=True)

@@ -1,9 +1,11 @@
 """The variants in which a check plays a game again, and what a difference under each of them suggests."""
 
 import msgspec
+from msgspec.structs import replace
 
 from tickwire.testing.platforms import PlatformTrait, available_traits
 from tickwire.testing.reruns import RerunPlan
+from tickwire.testing.sampling import Span
 
 
 class Variant(msgspec.Struct, frozen=True):
@@ -11,30 +13,34 @@ class Variant(msgspec.Struct, frozen=True):
 
     name: str = ""
     cause: str = ""
-    plan: RerunPlan = RerunPlan()
+    plan: RerunPlan = RerunPlan(())
     hash_seed: int = 0
     traits: tuple[PlatformTrait, ...] = ()
 
 
-IN_THIS_PROCESS = (
-    Variant(
-        "played twice in one process",
-        "The game depends on where objects lie in memory (id(), or a set of objects: use tw.OrderedSet), or keeps "
-        "something outside the game object.",
-    ),
-    Variant(
-        "restored from a capture before every tick",
-        "step depends on something that a capture leaves out: the order of a set (use tw.OrderedSet), an attribute "
-        "marked @tw.local, a stale cache on a frozen dataclass, or the identity of an object.",
-        RerunPlan(restore_each_tick=True),
-    ),
-    Variant(
-        "its caches are emptied",
-        "A functools cache holds answers that have gone stale, and a late joiner will work out new ones. Cache only "
-        "what depends on the arguments alone, or keep the cache in the game.",
-        RerunPlan(restore_each_tick=True, empty_caches=True),
-    ),
-)
+def in_this_process(opening: tuple[Span, ...], spans: tuple[Span, ...]) -> list[Variant]:
+    return [
+        Variant(
+            "played twice in one process",
+            "The game depends on where objects lie in memory (id(), or a set of objects: use tw.OrderedSet), or "
+            "keeps something outside the game object.",
+            RerunPlan(opening),
+        ),
+        Variant(
+            "restored from a capture before every tick",
+            "step depends on something that a capture leaves out: the order of a set (use tw.OrderedSet), an "
+            "attribute marked @tw.local, or the identity of an object.",
+            RerunPlan(spans, restore_each_tick=True),
+        ),
+        Variant(
+            "its caches are emptied",
+            "A functools cache holds answers that have gone stale, and a late joiner will work out new ones. Cache "
+            "only what depends on the arguments alone, or keep the cache in the game.",
+            RerunPlan(spans, restore_each_tick=True, empty_caches=True),
+        ),
+    ]
+
+
 # Fresh processes that must all agree before this one is taken for the odd one out. A set of two strings passes
 # for a game that needs setting up once in 256 times.
 CONTROL_SEEDS = ((11,), (12, 13, 14), (15, 16, 17))
@@ -68,21 +74,34 @@ _TRAITS = {
 }
 
 
-def in_other_processes(ticks: int) -> list[Variant]:
+def in_other_processes(spans: tuple[Span, ...]) -> list[Variant]:
     traits = available_traits()
     maths = "maths library, " if PlatformTrait.maths in traits else ""
+    name = f"played with another machine's {maths}sum() and file order"
     return [
-        _HASH_SEED,
-        msgspec.structs.replace(_LATE_JOIN, plan=RerunPlan(start=ticks // 2)),
-        Variant(f"played with another machine's {maths}sum() and file order", hash_seed=3, traits=traits),
+        replace(_HASH_SEED, plan=RerunPlan(spans)),
+        replace(_LATE_JOIN, plan=RerunPlan(_halves(spans)[1])),
+        Variant(name, plan=RerunPlan(spans), hash_seed=3, traits=traits),
     ]
+
+
+def all_at_once(spans: tuple[Span, ...]) -> Variant:
+    """One process for all of those. It joins halfway, and only then builds the game and plays the first half."""
+    first, second = _halves(spans)
+    plan, traits = RerunPlan(second + first), available_traits()
+    return Variant("played in a fresh process", plan=plan, hash_seed=_HASH_SEED.hash_seed, traits=traits)
+
+
+def _halves(spans: tuple[Span, ...]) -> tuple[tuple[Span, ...], tuple[Span, ...]]:
+    middle = spans[-1][1] // 2
+    first = tuple((start, min(stop, middle)) for start, stop in spans if start < middle)
+    return first, tuple((max(start, middle), stop) for start, stop in spans if stop > middle)
 
 
 def parts_of(variant: Variant) -> list[Variant]:
     """Each process has its own hash seed too, which must be ruled out first."""
-    if variant == _HASH_SEED:
+    if variant.name == _HASH_SEED.name:
         return []
-    traits = [
-        Variant(*_TRAITS[trait], hash_seed=variant.hash_seed, traits=(trait,)) for trait in variant.traits
-    ]
-    return [msgspec.structs.replace(_HASH_SEED, hash_seed=variant.hash_seed), *traits]
+    plan = RerunPlan(variant.plan.spans if variant.traits else ((0, variant.plan.spans[-1][1]),))
+    traits = [Variant(*_TRAITS[trait], plan, variant.hash_seed, (trait,)) for trait in variant.traits]
+    return [replace(_HASH_SEED, plan=plan, hash_seed=variant.hash_seed), *traits]

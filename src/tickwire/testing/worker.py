@@ -3,6 +3,7 @@
 import functools
 import gc
 import importlib.util
+import os
 from pathlib import Path
 from types import ModuleType
 
@@ -19,7 +20,10 @@ def main(job_file: str) -> None:
     job = msgspec.msgpack.decode(Path(job_file).read_bytes(), type=Job)
     emulate(job.variant.traits)
     game_class = functools.reduce(getattr, job.name.split("."), _import(job.module, Path(job.file)))
-    deviation = Rerun(spec_of(game_class), job.transcript, job.variant.plan).compare()
+    rerun = Rerun(spec_of(game_class), job.transcript, job.variant.plan)
+    deviation = rerun.compare(
+        lambda done: os.truncate(Path(job_file).with_suffix(".progress"), int(100 * done))
+    )
     Path(job_file).with_suffix(".result").write_bytes(msgspec.msgpack.encode(deviation))
     # The check waits for this process to exit, so spare it a last collection of all that was imported.
     gc.freeze()

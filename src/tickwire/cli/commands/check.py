@@ -1,6 +1,9 @@
 """`tickwire check`: finds desyncs before there is a network."""
 
 import os
+import signal
+import sys
+import time
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
@@ -14,9 +17,16 @@ from tickwire.base.text import printable
 from tickwire.cli.output import EXIT_DIFFERS, console, print_json
 
 if TYPE_CHECKING:
-    from tickwire.testing.checker import Progress, Result
+    from tickwire.testing.processes import Progress
+    from tickwire.testing.result import Result
 
 _BAR_STEPS = 20
+# In a pipe or a log file, a line of progress comes this often.
+_PROGRESS_SECONDS = 2
+
+
+class _Terminated(BaseException):
+    """Neither the game's `except Exception` nor the check's stops it."""
 
 
 def register(app: typer.Typer) -> None:
@@ -33,6 +43,9 @@ def check(
     options: Annotated[str | None, typer.Option(help="The game's options, as a JSON object.")] = None,
     bot: Annotated[str | None, typer.Option(help="bots.py:play, a function of (game, player, rng).")] = None,
     replay: Annotated[Path | None, typer.Option(help="Play the commands of this recorded match.")] = None,
+    thorough: Annotated[
+        bool, typer.Option("--thorough", help="Play every tick again in each way, and in more processes.")
+    ] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Play a game in several ways that must agree, and name the line if they don't. Exits with 1 on a fault."""
@@ -46,8 +59,7 @@ def check(
     if replay and any(value is not None for value in (players, seed, options, bot)):
         raise ArgumentError("a replay has its own players, seed, options and commands. Give --replay alone.")
     # The game is played many times over, and what it prints would bury the result.
-    with _progress_bar() as progress, open(os.devnull, "w", encoding="utf-8") as void, redirect_stdout(void):
-        progress('importing the game. A main loop must be under if __name__ == "__main__":', 0)
+    with _stopping_on_sigterm(), open(os.devnull, "w", encoding="utf-8") as void, redirect_stdout(void):
         spec = load_game(game)
         if replay:
             recording = Recording.read(replay)
@@ -66,7 +78,8 @@ def check(
                 bot=load_function(bot) if bot else None,
             )
         try:
-            result = run_check(spec, script, progress)
+            with _progress_bar() if console(stderr=True).is_terminal else _progress_lines() as progress:
+                result = run_check(spec, script, progress, thorough=thorough)
         except Error:
             raise
         except (Exception, SystemExit) as error:
@@ -79,15 +92,43 @@ def check(
 
 
 @contextmanager
+def _stopping_on_sigterm() -> Iterator[None]:
+    """Left to Python, SIGTERM would leave the check's other processes and its temporary files behind."""
+
+    def stop(number: int, frame: object) -> None:
+        signal.signal(number, signal.SIG_DFL)
+        raise _Terminated
+
+    previous = signal.signal(signal.SIGTERM, stop)
+    try:
+        yield
+    except _Terminated:
+        raise typer.Exit(128 + signal.SIGTERM) from None
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+
+
+@contextmanager
+def _progress_lines() -> Iterator["Progress"]:
+    shown_at = time.monotonic()
+
+    def show(doing: str, done: float) -> None:
+        nonlocal shown_at
+        if time.monotonic() >= shown_at + _PROGRESS_SECONDS:
+            shown_at = time.monotonic()
+            print(f"{doing}: {done:.0%}", file=sys.stderr, flush=True)
+
+    yield show
+
+
+@contextmanager
 def _progress_bar() -> Iterator["Progress"]:
     import rich.progress
 
     stderr = console(stderr=True)
     columns = rich.progress.BarColumn(), rich.progress.TextColumn("{task.description}", markup=False)
     # Redrawn from here and not by a thread, which the check's tracing would have to share the process with.
-    with rich.progress.Progress(
-        *columns, console=stderr, transient=True, auto_refresh=False, disable=not stderr.is_terminal
-    ) as bar:
+    with rich.progress.Progress(*columns, console=stderr, transient=True, auto_refresh=False) as bar:
         task, shown = bar.add_task("", total=_BAR_STEPS), ("", 0)
 
         def show(doing: str, done: float) -> None:
@@ -100,11 +141,18 @@ def _progress_bar() -> Iterator["Progress"]:
 
 def _print_text(name: str, result: "Result") -> None:
     if result.report:
-        print(result.report)
+        print(result.failure_text())
         return
-    print(f"{printable(name)} passed. Its {result.ticks:,} ticks came out the same when")
+    if result.ticks_again < result.ticks:
+        print(
+            f"{printable(name)} passed. All {result.ticks:,} ticks were watched, and a sample came out the same when"
+        )
+    else:
+        print(f"{printable(name)} passed. Its {result.ticks:,} ticks came out the same when")
     for variant in result.passed:
         print(f"  {variant}")
+    if result.ticks_again < result.ticks:
+        print(f"The sample was about {result.ticks_again:,} ticks. --thorough plays them all again.")
     if result.skipped:
         print(f"It was checked in this process only: {printable(result.skipped)}")
 
@@ -117,8 +165,20 @@ def _print_json(name: str, result: "Result") -> None:
             "game": name,
             "ok": result.report is None,
             "ticks": result.ticks,
+            "ticks_again": result.ticks_again,
             "passed": result.passed,
             "skipped": result.skipped or None,
             "report": result.report and report_as_json(result.report),
+            "reports": list(map(report_as_json, result.reports)),
+            "faults": [
+                {
+                    "kind": fault.kind,
+                    "name": fault.name,
+                    "tick": fault.tick,
+                    "where": fault.site and str(fault.site),
+                    "cause": fault.advice,
+                }
+                for fault in result.faults
+            ],
         }
     )
