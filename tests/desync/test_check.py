@@ -268,6 +268,8 @@ def test_a_script_checks_itself_in_other_processes_if_it_can_be_imported(python,
     (tmp_path / "guarded.py").write_text(f'{SCRIPT}if __name__ == "__main__":\n    {call}')
     assert "guarded.py:21" in python("guarded.py").stderr
     (tmp_path / "bare.py").write_text(SCRIPT + call)
+    assert "bare.py:21" in python("bare.py").stderr
+    (tmp_path / "bare.py").write_text(SCRIPT + call.replace("bot=bot", "bot=bot, options=Options(sort=True)"))
     bare = python("bare.py")
     assert (bare.returncode, "this process only" in bare.stderr) == (0, True)
 

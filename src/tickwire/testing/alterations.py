@@ -16,7 +16,7 @@ MAX_SORTED_MEMBERS = 16
 
 def hash_varies(value: Any) -> bool:
     """Whether another process gives it another hash: it does for text and for an object's address."""
-    cls = type(value)
+    cls: Any = type(value)
     if cls.__hash__ in (tuple.__hash__, frozenset.__hash__):
         return any(map(hash_varies, value))
     if cls.__hash__ in (str.__hash__, bytes.__hash__, object.__hash__, enum.Enum.__hash__) or value is None:
@@ -24,6 +24,11 @@ def hash_varies(value: Any) -> bool:
     if dataclasses.is_dataclass(cls) and _is_generated(cls.__hash__):
         return any(hash_varies(getattr(value, f.name)) for f in dataclasses.fields(cls) if f.compare)
     return False
+
+
+def hashes_by_address(value: Any) -> bool:
+    cls: Any = type(value)
+    return cls.__hash__ is object.__hash__
 
 
 def order_varies(members: Iterable[Any]) -> bool:

@@ -123,12 +123,9 @@ class _Check:
         # Before the trials, which fill caches and change variables in ways that no match would.
         found = self._in_this_process() if is_whole else None
         faults = self._faults(found[1] if found else None, differs=bool(found) or not is_whole)
-        # The other faults would only show once more.
-        if (
-            is_whole
-            and not found
-            and not any(fault.is_transient or fault.kind in _OUTSIDE for fault in faults)
-        ):
+        # Such a fault would only show once more, under a misleading headline.
+        would_repeat = any(fault.is_transient or fault.kind in _OUTSIDE for fault in faults)
+        if is_whole and not found and not would_repeat:
             found = self._in_others(timeout_seconds)
         result.faults = [replace(fault, tick=max(fault.tick, 0)) for fault in faults]
         reports = [
@@ -177,8 +174,10 @@ class _Check:
             faults += [each.hazard for name, each in changes if tick in first_run.ticks_reading(name)]
         if first_run.crash:
             faults += self._local_behind(first_run.crash)
-        unique = {(fault.kind, str(fault.site), fault.name): fault for fault in reversed(faults)}
-        return sorted(reversed(unique.values()), key=lambda fault: (fault.tick, faults.index(fault)))
+        unique: dict[object, Hazard] = {}
+        for fault in sorted(faults, key=lambda fault: fault.tick):
+            unique.setdefault((str(fault.site), fault.name), fault)
+        return list(unique.values())
 
     def _local_behind(self, crash: Crash) -> list[Hazard]:
         """Play starts from a restored copy, in which a local attribute is None."""

@@ -1,7 +1,6 @@
 """The first run of a check. It makes the transcript, and watches what the game reaches for on every tick."""
 
 import re
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -47,11 +46,12 @@ class FirstRun:
         self._own = OwnCode(spec.game_class)
         self._variables = Variables(spec.game_class, self._own)
         self._groups_of_init: list[Hazard] = []
-        game_file = getattr(sys.modules.get(spec.game_class.__module__), "__file__", None)
-        sources = Sources(self._own, self._variables.modules)
-        self.probes = Probes(sources, game_file)
+        sources = Sources(spec.game_class, self._own, self._variables.modules)
+        self.probes = Probes(sources)
         # A game with no source, as in a frozen program, can only have its calls watched.
-        self._calls = None if any(source.file == game_file for source in sources) else CallWatch(self._own)
+        self._calls = (
+            None if any(source.file == sources.game_file for source in sources) else CallWatch(self._own)
+        )
 
     def construct(self, setup: Checkpoint) -> Checkpoint:
         with self.probes.running(INIT_TICK):

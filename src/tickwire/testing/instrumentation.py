@@ -4,7 +4,6 @@ Python's profiling hook would slow every call, and sees no operator, no argument
 """
 
 import ast
-import gc
 import sys
 from collections import Counter, deque
 from collections.abc import Callable, Collection, Iterator
@@ -97,8 +96,8 @@ class Instrumentation:
                 module = compile(ast.fix_missing_locations(tree), source.file, "exec", dont_inherit=True)
                 self._compiled[source.file] = names, self._functions_in(module)
         self._swaps = []
-        for function in gc.get_objects():
-            if type(function) is FunctionType and (code := function.__code__).co_filename in self._compiled:
+        for function in self._sources.functions():
+            if (code := function.__code__).co_filename in self._compiled:
                 probed = self._compiled[code.co_filename][1].get((code.co_qualname, code.co_firstlineno))
                 if probed and probed.co_freevars == code.co_freevars:
                     self._swaps.append((function, code, probed))

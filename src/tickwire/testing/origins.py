@@ -61,7 +61,7 @@ def machine_fact(source: Source, node: ast.AST) -> str | None:
 class Origins:
     """`variables` are by name. `set_only_outside` has the attributes that interface code sets, and `step` cannot."""
 
-    def __init__(self, sources: Sources, game_file: str | None) -> None:
+    def __init__(self, sources: Sources) -> None:
         self.variables: dict[str, list[Origin]] = {}
         self._set_by_step: set[str] = set()
         self._set_outside: set[str] = set()
@@ -80,7 +80,7 @@ class Origins:
         for source, node in on_import * 2:
             if isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
                 self._note_computed(source, node, node.value)
-        for source in itertools.chain(own, _neighbours(game_file, own)):
+        for source in itertools.chain(own, _neighbours(sources.game_file, own)):
             if not Path(source.file).name.startswith(("test_", "conftest")):
                 for node in source.nodes:
                     if isinstance(node, ast.expr) and isinstance(getattr(node, "ctx", None), ast.Store):
@@ -140,7 +140,8 @@ class Origins:
             return
         if is_loaded and (_runs_on_import(source, target) or function in (*self._run_on_import, "__init__")):
             return
-        key, node = ABSENT, target
+        key: Any = ABSENT
+        node = target
         if isinstance(node, ast.Subscript) and isinstance(node.slice, ast.Constant):
             key, node = node.slice.value, node.value
         if isinstance(node, ast.Attribute):

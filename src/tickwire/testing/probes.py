@@ -33,8 +33,9 @@ MAX_VALUES_KEPT = 2000
 # A product that has been of plain numbers this many times loses its probe.
 _PRODUCTS_PROBED = 200
 _ATOMS = (int, float, str, bytes, bool, type(None))
-_OPERATORS = {ast.Pow: operator.pow, ast.MatMult: operator.matmul, ast.Mult: operator.mul}
-_IN_PLACE_OPERATORS = {ast.Pow: operator.ipow, ast.MatMult: operator.imatmul}
+_Operators = dict[type, Callable[[Any, Any], Any]]
+_OPERATORS: _Operators = {ast.Pow: operator.pow, ast.MatMult: operator.matmul, ast.Mult: operator.mul}
+_IN_PLACE_OPERATORS: _Operators = {ast.Pow: operator.ipow, ast.MatMult: operator.imatmul}
 # `__init__` may seed `random` before it draws, or take the window's surface to convert an image.
 _SOUND_IN_INIT = (Kind.randomness, Kind.clock, Kind.interface, Kind.file, Kind.world)
 # Here an address or a hash is what Python asks for.
@@ -81,15 +82,15 @@ Reads = dict[Probe, list[Any]]
 
 
 class Probes:
-    def __init__(self, sources: Sources, game_file: str | None) -> None:
+    def __init__(self, sources: Sources) -> None:
         self.faults: dict[Probe, Hazard] = {}
         self.suspects: list[Probe] = []
         # What the latest run read of local attributes and of variables that have changed, in order.
         self.reads: Reads = {}
         self.locals: dict[Probe, str] = {}
         self._sources = sources
-        self._origins = Origins(sources, game_file)
-        self._files = FileReads(game_file)
+        self._origins = Origins(sources)
+        self._files = FileReads(sources.game_file)
         self._probes: dict[tuple[Role, ast.expr], Probe] = {}
         self._changed: set[str] = set()
         self._tick = INIT_TICK
@@ -229,7 +230,7 @@ class Probes:
         return total
 
     def _identity(self, probe: Probe, name: str, value: Any, result: int) -> int:
-        is_address = name == "id()" or type(value).__hash__ is object.__hash__
+        is_address = name == "id()" or alterations.hashes_by_address(value)
         if not (is_address or alterations.hash_varies(value)):
             return result
         if getattr(probe.source.function_of(probe.node), "name", "") in _IDENTITY_METHODS:

@@ -3,6 +3,7 @@
 import ast
 import builtins
 import functools
+import gc
 import inspect
 import linecache
 import sys
@@ -10,11 +11,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from importlib.util import resolve_name
 from pathlib import Path
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 from tickwire.desync.sites import OwnCode, Site
 from tickwire.state import ABSENT, local
+
+# Objects looked through for the game's functions, nearest to its modules first.
+MAX_OBJECTS_SEARCHED = 100_000
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
@@ -108,7 +112,9 @@ def identifier_of(node: ast.AST) -> str | None:
 class Sources:
     """The modules given, and those of the game's own that they import."""
 
-    def __init__(self, own: OwnCode, modules: Iterable[ModuleType]) -> None:
+    def __init__(self, game_class: type, own: OwnCode, modules: Iterable[ModuleType]) -> None:
+        self.game_file: str | None = getattr(sys.modules.get(game_class.__module__), "__file__", None)
+        self._game_class = game_class
         self._own = own
         self._wanted = {module.__name__ for module in modules}
         self._found: dict[str, Source | None] = {}
@@ -130,6 +136,25 @@ class Sources:
                 for _, imported, attribute in source.imports() if source else ():
                     self._wanted |= {imported, f"{imported}.{attribute}"}
         return len(self._found) > known
+
+    def functions(self) -> Iterator[FunctionType]:
+        """Those that the modules hold: in classes, decorators, tables and objects too."""
+        found: list[Any] = [self._game_class]
+        found += (value for s in self for name, value in s.namespace.items() if not name.startswith("__"))
+        seen = set()
+        for value in found:
+            cls = type(value)
+            if id(value) in seen or issubclass(cls, ModuleType):
+                continue
+            seen.add(id(value))
+            if cls is FunctionType:
+                yield value
+                found += (*(value.__closure__ or ()), *(value.__defaults__ or ()), *vars(value).values())
+            elif issubclass(cls, type):
+                if value is self._game_class or value.__module__ in self._found:
+                    found += (*vars(value).values(), *value.__bases__)
+            elif len(found) < MAX_OBJECTS_SEARCHED:
+                found += filter(gc.is_tracked, gc.get_referents(value))
 
     def _is_own(self, name: str) -> bool:
         file = getattr(sys.modules.get(name), "__file__", None)
