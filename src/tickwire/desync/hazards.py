@@ -13,7 +13,7 @@ import msgspec
 
 from tickwire.desync.sites import OwnCode, Site, plain
 
-# More than a report shows. Once these are cured, the next check finds the rest.
+# More than a report shows.
 MAX_HAZARDS = 12
 
 

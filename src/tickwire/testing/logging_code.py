@@ -39,13 +39,14 @@ _PURE = (
 _PURE_METHODS = ("format", "join", "get")
 
 
-def is_only_logged(source: Source, node: ast.expr, variable: str | None = None) -> bool:
-    """With `variable`, it may also go back into the variable of that name, as a log's length does to trim it."""
-    return _Search(source, variable).is_harmless(node)
+def is_only_logged(source: Source, node: ast.expr) -> bool:
+    """A variable's value may also go back into that variable, as a log's length does to trim it."""
+    is_read = isinstance(getattr(node, "ctx", None), ast.Load)
+    return _Search(source, ast.unparse(node) if is_read else "").is_harmless(node)
 
 
 class _Search:
-    def __init__(self, source: Source, variable: str | None) -> None:
+    def __init__(self, source: Source, variable: str) -> None:
         self._source = source
         self._variable = variable
         self._followed: set[str] = set()
@@ -113,7 +114,7 @@ class _Search:
     def _is_variable(self, node: ast.expr) -> bool:
         while isinstance(node, ast.Subscript):
             node = node.value
-        return self._variable is not None and identifier_of(node) == self._variable
+        return ast.unparse(node) == self._variable
 
     def _is_logged_local(self, target: ast.expr) -> bool:
         function = self._source.function_of(target)

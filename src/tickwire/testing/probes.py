@@ -54,7 +54,7 @@ class Probe:
 
     @functools.cached_property
     def is_only_logged(self) -> bool:
-        return is_only_logged(self.source, self.node, identifier_of(self.node))
+        return is_only_logged(self.source, self.node)
 
     @functools.cached_property
     def text(self) -> str:
@@ -68,13 +68,15 @@ class Probe:
 class Trial:
     """The suspects in `flipped` give one answer and the rest the other, or their own if nothing `alters`.
 
-    Reads in `forced` give those values. The call of `id` that is `moved` alone sees the other addresses.
+    Reads in `forced` give those values. The call of `id` that is `moved` alone sees the other addresses, and
+    those that are `settled` never do.
     """
 
     flipped: frozenset[Probe] = frozenset()
     forced: Mapping[Probe, Iterator[Any]] = field(default_factory=dict)
     alters: bool = True
     moved: Probe | None = None
+    settled: frozenset[Probe] = frozenset()
     addresses: alterations.Addresses = field(default_factory=alterations.Addresses)
 
 
@@ -238,7 +240,8 @@ class Probes:
         self._suspect(probe, Kind.identity, name)
         if self._trial and self._alters and is_address:
             # Every line must get the same address for one object, so they all flip together.
-            flipped = self._trial.moved is probe or any(each.name == name for each in self._trial.flipped)
+            together = any(each.name == name for each in self._trial.flipped)
+            flipped = self._trial.moved is probe or (together and probe not in self._trial.settled)
             return self._trial.addresses.of(value, flipped=flipped) >> (0 if name == "id()" else 4)
         return ~result if self._is_flipped(probe) else result
 
@@ -246,7 +249,7 @@ class Probes:
         call = probe.source.parents[probe.node]
         sorts = isinstance(call, ast.Call) and identifier_of(call.func) in ("sorted", "min", "max")
         by_value = sorts and not any(each.arg == "key" for each in getattr(call, "keywords", ()))
-        name = f"the set {probe.text.removesuffix('.pop')}"
+        name = probe.text if probe.text.startswith("set(") else f"the set {probe.text.removesuffix('.pop')}"
         earlier: dict[int, tuple[Any, int, frozenset[Any]]] = {}
 
         def has_history(members: Any) -> bool:

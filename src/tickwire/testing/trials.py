@@ -41,15 +41,17 @@ class Trials:
         left = {probe: set(self._played(probe.ticks)) for probe in self._run.probes.suspects}
         for tick in self._each(share_out(map(sorted, left.values()), self._count)):
             if active := [probe for probe, ticks in left.items() if tick in ticks]:
-                for probe in self._guilty(tick, active):
+                for probe in self._guilty(
+                    tick, active, frozenset(self._run.probes.suspects).difference(left)
+                ):
                     assert probe.kind
                     del left[probe]
                     yield probe.hazard(probe.kind, probe.name, tick)
 
-    def _guilty(self, tick: int, active: list[Probe]) -> list[Probe]:
+    def _guilty(self, tick: int, active: list[Probe], settled: frozenset[Probe]) -> list[Probe]:
         @functools.cache
         def outcome(*flipped: Probe) -> int | None:
-            return self._outcome(tick, Trial(frozenset(flipped)))
+            return self._outcome(tick, Trial(frozenset(flipped), settled=settled))
 
         # A state that differs with nothing changed proves nothing.
         if outcome() in (None, outcome(*active)) or outcome() != self._outcome(tick, Trial()):
@@ -66,7 +68,7 @@ class Trials:
         """A memo is pure if a tick does the same without it, and fills it with what it held before."""
         for name, memo in self._run.set_by_step.items():
             if memo.like_a_memo and memo.hazard.kind is Kind.variable:
-                ticks = self._played(self._run.ticks_reading(name))
+                ticks = self._played(self._run.ticks_reading(name) or range(memo.hazard.tick, self._end_tick))
                 chosen = ticks if thorough else spread(ticks, min(self._count, MAX_MEMO_TRIALS))
                 if not all(self._is_pure(memo, tick) for tick in self._each(chosen)):
                     yield memo.hazard
