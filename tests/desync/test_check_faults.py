@@ -138,13 +138,18 @@ def test_sets_of_two_addresses_and_hashes(check):
     """
     sound = """
         sorted({"a", "b"}); sum(len(name) for name in {"a", "bc"}); list({1, 2, tick.number}); hash((1, 2))
-        len({id(unit) for unit in self.pair}); max({"i", "jk"}, key=len)
+        len({id(unit) for unit in self.pair}); max({"i", "jk"}, key=len); dict.fromkeys([1], frozenset("ab"))
     """
     check(
         "class Unit:\n    def __init__(self, name): self.name = name",
         "self.pair, self.growing = [Unit('x'), Unit('y')], set()",
         "self.growing.add(tick.number)\n" + kept(faults) + kept(sound, ""),
     )
+
+
+def test_clocks_and_randomness_that_change_nothing_yet(check):
+    faults = 'time.localtime().tm_year > 0; time.strftime("%Y") > "0"; secrets.choice([1])'
+    check("import secrets", step=kept(faults) + kept('time.strftime("%M", time.gmtime(tick.number))', ""))
 
 
 def test_the_environment_and_files(check):

@@ -32,8 +32,9 @@ _WAITS = (
     "select",
     "event",
     "display",
+    "active",
 )
-_WAITING_CALLS = ("input", "mainloop")
+_WAITING_CALLS = ("input", "mainloop", "run_forever")
 
 
 @contextmanager

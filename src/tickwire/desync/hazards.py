@@ -137,7 +137,7 @@ _CALLS = {
     for kind, owners, names in [
         (Kind.clock, "time", "time time_ns monotonic monotonic_ns perf_counter perf_counter_ns"),
         (Kind.clock, "time", "process_time process_time_ns thread_time thread_time_ns"),
-        (Kind.clock, "time", "clock_gettime clock_gettime_ns"),
+        (Kind.clock, "time", "clock_gettime clock_gettime_ns localtime gmtime ctime strftime"),
         (Kind.clock, "datetime date", "now utcnow today"),
         (Kind.clock, "pygame.time", "get_ticks"),
         (Kind.clock, "Clock", "tick tick_busy_loop get_time get_rawtime get_fps"),
@@ -283,6 +283,8 @@ def _owners(function: Any) -> list[str]:
     cls, holder = type(function), getattr(function, "__self__", None)
     if holder is _GLOBAL_GENERATOR:
         return ["random"]
+    if issubclass(type(holder), random.SystemRandom):
+        return ["SystemRandom"]
     if cls is MethodType:
         return _owners(function.__func__)
     if cls is BuiltinFunctionType and function.__module__ is None:

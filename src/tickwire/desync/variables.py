@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from tickwire.desync.hazards import Kind
 from tickwire.desync.sites import OwnCode
 from tickwire.desync.values import describe
-from tickwire.state import ABSENT, digest
+from tickwire.state import ABSENT
 
 # All of them are compared after each tick. The nearest are kept, so only the depths of big tables go unwatched.
 MAX_WATCHED_VALUES = 20_000
@@ -335,13 +335,7 @@ def _reader(value: object) -> Callable[[Any], Any] | None:
         cls.__module__.startswith("pygame") and cls.__name__.endswith(("Rect", "r2", "r3"))
     ):
         return repr
-    if cls.__module__ == "numpy" and cls.__name__ == "ndarray":
-        return _array_digest
     return bytes if cls is bytearray else None
-
-
-def _array_digest(array: Any) -> int | None:
-    return digest(array.tobytes()) if array.size <= MAX_WATCHED_VALUES else None
 
 
 def _in_cell(cell: CellType) -> object:

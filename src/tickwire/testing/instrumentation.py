@@ -71,6 +71,8 @@ _CONSUMERS = frozenset(
         "Group",
     ]
 )
+# The position of that argument. Another is kept as it is.
+_GO_THROUGH_ONE = {"fromkeys": 0, "sum": 0, "reduce": 1}
 # Given a hazard, these call it and do not keep it.
 _CALLERS = ("map", "filter", "starmap", "reduce", "sorted", "sort", "min", "max", "nsmallest", "nlargest")
 _COMMON_METHODS = {name for cls in (list, dict, set, str, deque) for name in dir(cls)}
@@ -236,7 +238,9 @@ class _Rewriter:
                 return True
             case ast.Call(func=function, args=arguments) if function is not node:
                 name = identifier_of(function)
-                if name in ("min", "max") and len(arguments) > 1:
+                if (name in ("min", "max") and len(arguments) > 1) or (
+                    name in _GO_THROUGH_ONE and arguments.index(node) != _GO_THROUGH_ONE[name]
+                ):
                     return False
                 # The game's own `update` or `join` must get the set itself.
                 return name in _CONSUMERS and name not in self._defined

@@ -13,6 +13,8 @@ _MAX_EXACT_FACTOR = 2**20
 _MAX_EXACT_EXPONENT = 64
 # For these exponents NumPy multiplies, divides or takes a square root.
 _ARRAY_SHORTCUTS = (-1, 0, 0.5, 1, 2)
+# With this many arguments, these are given a time and read no clock.
+_TIME_ARGUMENTS = {"gmtime": 1, "strftime": 2}
 # On whole numbers, these round only once, at a square root or a division.
 _EXACT_ON_WHOLE_NUMBERS = ("length", "magnitude", "distance", "dot", "cross", "normalize")
 
@@ -48,6 +50,8 @@ def call_differs(kind: Kind, name: str, arguments: Sequence[Any], options: Mappi
     """`arguments` begin with the object whose method it is. They are as they were before the call."""
     if kind is Kind.vector_sum:
         return not (name.startswith(_EXACT_ON_WHOLE_NUMBERS) and all(map(_is_whole, arguments)))
+    if kind is Kind.clock and name in _TIME_ARGUMENTS:
+        return len(arguments) < _TIME_ARGUMENTS[name]
     if kind is not Kind.array_sort:
         return True
     if name != "argsort":

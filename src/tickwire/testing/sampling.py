@@ -20,10 +20,10 @@ def spread(items: Sequence[int], count: int) -> list[int]:
 def share_out(wishes: Iterable[Sequence[int]], count: int) -> list[int]:
     """About `count` ticks, and at least two of each list. A short list is taken whole, so that a rare event is met."""
     ordered, chosen = sorted(wishes, key=len), set[int]()
+    if len(every := chosen.union(*ordered)) <= count:
+        return sorted(every)
     for number, ticks in enumerate(ordered):
         share = max((count - len(chosen)) // (len(ordered) - number), 2)
-        if len(ticks) <= count >= len(chosen.union(*ordered[number:])):
-            return sorted(chosen.union(*ordered[number:]))
         if len(chosen.intersection(ticks)) < min(share, len(ticks)):
             chosen.update(spread(ticks, share))
     return sorted(chosen)

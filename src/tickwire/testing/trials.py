@@ -32,7 +32,8 @@ class Trials:
         self._spec = spec
         self._transcript = transcript
         self._run = run
-        self._count = count
+        # `__init__` counts as one more.
+        self._count = count + 1
         self._progress = progress
         self._first_tick = transcript.state(0).tick
         self._end_tick = self._first_tick + len(transcript.tick_inputs)
