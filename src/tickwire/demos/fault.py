@@ -3,14 +3,15 @@
 It lives outside the game object, so other machines never see it. Real games should have nothing like it.
 """
 
-_faulty_tick: int | None = None
+# Empty until a fault is planted. `tickwire check` would try other values for a plain variable, and so plant one.
+_faulty_ticks: set[int | None] = set()
 
 
 def plant(tick: int | None) -> None:
     """The fault is tied to a tick, so that a rollback or a re-run of that tick meets it again."""
-    global _faulty_tick
-    _faulty_tick = tick
+    _faulty_ticks.clear()
+    _faulty_ticks.add(tick)
 
 
 def is_due(tick: int) -> bool:
-    return tick == _faulty_tick
+    return tick in _faulty_ticks
