@@ -3,7 +3,7 @@
 import functools
 import random
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from enum import StrEnum
 from types import BuiltinFunctionType, FrameType, MethodType
@@ -85,8 +85,8 @@ _ADVICE = {
     "options, or send it as a command.",
     Kind.file: "{} reads a file during play, which may be missing or different on another machine. Load the "
     "game's data when it is imported, and send a player's own settings as a command.",
-    Kind.world: "{} uses the world that esper keeps in its module, which a capture, a rollback and a late join "
-    "leave out. Keep the entities on the game.",
+    Kind.world: "{} uses the world that esper keeps in its module, in esper._entities, which a capture, a "
+    "rollback and a late join leave out. Keep the entities on the game.",
     Kind.setting: "step reads {}, which is set outside the game and so can differ between machines. Pass it in "
     "the game's options, with session.send or with session.set_input.",
     Kind.local: "step reads {}, which is marked @tw.local. Each machine has its own, and a restore resets it. "
@@ -302,6 +302,11 @@ def _owners(function: Any) -> list[str]:
     return [_PUBLIC_MODULES.get(module, module)]
 
 
+def is_harmless_in(namespace: Mapping[str, Any], kind: Kind) -> bool:
+    """A sorted list takes a logarithm to size its index, which changes none of its answers."""
+    return kind is Kind.maths and namespace.get("__package__") == "sortedcontainers"
+
+
 class CallWatch:
     """Collects the first such call of each line. The caller keeps `tick` up to date."""
 
@@ -343,8 +348,7 @@ class CallWatch:
             if kind is Kind.maths and not function.endswith(("gauss", "variate")):
                 return
             name, frame = f"{module}.{function}()", frame.f_back
-        # A sorted list takes a logarithm to size its index, which changes none of its answers.
-        if kind is Kind.maths and frame.f_globals.get("__package__") == "sortedcontainers":
+        if is_harmless_in(frame.f_globals, kind):
             return
         key = name, frame.f_code.co_filename, frame.f_lineno
         if key in self._found or frame.f_code.co_name == "__hash__":

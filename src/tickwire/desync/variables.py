@@ -126,6 +126,9 @@ def _same(first: object, second: object) -> bool:
 def _is_loaded(old: object, new: object) -> bool:
     """Whether a module, image, sound or font has been loaded on first use."""
     cls = type(new)
+    if issubclass(cls, functools.cached_property):
+        # A capture replaces these when it first meets their class.
+        return True
     media = cls.__module__.startswith("pygame") and cls.__name__ in ("Surface", "Sound", "Font", "Mask")
     return (old is ABSENT or old is None) and (media or cls is ModuleType)
 
@@ -143,8 +146,6 @@ class Variables:
         self._views: list[Iterable[Any]] = []
         self._flat: list[Any] = []
         self._pending: deque[tuple[Kind, str, Any]] = deque([(Kind.variable, "", game_class)])
-        # esper keeps all entities in a variable of its own, which the game's code never names.
-        self._follow(Kind.variable, "esper._entities", getattr(sys.modules.get("esper"), "_entities", None))
         seen: dict[int, Any] = {}
         while self._pending and len(self._flat) + len(seen) < MAX_WATCHED_VALUES:
             kind, name, value = self._pending.popleft()

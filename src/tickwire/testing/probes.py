@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 from types import ModuleType
 from typing import Any
 
-from tickwire.desync.hazards import HAZARD_NAMES, ROUNDING_KINDS, Hazard, Kind, classify
+from tickwire.desync.hazards import HAZARD_NAMES, ROUNDING_KINDS, Hazard, Kind, classify, is_harmless_in
 from tickwire.desync.sites import plain
 from tickwire.state import ABSENT
 from tickwire.testing import alterations, rounding
@@ -136,6 +136,7 @@ class Probes:
 
     def _fault(self, probe: Probe, kind: Kind, name: str) -> None:
         sound = self._tick == INIT_TICK and kind in _SOUND_IN_INIT
+        sound = sound or is_harmless_in(probe.source.namespace, kind)
         if not (self._trial or sound or probe in self.faults or probe.is_only_logged):
             self.faults[probe] = probe.hazard(kind, name, self._tick)
 
@@ -156,7 +157,8 @@ class Probes:
 
     def _rounded(self, probe: Probe, kind: Kind, name: str, result: Any) -> Any:
         """`__init__` may well draw its images with the machine's own maths, so there it takes a trial."""
-        other = alterations.other_number(result) if self._tick == INIT_TICK else ABSENT
+        is_init = self._tick == INIT_TICK and not is_harmless_in(probe.source.namespace, kind)
+        other = alterations.other_number(result) if is_init else ABSENT
         if other is ABSENT:
             self._fault(probe, kind, name)
             return result

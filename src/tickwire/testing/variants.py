@@ -29,7 +29,7 @@ def in_this_process(opening: tuple[Span, ...], spans: tuple[Span, ...]) -> list[
         Variant(
             "restored from a capture before every tick",
             "step depends on something that a capture leaves out: the order of a set (use tw.OrderedSet), an "
-            "attribute marked @tw.local, or the identity of an object.",
+            "attribute marked @tw.local, a stale cache on a frozen dataclass, or the identity of an object.",
             RerunPlan(spans, restore_each_tick=True),
         ),
         Variant(
