@@ -7,6 +7,7 @@ import itertools
 import sys
 import textwrap
 
+import esper
 import pytest
 
 from tickwire.model.declaration import spec_of
@@ -266,8 +267,8 @@ def test_a_memo_that_goes_stale(check):
 
 
 def test_a_world_in_espers_module(check):
-    pytest.importorskip("esper")
     result = check("import esper", "esper.create_entity(1.5)", "esper.get_component(float)  # fault")
+    esper.clear_database()
     assert "esper" in str(result.report)
 
 

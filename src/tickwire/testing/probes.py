@@ -97,7 +97,7 @@ class Probes:
         self._changed: set[str] = set()
         self._tick = INIT_TICK
         self._trial: Trial | None = None
-        self._world_cleared_on: int | None = None
+        self._world_carries_over = False
         self._instrumentation = Instrumentation(sources, self._attach)
         self._compile()
 
@@ -112,6 +112,8 @@ class Probes:
         if self._sources.refresh():
             self._compile()
         self._tick, self._trial, self.reads = tick, trial, defaultdict(list)
+        # A world that is built anew within each tick is sound.
+        self._world_carries_over = bool(getattr(sys.modules.get("esper"), "_entities", None))
         with self._instrumentation.applied():
             yield
 
@@ -219,9 +221,8 @@ class Probes:
         if kind is Kind.file:
             return self._tick != INIT_TICK and self._files.is_fault(self._tick, word, arguments, options)
         if kind is Kind.world:
-            # A world that is built anew on each tick carries nothing over.
-            self._world_cleared_on = self._tick if word == "clear_database" else self._world_cleared_on
-            return self._world_cleared_on != self._tick
+            self._world_carries_over &= word != "clear_database"
+            return self._world_carries_over
         return kind not in (Kind.identity, Kind.listing) and rounding.call_differs(
             kind, word, arguments, options
         )
