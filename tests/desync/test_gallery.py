@@ -1,5 +1,6 @@
 """The offline check on each game of the gallery."""
 
+import inspect
 import math
 import os
 import subprocess
@@ -116,11 +117,12 @@ def drawing_bot(draw):
         (interface.draw_army_size, "game.army_size"),
     ],
 )
-def test_a_bot_that_changes_the_game_is_caught_and_no_line_is_blamed(draw, path):
+def test_a_bot_that_changes_the_game_is_caught_and_its_line_is_named(draw, path):
     report = checked(interface.Drawn, drawing_bot(draw)).report
     assert (report.tick, report.outside_step) == (FIRST_BAD_TICK + 1, True)
     assert report.differences[0].path.startswith(path)
-    assert {difference.where for difference in report.differences} == {None}
+    lines, first = inspect.getsourcelines(draw)
+    assert report.cause_at in [f"interface.py:{first + offset}" for offset in range(1, len(lines))]
 
 
 TWINS = {

@@ -93,7 +93,7 @@ def find_cause(right: Finding | None, wrong: Finding | None) -> Work[Cause | Non
         functions = {each.site.function.rpartition(".")[2] for side in sides for each in side.flow.statements}
         return _of_edit(min(edits, key=lambda edit: edit.is_source and edit.owner not in functions))
     detail = "Given the same values, this line gave another result on each side."
-    return Cause(descent.root.site, detail, write=descent.write) if descent else None
+    return Cause(descent.root.site, detail, write=descent.write, is_seen=False) if descent else None
 
 
 def _edits(ours: Finding | None, theirs: Finding | None) -> Iterator[Edit]:

@@ -1,7 +1,6 @@
 """Merges the findings of a right and a wrong machine into the data of one report."""
 
 import math
-from typing import Any
 
 from msgspec.structs import replace
 
@@ -11,7 +10,7 @@ from tickwire.desync.finding import MAX_PATH_CHARS, MAX_PATHS, Finding, Mismatch
 from tickwire.desync.hazards import MAX_HAZARDS, Hazard
 from tickwire.desync.report_data import Entry, ReportData
 from tickwire.desync.sites import Site, plain
-from tickwire.desync.work import Work, finish
+from tickwire.desync.work import Work
 
 _ByPath = dict[str, Divergence]
 
@@ -45,19 +44,16 @@ _ENDING_CAUSE = (
 )
 
 
-def explain(*arguments: Any) -> ReportData:
-    return finish(explain_in_slices(*arguments))
-
-
-def explain_in_slices(
+def explain(
     tick: int,
     players: dict[int, str],
     headline: str,
     right: Finding | None,
     wrong: Finding | None,
     suspected: str = "",
+    proven: Hazard | None = None,
 ) -> Work[ReportData]:
-    """`suspected` is the cause to give if the findings suggest no better one."""
+    """`suspected` is the advice to give, and `proven` the fault to blame, if the findings show no better."""
     sides = [side for side in (wrong, right) if side is not None]
     notes = [
         f"The {name} side {plain(side.problem, 160) if side else 'sent no findings'}."
@@ -72,6 +68,10 @@ def explain_in_slices(
     if known is None:
         return replace(data, detail="Which fields differ is not known.")
     divergences, found = _divergences(known.mismatches, right, wrong), (yield from find_cause(right, wrong))
+    if proven and proven.site and not (found and found.is_seen):
+        found = Cause(
+            proven.site, f"It uses {proven.name}.", proven.advice, write=found.write if found else None
+        )
     if known.at_start or (right and wrong and right.init and wrong.init and right.before != wrong.before):
         data = _in_init(data, known, divergences if known.at_start else {})
     else:
@@ -154,10 +154,12 @@ def _outside(
         cause = _GENERATOR_CAUSE if ordered[0].generator else _OUTSIDE_CAUSE
         entries = list(map(_entry, ordered[:MAX_PATHS]))
         data = replace(data, entries=entries, detail=detail, cause=cause, outside_step=True)
-        if side.stray is None:
+        if side.stray is None and data.players:
             return replace(
                 data, notes=[*data.notes, "If it happens again soon, the next report names the line."]
             )
+        if side.stray is None:
+            return data
         entries[0] = replace(entries[0], site=side.stray.write)
         return replace(
             data, cause_site=side.stray.cause.bounded(), cause_detail="It changes the game between ticks."

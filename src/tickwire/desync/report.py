@@ -9,7 +9,7 @@ import msgspec
 from tickwire.base import envelope
 from tickwire.base.decoding import Decoder
 from tickwire.base.errors import FormatError
-from tickwire.desync.explanation import explain_in_slices
+from tickwire.desync.explanation import explain
 from tickwire.desync.finding import MAX_PATH_CHARS, Finding
 from tickwire.desync.report_data import ReportData
 from tickwire.desync.report_text import format_report
@@ -107,7 +107,7 @@ def build_report(
         else f"{(names or ['this spectator'])[0]} differs"
     )
     headline = f"Desync on tick {tick}: {who} {_BASES[basis]}"
-    return report_of((yield from explain_in_slices(tick, players, headline, right, wrong)), game_class)
+    return report_of((yield from explain(tick, players, headline, right, wrong)), game_class)
 
 
 def report_of(data: ReportData, game_class: type | None = None) -> Report:

@@ -2,6 +2,8 @@
 
 import sys
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from operator import is_
 from types import FrameType
 from typing import Any, NamedTuple
@@ -71,6 +73,19 @@ class StrayWatch:
             self._updates_left = len(objects) // _OBJECTS_PER_UPDATE
         if self not in _tracer.watches:
             _tracer.watches.append(self)
+
+    @contextmanager
+    def watching(self, game: Any) -> Iterator[None]:
+        """For one piece of code, in place of the time between two updates."""
+        self._updates_left = 0
+        self._unclear.clear()
+        self.follow(game)
+        start_tracing()
+        try:
+            yield
+        finally:
+            stop_tracing()
+            self.end()
 
     def end(self) -> None:
         self._game, self._objects = None, {}

@@ -11,12 +11,13 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from tickwire.desync.blame import Evidence, examine
+from tickwire.desync.blame import Evidence, Examination
 from tickwire.desync.explanation import explain
 from tickwire.desync.finding import Finding
 from tickwire.desync.hazards import MAX_HAZARDS, Hazard, Kind
 from tickwire.desync.report import report_of
 from tickwire.desync.report_data import ReportData
+from tickwire.desync.work import finish
 from tickwire.model.declaration import GameSpec, spec_of
 from tickwire.sim.checkpoint import TickInput
 from tickwire.sim.world import World
@@ -234,7 +235,9 @@ class _Check:
         expected.hazards = faults + [h for h in expected.hazards if h.site and not h.is_fault]
         headline = f"Desync on tick {tick}: the game differs when {variant.name}."
         proven = next((fault.advice for fault in reversed(faults) if not fault.is_rounding), variant.cause)
-        return explain(tick, {}, headline, expected, deviation.finding, proven)
+        placed = [fault for fault in faults if fault.site]
+        fault = min(placed, key=lambda each: (each.tick != tick, each.is_rounding), default=None)
+        return finish(explain(tick, {}, headline, expected, deviation.finding, proven, fault))
 
     def _crash_of_first_run(self, crash: Crash, faults: list[Hazard]) -> ReportData:
         tick = self._script.first.tick + self._result.ticks
@@ -248,9 +251,11 @@ class _Check:
     def _blame_bot(self, index: int, changed_by_bot: bytes) -> ReportData:
         before = self._transcript.state(index)
         evidence = Evidence(before, [], replace(before, game=changed_by_bot), between=changed_by_bot)
-        wrong = examine(self._spec, evidence, before.game, right=False)
+        examination = Examination(self._spec, evidence, before.game, right=False)
+        wrong = finish(examination.run())
+        wrong.stray = self._first_run.stray_writes.best(examination.names)
         headline = f"Desync on tick {before.tick}: the bot changed the game, which only step may do."
-        return explain(before.tick, {}, headline, Finding(), wrong)
+        return finish(explain(before.tick, {}, headline, Finding(), wrong))
 
 
 def _without_difference(fault: Hazard) -> ReportData:
@@ -266,7 +271,9 @@ def _crashed(tick: int, headline: str, crash: Crash, cause: str, faults: list[Ha
     )
     notes = [f"That tick's commands: {crash.commands}"] if crash.commands else []
     cause = nearest.advice if nearest else cause
-    return ReportData(tick, {}, headline, site=crash.site, detail=crash.error, cause=cause, notes=notes)
+    data = ReportData(tick, {}, headline, site=crash.site, detail=crash.error, cause=cause, notes=notes)
+    is_elsewhere = nearest and nearest.site and str(nearest.site) != str(crash.site)
+    return replace(data, cause_site=nearest.site) if nearest and is_elsewhere else data
 
 
 def _require_comparable(processes: Processes, variant: Variant, deviation: Deviation) -> None:

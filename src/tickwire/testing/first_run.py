@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from tickwire.base.errors import StepError
 from tickwire.desync.hazards import CallWatch, Hazard, Kind
 from tickwire.desync.sites import OwnCode, Place, Site, plain
+from tickwire.desync.stray_writes import StrayWatch
 from tickwire.desync.tracing import LineTracer
 from tickwire.desync.variables import Changed, Variables
 from tickwire.model.declaration import GameSpec
@@ -37,6 +38,7 @@ class FirstRun:
         self.crash: Crash | None = None
         # The number of the state that the bot first changed, and the game as the bot left it.
         self.changed_by_bot: tuple[int, bytes] | None = None
+        self.stray_writes = StrayWatch(spec.game_class)
         # By tick.
         self.reads: dict[int, Reads] = {}
         self.set_by_step: dict[str, StepChange] = {}
@@ -71,7 +73,7 @@ class FirstRun:
     ) -> None:
         world = World(self._spec, state)
         self._transcript.add(state)
-        while not world.ended and (tick_input := next_input(world)) is not None:
+        while not world.ended and (tick_input := self._ask(next_input, world, has_bot=has_bot)) is not None:
             if has_bot:
                 world = self._after_bot(world, state)
             try:
@@ -125,6 +127,14 @@ class FirstRun:
                 stack.enter_context(self._calls.watching())
             self.reads[tick] = self.probes.reads
             yield
+
+    def _ask(
+        self, next_input: Callable[[World], TickInput | None], world: World, *, has_bot: bool
+    ) -> TickInput | None:
+        if not has_bot or self.changed_by_bot:
+            return next_input(world)
+        with self.stray_writes.watching(world.game):
+            return next_input(world)
 
     def _after_bot(self, world: World, state: Checkpoint) -> World:
         if changes := self._variables.changed():
