@@ -3,7 +3,9 @@
 import functools
 import os
 import random
+import re
 import sys
+from collections import Counter
 from types import SimpleNamespace
 
 import pytest
@@ -15,10 +17,20 @@ from tickwire.desync.report import decode_report
 from tickwire.match import compression
 from tickwire.match.peer.diagnosis import MAX_WATCH_SECONDS
 
-CAUSE, BAD_TICK, SECRET = "# cause", 40, "walrus-93b1"
+CAUSE, BAD_TICK, SECRET, PIN = "# cause", 40, "walrus-93b1", 7 * 1234567
 
 menu = SimpleNamespace(detail=4, sound=True, name="")
 played = []
+plays = Counter()
+WORD = re.compile("[a-z]+")
+
+
+class Account:
+    def __init__(self):
+        self.pin = int(os.environ.get("HILL_PIN", "0"))
+
+
+account = Account()
 
 
 @tw.local("chosen")
@@ -148,6 +160,23 @@ class Nickname(Hill):
 
 
 @tw.game()
+class Pin(Hill):
+    def crumbs(self):
+        return 2 if account.pin else 1  # cause
+
+
+@tw.game()
+class AmongInnocentCalls(Hill):
+    @property
+    def tip(self):
+        return menu.detail  # cause
+
+    def crumbs(self):
+        plays["crumbs"] += 1
+        return sum(len(word) for word in ("an", "ant") if WORD.match(word)) + self.tip
+
+
+@tw.game()
 class Crowded(InHelper):
     size = 5000
 
@@ -177,6 +206,7 @@ class Machines(Table):
     def update(self, session):
         is_odd = session is self.odd
         vars(menu).update(detail=6 if is_odd else 4, sound=not is_odd, name=SECRET * is_odd)
+        account.pin = PIN * is_odd
         with pytest.MonkeyPatch.context() as patch:
             patch.setenv("HILL_LOGIN", SECRET * is_odd)
             super().update(session)
@@ -216,6 +246,13 @@ def test_the_report_gives_the_cause_first_with_both_values():
     assert decode_report(bytes(report)).cause_at == report.cause_at
 
 
+def test_a_sum_and_a_regex_are_not_blamed_and_a_counter_is_left_alone():
+    plays.clear()
+    assert Machines(AmongInnocentCalls).reports()[0].cause_at == marked(AmongInnocentCalls, CAUSE)
+    # Once on each machine, and at most twice more on each of the two that examine it.
+    assert 3 <= plays["crumbs"] <= 7
+
+
 def test_a_local_attribute_that_the_interface_sets():
     def choose(game):
         game.ants[0].chosen = True
@@ -227,18 +264,18 @@ def test_a_cache_that_drawing_fills():
     assert Machines(StaleCache, farthest).reports()[0].cause_at == marked(farthest.__wrapped__, CAUSE)
 
 
-@pytest.mark.parametrize("game", [Login, Nickname])
-def test_a_private_value_is_shown_only_on_the_machine_that_read_it(game, monkeypatch):
+@pytest.mark.parametrize(("game", "secret"), [(Login, SECRET), (Nickname, SECRET), (Pin, str(PIN))])
+def test_a_private_value_is_shown_only_on_the_machine_that_read_it(game, secret, monkeypatch):
     findings, unpack = [], compression.unpack_finding
     monkeypatch.setattr(
         compression, "unpack_finding", lambda data: findings.append(unpack(data)) or findings[-1]
     )
     host, guest, odd = Machines(game).reports()
     assert host.cause_at == marked(game, CAUSE)
-    assert SECRET in str(odd)
+    assert secret in str(odd)
     assert any(findings)
     shared = str(host), str(guest), repr(odd), str(decode_report(bytes(odd))), repr(findings)
-    assert not any(part in text for text in shared for part in SECRET.split("-")[:1])
+    assert not any(secret[:6] in text for text in shared)
 
 
 def test_a_cause_that_outlives_the_repair_is_named_each_time():

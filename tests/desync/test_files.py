@@ -47,6 +47,8 @@ def worth(fruit):
         price += 1
     return price
 """,
+    "data/about.txt": "An Orchard of pears\n",
+    "data/settings.json": '{"volume": 7}',
     "data/trees.json": '{\n  "apple": 5,\n  "pear": 7\n}\n',
 }
 
@@ -80,8 +82,14 @@ def play(install, *edits, **how):
     return table, host, guest
 
 
-def test_line_endings_comments_and_layout_do_not_count(install):
-    edits = ("What the market pays.", "Prices.\n\n"), ("    ", "\t"), ('"pear": 3,\n}', "'pear': 3}")
+def test_line_endings_comments_layout_and_settings_do_not_count(install):
+    edits = (
+        ("What the market pays.", "Prices.\n\n"),
+        ("    ", "\t"),
+        ('"pear": 3,\n}', "'pear': 3}"),
+        ('5,\n  "', '5, "'),
+        ('"volume": 7', '"volume": 2'),
+    )
     table, *sessions = play(install, *edits, newline="\r\n", encoding="utf-8-sig")
     assert [table.events(each, tw.FilesDiffer | tw.Desync | tw.Ended) for each in sessions] == [[], []]
 
@@ -103,5 +111,5 @@ def test_both_are_told_of_an_edit_and_play_on(install, caplog):
     ],
 )
 def test_a_desync_names_the_line_that_differs_and_not_a_harmless_edit_above_it(install, edit, cause_at):
-    table, host, _ = play(install, edit, ('"Orchard"', '"My orchard"'))
+    table, host, _ = play(install, edit, ('"Orchard"', '"My orchard"'), ("An Orchard", "A grove"))
     assert table.events(host, tw.Desync)[0].report.cause_at == cause_at

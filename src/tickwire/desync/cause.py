@@ -89,9 +89,13 @@ def find_cause(right: Finding | None, wrong: Finding | None) -> Work[Cause | Non
             yield side.cost
             if suspect := find_suspect(side, is_suspect):
                 return _of_suspect(suspect, edits)
-    if edits:
-        functions = {each.site.function.rpartition(".")[2] for side in sides for each in side.flow.statements}
-        return _of_edit(min(edits, key=lambda edit: edit.is_source and edit.owner not in functions))
+    statements = [each for side in sides for each in side.flow.statements]
+    used = {each.site.function.rpartition(".")[2] for each in statements}
+    used |= {name.lstrip(".") for each in statements for name in each.loads}
+    # An edit in code that the tick never came near is the last thing to blame.
+    edit = min(edits, default=None, key=lambda each: 2 * (each.owner not in used) if each.is_source else 1)
+    if edit and (edit.owner in used or not edit.is_source or descent is None):
+        return _of_edit(edit, " That it led to the difference is a guess.")._replace(is_seen=False)
     detail = "Given the same values, this line gave another result on each side."
     return Cause(descent.root.site, detail, write=descent.write, is_seen=False) if descent else None
 
@@ -166,10 +170,12 @@ def _of_read(root: Root, read: Read, write: Site | None) -> Cause:
 
 
 def _edit_behind(read: Read, edits: list[Edit]) -> Edit | None:
-    if read.origin in (Origin.file, Origin.loaded_file) and (
-        data := [each for each in edits if not each.is_source]
-    ):
-        return data[0]
+    if read.origin in (Origin.file, Origin.loaded_file):
+        data = [
+            each for each in edits if not each.is_source and (each.site.file in read.files or not read.files)
+        ]
+        if len({each.site.file for each in data}) == 1 or (data and read.files):
+            return data[0]
     names = read.name.replace("[", ".").split(".")
     return next((edit for edit in edits if edit.is_source and edit.owner in names), None)
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from tickwire.desync.cause import Cause, find_cause
 from tickwire.desync.divergence import Divergence, DivergenceKind, find_divergence, hazardous_write
 from tickwire.desync.finding import MAX_PATH_CHARS, MAX_PATHS, Finding, Mismatch, Timing
-from tickwire.desync.hazards import MAX_HAZARDS, Hazard
+from tickwire.desync.hazards import MAX_HAZARDS, Hazard, Kind
 from tickwire.desync.report_data import Entry, ReportData
 from tickwire.desync.sites import Site, plain
 from tickwire.desync.work import Work
@@ -68,7 +68,8 @@ def explain(
     if known is None:
         return replace(data, detail="Which fields differ is not known.")
     divergences, found = _divergences(known.mismatches, right, wrong), (yield from find_cause(right, wrong))
-    if proven and proven.site and not (found and found.is_seen):
+    # That a variable changes does not show that it matters, and a suspect read does lead to the difference.
+    if proven and proven.site and not (found and (found.is_seen or proven.kind is Kind.variable)):
         found = Cause(
             proven.site, f"It uses {proven.name}.", proven.advice, write=found.write if found else None
         )

@@ -5,6 +5,7 @@ to test a guess against, and misses one edit of a single line in 256.
 """
 
 import ast
+import re
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -35,6 +36,13 @@ Fingerprints = Annotated[dict[FileName, int], Meta(max_length=MAX_FILES)]
 
 # Saves, replays, reports and keys are each player's own.
 _OWN_FORMATS = b"tickwire ", b"twseat1_", b"tw1_"
+
+# So is a file or folder with such a name.
+PERSONAL_NAME = re.compile(
+    r"setting|config|pref|option|save|profile|score|user|\.(ini|cfg|log)$", re.IGNORECASE
+)
+_JSON_TOKEN = re.compile(rb'"(?:\\.|[^"\\])*"|[][{}]|[\w.+-]+')
+_COMMENTED = ".toml", ".yaml", ".yml"
 
 
 class FileLines(msgspec.Struct, frozen=True):
@@ -98,6 +106,8 @@ def _named_files(sources: GameSources) -> Iterator[Path]:
             for path in sorted(islice(folder.iterdir(), MAX_FILES)):
                 if path.name.startswith((".", "__")) or path.suffix == ".py" or len(waiting) > MAX_FILES:
                     continue
+                if PERSONAL_NAME.search(path.name):
+                    continue
                 if is_named or path.name.lower() in names:
                     if path.is_file():
                         yield path
@@ -137,10 +147,16 @@ def _of_data(name: str, data: bytes) -> FileLines:
     if b"\0" in data:
         return FileLines(name, zlib.crc32(data).to_bytes(4), [1] * 4)
     lines = data.removeprefix(b"\xef\xbb\xbf").splitlines()
-    # A space inside a line or before it may be a tile of a map, except in JSON.
-    strip = bytes.strip if name.endswith(".json") else bytes.rstrip
-    numbered = {number: strip(line) for number, line in enumerate(lines, 1) if line.strip()}
-    return _lines(name, numbered.values(), list(numbered), [])
+    if name.endswith(".json"):
+        parts = [
+            (number, token) for number, line in enumerate(lines, 1) for token in _JSON_TOKEN.findall(line)
+        ]
+    else:
+        # A space inside a line or before it may be a tile of a map.
+        parts = [(number, line.rstrip()) for number, line in enumerate(lines, 1) if line.strip()]
+    if name.endswith(_COMMENTED):
+        parts = [(number, line) for number, line in parts if not line.lstrip().startswith(b"#")]
+    return _lines(name, (text for _, text in parts), [number for number, _ in parts], [])
 
 
 def _lines(name: str, texts: Iterable[bytes], lines: list[int], owners: list[str]) -> FileLines:

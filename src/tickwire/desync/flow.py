@@ -49,6 +49,8 @@ class Read(msgspec.Struct, frozen=True, array_like=True):
     text: str = ""
     # The line to change, if that is not the first of its statement.
     site: Site | None = None
+    # The names of the files that it may have come from, where the source spells them out.
+    files: Annotated[tuple[str, ...], Meta(max_length=MAX_NAMES_PER_STATEMENT)] = ()
 
 
 class Outcome(IntEnum):

@@ -240,7 +240,7 @@ class FlowRecorder(Tracer):
         direct = next((read for read in reads if read.origin in (Origin.environment, Origin.file)), None)
         if direct and values:
             self.private_values.setdefault(direct.name, plain(describe(values[0], 1), MAX_READ_CHARS))
-            reads = [*reads, Read(direct.origin, direct.name, direct.line, self._summariser.mark(values[0]))]
+            reads = [*reads, replace(direct, mark=self._summariser.mark(values[0]))]
         if top.is_private or any(read.origin in PRIVATE for read in reads):
             top.is_private = True
             self._private_variables.setdefault(top.function, set()).update(

@@ -109,7 +109,8 @@ def _attribute(holder: Any, name: str) -> tuple[Any, Place | None]:
     place = Place.local_attribute if is_local else None
     if type(member) in _STORED_IN_C or type(member) is MethodDescriptorType:
         try:
-            return member.__get__(holder), place
+            # Python 3.11 crashes on some methods if it is not given the class.
+            return member.__get__(holder, cls), place
         except Exception:  # an empty slot, or a library's own complaint
             return ABSENT, place
     if (

@@ -7,10 +7,10 @@ from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from tickwire.desync.flow import Origin, Read
-from tickwire.desync.hazards import Hazard, classify
+from tickwire.desync.hazards import ROUNDING_KINDS, Kind, classify
 from tickwire.desync.lookup import Place, Scope
 from tickwire.desync.sites import Site, plain
-from tickwire.desync.sources import GameSources, Privacy, function_of, privacy_of
+from tickwire.desync.sources import GameSources, Privacy, file_names_in, function_of, privacy_of
 from tickwire.desync.statements import Chain, Function, Statement, Uses
 from tickwire.desync.summaries import Summariser
 from tickwire.desync.values import describe, is_mutable
@@ -18,6 +18,8 @@ from tickwire.state import ABSENT
 
 MAX_READ_CHARS = 60
 
+_ROUNDING = {*ROUNDING_KINDS, Kind.summing, Kind.array_sort}
+_TOLD_OTHERWISE = Kind.environment, Kind.file
 _CODE = FunctionType, BuiltinFunctionType, MethodType, ModuleType, type
 PRIVATE = Origin.environment, Origin.file, Origin.loaded_environment, Origin.loaded_file
 _LOADED = {Privacy.environment: Origin.loaded_environment, Privacy.file: Origin.loaded_file}
@@ -59,7 +61,9 @@ class ReadFinder:
             calls = (node for node in nodes if isinstance(node, ast.Call))
             call = next((each for each in calls if privacy_of(Uses([each]), {})), None)
             if call:
-                reads.append(Read(_DIRECT[privacy], _name(ast.unparse(call)), call.lineno))
+                reads.append(
+                    Read(_DIRECT[privacy], _name(ast.unparse(call)), call.lineno, files=file_names_in(nodes))
+                )
         return reads
 
     def _read(self, function: Function, chain: Chain, scope: Scope) -> Read | None:
@@ -74,6 +78,11 @@ class ReadFinder:
         if known := self._known.get((id(chain), id(value))):
             return known[0]
         name, summariser = _name(chain.text), self._summariser
+        if origin not in PRIVATE and self._sources.loads_unnamed and not self._sources.has_literal(value):
+            origin = (
+                _LOADED[self._sources.loads_unnamed] if type(value) in (int, float, list, tuple) else origin
+            )
+        files = self._sources.files_behind(chain.names) if origin is Origin.loaded_file else ()
         text = "" if origin in PRIVATE or not is_whole else summariser.public_text(value)
         if not text and is_whole:
             self.private_values[name] = plain(describe(value, 1), MAX_READ_CHARS)
@@ -82,7 +91,7 @@ class ReadFinder:
             if origin is Origin.default and chain.root in function.shared_defaults
             else chain.line
         )
-        read = Read(origin, name, line, summariser.mark(value), plain(text, MAX_READ_CHARS))
+        read = Read(origin, name, line, summariser.mark(value), plain(text, MAX_READ_CHARS), files=files)
         if value is not ABSENT and is_mutable(value) and origin is not Origin.local_attribute:
             summariser.outside[id(value)], self._origins[id(value)] = value, origin
         self._known[id(chain), id(value)] = read, value
@@ -97,7 +106,7 @@ class ReadFinder:
             if chain.root in function.shared_defaults:
                 return Origin.default
             return self._origins.get(id(scope.variables.get(chain.root)))
-        names = [chain.root, *(key for move, key in chain.steps if move == "attr")]
+        names = chain.names
         if privacy := next(filter(None, map(self._sources.private_names.get, names)), None):
             return _LOADED[privacy]
         changing = self._sources.changing_names
@@ -109,8 +118,8 @@ class ReadFinder:
             code = getattr(callee.__wrapped__, "__code__", None)
             if code and (cached := function_of(code)) and self._may_go_stale(cached):
                 return Read(Origin.cache, name, chain.line, site=Site.of(code, code.co_firstlineno))
-        elif callable(callee) and (known := classify(callee)):
-            return Read(Origin.maths if Hazard(*known, 0).is_rounding else Origin.call, name, chain.line)
+        elif callable(callee) and (known := classify(callee)) and known[0] not in _TOLD_OTHERWISE:
+            return Read(Origin.maths if known[0] in _ROUNDING else Origin.call, name, chain.line)
         return None
 
     def _may_go_stale(self, cached: Function) -> bool:

@@ -2,6 +2,7 @@
 
 import ast
 import linecache
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from enum import Enum
@@ -11,7 +12,7 @@ from pathlib import Path
 from types import CodeType, ModuleType
 
 from tickwire.desync.sites import OwnCode
-from tickwire.desync.statements import Definition, Function, Uses, head_of, statements_in
+from tickwire.desync.statements import RESULT, Definition, Function, Uses, head_of, statements_in
 from tickwire.desync.work import Work
 
 # Far more than a hobby game has. Those that the game's own module imports most directly come first.
@@ -39,6 +40,17 @@ _PRIVATE_SOURCES = {
     ]
     for name in names.split()
 }
+
+
+_SET_BY_NAME = frozenset({"vars", "setattr", "globals", "update"})
+_FILE_NAME = re.compile(r"[\w -]{1,60}\.\w{1,5}$")
+_MAX_FILE_NAMES = 8
+
+
+def file_names_in(nodes: Iterable[ast.AST]) -> tuple[str, ...]:
+    texts = (node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str))
+    names = {found[0].lower() for text in texts if (found := _FILE_NAME.search(text))}
+    return tuple(sorted(names)[:_MAX_FILE_NAMES])
 
 
 def privacy_of(uses: Uses, private_names: dict[str, Privacy]) -> Privacy | None:
@@ -75,6 +87,11 @@ class SourceFile:
         constants = (node.value for node in ast.walk(self.tree) if isinstance(node, ast.Constant))
         return {value for value in constants if isinstance(value, str | bytes)}
 
+    @cached_property
+    def numbers(self) -> set[int | float]:
+        constants = (node.value for node in ast.walk(self.tree) if isinstance(node, ast.Constant))
+        return {value for value in constants if isinstance(value, int | float)}
+
     def imports(self, package: str) -> Iterator[str]:
         for node, *_ in statements_in(self.tree):
             if isinstance(node, ast.Import):
@@ -108,6 +125,9 @@ class GameSources:
         own, home = OwnCode(game_class), sys.modules.get(game_class.__module__)
         self.folder = _folder_of(home)
         self.files: dict[str, SourceFile] = {}
+        # Set if something is loaded into variables that the source does not name, as with `setattr`.
+        self.loads_unnamed: Privacy | None = None
+        self._files_behind: dict[frozenset[str], tuple[str, ...]] = {}
         # Each statement, with the function that it lies in.
         self._statements: list[tuple[str, Uses, ast.stmt]] = []
         main = sys.modules.get("__main__")
@@ -144,20 +164,47 @@ class GameSources:
 
     @cached_property
     def private_names(self) -> dict[str, Privacy]:
-        """The module and class variables and the functions whose values come from the environment or a file."""
+        """The variables, attributes and functions whose values come from the environment or a file."""
         found: dict[str, Privacy] = {}
         in_functions: dict[str, dict[str, Privacy]] = {}
         # A value may be handed on before the statement that loads it, and seldom through more hands than this.
         for _ in range(3):
             for function, uses, _ in self._statements:
                 variables = in_functions.setdefault(function, {}) if function else found
-                if not (uses.binds or uses.written) or not (privacy := privacy_of(uses, found | variables)):
+                if not (privacy := privacy_of(uses, found | variables if function else found)):
                     continue
-                variables |= dict.fromkeys(uses.binds, privacy)
-                kept = {c.name.lstrip(".") for c in uses.written if c.steps and c.root != "self"}
-                kept |= {c.root for c in uses.written if c.root in self._module_names}
-                found |= dict.fromkeys(kept | ({function} if "return" in uses.binds else set()), privacy)
+                if uses.calls & _SET_BY_NAME or ".__dict__" in uses.loads:
+                    self.loads_unnamed = privacy
+                variables |= dict.fromkeys(uses.binds - {RESULT}, privacy)
+                found |= dict.fromkeys(self._kept_by(function, uses), privacy)
         return found
+
+    def files_behind(self, names: list[str]) -> tuple[str, ...]:
+        """The file names that are written in the statements which lead to these variables."""
+        wanted = set(names) & self.private_names.keys()
+        if (key := frozenset(wanted)) in self._files_behind:
+            return self._files_behind[key]
+        nodes: list[ast.AST] = []
+        for _ in range(3):
+            for function, uses, node in self._statements:
+                if not wanted.isdisjoint(self._kept_by(function, uses) | uses.binds):
+                    nodes += ast.walk(head_of(node))
+                    wanted |= {name.lstrip(".") for name in uses.loads} - {"self"}
+        return self._files_behind.setdefault(key, file_names_in(nodes))
+
+    def has_literal(self, value: object) -> bool:
+        return isinstance(value, int | float) and any(
+            abs(value) in file.numbers for file in self.files.values()
+        )
+
+    def _kept_by(self, function: str, uses: Uses) -> set[str]:
+        """The names under which a statement's value outlives its function."""
+        kept = {
+            chain.name.lstrip(".")
+            for chain in uses.written
+            if chain.steps or chain.root in self._module_names
+        }
+        return kept | {function} if RESULT in uses.binds else kept
 
     @cached_property
     def changing_names(self) -> set[str]:

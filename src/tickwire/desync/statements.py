@@ -45,6 +45,10 @@ class Chain(NamedTuple):
     is_iterated: bool = False
 
     @property
+    def names(self) -> list[str]:
+        return [self.root, *(key for move, key in self.steps if move == "attr")]
+
+    @property
     def name(self) -> str:
         """The last attribute, or the variable if there is none."""
         return next((f".{key}" for move, key in reversed(self.steps) if move == "attr"), self.root)

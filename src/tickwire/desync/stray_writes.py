@@ -148,12 +148,18 @@ class _FrameWatch:
         self._before: list[tuple[Any, list[Any]]] = []
 
     def __call__(self, frame: FrameType, event: str, argument: object) -> Any:
+        try:
+            self._on_event(frame, event)
+        except Exception:  # it would be raised in the game's drawing code
+            sys.settrace(None)
+
+    def _on_event(self, frame: FrameType, event: str) -> None:
         tracer = self._tracer
         statement = self._by_line.get(frame.f_lineno) if event == "line" else None
         if event == "return":
             frame.f_trace = None
         if statement is self._statement or event == "exception":
-            return None
+            return
         for target, before in self._before:
             if self._statement and not _same(before, _shallow(target)):
                 for watch in tracer.watches:
@@ -164,7 +170,6 @@ class _FrameWatch:
             sys.settrace(None)
         elif statement and (chains := tracer.chains_of(statement)):
             self._look(statement, chains, frame)
-        return None
 
     def _look(self, statement: Statement, chains: list[tuple[Chain, bool]], frame: FrameType) -> None:
         tracer, scope = self._tracer, Scope(frame, frame.f_locals)
@@ -216,11 +221,14 @@ class _Tracer:
 
     def on_call(self, frame: FrameType, event: str = "", argument: object = None) -> _FrameWatch | None:
         self.lines_left -= 1
-        if self.lines_left < 0:
-            sys.settrace(None)
-        elif any(watch.own.runs_in(frame) for watch in self.watches) and has_readable_locals(frame.f_code):
-            function = function_of(frame.f_code)
-            return _FrameWatch(self, function.by_line) if function else None
+        try:
+            if self.lines_left >= 0:
+                is_own = any(watch.own.runs_in(frame) for watch in self.watches)
+                function = function_of(frame.f_code) if is_own and has_readable_locals(frame.f_code) else None
+                return _FrameWatch(self, function.by_line) if function else None
+        except Exception:  # it would be raised in the game's drawing code
+            pass
+        sys.settrace(None)
         return None
 
 

@@ -71,7 +71,9 @@ class _Container(NamedTuple):
         elif isinstance(self.target, dict):
             for key in self.target.keys() - self.copy.keys():
                 del self.target[key]
-            self.target.update(self.copy)
+            # Not `update`, which in a Counter adds.
+            for key, value in self.copy.items():
+                self.target[key] = value
         elif type(self.target) in (list, deque, set):
             self.target.clear()
             (self.target.update if type(self.target) is set else self.target.extend)(self.copy)

@@ -1,12 +1,12 @@
 """Tells a level that came with the game from a file that another machine may not have as it is here."""
 
 import os
-import re
 import time
 from pathlib import Path
 from typing import Any
 
-_PERSONAL = re.compile(r"setting|config|pref|option|save|profile|score|user|\.(ini|cfg)$", re.IGNORECASE)
+from tickwire.desync.fingerprints import PERSONAL_NAME
+
 _MEDIA_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".webp", ".wav", ".ogg", ".mp3", ".ttf", ".otf")
 
 
@@ -25,6 +25,6 @@ class FileReads:
         path = Path(os.fsdecode(given)).resolve()
         if path.suffix.lower() in _MEDIA_SUFFIXES:
             return False
-        is_shipped = any(map(path.is_relative_to, self._folders)) and not _PERSONAL.search(path.name)
+        is_shipped = any(map(path.is_relative_to, self._folders)) and not PERSONAL_NAME.search(path.name)
         is_untouched = path.exists() and not self._started <= path.stat().st_mtime <= time.time()
         return not (is_shipped and is_untouched and self._first_ticks.setdefault(path, tick) == tick)
