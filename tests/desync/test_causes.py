@@ -196,8 +196,8 @@ class Sound(Hill):
 class Machines(Table):
     """Three players, of whom the last has other settings. `draw` runs on that one after each update."""
 
-    def __init__(self, game, draw=lambda game: None, **settings):
-        super().__init__(game)
+    def __init__(self, game, draw=lambda game: None, seed=0, loss=0.0, **settings):
+        super().__init__(game, seed=seed, loss=loss)
         self.draw = draw
         self.odd = None
         self.sessions_by_id = self.start(3, **{"check": tw.SyncCheck(every=1), **settings})
@@ -351,3 +351,9 @@ def test_a_sound_game_raises_no_alarm(caplog):
     table.run(3)
     assert not any(table.events(each, tw.Desync | tw.FilesDiffer) for each in table.sessions)
     assert not caplog.records
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_cause_is_named_on_a_link_that_loses_much(seed):
+    table = Machines(InHelper, seed=seed, loss=0.25)
+    assert table.reports()[0].differences[0].where is not None

@@ -132,6 +132,8 @@ def _item(container: Any, key: Any) -> Any:
         return ...
     if issubclass(cls, dict):
         return dict.get(container, key, ABSENT)
+    if cls in (set, frozenset):
+        return key in container
     if container is os.environ and type(key) is str:
         return os.environ.get(key, ABSENT)
     if cls in (list, tuple, deque) and type(key) is int and -len(container) <= key < len(container):

@@ -8,6 +8,8 @@ findings make the report.
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from tickwire.desync.report import Basis, Report, build_report
 from tickwire.desync.work import SLICE_MICROSECONDS, Work
 from tickwire.lockstep.member import Member
@@ -27,7 +29,7 @@ class Side:
     members: list[Member]
     sender: Member | None = None
     answer: messages.TickChecksums | None = None
-    sent_state: bool = False
+    dump: messages.StateDump | None = None
     # Packed, and empty if it has none to give.
     finding: bytes | None = None
 
@@ -112,16 +114,17 @@ class Diagnosis:
         elif isinstance(message, messages.TickChecksums) and side.sender is None and self._pair is None:
             side.sender, side.answer, self._progress_at = member, message, self._clock.awake
         elif self._pair and side in self._pair and side.sender:
-            other = self._pair[side is self._pair[0]]
             if isinstance(message, messages.TraceResult):
                 side.finding = message.finding
-            elif isinstance(message, messages.StateDump) and not side.sent_state and other.sender:
-                side.sent_state = True
-                if other.finding is None:
-                    dump = messages.StateDump(
-                        self.number, side is self._pair[0], message.game, message.replayed
-                    )
-                    messages.send(other.sender.link, dump)
+            elif isinstance(message, messages.StateDump) and side.dump is None:
+                side.dump = message
+                self._swap_states(*self._pair)
+
+    def _swap_states(self, right: Side, wrong: Side) -> None:
+        """Only once both have answered, since a state on the bulk lane could overtake the request for one."""
+        for side, other in (right, wrong), (wrong, right):
+            if side.sender and side.dump and other.dump and side.finding is None:
+                messages.send(side.sender.link, replace(other.dump, right=other is right))
 
     def decide(self) -> Verdict | None:
         """Once every side has answered. It then asks for the states."""

@@ -133,8 +133,9 @@ class Examiner:
                 self._start_watching()
         if len(self._cases) > MAX_OPEN_CASES:
             del self._cases[next(iter(self._cases))]
-        if request.right or not request.is_private:
-            self._tasks.append(Task(self._dump(case, request)))
+        # Nobody compares a spectator's state.
+        is_wanted = request.right or not request.is_private
+        self._tasks.append(Task(self._dump(case if is_wanted else None, request)))
 
     def _dump(self, case: _Case | None, request: messages.StateRequest) -> Work[list[messages.ToHost]]:
         game, replayed = b"", Replayed()
