@@ -17,6 +17,7 @@ from tickwire.transport.datagrams import (
 from tickwire.transport.encryption import Decryptor, Encryptor
 from tickwire.transport.noise import Secrets
 from tickwire.transport.timing import Clock
+from tickwire.transport.uplink import Uplink
 
 # Only labels: nothing here has a socket.
 HOST, CLIENT, ELSEWHERE = ("192.0.2.1", 7777), ("192.0.2.2", 50000), ("192.0.2.3", 50000)
@@ -114,7 +115,7 @@ def _endpoints():
 
 
 def _busy_connection(clock, send_key, receive_key):
-    connection = Connection(clock, CLIENT, random.Random(0).randbytes)
+    connection = Connection(clock, Uplink(clock), CLIENT, random.Random(0).randbytes)
     secrets = Secrets(send_key=send_key, receive_key=receive_key, remote_key=b"", handshake_hash=b"")
     connection.establish(secrets, 1, CLIENT, 0.05)
     connection.send(b"ordered")

@@ -71,7 +71,8 @@ class CongestionWindow:
         elif busy and self._clock.now < self.congested_until:
             size *= 1.125
         elif busy:
-            size = max(size / 2, delivered * (2 if self.lost_bytes < offered / 8 else 1.5))
+            # What a round delivers was sent in the one before, so this about doubles the window.
+            size = max(size / 2, delivered * (3 if self.lost_bytes < offered / 8 else 1.5))
         else:
             return
         self.size_bytes = int(min(max(size, MIN_WINDOW_BYTES), MAX_FLIGHT_BYTES))

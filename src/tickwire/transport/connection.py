@@ -13,9 +13,10 @@ from tickwire.transport.keys import Entropy
 from tickwire.transport.link import Link
 from tickwire.transport.noise import Secrets
 from tickwire.transport.route import Route
-from tickwire.transport.sender import Lanes
+from tickwire.transport.sender import MIN_ORDERED_WINDOW_BYTES, Lanes
 from tickwire.transport.timing import Clock
 from tickwire.transport.unreliable import FRAGMENT_BYTES, MAX_UNRELIABLE_BYTES, fragment
+from tickwire.transport.uplink import Share, Uplink
 
 # Anything longer would hold up the messages behind it, and belongs on the bulk lane.
 MAX_MESSAGE_BYTES = 256 << 10
@@ -41,7 +42,7 @@ _AT_ONCE = -math.inf
 class Connection:
     """Made by `Endpoint.dial` and `Endpoint.accept`. Messages may be queued before it is established."""
 
-    def __init__(self, clock: Clock, address: Address, entropy: Entropy) -> None:
+    def __init__(self, clock: Clock, uplink: Uplink, address: Address, entropy: Entropy) -> None:
         self.established = False
         self.closure: Closure | None = None
         self.remote_key = self.local_key = b""  # The second only where it was accepted.
@@ -50,7 +51,8 @@ class Connection:
         self.timeout = 30.0
         self.receive_limit_bytes = INITIAL_RECEIVE_LIMIT_BYTES
         self.due_at = _AT_ONCE  # The endpoint need not call `transmit` before this.
-        self._clock = clock
+        self.has_transfer = False  # If so, the endpoint calls `uplink_share` before `transmit`.
+        self._clock, self._uplink = clock, uplink
         self._entropy = entropy
         self._route = Route(address, entropy)
         self._lanes = Lanes()
@@ -103,6 +105,9 @@ class Connection:
         if self.closure is None:
             stream = self._lanes.ordered
             stream.write(message)
+            if len(message) > MIN_ORDERED_WINDOW_BYTES:
+                self._lanes.long_message_end = stream.acked + len(stream.buffer)
+                self.has_transfer = True
             self.due_at = _AT_ONCE
             if len(stream.buffer) > MAX_BACKLOG_BYTES:
                 self._overflow(MAX_BACKLOG_BYTES)
@@ -115,6 +120,7 @@ class Connection:
             self._overflow(MAX_BULK_BACKLOG_BYTES)
         if self.closure is None:
             self._lanes.bulk.write(message)
+            self.has_transfer = True
             self.due_at = _AT_ONCE
 
     def send_unreliable(self, message: bytes) -> None:
@@ -158,7 +164,9 @@ class Connection:
         finish: Callable[[], bytes] | None = None,
     ) -> None:
         self._route = Route(address, self._entropy)
-        self._link = Link(self._clock, secrets, remote_id, rtt, self._route, self._lanes, self._inbox)
+        self._link = Link(
+            self._clock, secrets, remote_id, rtt, self._route, self._lanes, self._inbox, self._uplink
+        )
         self._link.finish = finish
         self.remote_key, self.handshake_hash = secrets.remote_key, secrets.handshake_hash
         self.established = True
@@ -177,6 +185,12 @@ class Connection:
         self.due_at = _AT_ONCE
         if link.peer_close:
             self.closure = link.peer_closure()
+
+    def uplink_share(self) -> Share | None:
+        """Its share, brought up to date, while the connection is open."""
+        share = self._link.sender.uplink_share() if self._link and not self.closure else None
+        self.has_transfer = share is not None and share.has_transfer
+        return share
 
     def transmit(self, outbox: Outbox) -> bool:
         """Adds what is due. False once the connection can be forgotten."""

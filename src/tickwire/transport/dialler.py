@@ -19,6 +19,7 @@ from tickwire.transport.datagrams import (
 from tickwire.transport.keys import Entropy, KeyPair, fingerprint, key_hint
 from tickwire.transport.noise import Initiator
 from tickwire.transport.timing import Clock
+from tickwire.transport.uplink import Uplink
 
 HANDSHAKE_TIMEOUT = 5.0
 # Each address gets this head start on the next.
@@ -49,6 +50,7 @@ class Dialler:
     def __init__(
         self,
         clock: Clock,
+        uplink: Uplink,
         entropy: Entropy,
         new_id: Callable[[], int],
         addresses: Sequence[Address],
@@ -58,7 +60,7 @@ class Dialler:
         self._clock = clock
         self._expect = expect
         self._addresses = list(dict.fromkeys(addresses))[:MAX_ADDRESSES]
-        self.connection = Connection(clock, addresses[0] if addresses else ("", 0), entropy)
+        self.connection = Connection(clock, uplink, addresses[0] if addresses else ("", 0), entropy)
         self.attempts: dict[int, _Attempt] = {}
         for index, address in enumerate(self._addresses):
             own_id = new_id()

@@ -25,6 +25,7 @@ from tickwire.transport.dialler import Dialler
 from tickwire.transport.keys import Entropy, KeyPair
 from tickwire.transport.listener import LaterError, Listener
 from tickwire.transport.timing import Clock, Stopwatch
+from tickwire.transport.uplink import Uplink
 
 # Far more players and spectators than one Python process can serve.
 MAX_CONNECTIONS = 1024
@@ -45,6 +46,7 @@ class Endpoint:
         self.bytes_received = 0
         self.entropy = entropy
         self.clock = Clock(now, stopwatch)
+        self._uplink = Uplink(self.clock)
         self._connections: dict[int, Connection] = {}
         self._diallers: list[Dialler] = []
         self._dialling_ids: set[int] = set()
@@ -56,12 +58,14 @@ class Endpoint:
     def listen(self, *keys: KeyPair) -> None:
         """Answers under the key that a dialler expects, or else under the first."""
         if self._listener is None:
-            self._listener = Listener(self.clock, self.entropy, self._new_id, keys)
+            self._listener = Listener(self.clock, self._uplink, self.entropy, self._new_id, keys)
         self._listener.keys = keys
 
     def dial(self, addresses: Sequence[Address], key: KeyPair, *, expect: bytes | None = None) -> Connection:
         """Tries the addresses, best first. `expect` is the fingerprint that the listener's key must have."""
-        dialler = Dialler(self.clock, self.entropy, self._new_dialling_id, addresses, key, expect)
+        dialler = Dialler(
+            self.clock, self._uplink, self.entropy, self._new_dialling_id, addresses, key, expect
+        )
         self._diallers.append(dialler)
         return dialler.connection
 
@@ -96,10 +100,14 @@ class Endpoint:
             self._listener.end_update()
         if self._diallers:
             self._run_diallers(outbox)
-        now, spent = self.clock.now, []
+        now, spent, has_transfers = self.clock.now, [], False
         for connection_id, connection in self._connections.items():
-            if now >= connection.due_at and not connection.transmit(outbox):
+            if connection.has_transfer:
+                has_transfers = True
+            elif now >= connection.due_at and not connection.transmit(outbox):
                 spent.append(connection_id)
+        if has_transfers:
+            self._transmit_transfers(outbox)
         for connection_id in spent:
             del self._connections[connection_id]
         for datagram, _ in outbox:
@@ -111,6 +119,14 @@ class Endpoint:
         self._listener = None
         for connection in [*self._connections.values(), *(dialler.connection for dialler in self._diallers)]:
             connection.close(EndReason.closed)
+
+    def _transmit_transfers(self, outbox: Outbox) -> None:
+        """They go after the players' packets, and the one that has waited longest goes first."""
+        waiting = [connection for connection in self._connections.values() if connection.has_transfer]
+        shares = {each: share for each in self._connections.values() if (share := each.uplink_share())}
+        self._uplink.begin(list(shares.values()))
+        for connection in sorted(waiting, key=lambda each: shares[each].served_at if each in shares else 0.0):
+            connection.transmit(outbox)
 
     def _dispatch(self, datagram: bytes, source: Address) -> None:
         try:

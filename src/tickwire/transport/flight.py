@@ -8,6 +8,7 @@ from tickwire.transport.frames import ACK_DELAY_UNIT_SECONDS, ACK_HEADER, ACK_MA
 from tickwire.transport.quality import PathQuality
 from tickwire.transport.streams import SendStream
 from tickwire.transport.timing import Clock
+from tickwire.transport.uplink import Share
 
 # Several full windows. In a long outage the oldest are written off.
 MAX_TRACKED_PACKETS = 4096
@@ -25,6 +26,7 @@ class Flight:
     def __init__(self, clock: Clock, rtt: float) -> None:
         self._clock = clock
         self.quality = PathQuality(rtt)
+        self.share = Share(self.quality, clock.now)
         self.window = CongestionWindow(clock, rtt)
         self._packets: deque[Sent] = deque()
         self._missing: list[Sent] = []  # Sent again already, but not yet counted: they may only be late.
@@ -67,6 +69,7 @@ class Flight:
             else:
                 overtaken.append(packet)
         self.quality.count_arrivals(arrivals)
+        self.share.acked_at = self._clock.now
         if latest is not None and latest[0] != newest:
             latest = None
         if latest is not None:
@@ -80,6 +83,7 @@ class Flight:
             self._detect_losses(overtaken, oldest_reported, horizon)
         if latest is not None and delay_units < MAX_ACK_DELAY_UNITS and not self._clock.after_freeze:
             rtt = self._clock.now - horizon if self._clock.now > horizon else 0.0
+            self.share.sample_rtt(rtt)
             self.quality.sample_rtt(rtt)
             if self._reorder_seconds > MIN_REORDER_SECONDS:
                 self._reorder_seconds *= 0.99

@@ -14,6 +14,7 @@ from tickwire.transport.noise import Secrets
 from tickwire.transport.route import CHALLENGE_BYTES, Route
 from tickwire.transport.sender import MAX_FLUSH_BYTES, MAX_REPEAT_BYTES, Lanes, Sender
 from tickwire.transport.timing import Clock, TokenBucket
+from tickwire.transport.uplink import Uplink
 
 # Twice what both lanes send at their top rate. A second's worth may come at once.
 MAX_PACKETS_PER_SECOND = 30_000
@@ -36,13 +37,14 @@ class Link:
         route: Route,
         lanes: Lanes,
         inbox: Inbox,
+        uplink: Uplink,
     ) -> None:
-        self._clock = clock
+        self._clock, self._uplink = clock, uplink
         self._route, self._lanes, self._inbox = route, lanes, inbox
         self._encryptor = Encryptor(secrets.send_key, remote_id)
         self._decryptor = Decryptor(secrets.receive_key)
         self.flight = Flight(clock, rtt)
-        self.sender = Sender(clock, self._encryptor, self._decryptor, self.flight, lanes)
+        self.sender = Sender(clock, self._encryptor, self._decryptor, self.flight, lanes, uplink)
         self.heard_at, self.heard_at_now = clock.awake, clock.now
         # Makes the dialler's last handshake packet, which is repeated until the listener is heard.
         self.finish: Callable[[], bytes] | None = None
@@ -75,6 +77,8 @@ class Link:
             sender.ack_owed = True
             if frames.ORDERED <= kind <= frames.FRAGMENT:
                 self._inbox.add(kind, payload[start:at], limit_bytes)
+                if kind != frames.BULK:
+                    self._uplink.played_at = clock.now
                 if kind == frames.BULK or (length > MAX_REPEAT_BYTES and kind == frames.ORDERED):
                     sender.prompt_acks = TRAIN_ACKS
             else:

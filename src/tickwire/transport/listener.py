@@ -10,6 +10,7 @@ from tickwire.transport.dialler import HANDSHAKE_TIMEOUT
 from tickwire.transport.keys import KEY_HINT_BYTES, Entropy, KeyPair, fingerprint, key_hint
 from tickwire.transport.noise import Responder
 from tickwire.transport.timing import Clock, TokenBucket
+from tickwire.transport.uplink import Uplink
 
 # Key exchanges take a few percent of a core at this rate.
 MAX_HANDSHAKES_PER_SECOND = 100
@@ -42,12 +43,17 @@ class Pending:
 
 class Listener:
     def __init__(
-        self, clock: Clock, entropy: Entropy, new_id: Callable[[], int], keys: Sequence[KeyPair]
+        self,
+        clock: Clock,
+        uplink: Uplink,
+        entropy: Entropy,
+        new_id: Callable[[], int],
+        keys: Sequence[KeyPair],
     ) -> None:
         self.keys = keys
         self.pending: dict[int, Pending] = {}  # By connection id.
         self.exchanges_left = MAX_KEY_EXCHANGES_PER_UPDATE
-        self._clock = clock
+        self._clock, self._uplink = clock, uplink
         self._entropy = entropy
         self._new_id = new_id
         self._cookies = Cookies(entropy)
@@ -94,7 +100,7 @@ class Listener:
         pending.bad_finishes += 1
         secrets = pending.noise.finish(packet.body)
         del self.pending[packet.to_id & ID_MASK]
-        connection = Connection(self._clock, pending.address, self._entropy)
+        connection = Connection(self._clock, self._uplink, pending.address, self._entropy)
         connection.establish(secrets, pending.remote_id, pending.address, packet.round_trip(self._clock.now))
         connection.local_key = pending.key
         return connection, pending.early

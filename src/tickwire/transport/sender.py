@@ -10,6 +10,7 @@ from tickwire.transport.packer import MAX_SPAN_BYTES, Packer
 from tickwire.transport.quality import HIGH_LOSS_COPIES
 from tickwire.transport.streams import SendStream
 from tickwire.transport.timing import Clock
+from tickwire.transport.uplink import MIN_PIECE_BYTES, Share, Uplink
 
 KEEPALIVE_SECONDS = 0.25
 # Just over 1/15 s, so that a peer which sends 15 times a second never needs a packet for an ack alone.
@@ -36,18 +37,24 @@ MAX_BYTES_PER_SECOND = 8_000_000
 MAX_FLUSH_BYTES = 32_000
 # Ordinary play fits in this, so it is never held back by a window that a transfer has shrunk.
 MIN_ORDERED_WINDOW_BYTES = 4000
-MIN_BULK_PIECE_BYTES = 400
 
 _PING = frames.frame(frames.PING)
 
 
 class Sender:
     def __init__(
-        self, clock: Clock, encryptor: Encryptor, decryptor: Decryptor, flight: Flight, lanes: "Lanes"
+        self,
+        clock: Clock,
+        encryptor: Encryptor,
+        decryptor: Decryptor,
+        flight: Flight,
+        lanes: "Lanes",
+        uplink: Uplink,
     ) -> None:
         self._clock = clock
         self._decryptor = decryptor
         self._quality, self._window = flight.quality, flight.window
+        self._uplink, self._share, self._lanes = uplink, flight.share, lanes
         self._packer = Packer(encryptor, flight)
         self._ordered, self._bulk, self._frames = lanes.ordered, lanes.bulk, lanes.frames
         self.due_at = -math.inf  # Nothing need be sent before this, unless something is queued or arrives.
@@ -65,6 +72,10 @@ class Sender:
         ordered_bytes = self._ordered_budget(allowance_bytes) if ordered.buffer else 0
         bulk_bytes = min(self._bulk_budget(now), allowance_bytes) if bulk.buffer else 0
         backlog = ordered.buffer or bulk.buffer
+        if ordered_bytes:
+            self._uplink.played_at = now
+        if self._share.has_transfer:
+            ordered_bytes, bulk_bytes = self._fit_uplink(ordered_bytes, bulk_bytes)
         if not (self._frames or ordered_bytes or bulk_bytes) and now < (deadline := self._deadline(copies)):
             self.due_at = now if backlog else deadline
             return []
@@ -87,6 +98,12 @@ class Sender:
             self.prompt_acks -= 1
         self.due_at = now if backlog else self._deadline(copies)
         return packer.flush()
+
+    def uplink_share(self) -> Share:
+        share, is_long = self._share, self._lanes.has_long_message
+        share.has_transfer = is_long or bool(self._bulk.buffer)
+        share.flight_bytes = self._bulk.flight_bytes + is_long * self._ordered.flight_bytes
+        return share
 
     def close_packets(self, close_frame: bytes, stream_end: int) -> list[bytes]:
         self._packer.begin(b"", self._clock.now, 0)
@@ -150,9 +167,15 @@ class Sender:
         # The ordered lane comes first, but cannot take the last quarter.
         room = max(window_bytes - self._ordered.flight_bytes, window_bytes // 4) - bulk.flight_bytes
         rate = min(2 * window_bytes / max(self._quality.rtt, step), MAX_BYTES_PER_SECOND)
-        credit = min(rate * (now - self._paced_at), max(rate * step, MIN_BULK_PIECE_BYTES))
+        credit = min(rate * (now - self._paced_at), max(rate * step, MIN_PIECE_BYTES))
         budget = int(min(room, credit, MAX_BURST_BYTES))
-        return budget if budget >= min(MIN_BULK_PIECE_BYTES, window_bytes // 4) else 0
+        return budget if budget >= min(MIN_PIECE_BYTES, window_bytes // 4) else 0
+
+    def _fit_uplink(self, ordered_bytes: int, bulk_bytes: int) -> tuple[int, int]:
+        """Cuts the budgets of transfers to what the endpoint's uplink allows. Small messages are not held back."""
+        if self._lanes.has_long_message:
+            ordered_bytes = self._uplink.take(self._share, ordered_bytes, self._ordered.due_bytes)
+        return ordered_bytes, self._uplink.take(self._share, bulk_bytes, self._bulk.due_bytes)
 
     def _add_ordered(self, now: float, budget_bytes: int, copies: int) -> None:
         ordered, packer = self._ordered, self._packer
@@ -202,4 +225,9 @@ class Lanes:
     def __init__(self) -> None:
         self.ordered = SendStream(frames.ORDERED)
         self.bulk = SendStream(frames.BULK)
+        self.long_message_end = 0  # Up to this offset, the ordered lane carries a transfer.
         self.frames: list[bytes] = []  # Sent once, in the next update.
+
+    @property
+    def has_long_message(self) -> bool:
+        return self.ordered.acked < self.long_message_end

@@ -35,6 +35,12 @@ class SendStream:
     def unsent_bytes(self) -> int:
         return self.acked + len(self.buffer) - self.sent
 
+    @property
+    def due_bytes(self) -> int:
+        """What could go now: the lost, and as much of the unsent as the receiver takes."""
+        lost_bytes = sum(self.lost.edges[1::2]) - sum(self.lost.edges[::2])
+        return lost_bytes + self.acked + min(len(self.buffer), MAX_WINDOW_BYTES) - self.sent
+
     def write(self, message: bytes) -> None:
         buffer, length = self.buffer, len(message)
         if length > 0x7F:
