@@ -72,34 +72,44 @@ class Battle:
 
 
 class TimedNetwork(tw.testing.Network):
-    """Captures are timed on the real clock, so that the sync check adapts as it would in play."""
+    """Work is timed in CPU seconds, so that the sync check adapts as in play, however busy the machine is."""
 
-    stopwatch = staticmethod(time.perf_counter)
+    stopwatch = staticmethod(time.process_time)
 
 
 class Rig:
-    def __init__(self, game=Battle, *, seed=0, latency=0.05, jitter=0.01, **conditions):
-        self.net = TimedNetwork(seed=seed, latency=latency, jitter=jitter, **conditions)
+    def __init__(self, game=Battle, *, seed=0, latency=0.05, jitter=0.01, network=TimedNetwork, **conditions):
+        self.net = network(seed=seed, latency=latency, jitter=jitter, **conditions)
         self.rng = random.Random(seed)
         self.game = game
         self.sessions = []
         self.stopped = set()
         self.events = defaultdict(list)
         self.update = lambda session: session.update()
+        self.on_gap = lambda session, began_at: None
         self._queue = []
         self._order = count()
         self._advanced = {}
         self.start_measuring()
 
     def host(self, **arguments):
-        return self._add(tw.host(self.game, seed=1, network=self.net, **arguments))
+        return self.add(tw.host(self.game, seed=1, network=self.net, **arguments))
 
     def join(self, **arguments):
-        return self._add(tw.join(self.game, self.sessions[0].address, network=self.net, **arguments))
+        return self.add(tw.join(self.game, self.sessions[0].address, network=self.net, **arguments))
+
+    def add(self, session):
+        self.sessions.append(session)
+        self._schedule(session, self.net.now + self.rng.random() * FRAME_SECONDS)
+        return session
+
+    def shown(self, session):
+        """How far the picture of `session` has got, in ticks."""
+        return session.tick
 
     def start(self, players, *, warm_up_seconds=10, **arguments):
         sessions = [self.host(players=players, **arguments), *(self.join() for _ in range(players - 1))]
-        self.until(lambda: all(session.tick for session in sessions))
+        self.until(lambda: all(map(self.shown, sessions)))
         self.run(warm_up_seconds)
         self.start_measuring()
         return sessions
@@ -141,15 +151,11 @@ class Rig:
         now = self.net.now
         self.events[session] += [(now, event) for event in self.update(session)]
         tick, advanced_at = self._advanced.get(session, (0, None))
-        if session.tick > tick:
+        if (shown := self.shown(session)) > tick:
             if advanced_at is not None:
                 self._stalled_seconds[session] += max(0.0, now - advanced_at - STALL_GAP_SECONDS)
-            self._advanced[session] = session.tick, now
-
-    def _add(self, session):
-        self.sessions.append(session)
-        self._schedule(session, self.net.now + self.rng.random() * FRAME_SECONDS)
-        return session
+                self.on_gap(session, advanced_at)
+            self._advanced[session] = shown, now
 
     def _schedule(self, session, frame_at):
         heapq.heappush(
