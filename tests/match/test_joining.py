@@ -240,6 +240,22 @@ def test_a_big_command_may_overtake_a_joiners_first_messages(seed):
     table.until(lambda: late.game and len(late.game.said) == 120)
 
 
+def test_a_spectator_who_comes_or_goes_costs_a_player_only_a_short_message(table):
+    host, guest = table.start(2, spectators=6)
+    table.run(1)
+    sizes, addresses = [], set()
+    table.net.tap(lambda data, source, destination: addresses.add(destination))
+    table.run(0.2)
+    [guest_address] = addresses - {host.address}
+    table.net.tap(lambda data, source, destination: destination != guest_address or sizes.append(len(data)))
+    watchers = [playing(table, table.join(spectate=True)) for _ in range(6)]
+    watchers.pop().close()
+    table.run(1)
+    assert max(sizes) < 200
+    host.close()
+    table.until(lambda: all(table.events(each, tw.HostChanged) for each in (guest, *watchers)))
+
+
 def test_a_spectator_gets_the_big_command_before_the_end(table):
     (host,) = table.start(1, spectators=1)
     watcher = playing(table, table.join(spectate=True))

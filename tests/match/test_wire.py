@@ -179,11 +179,13 @@ def test_its_digest_is_agreed_and_a_wrong_one_gets_it_the_game(table, match):
 
 
 def play_eventfully(sync, *, host_errs):
-    """A big command, a desync, a frozen player, chat, a pause, a host that one peer alone hears last, and an end."""
+    """A spectator, a big command, a desync, a frozen player, chat, a pause, a host heard last by one, and an end."""
     table = Table()
-    host, successor, other, leaver = table.start(4, sync=sync, timeout=3, absent_after=1.5)
+    host, successor, other, leaver = table.start(4, sync=sync, timeout=3, absent_after=1.5, spectators=1)
     table.net.slow(leaver, step=0.05)
+    watcher = table.join(spectate=True)
     table.run(1)
+    watcher.close()
     leaver.chat("bye")
     leaver.close()
     table.faults = {host if host_errs else other: {"skips hits"}}

@@ -8,7 +8,7 @@ from tickwire.base.errors import ProtocolError
 from tickwire.base.pacing import MatchTime
 from tickwire.lockstep import messages as m
 from tickwire.lockstep.clock import LockstepClock, RollbackClock
-from tickwire.lockstep.limits import MAX_SUCCESSIONS
+from tickwire.lockstep.limits import MAX_SPECTATORS, MAX_SUCCESSIONS
 from tickwire.lockstep.link import Link
 from tickwire.lockstep.log import Log, LogState
 from tickwire.lockstep.outbox import Outbox, is_big
@@ -237,6 +237,12 @@ class Follower:
                 self.pause_tick = tick
             case m.PlayerList():
                 self.player_list = message
+            case m.SpectatorChange(key, False):
+                self.player_list.spectators.pop(key, None)
+            case m.SpectatorChange(key, _, address):
+                self.player_list.spectators[key] = address
+                if len(self.player_list.spectators) > 2 * MAX_SPECTATORS:
+                    raise ProtocolError("it listed too many spectators")
             case m.LagReport():
                 self.lag_report = message
             case m.Waiting():

@@ -198,6 +198,14 @@ class PlayerList(Packed, frozen=True, tag=7):
     revoked: frozenset[Key] = frozenset()
 
 
+class SpectatorChange(Packed, frozen=True, tag=24):
+    """One entry of the last PlayerList's `spectators` is new, has another address, or is gone."""
+
+    key: Key
+    is_present: bool
+    address: tuple[str, int] | None
+
+
 class LagReport(Packed, frozen=True, tag=8):
     """Unreliable. All peers hold the ticks before `stable`.
 
@@ -350,6 +358,7 @@ FromRouter = (
     | Welcome
     | LogStart
     | PlayerList
+    | SpectatorChange
     | LagReport
     | Waiting
     | ClockDelay

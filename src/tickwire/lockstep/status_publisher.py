@@ -47,8 +47,8 @@ class StatusPublisher:
             }
             for member in self._members:
                 part = self._told[member] = _without_own_tag_key(common[_kind_of(member)], member.player)
-                if part != told.get(member):
-                    member.link.send(m.encode(part))
+                for message in _changes(told.get(member), part):
+                    member.link.send(m.encode(message))
 
     def publish_lag(self, now: float, log: Log, sealing: Sealing) -> None:
         stalled_by = sealing.stalled_by()
@@ -75,6 +75,21 @@ class StatusPublisher:
                     self._lag.cause(member),
                 )
         return m.LagReport(log.start, lags)
+
+
+def _changes(old: m.PlayerList | None, new: m.PlayerList) -> list[m.PlayerList] | list[m.SpectatorChange]:
+    """The whole list is too long for the transport to repeat, so its loss holds up the seals for a round trip.
+
+    Spectators come and go too often for that.
+    """
+    if old is None or replace(old, spectators=new.spectators) != new:
+        return [new]
+    gone = [m.SpectatorChange(key, False, None) for key in old.spectators if key not in new.spectators]
+    return gone + [
+        m.SpectatorChange(key, True, at)
+        for key, at in new.spectators.items()
+        if (key, at) not in old.spectators.items()
+    ]
 
 
 def _kind_of(member: Member) -> tuple[bool, bool]:
