@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -193,6 +194,17 @@ FOLLOWED = {
         "g.traps[0].fuse, g.traps[0].prey",
         (-9, []),
     ),
+    "containers in __init__": (
+        {
+            "class Trap:": "class Trap:\n    bag = ['sword']",
+            "self.bait = bait": "self.bait = bait; self.bag = ['sword']; self.seen = set(); "
+            "self.map = {'a': [0, 0, 0], 'b': ({1, 2, 3}, {4: []})}",
+        },
+        "",
+        "g.traps[0].bag, g.traps[0].seen, g.traps[0].map, g.traps[0].bag is g.traps[1].bag, "
+        "g.traps[0].map['a'] is g.traps[1].map['a']",
+        (["sword"], set(), {"a": [0, 0, 0], "b": ({1, 2, 3}, {4: []})}, False, False),
+    ),
     "class default": (
         {
             "class Trap:": "class Trap:\n    size = 2",
@@ -348,6 +360,38 @@ REFUSED = {
         "",
         r"game\.traps\[0\].*size.*upgrade=",
     ),
+    "mutable class default": (
+        {
+            "class Trap:": "class Trap:\n    bag = []",
+            "self.bait = bait": "self.bait = bait; self.bag = [bait]",
+        },
+        "",
+        r"game\.traps\[0\].*bag",
+    ),
+    "value that depends on a condition": (
+        {"self.bait = bait": "self.bait = bait; self.bag = [1 if bait else 2, 3]"},
+        "",
+        r"game\.traps\[0\].*bag",
+    ),
+    "field, beside unrelated code": (
+        {
+            "stamina": "energy",
+            "def wipe():": "class Ox:\n    def __init__(self): self.stamina = 1\n"
+            "def tire(ox): ox.stamina = 0\ndef wipe():",
+        },
+        "",
+        r'game\.scouts\[0\].*"Scout.stamina": "energy"',
+    ),
+    "field, in a game that calls __new__": (
+        {"stamina": "energy", "def wipe():": "def blank(): return Scout.__new__(Scout)\ndef wipe():"},
+        "",
+        r'game\.scouts\[0\].*"Scout.stamina": "energy"',
+    ),
+    "move to another class": (
+        {},
+        "renamed={'Scout.mana': 'Camp.mana'}",
+        r"game\.scouts\[0\].*cannot move.*upgrade=",
+    ),
     "list that __init__ fills": (
         {"self.bait = bait": "self.bait = bait; self.log = []; self.log.append(bait)"},
         "",
@@ -358,13 +402,17 @@ REFUSED = {
             "mana: int = 0": "mana: int = 0\n    top: int = 0\n    def __post_init__(self): self.top = self.mana"
         },
         "",
-        r"game\.scouts\[0\].*top",
+        r"game\.scouts\[0\].*top.*a default will not do",
     ),
     "method": ({"snap": "shut"}, "", r'game\.traps\[0\]\.on_step.*"Trap.snap"'),
     "method in a list": ({"rattle": "clank"}, "", r"game\.alarms\[1\].*rattle"),
     "function": ({"howl": "bay"}, "", r"game\.alarms\[2\].*howl.*renamed="),
     "class": ({"Lamp": "Torch"}, "", r'game\.lamps\[0\].*"Lamp"'),
-    "misspelt attribute": ({"stamina": "energy"}, "renamed={'Scout.stamina': 'enrgy'}", "enrgy.*energy"),
+    "misspelt attribute": (
+        {"stamina": "energy"},
+        "renamed={'Scout.stamina': 'enrgy'}",
+        'enrgy.*"Scout.stamina": "energy"',
+    ),
     "misspelt class": ({"Lamp": "Torch"}, "renamed={'Lamp': 'Troch'}", "Troch.*Lamp"),
     "two into one": (
         {"    mana: int = 0\n": ""},
@@ -383,6 +431,7 @@ REFUSED = {
     ),
 }
 REFUSED_WITH_DEFINITIONS = {
+    "dropped member": ({"FOG": "MIST"}, "renamed={'Sky.FOG': None}", r"game\.sky.*member that replaces it"),
     "member": ({"FOG": "MIST"}, "", r'game\.sky.*"Sky.FOG"'),
     "flag": ({"HUNGRY": "STARVED"}, "", r'game\.mood.*"Mood.HUNGRY"'),
     "tuple field": ({"column": "file"}, "", r'game\.home.*"Spot.column": "file"'),
@@ -483,8 +532,9 @@ def test_a_removed_attribute_stays_or_is_dropped_aloud(project, miles, caplog):
     game = restore(project, game_class)
     assert (repr(game.lamps[0]), game.scouts[0].mana) == ("Lamp(fuel=2)", 7)
     assert ["Lamp.wick" in message for message in caplog.messages] == [True]
-    assert tw.Replay(project.folder / "camp.replay", game_class).seek(40).miles == miles
-    assert "from tick 0 on" in caplog.messages[-1]
+    with pytest.raises(tw.FormatError, match=r"after tick 0\. It was recorded with Scout.mana.*verify=False"):
+        replay(project, game_class)
+    assert tw.Replay(project.folder / "camp.replay", game_class, verify=False).seek(40).miles == miles
     caplog.clear()
     game = restore(project, project.edit({}, "renamed={'Lamp.wick': None, 'Scout.mana': None}").Camp)
     assert (vars(game.scouts[0]), caplog.messages) == ({"stamina": 4}, [])
@@ -601,6 +651,209 @@ def test_forged_definitions_and_schemas_give_only_the_documented_errors(project,
     assert 0 < opened < 200
 
 
+DEN = """
+import types
+class Beast:
+    RAGE = 0
+    def __init__(self):
+        self.legs = 4
+    def idle(self): return "base"
+
+class Fox(Beast):
+    def __init__(self):
+        super().__init__()
+        self.legs = 3
+        self.pace = 5
+    def idle(self): return "own"
+
+@dataclass
+class Bone:
+    size: int = 1
+
+@tw.game()
+class Camp:
+    def __init__(self, setup):
+        self.fox = Fox()
+        self.fox.gold = 0
+        self.plan = self.fox.idle
+        self.stash = [Bone()]
+        self.notes = types.SimpleNamespace(days=2)
+    def step(self, tick):
+        self.fox.gold += 7
+        self.fox.RAGE += 8
+        self.fox.legs += 6
+"""
+
+
+@pytest.fixture
+def den(project):
+    game = project.write(DEN).Camp(None)
+    game.step(None)
+    game.fox.pace = 25
+    return tw.capture(game)
+
+
+# The edit, what the error says, the entries that cure it, what to look at, and what that must be.
+CURED = {
+    "a base keeps the name": (
+        {"self.pace": "self.gait", "RAGE = 0": "RAGE = 0; pace = 1"},
+        '"Fox.pace": "gait"',
+        {"Fox.pace": "gait"},
+        "g.fox.gait, g.fox.pace",
+        (25, 1),
+    ),
+    "a method keeps the name": (
+        {"self.pace = 5": "self.gait = 5\n    def rest(self): self.pace = 0"},
+        'If it is still in use, give "pace"',
+        {"Fox.pace": "pace"},
+        "g.fox.gait, g.fox.pace",
+        (5, 25),
+    ),
+    "a base's constructor keeps the name": (
+        {"self.legs = 3": "self.paws = 3"},
+        '"Fox.legs": "paws"',
+        {"Fox.legs": "paws"},
+        "g.fox.paws, g.fox.legs",
+        (9, 4),
+    ),
+    "upper case": ({"RAGE": "FURY"}, '"Fox.RAGE": "FURY"', {"Fox.RAGE": "FURY"}, "g.fox.FURY", 8),
+    "other code set it": (
+        {"gold": "coins", "self.pace = 5": "self.pace = 5; self.coins = 0"},
+        '"Fox.gold": "coins"',
+        {"Fox.gold": "coins"},
+        "g.fox.coins",
+        7,
+    ),
+    "misspelt class in a key": (
+        {"gold": "coins", "@tw.game(": "@tw.game(renamed={'Fax.gold': 'coins'}"},
+        '"Fox.gold": "coins"',
+        {"Fox.gold": "coins"},
+        "g.fox.coins",
+        7,
+    ),
+    "misspelt attribute in a key": (
+        {"gold": "coins", "@tw.game(": "@tw.game(renamed={'Fox.glod': 'coins'}"},
+        '"Fox.gold": "coins"',
+        {"Fox.gold": "coins"},
+        "g.fox.coins",
+        7,
+    ),
+    "another class gains it": (
+        {"self.pace = 5": "pass", "self.fox = Fox()": "self.fox = Fox(); self.pace = 5"},
+        r'Fox has lost.*upgrade=.*"Fox.pace": None',
+        {"Fox.pace": None},
+        "g.pace",
+        5,
+    ),
+    "renamed override": (
+        {'idle(self): return "own"': 'prowl(self): return "own"', "fox.idle": "fox.prowl, self.fox.idle"},
+        r'game\.plan.*"Fox.idle"',
+        {"Fox.idle": "prowl"},
+        "g.plan()",
+        "own",
+    ),
+    "removed override": (
+        {'def idle(self): return "own"': ""},
+        'give "idle"',
+        {"Fox.idle": "idle"},
+        "g.plan()",
+        "base",
+    ),
+    "deleted class": (
+        {
+            "class Bone": "class Other",
+            "self.stash = [Bone()]": "pass",
+            "@tw.game(": "@tw.game(renamed={'Bone': None}",
+        },
+        r"game\.stash\[0\].*drops the class Bone",
+        {"Bone": None, "Camp.stash": None},
+        "hasattr(g, 'stash')",
+        False,
+    ),
+}
+
+
+@pytest.mark.parametrize("edit", CURED)
+def test_a_refusal_names_a_cure_that_works(project, den, edit):
+    changes, message, entries, expression, expected = CURED[edit]
+    with pytest.raises(tw.StateError, match=message):
+        tw.restore(den, project.edit(changes).Camp)
+    cured = project.write(re.sub(r"@tw.game\(.*", f"@tw.game(renamed={entries})", project.source)).Camp
+    game = tw.restore(den, cured)
+    assert look(expression, game) == look(expression, tw.restore(tw.capture(game), cured)) == expected
+
+
+@pytest.mark.parametrize(
+    ("changes", "declare", "expression", "expected"),
+    [
+        ({"        self.pace = 5": "    pace = 7"}, "", "g.fox.pace", 7),
+        ({"self.pace = 5": "self.pace = 5; self.age = 1"}, "", "g.fox.age, g.fox.gold", (1, 7)),
+        ({"        self.pace = 5": "    LIMIT = 3"}, "", "g.fox.LIMIT", 3),
+        ({'def idle(self): return "base"': ""}, "", "g.plan()", "own"),
+        ({}, "renamed={'SimpleNamespace.days': 'nights'}", "vars(g.notes)", {"nights": 2}),
+        ({}, "renamed={'Wolf.gold': 'coins'}", "g.fox.gold", 7),
+    ],
+)
+def test_a_harmless_edit_is_not_taken_for_a_rename(project, den, changes, declare, expression, expected):
+    assert look(expression, tw.restore(den, project.edit(changes, declare).Camp)) == expected
+
+
+def test_a_replay_plays_after_an_attribute_became_a_constant(project):
+    miles = record(
+        project.write(CAMP.replace("self.bait = bait", "self.size = 2; self.bait = bait")), project.folder
+    )
+    game = replay(
+        project, project.edit({"self.size = 2; ": "", "class Trap:": "class Trap:\n    size = 2"}).Camp
+    )
+    assert (game.miles, "size" in vars(game.traps[0])) == (miles, False)
+
+
+def test_a_class_may_move_out_of_a_file_that_is_no_longer_imported(project):
+    source = "import red\n@tw.game()\nclass Camp:\n    def step(self, tick): pass"
+    data = tw.capture(project.write(source, red="class Unit: pass").red.Unit())
+    new = project.edit({"red": "blue"}, red="LIMIT = 1", blue="class Unit: pass")
+    assert type(tw.restore(data, new.Camp)) is new.blue.Unit
+
+
+def test_an_upgrade_sees_new_defaults_and_moves_values_out_of_a_deleted_class(project):
+    upgrade = """
+def upgrade(game, version):
+    game.bait = sum(trap.bait for trap in game.traps)
+    game.traps.clear()
+    for scout in game.scouts:
+        scout.bag.append(scout.mana)
+
+@tw.game("""
+    source = CAMP.replace("self.on_step = self.snap", "pass").replace("self.traps[0].rattle, ", "")
+    record(project.write(source), project.folder)
+    changes = {"class Trap": "class Other", "mana: int = 0": "bag: list = field(default_factory=list)"}
+    new = project.edit(
+        {**changes, "@tw.game(": upgrade}, "version='2', upgrade=upgrade, renamed={'Trap': None}"
+    )
+    game = resume(project, new.Camp)
+    assert (game.bait, [scout.bag for scout in game.scouts]) == (12, [[7], [0]])
+    with pytest.raises(tw.StateError, match=r"game\.scouts\[0\]: after the upgrade.*mana.*bag"):
+        resume(project, project.edit({"scout.bag.append(scout.mana)": "pass"}).Camp)
+
+
+def test_a_pydantic_model_gains_a_field_and_by_upgrade_a_private_attribute(project):
+    pytest.importorskip("pydantic")
+    model = "import pydantic\nclass Tent(pydantic.BaseModel):\n    poles: int = 1\n@tw.game("
+    source = CAMP.replace("@tw.game(", model).replace(
+        "self.miles = 0", "self.miles = 0; self.tent = Tent(poles=4)"
+    )
+    record(project.write(source), project.folder)
+    assert (
+        restore(
+            project, project.edit({"poles: int = 1": "poles: int = 1\n    pegs: list = []"}).Camp
+        ).tent.pegs
+        == []
+    )
+    upgrade = "    _wear: int = 5\ndef upgrade(game, version): game.tent = Tent(**vars(game.tent))\n@tw.game("
+    tent = resume(project, project.edit({"@tw.game(": upgrade}, "version='2', upgrade=upgrade").Camp).tent
+    assert (tent.poles, tent._wear) == (4, 5)
+
+
 ODDITIES = """
 import random
 
@@ -640,6 +893,15 @@ def test_format_1_is_not_taken_for_edited_where_the_code_explains_it(project, od
     old = project.write(ODDITIES.replace("ODDITY", oddity)).Camp
     data = capture(old(None))
     assert capture(tw.restore(data, old)) == data
+
+
+def test_format_1_gains_a_field_though_another_class_has_its_own_new(project):
+    data = capture(project.write(ODDITIES.replace("ODDITY", "pass")).Camp(None))
+    changes = {
+        "class Ghost:": "class Ghost:\n    def __new__(cls): return super().__new__(cls)",
+        "size: int = 1": "size: int = 1\n    load: list = field(default_factory=list)",
+    }
+    assert tw.restore(data, project.edit(changes).Camp).things[3].load == []
 
 
 def test_format_1_keeps_attributes_that_other_code_sets_beside_a_new_one(project):

@@ -131,3 +131,16 @@ class Crowding:
 def test_the_check_blames_a_stale_cache_on_a_value():
     with pytest.raises(AssertionError, match=r"(?s)Likely cause.*cache"):
         tw.testing.check(Crowding, ticks=4)
+
+
+def test_a_deep_copy_leaves_out_what_drawing_has_cached():
+    class Banner:
+        @cached_property
+        def cloth(self):
+            return (stripe for stripe in "rgb")  # a generator cannot be copied, as a font cannot
+
+    banner = Banner()
+    tw.capture(banner)
+    drawn = banner.cloth
+    assert list(copy.deepcopy(banner).cloth) == ["r", "g", "b"]
+    assert banner.cloth is drawn

@@ -116,20 +116,25 @@ class Replay(Generic[G]):
     def _require_as_recorded(self, original: Runner, short_digest: int) -> None:
         if not self._verifies or self._matches(original, short_digest):
             return
-        if lost := self._fitted.code.lost:
+        lost = self._fitted.code.lost
+        if not lost and (caches := self._fitted.code.old_caches):
             self._verifies = False
             _log.warning(
                 "from tick %d on, the replay may not play as recorded: its checksums cover %s",
                 self._first_difference(original)[1],
-                lost,
+                caches,
             )
             return
         equal, tick, self._runner = *self._first_difference(original), self._start_at(original.start.tick)
         span = f" The cause may lie on any tick from {equal + 1} on." if equal + 1 < tick else ""
+        cause = (
+            f"It was recorded with {lost}, so a changed rule cannot be told from that edit."
+            if lost
+            else "Either the game's rules or the types of its values have changed since, or it is not deterministic."
+        )
         raise FormatError(
-            f"the replay no longer plays as recorded: the state first differs after tick {tick}.{span} Either the "
-            "game's rules have changed since, or it is not deterministic. Open it with the code that recorded it, "
-            "or pass verify=False to tw.Replay to play it all the same."
+            f"the replay no longer plays as recorded: the state first differs after tick {tick}.{span} {cause} "
+            "Open it with the code that recorded it, or pass verify=False to tw.Replay to play it all the same."
         )
 
     def _first_difference(self, original: Runner) -> tuple[int, int]:

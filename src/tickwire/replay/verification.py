@@ -48,7 +48,8 @@ def verify(
             for tick, short_digest in recorded:
                 digests.append((tick, fitted.code.checksum(play_to(tick + 1))))
                 if shorten(digests[-1][1]) != short_digest:
-                    return Verification(verification.last_equal_tick, tick, check.agreed, fitted.code.lost)
+                    lost = fitted.code.lost or fitted.code.old_caches
+                    return Verification(verification.last_equal_tick, tick, check.agreed, lost)
                 verification.last_equal_tick = tick
             if combine(digests) != check.combined:
                 # A wrong checksum has the right 16 bits once in 65,536 times. Any of these ticks may be it.

@@ -9,14 +9,23 @@ from itertools import pairwise
 from types import CodeType, FunctionType, MemberDescriptorType
 from typing import Any
 
-from tickwire.state import layouts
+from tickwire.state import layouts, names, registry
 from tickwire.state.attributes import class_member, constant
 from tickwire.state.callbacks import is_handwritten
 
 Factory = Callable[[], Any]
 
 _CONSTRUCTORS = ("__init__", "__post_init__", "__attrs_post_init__", "model_post_init")
-_EMPTY: dict[str, Factory] = {"BUILD_LIST": list, "BUILD_MAP": dict}
+_DISPLAYS: dict[str, Callable[[list[Any]], Any]] = {
+    "BUILD_LIST": list,
+    "BUILD_SET": set,
+    "BUILD_TUPLE": tuple,
+    "BUILD_MAP": lambda parts: dict(zip(parts[::2], parts[1::2], strict=True)),
+    "BUILD_CONST_KEY_MAP": lambda parts: dict(zip(parts[-1], parts[:-1], strict=True)),
+    "LIST_EXTEND": lambda parts: [*parts[0], *parts[1]],
+    "SET_UPDATE": lambda parts: {*parts[0], *parts[1]},
+}
+_EMPTY: dict[str, Factory] = {kind.__name__: kind for kind in (list, dict, set, frozenset, tuple, bytearray)}
 _STORE_ATTR, _DELETE_ATTR = dis.opmap["STORE_ATTR"], dis.opmap["DELETE_ATTR"]
 
 
@@ -44,14 +53,54 @@ class Assignments:
             return self._fields[name]
         only = touching[0]
         if len(touching) == 1 and only in self._constructors and _always_stores(only, name):
-            return _literal(only, name)
+            spaces = list(map(names.globals_of, self._bases))
+            empty = {k: made for k, made in _EMPTY.items() if not any(k in space for space in spaces)}
+            return _literal(only, name, empty)
         return None
 
     def has_fallback(self, name: str) -> bool:
-        """Whether the class has a value for instances without one, which no constructor would have replaced."""
-        return name not in self._fields and any(
-            name in vars(base) and _is_data(vars(base)[name]) for base in self._bases
+        """Whether the class has a value that instances without one can share."""
+        return (
+            name not in self._fields
+            and self._is_class_data(name)
+            and is_immutable(class_member(self._cls, name))
         )
+
+    def is_constant(self, name: str) -> bool:
+        """Whether it has a value in the class's body, and no method sets it."""
+        methods = (code for base in self._bases for member in vars(base).values() for code in _codes(member))
+        return name not in self._fields and self._is_class_data(name) and not is_set_on_self(methods, name)
+
+    def _is_class_data(self, name: str) -> bool:
+        return any(name in vars(base) and _is_data(vars(base)[name]) for base in self._bases)
+
+    def cure(self, name: str) -> str:
+        """How to give older objects a new attribute that has no `default`."""
+        upgrade = "in the function for @tw.game(upgrade=...), with a new version="
+        if any(name in _stored_on_self(code) or name in code.co_consts for code in self._constructing):
+            if name in self._fields:
+                return f"Its constructor works that field out, so a default will not do. Set it {upgrade}"
+        elif name in self._fields:
+            return f"Give the field a plain default or a default_factory, or set it {upgrade}"
+        if hasattr(self._cls, "__slots__") and type(class_member(self._cls, name)) is MemberDescriptorType:
+            return f"Set it {upgrade}"
+        return (
+            f"If one number, text, tuple or None suits all older objects, put that in the class's body, as in "
+            f"`{name} = None`. Otherwise set it {upgrade}"
+        )
+
+    def overrides(self) -> list[str]:
+        """`Class.name` for each method, and each attribute of a constructor, that a base of that class has too."""
+        found: list[str] = []
+        seen: set[str] = set()
+        for base in reversed(self._bases):
+            own = {name for name, member in vars(base).items() if type(member) is FunctionType}
+            own.update(_annotated(base))
+            for name in _CONSTRUCTORS:
+                own.update(*map(_stored_on_self, _codes(vars(base).get(name))))
+            found += [f"{base.__name__}.{name}" for name in sorted(own & seen) if not name.startswith("__")]
+            seen |= own
+        return found
 
     def is_certain(self, name: str) -> bool:
         """Whether the constructor leaves no instance without it."""
@@ -91,7 +140,7 @@ class Assignments:
     def _all_names(self) -> Iterator[str]:
         for base in self._bases:
             for name, member in list(vars(base).items()):
-                is_default = _is_data(member) and not name.startswith("__") and not name.isupper()
+                is_default = _is_data(member) and not name.startswith("__")
                 if (is_default and name != "_abc_impl") or isinstance(member, cached_property):
                     yield name
                 for code in _codes(member):
@@ -105,10 +154,19 @@ class Assignments:
         )
 
 
+def is_immutable(value: Any) -> bool:
+    """By Python's convention, what is hashed by value does not change. Nor does an asset."""
+    if type(value) is tuple:
+        return all(map(is_immutable, value))
+    is_named = value is None or isinstance(value, type | FunctionType) or id(value) in registry.asset_keys
+    cls: Any = type(value)
+    return is_named or cls.__hash__ not in (None, object.__hash__)
+
+
 def may_lack(codes: Iterable[CodeType], name: str) -> bool:
     """Whether this code may leave an object without an attribute that its constructor sets."""
     return any(
-        "__new__" in code.co_names
+        ("__new__" in code.co_names and code.co_name != "__new__")  # there, `__init__` follows
         or ("__class__" in code.co_names and "__class__" in _stored(code))
         or (name in code.co_names and _DELETE_ATTR in code.co_code[::2])
         or (name in code.co_consts and not {"delattr", "__delattr__", "pop"}.isdisjoint(code.co_names))
@@ -116,16 +174,26 @@ def may_lack(codes: Iterable[CodeType], name: str) -> bool:
     )
 
 
-def may_attach(codes: Iterable[CodeType], name: str) -> bool:
-    """Whether this code may set an attribute on an object from outside its class."""
+def may_attach(codes: Iterable[CodeType], name: str, *, or_update: bool = False) -> bool:
+    """Whether this code may give an object an attribute from outside its class. `+=` can only update one."""
     for code in filter(_is_written_by_hand, codes):
         if name in code.co_consts and not {"setattr", "__setattr__", "__dict__"}.isdisjoint(code.co_names):
             return True
         if name in code.co_names:
             in_method = len(code.co_qualname.rpartition("<locals>.")[2].split(".")) > 1
-            if _stored(code).count(name) > (_stored_on_self(code).count(name) if in_method else 0):
-                return True
+            for owner, step in pairwise(_steps(code)):
+                is_store = (step.opname, step.argval) == ("STORE_ATTR", name)
+                is_outside = not (in_method and _loads_self(owner, code))
+                if is_store and is_outside and (or_update or owner.opname != "SWAP"):
+                    return True
     return False
+
+
+def is_set_on_self(codes: Iterable[CodeType], name: str) -> bool:
+    """Whether some class in this code gives its own instances such an attribute."""
+    return any(
+        "." in code.co_qualname and name in code.co_names and name in _stored_on_self(code) for code in codes
+    )
 
 
 def _is_written_by_hand(code: CodeType) -> bool:
@@ -152,6 +220,16 @@ def _declared_fields(cls: Any) -> dict[str, Factory | None]:
         unknown = info.is_required() or info.default_factory_takes_validated_data
         found[name] = None if unknown else lambda info=info: info.get_default(call_default_factory=True)  # type: ignore[misc]
     return found
+
+
+def _annotated(cls: type) -> list[str]:
+    """The fields that a dataclass declares itself. One that it inherits is its base's very object."""
+    inherited = [
+        field for base in cls.__bases__ for field in getattr(base, "__dataclass_fields__", {}).values()
+    ]
+    return [
+        name for name, field in vars(cls).get("__dataclass_fields__", {}).items() if field not in inherited
+    ]
 
 
 def _is_data(member: Any) -> bool:
@@ -216,21 +294,39 @@ def _always_stores(code: CodeType, name: str) -> bool:
     return name in _stored_on_self(code)
 
 
-def _literal(code: CodeType, name: str) -> Factory | None:
-    """For `self.name = 9`, `= []` and the like, if the function does nothing else with it."""
-    steps = _steps(code)
+def _literal(code: CodeType, name: str, empty: dict[str, Factory]) -> Factory | None:
+    """For `self.name = 9`, `= [0, 0]`, `= set()` and the like, if the function does nothing else with it."""
+    steps = [step for step in _steps(code) if step.opname not in ("PRECALL", "PUSH_NULL")]
     found: dict[str, Factory] = {}
     for place, step in enumerate(steps):
         if step.argval != name or not isinstance(step.argval, str) or "FAST" in step.opname:
             continue
-        value, owner = steps[place - 2 : place] if place > 1 else (step, step)
-        is_plain_store = step.opname == "STORE_ATTR" and _loads_self(owner, code)
-        if not is_plain_store or owner.is_jump_target or isinstance(owner.argval, tuple):
+        owner, before = steps[place - 1], steps[: place - 1]
+        if step.opname != "STORE_ATTR" or not _loads_self(owner, code) or isinstance(owner.argval, tuple):
             return None
-        if value.opname in ("LOAD_CONST", "LOAD_SMALL_INT"):
-            found[repr(value.argval)] = constant(value.argval)
-        elif value.opname in _EMPTY and not value.arg:
-            found[value.opname] = _EMPTY[value.opname]
-        else:
+        made = _pop_value(before, empty)
+        # A jump into the middle means that the value depends on a condition.
+        if made is None or any(each.is_jump_target for each in steps[len(before) + 1 : place + 1]):
             return None
+        found[repr(made())] = made
     return next(iter(found.values())) if len(found) == 1 else None
+
+
+def _pop_value(steps: list[dis.Instruction], empty: dict[str, Factory]) -> Factory | None:
+    """Takes the instructions of one expression off the end, and gives what makes its value, if it is a literal."""
+    step = steps.pop()
+    if step.opname in ("LOAD_CONST", "LOAD_SMALL_INT"):
+        return constant(step.argval)
+    if (step.opname, step.arg) == ("CALL", 0):
+        called = steps.pop()
+        return empty.get(called.argval) if called.opname == "LOAD_GLOBAL" else None
+    if step.opname not in _DISPLAYS:
+        return None
+    size = step.arg or 0
+    counts = {"BUILD_MAP": 2 * size, "BUILD_CONST_KEY_MAP": size + 1, "LIST_EXTEND": 2, "SET_UPDATE": 2}
+    parts: list[Factory] = []
+    for _ in range(counts.get(step.opname, size)):
+        if (part := _pop_value(steps, empty)) is None:
+            return None
+        parts.insert(0, part)
+    return lambda: _DISPLAYS[step.opname]([make() for make in parts])

@@ -211,6 +211,12 @@ class Attributes:
         else:
             consume(map(dict.__setitem__, map(self.dict_of, column), repeat(name), values))
 
+    def remove(self, obj: Any, name: str) -> None:
+        if name in self.slots:
+            self.slots[name].__delete__(obj)
+        else:
+            del self.dict_of(obj)[name]
+
 
 def _transpose(names: list[str], dicts: list[dict[str, Any]]) -> dict[str, Column]:
     flat = flatten(map(dict.values, dicts))

@@ -48,8 +48,12 @@ class NotState:
 
     __slots__ = ("value",)
 
-    def __init__(self, value: Any) -> None:
+    def __init__(self, value: Any = ABSENT) -> None:
         self.value = value
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A deep copy of the object starts without the value, which may be something that cannot be copied."""
+        return NotState, ()
 
     def __eq__(self, other: object) -> bool:
         """For a class that compares `vars(self)`."""
@@ -74,7 +78,7 @@ class TrackedProperty(cached_property[Any]):
             return held
         for_rules = _is_called_by_rules()
         if held is not ABSENT:
-            if not for_rules:
+            if not for_rules and held.value is not ABSENT:
                 return held.value
             self.__delete__(obj)
         # A second copy of an asset would not be that asset.

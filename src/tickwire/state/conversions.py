@@ -37,11 +37,11 @@ def rename_all(
     return found
 
 
-def perhaps_renamed(owner: str, gone: list[str], new: list[str]) -> str:
+def perhaps_renamed(owner: str, gone: list[str], new: list[str], how: str = "the class no longer has") -> str:
     """The problem with a class that has lost some attributes and gained others."""
     lost, gained = (", ".join(map(shown, names[:_SHOWN_NAMES])) for names in (gone, new))
     return (
-        f"this {shown(owner)} has {lost}, which the class no longer has, and lacks {gained}. If it was renamed, "
+        f"this {shown(owner)} has {lost}, which {how}, and lacks {gained}. If it was renamed, "
         f"declare {declaration(owner, gone[0], new[0])}. If it was removed, give None as the new name"
     )
 

@@ -1,6 +1,6 @@
 """What a stored capture records of the game's classes, so that a later edit of them can be seen."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from enum import Flag
 from typing import Annotated, Any
 
@@ -23,6 +23,7 @@ class Definition(msgspec.Struct, frozen=True, array_like=True, omit_defaults=Tru
 
     `initial` are the attributes that a new instance may have, in the order of a capture, and `later` those that it
     may get. `parts` are a named tuple's fields or a flag's members, and `bits` are those members' values in hex.
+    `overrides` are as `Assignments.overrides` gives them.
     """
 
     module: str
@@ -33,6 +34,7 @@ class Definition(msgspec.Struct, frozen=True, array_like=True, omit_defaults=Tru
     later: _Words = ()
     parts: _Words = ()
     bits: Annotated[tuple[Annotated[str, msgspec.Meta(pattern="^[0-9a-f]+$")], ...], _BOUNDED] = ()
+    overrides: _Words = ()
 
 
 class Definitions(msgspec.Struct, frozen=True, array_like=True):
@@ -47,10 +49,13 @@ class Definitions(msgspec.Struct, frozen=True, array_like=True):
         return [*classes, *((FUNCTION, *each) for each in self.functions)]
 
 
-def encode(classes: Iterable[type], functions: Iterable[Name], renamed: Iterable[str] | None) -> str:
+def encode(
+    classes: Iterable[type], functions: Iterable[Name], renamed: Mapping[str, str | None] | None
+) -> str:
     """Empty if there is nothing that could be edited."""
     defined = tuple(map(_define, filter(can_be_edited, classes)))
-    keys = None if renamed is None else tuple(renamed)
+    # An entry that keeps a name may become a rename later, which must then apply to this file.
+    keys = None if renamed is None else tuple(k for k, new in renamed.items() if new != k.rpartition(".")[2])
     named = tuple((name[1], name[2]) for name in functions)
     return msgspec.json.encode(Definitions(defined, named, keys)).decode() if defined or named else ""
 
@@ -113,6 +118,7 @@ def definition_of(layout: ClassLayout) -> Definition:
         tuple(later),
         tuple(parts),
         tuple(f"{value:x}" for value in bits.values()),
+        tuple(assignments_of(layout).overrides() if attributes else ()),
     )
 
 

@@ -1,8 +1,10 @@
 """How a game's code has changed since a file was written, class by class."""
 
+import re
 import sys
+from contextlib import suppress
 from dataclasses import replace
-from importlib.machinery import PathFinder
+from importlib.machinery import PathFinder, SourceFileLoader
 from types import FunctionType, MethodType
 from typing import Any
 
@@ -16,6 +18,10 @@ from tickwire.state.layouts import ClassLayout, layout_of
 from tickwire.state.paths import ABSENT, RefusalError
 from tickwire.state.renames import Renames, renamed_in
 from tickwire.state.scope import MissingError, Scope
+
+
+class _DroppedError(RefusalError):
+    """`renamed=` gives None for a class or function that the file holds."""
 
 
 class Edits(View):
@@ -39,6 +45,7 @@ class Edits(View):
         self._has_adapted = bool(table)
         self._losses: dict[type, Any] = {}
         self._written: dict[type, None] = {}
+        self.stand_ins: dict[Name, type] = {}
 
     @property
     def has_acted(self) -> bool:
@@ -47,11 +54,17 @@ class Edits(View):
 
     @property
     def lost(self) -> str | None:
-        """What the old code's captures had, or may have had, and those written here cannot. It is for a message."""
+        """An attribute that the old code's captures had, and those written here cannot. It is for a message."""
         for cls in self._written:
             if cls in self._losses and (name := self._losses[cls].lost):
                 return f"{cls.__name__}.{shown(name)}, which the game no longer has"
-            if not self.is_defined and can_be_edited(cls) and (cached := caches.track(cls)):
+        return None
+
+    @property
+    def old_caches(self) -> str | None:
+        """The same for the caches that a capture of the first release may have had."""
+        for cls in () if self.is_defined else self._written:
+            if can_be_edited(cls) and (cached := caches.track(cls)):
                 return f"what drawing left in caches such as {cls.__name__}.{cached[0]}, which is no longer state"
         return None
 
@@ -76,7 +89,14 @@ class Edits(View):
                 return self._scope.resolve(name)
             except MissingError:
                 pass
-        today = name if self._old_names.get(name) == name else self._find(name)
+        if name in self.stand_ins:
+            return self.stand_ins[name]
+        try:
+            today = name if self._old_names.get(name) == name else self._find(name)
+        except _DroppedError:
+            if name not in self._old or self._old[name].kind != layouts.OBJECT:
+                raise
+            return self.stand_ins.setdefault(name, type(shown(name[2]), (edited.Removed,), {}))
         found = self._scope.resolve(today)
         self._old_names[today] = name
         if today != name:
@@ -140,6 +160,11 @@ class Edits(View):
         if new is not None and (found := locate(new)):
             return found
         what = "class" if sort == CLASS else "function"
+        if new is None:
+            raise _DroppedError(
+                f"renamed= drops the {what} {shown(qualname)}, but this file cannot be read without it. Remove that "
+                f"entry, and keep the {what} in your code for as long as such files exist"
+            )
         if new != own:
             raise RefusalError(
                 f"renamed= gives {new!r} for the {what} {shown(qualname)}, and no such {what} of the game's is loaded"
@@ -148,6 +173,7 @@ class Edits(View):
             f"the {what} {shown(module)}.{shown(qualname)} is not loaded here: run the same version of the game, "
             "import its module first, and if it is not the game's own, list it in @tw.game(types=...). If it was "
             f'renamed, declare @tw.game(renamed={{"{shown(qualname)}": "NewName"}})'
+            f', or "module.{shown(own)}" if it has moved, or None if you deleted it'
         )
 
     def _find_member(self, module: str, outer: str, own: str) -> Name | None:
@@ -177,28 +203,56 @@ class Edits(View):
             return imported[0]
         game = self._scope.game.__name__
         was_the_games = (CLASS, module, game) in self._known or qualname == game
-        if not (is_declared or was_the_games) and self._is_yet_to_be_imported(module):
+        if not (is_declared or was_the_games) and self._is_yet_to_be_imported(module, qualname):
             return None
         fresh = [new for new in namesakes if is_declared or new not in self._known]
         return fresh[0] if len(fresh) == 1 else None
 
-    def _is_yet_to_be_imported(self, module: str) -> bool:
-        """It looks for the file, and imports nothing."""
+    def _is_yet_to_be_imported(self, module: str, qualname: str) -> bool:
+        """Whether the module's file may still define it. This imports nothing."""
         if module in sys.modules or module == names.class_name(self._scope.game)[1]:
             return False
-        folders = None
+        folders = spec = None
         for part in module.split("."):
             spec = PathFinder.find_spec(part, folders) if part.isidentifier() else None
             if spec is None:
                 return False
             folders = list(spec.submodule_search_locations or ())
+        if spec and isinstance(spec.loader, SourceFileLoader):
+            outermost = re.escape(qualname.partition(".")[0])
+            with suppress(ImportError, SyntaxError, UnicodeError):
+                source = spec.loader.get_source(spec.name) or ""
+                return bool(re.search(rf"\b(class|def)\s+{outermost}\b|\b{outermost}\s*=", source))
         return True
+
+    def _former_owner(self, attribute: str) -> str | None:
+        """A class whose objects all had this attribute, and which has lost it with no entry to say so."""
+        for name, old in self._old.items():
+            with suppress(RefusalError):
+                if attribute in old.initial and (attributes := layout_of(self.resolve(name)).attributes):
+                    cls, new = attributes.cls, definition_of(layout_of(attributes.cls))
+                    has = {*new.initial, *new.later, *attributes.local}.__contains__
+                    is_explained = self.renames.of_member(
+                        cls, attribute, has
+                    ) != attribute or self.renames.keeps(cls, attribute)
+                    if not (has(attribute) or is_explained or name in self.stand_ins):
+                        return str(cls.__name__)
+        return None
+
+    def _lost_overrides(self, cls: type) -> set[str]:
+        old = self._old.get(self._old_name(names.class_name(cls)))
+        if not old or not old.overrides:
+            return set()
+        return self.renames.lost_overrides(cls, old.overrides, definition_of(layout_of(cls)).overrides)
 
     def _adapt(self, name: Name, layout: ClassLayout) -> ClassLayout:
         cls, old = layout.cls, self._old.get(name)
-        if cls is MethodType and self.renames.table:
-            return replace(layout, codec=edited.Method(self.renames))
-        if old is None and (self.is_defined or not can_be_edited(cls)):
+        if cls is MethodType and (self.renames.table or any(each.overrides for each in self._old.values())):
+            return replace(layout, codec=edited.Method(self.renames, self._lost_overrides))
+        if old and name in self.stand_ins:
+            return replace(layout, name=name, shared=old.shared)
+        is_renamed = layout.attributes and self.renames.concerns(cls)
+        if old is None and not is_renamed and (self.is_defined or not can_be_edited(cls)):
             return layout if name == layout.name else replace(layout, name=name)
         new = definition_of(layout)
         if old == new and not self.renames.table:
@@ -221,11 +275,12 @@ class Edits(View):
             new,
             self.renames,
             self._scope.callbacks.source,
+            self._former_owner,
         )
         self._losses.setdefault(cls, edit)
         if old is None:
             self._inferred.append(edit)
-        return replace(layout, attributes=layout.attributes.edited(edit, all_caches=old is None))
+        return replace(layout, attributes=layout.attributes.edited(edit, all_caches=not self.is_defined))
 
     def _adapt_codec(self, layout: ClassLayout, old: Definition | None, new: Definition) -> Any:
         cls: Any = layout.cls

@@ -1,5 +1,6 @@
 """`@tw.game(renamed=...)`: what the names in an older file are called today."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
@@ -55,6 +56,46 @@ class Renames:
         prefixes = self._prefixes(owner)
         olds = [_last_part(key) for key in self._pending if key.removesuffix(_last_part(key)) in prefixes]
         return {new: old for old in reversed(olds) if (new := self.of_member(owner, old, exists))}
+
+    def keeps(self, owner: type, name: str) -> bool:
+        """Whether an entry gives a member its own name, to say that it is still in use."""
+        return any(self.table.get(prefix + name) == name for prefix in self._prefixes(owner))
+
+    def concerns(self, owner: type) -> bool:
+        """Whether an entry that is newer than the file is about a member of `owner`."""
+        return any(key.startswith(tuple(self._prefixes(owner))) for key in self._pending)
+
+    def moved_out(self, owner: type, name: str) -> str | None:
+        """The new name of a member, if its entry puts it in another class."""
+        prefixes = self._prefixes(owner)
+        for new in (self._pending.get(prefix + name) for prefix in prefixes):
+            if new and "." in new and new.removesuffix(_last_part(new)) not in prefixes:
+                return new
+        return None
+
+    def unmatched(self, owner: type, held: Collection[str], strays: Collection[str]) -> list[str]:
+        """The new names in entries that miss an object, and that may be meant for one of its `strays`."""
+        prefixes = self._prefixes(owner) if strays and self._pending else []
+        found = []
+        for key, new in self._pending.items():
+            old = _last_part(key)
+            is_owners = key.removesuffix(old) in prefixes
+            if new and (old not in held if is_owners else "." in key and old in strays):
+                found.append(_last_part(new))
+        return found
+
+    def lost_overrides(self, cls: type, old: Collection[str], new: Collection[str]) -> set[str]:
+        """The members that a class overrode and no longer does, where no entry explains that."""
+        lost = Counter(map(_last_part, old)) - Counter(map(_last_part, new))
+        still = {
+            f"{spelled}.{name}"
+            for base in cls.__mro__
+            for spelled in (base.__name__, *self.earlier_names(base.__name__))
+            for name in lost.keys() & vars(base)
+            if callable(vars(base)[name])
+        }
+        gone = {_last_part(key) for key in old if key not in still}
+        return {name for name in gone if name in lost and not self.keeps(cls, name)}
 
     def earlier_names(self, name: str) -> list[str]:
         """All that a class or function of this plain name may have been called."""

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from tickwire.base.errors import StateError
-from tickwire.state import definitions, envelope, layouts, reader, writer
+from tickwire.state import definitions, edited, envelope, layouts, reader, writer
 from tickwire.state.codec import Unfinished, Writing
 from tickwire.state.columns import Column
 from tickwire.state.edits import Edits
@@ -35,7 +35,16 @@ def restore(data: bytes, Game: type) -> Any:  # noqa: N803
     since, the copy follows the edit. Raises FormatError for damaged data, and StateError for a class, callback or
     asset that is missing or not allowed, or for an edit that `@tw.game(renamed=...)` must explain.
     """
-    return reader.read(data, reader.scope_for(Game), _edits)
+    used: list[Edits] = []
+
+    def edits_of(scope: Scope, defined: str) -> Edits:
+        used.append(_edits(scope, defined))
+        return used[-1]
+
+    state = reader.read(data, reader.scope_for(Game), edits_of)
+    if used and used[0].stand_ins:
+        _Finisher(type(state), {}).capture(state)
+    return state
 
 
 _edits = layouts.derived(Edits)
@@ -62,8 +71,13 @@ class OlderCode:
 
     @property
     def lost(self) -> str | None:
-        """Words for what the old checksums cover, if `checksum` can no longer give the same answers."""
+        """Words for a removed attribute, which keeps `checksum` from giving the old answers."""
         return self._edits.lost
+
+    @property
+    def old_caches(self) -> str | None:
+        """Words for caches that may do so in a file of the first release, with no edit at all."""
+        return self._edits.old_caches
 
     def update(self, data: bytes, upgrade: Callable[[Any], object] | None = None) -> bytes:
         """An old capture as today's code would have written it. `upgrade` may finish what no rule can."""
@@ -73,6 +87,7 @@ class OlderCode:
         state = reader.read(data, self._scope, lambda *_: self._edits, unfinished if upgrade else None)
         if upgrade:
             upgrade(state)
+        if upgrade or self._edits.stand_ins:
             _Finisher(type(state), unfinished).capture(state)
         return writer.capture(state) if upgrade or self._edits.has_acted else data
 
@@ -91,7 +106,7 @@ class OlderCode:
 
 
 class _Finisher(writer.Writer):
-    """Visits the objects that were left to an upgrade, and that the state still holds."""
+    """Visits the objects that were left to an upgrade, and that the state still holds. Refuses stand-ins."""
 
     def __init__(self, root_class: type, unfinished: Unfinished) -> None:
         super().__init__(root_class)
@@ -99,6 +114,12 @@ class _Finisher(writer.Writer):
 
     def _begin_class(self, cls: type, column: Column) -> Writing | None:
         for index, obj in enumerate(column):
+            if issubclass(held := obj if isinstance(obj, type) else cls, edited.Removed):
+                raise RefusalError(
+                    f"renamed= drops the class {held.__name__}, but the state still holds it here. Drop the attribute "
+                    "too, with None, or take it out in the function for @tw.game(upgrade=...), with a new version=",
+                    index,
+                )
             if id(obj) in self._left:
                 try:
                     self._left.pop(id(obj))[1](obj)
