@@ -239,6 +239,12 @@ class Edits(View):
                         return str(cls.__name__)
         return None
 
+    def _has_lost_overrides(self, name: Name) -> bool:
+        try:
+            return bool(self._old[name].overrides and self._lost_overrides(self.resolve(name)))
+        except RefusalError:  # the walk will say where
+            return False
+
     def _lost_overrides(self, cls: type) -> set[str]:
         old = self._old.get(self._old_name(names.class_name(cls)))
         if not old or not old.overrides:
@@ -247,7 +253,7 @@ class Edits(View):
 
     def _adapt(self, name: Name, layout: ClassLayout) -> ClassLayout:
         cls, old = layout.cls, self._old.get(name)
-        if cls is MethodType and (self.renames.table or any(each.overrides for each in self._old.values())):
+        if cls is MethodType and (self.renames.table or any(map(self._has_lost_overrides, self._old))):
             return replace(layout, codec=edited.Method(self.renames, self._lost_overrides))
         if old and name in self.stand_ins:
             return replace(layout, name=name, shared=old.shared)
