@@ -237,6 +237,7 @@ def test_each_check_has_its_own_counter(monkeypatch):
         ("bad_frame", [1, 127, 0, 0, 0, 0, 0, 0], 4),
         ("bad_model", [2, 99, 0, 2, 3, 0], 3),
         ("bad_model", [2, 99, 0, 2, 0, 33], 3),
+        ("bad_model", [2, *[255] * 9, 127], 3),
         ("bad_message", [3, 0, 0, 0], 3),
         ("bad_message", [0x92, 6, 1], 3),
     ]:

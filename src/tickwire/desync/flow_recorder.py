@@ -338,7 +338,7 @@ class FlowRecorder(Tracer):
             statement.key,
             site,
             _bounded(uses.loads),
-            tuple(_bounded(uses.binds)),
+            tuple(sorted(_bounded(uses.binds))),
             _bounded(uses.changes),
             _bounded(decided.binds | decided.changes),
             2 if is_write else int(bool(uses.changes & self._path_names)),

@@ -13,7 +13,7 @@ from types import CodeType, ModuleType
 
 from tickwire.desync.sites import OwnCode
 from tickwire.desync.statements import RESULT, Definition, Function, Uses, head_of, statements_in
-from tickwire.desync.work import Work
+from tickwire.desync.work import Work, finish
 
 # Far more than a hobby game has. Those that the game's own module imports most directly come first.
 MAX_SOURCE_FILES = 400
@@ -63,6 +63,7 @@ class SourceFile:
     def __init__(self, path: str, tree: ast.Module) -> None:
         self.path = path
         self.tree = tree
+        self.last_line = tree.body[-1].end_lineno or 0 if tree.body else 0
 
     @cached_property
     def functions(self) -> dict[tuple[int, str], list[Function]]:
@@ -148,17 +149,18 @@ class GameSources:
                 waiting += file.imports(module.__package__ or "")
 
     def analyse(self) -> Work[None]:
-        """Learns what the rest of this class tells."""
-        if self._statements:
-            return
-        statements = []
+        """Learns what the rest of this class tells.
+
+        It takes as many slices when that is known already, so that a seed gives one run whatever ran before it.
+        """
+        is_known, statements = bool(self._statements), []
         for file in self.files.values():
-            yield _FILE_COST * len(linecache.getlines(file.path))
+            yield _FILE_COST * file.last_line
             file.functions  # noqa: B018
             for node, function, _ in statements_in(file.tree):
                 yield _STATEMENT_COST
-                statements.append((function, Uses([head_of(node)]), node))
-        self._statements = statements
+                statements.append((function, Uses([] if is_known else [head_of(node)]), node))
+        self._statements = self._statements or statements
         yield _FILE_COST * len(statements)
         self.private_names, self.changing_names, self._rule_functions  # noqa: B018
 
@@ -238,6 +240,8 @@ class GameSources:
 
     def may_be_rule(self, code: CodeType) -> bool:
         """Whether `step` may call it, going by names."""
+        if not self._statements:
+            finish(self.analyse())
         return code.co_filename in self._rule_paths and code.co_name in self._rule_functions
 
     @cached_property

@@ -16,7 +16,6 @@ from tickwire.desync.sites import OwnCode, Site
 from tickwire.desync.sources import function_of, sources_of
 from tickwire.desync.statements import Chain, Statement
 from tickwire.desync.values import contents_of, fields_of, form_of
-from tickwire.desync.work import finish
 from tickwire.state import capture
 from tickwire.state.pygame_types import groups_of
 from tickwire.state.writer import objects_in
@@ -124,7 +123,6 @@ class StrayWatch:
         self._changes.clear()
 
     def _stray(self, statement: Statement, frame: FrameType) -> StrayWrite:
-        finish(self._sources.analyse())
         write = cause = Site.of(frame.f_code, statement.line)
         each: FrameType | None = frame
         while each and (not self.own.runs_in(each) or self._is_rule(each)):

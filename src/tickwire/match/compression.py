@@ -24,7 +24,11 @@ def unpack(data: bytes) -> bytes:
 
 
 def pack_finding(finding: Finding | None) -> bytes:
-    return envelope.wrap("finding", 1, msgspec.msgpack.encode(finding)) if finding else b""
+    return (
+        envelope.wrap("finding", 1, msgspec.msgpack.encode(finding, order="deterministic"))
+        if finding
+        else b""
+    )
 
 
 def unpack_finding(data: bytes) -> Finding | None:

@@ -158,8 +158,11 @@ class FrameReceiver:
 
     def receive_model(self, message: bytes) -> int:
         """Returns the number to acknowledge."""
-        self._models = [*self._models, self._models[-1].changed_by(message[1:])][-MAX_MODELS_KEPT:]
-        return self._models[-1].number
+        model = self._models[-1].changed_by(message[1:])
+        if model.number > MAX_TICK:
+            raise ProtocolError("a model's number is out of range")
+        self._models = [*self._models, model][-MAX_MODELS_KEPT:]
+        return model.number
 
     def receive(self, message: bytes) -> Frame:
         """Raises ProtocolError, and keeps nothing, unless the frame is newer than the last and decodes."""

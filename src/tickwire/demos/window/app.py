@@ -95,7 +95,9 @@ class Window:
             case tw.Resumed():
                 self.notice_seconds = 0.0
             case tw.Desync(report=report):
-                self.report, self.report_seconds = str(report), REPORT_SECONDS
+                # The headline, the cause and the first difference. More would hide the fight.
+                self.report = "\n".join(str(report).split("\n\n")[:3])
+                self.report_seconds = REPORT_SECONDS
             case tw.Repaired(tick, players):
                 self.say(
                     f"Repaired {self.names(players)} on tick {tick}. X closes this.", GOOD, REPORT_SECONDS
