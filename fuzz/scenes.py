@@ -20,7 +20,7 @@ from tickwire.net.addresses import is_internal
 from tickwire.replay.recorder import Recorder
 from tickwire.transport import Endpoint, KeyPair
 
-FRAMES = 40
+FRAMES = 64
 FRAME_SECONDS = 0.05
 TICK_RATE = 20
 KEYS = {"host": KeyPair(b"h" * 32), "guest": KeyPair(b"g" * 32)}

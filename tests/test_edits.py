@@ -851,7 +851,7 @@ def test_a_pydantic_model_gains_a_field_and_by_upgrade_a_private_attribute(proje
     )
     upgrade = "    _wear: int = 5\ndef upgrade(game, version): game.tent = Tent(**vars(game.tent))\n@tw.game("
     tent = resume(project, project.edit({"@tw.game(": upgrade}, "version='2', upgrade=upgrade").Camp).tent
-    assert (tent.poles, tent._wear) == (4, 5)
+    assert (tent.poles, tent.__pydantic_private__) == (4, {"_wear": 5})
 
 
 ODDITIES = """

@@ -8,7 +8,7 @@ import pytest
 import tickwire as tw
 from soak.__main__ import main
 from soak.queues import BOUNDS
-from tests.match import test_absence, test_seats
+from tests.match import test_absence, test_repair, test_seats
 from tests.match.moves import recorded_moves
 from tests.match.table import Table
 from tests.soak.outcomes import in_one_worker, moves_of, outcome_of
@@ -56,6 +56,7 @@ def test_every_move_that_is_allowed_is_taken():
         test_absence.test_a_joiner_who_falls_silent_before_it_has_caught_up_holds_nobody_up(Table())
         for company in (False, True):
             test_seats.test_a_claimant_who_has_become_the_host_gives_way_to_the_owner(company, relayed=False)
+        test_repair.test_a_spectator_that_desyncs_is_the_only_one_told(Table(), tw.Lockstep())
     allowed = {
         (before, after) for before, afters in (member.MOVES | states.MOVES).items() for after in afters
     }

@@ -180,7 +180,7 @@ class Examination:
     ) -> Work[None]:
         sources = sources_of(self._spec.game_class)
         writes = yield from self._log_writes(run, targets, first_bad)
-        yield from sources.analyse()
+        sources.analyse_now()
         states = [each.game for each in (self._evidence.after, self._evidence.before) if each]
         write_sites = set(map(str, self.finding.sites))
         recorder = FlowRecorder(self._own, sources, states, self.names, self._path_names, write_sites)

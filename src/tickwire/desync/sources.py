@@ -164,6 +164,10 @@ class GameSources:
         yield _FILE_COST * len(statements)
         self.private_names, self.changing_names, self._rule_functions  # noqa: B018
 
+    def analyse_now(self) -> None:
+        if not self._statements:
+            finish(self.analyse())
+
     @cached_property
     def private_names(self) -> dict[str, Privacy]:
         """The variables, attributes and functions whose values come from the environment or a file."""
@@ -240,8 +244,7 @@ class GameSources:
 
     def may_be_rule(self, code: CodeType) -> bool:
         """Whether `step` may call it, going by names."""
-        if not self._statements:
-            finish(self.analyse())
+        self.analyse_now()
         return code.co_filename in self._rule_paths and code.co_name in self._rule_functions
 
     @cached_property

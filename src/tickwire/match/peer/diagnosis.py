@@ -11,6 +11,7 @@ from tickwire.desync.blame import Evidence, Examination, Replayed, replay, repro
 from tickwire.desync.finding import Finding, Timing
 from tickwire.desync.fingerprints import MAX_FILES_COMPARED
 from tickwire.desync.report import Report, with_own_value
+from tickwire.desync.sources import sources_of
 from tickwire.desync.stray_writes import StrayWatch
 from tickwire.desync.work import SLICE_MICROSECONDS, Task, Work, cost_of
 from tickwire.lockstep.link import Link
@@ -44,7 +45,7 @@ class Examiner:
         self.watch: StrayWatch | None = None
         self._me = me
         self._watch_until = self._news_at = -math.inf
-        self._has_waited = False
+        self._has_waited = self._knows_sources = False
         self._cases: dict[int, _Case] = {}
         self._tasks: deque[Task[list[messages.ToHost]]] = deque()
         self._private_values: dict[str, str] = {}
@@ -168,6 +169,9 @@ class Examiner:
         return [messages.PredictionMismatch(tick, *map(compression.pack_finding, (right, wrong)))]
 
     def _examine(self, case: _Case, other: bytes, theirs: Replayed, *, right: bool) -> Work[Finding]:
+        if not self._knows_sources:
+            yield from sources_of(self._me.spec.game_class).analyse()
+            self._knows_sources = True
         examination = Examination(self._me.spec, case.evidence, other, right=right, in_slices=True)
         finding = yield from examination.run(case.replayed, theirs)
         finding.files = [self._me.files[name] for name in case.files if name in self._me.files]
