@@ -32,6 +32,8 @@ MAX_REPLAYED_TICKS = 1200
 
 # Of ticks longer than this, no more are traced than must be.
 _MAX_CHEAP_POSITIONS = 20_000
+# Estimates, in microseconds.
+_WATCHED_LINE_COST, _RECORDED_LINE_COST = 4, 30
 
 
 @dataclass
@@ -191,13 +193,18 @@ class Examination:
             is_done = False
             while not (is_done or recorder.is_full):
                 yield from run.go_to(tick)
-                yield SLICE_MICROSECONDS
+                yield self._traced_cost(writes, _RECORDED_LINE_COST)
                 variables = Variables(self._spec.game_class, self._own)
                 try:
                     is_done = recorder.run_pass(run.step, SLICE_MICROSECONDS if self._in_slices else math.inf)
                 finally:
                     # However often a tick is traced, what it does to module variables is repeated only once.
                     variables.rewind()
+
+    def _traced_cost(self, writes: WriteRecorder, line_cost: int) -> int:
+        """Short ticks share a slice, once one has been seen to be short."""
+        known_cost = 2 * self._cost + line_cost * writes.most_lines
+        return min(known_cost, SLICE_MICROSECONDS) if writes.most_lines else SLICE_MICROSECONDS
 
     def _log_writes(
         self, run: "_Ticks | _Construction", targets: list[Target], first_bad: int | None
@@ -213,7 +220,7 @@ class Examination:
                 calls.tick = tick
                 is_cheap = recorder.lines_left > 0 and recorder.longest_tick < _MAX_CHEAP_POSITIONS
                 is_wanted = tick == first_bad or (is_cheap and (first_bad is None or tick > first_bad))
-                yield SLICE_MICROSECONDS if is_wanted else self._cost
+                yield self._traced_cost(recorder, _WATCHED_LINE_COST) if is_wanted else self._cost
                 if not is_wanted:
                     run.step()
                     recorder.catch_up(tick)

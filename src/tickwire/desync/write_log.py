@@ -51,6 +51,8 @@ class WriteRecorder:
         self.lines_left = max_lines
         # In positions.
         self.longest_tick = 0
+        # The most of the budget that one tick has taken.
+        self.most_lines = 0
         # By tick, the positions that lead up to the first writes to each path.
         self.windows: dict[int, list[range]] = {}
         self._when_spent: Callable[[], None] | None = None
@@ -82,6 +84,7 @@ class WriteRecorder:
         with self._tracer.tracing():
             yield
         self.lines_left -= budget - self._tracer.budget
+        self.most_lines = max(self.most_lines, budget - self._tracer.budget)
         self.longest_tick = max(self.longest_tick, self._tracer.position)
         self.catch_up(tick)
 
