@@ -4,7 +4,7 @@ SEEDS ?= 10000
 JOBS ?= 2
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench soak fuzz
+.PHONY: demo test lint bench soak fuzz platforms
 
 demo: $(VENV)/.has-demos
 	$(BIN)/tickwire demo
@@ -28,6 +28,10 @@ soak: $(VENV)/.has-dev
 
 fuzz: $(VENV)/.has-dev $(VENV)/.has-fuzz
 	$(BIN)/python -m fuzz --jobs $(JOBS)
+
+# For example: make platforms STEPS="windows arm" TESTS="tests/portable tests/state"
+platforms: $(VENV)/.has-platforms
+	$(BIN)/python -m platforms $(STEPS) --tests="$(TESTS)"
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

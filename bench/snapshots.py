@@ -163,7 +163,7 @@ def quake_figures():
             f"Bytes beside Quake 3, {path.name.removesuffix('.bin.xz')}",
             (frame_bytes + model_bytes) / quake_bytes,
             "x",
-            at_most=0.5,
+            at_most=0.42,
             note=f"{frame_bytes / frames:.2f} + {model_bytes / frames:.2f} of models a frame, "
             f"against {quake_bytes / frames:.2f}",
         )

@@ -45,7 +45,7 @@ def test_nothing_is_unpickled():
 
 
 def test_importing_tickwire_loads_no_heavy_library():
-    heavy = {"numpy", "pygame", "typer", "rich", "constriction", "redis", "dpkt"}
+    heavy = {"numpy", "pygame", "typer", "rich", "redis", "dpkt"}
     program = f"import sys, tickwire; print(sorted({heavy} & sys.modules.keys()))"
     assert (
         subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout.strip() == "[]"
@@ -93,7 +93,7 @@ def foreign_private_names(source):
     return {name for node in nodes for name in names_used(node) if PRIVATE_NAME.fullmatch(name)} - own
 
 
-@pytest.mark.parametrize("folder", ["tests", "soak", "fuzz", "bench"])
+@pytest.mark.parametrize("folder", ["tests", "soak", "fuzz", "bench", "platforms"])
 def test_tests_and_tools_touch_no_private_names_but_their_own(folder):
     root = Path(__file__).parents[1]
     found = {
@@ -121,3 +121,11 @@ def test_tests_and_tools_touch_no_private_names_but_their_own(folder):
 )
 def test_each_way_to_a_private_name_is_noticed(source):
     assert foreign_private_names(source) == {"_core"}
+
+
+def test_nobody_is_told_to_install_tickwire_by_name():
+    root = Path(__file__).parents[1]
+    by_name = re.compile(r"""tickwire\[|\b(install|add) +(-\S+ +)*["']?tickwire\b""")
+    pages = [*root.glob("*.md"), *(root / "docs").glob("*.md"), *(root / "examples").rglob("*.py")]
+    found = [path.name for path in (*pages, *SOURCE.rglob("*.py")) if by_name.search(path.read_text("utf-8"))]
+    assert found == [], "that name may be a stranger's package: name the extra's own packages, or the clone"

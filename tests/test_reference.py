@@ -9,6 +9,7 @@ import pytest
 import typer
 
 import tickwire as tw
+import tickwire.pygame
 from tickwire.cli.main import build_app
 from tickwire.lockstep import member
 from tickwire.match import states
@@ -37,7 +38,7 @@ def test_every_argument_is_listed(name):
 
 
 def public_objects():
-    modules = [tw, tw.math, tw.testing]
+    modules = [tw, tw.math, tw.testing, tickwire.pygame]
     for each in [
         *(getattr(module, name) for module in modules for name in module.__all__),
         Discovery,

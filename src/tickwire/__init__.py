@@ -1,6 +1,7 @@
 """Multiplayer netcode for Python games.
 
-What is public: the names in `__all__`, `tickwire.math`, `tickwire.testing`, `tickwire.classic` and the command.
+What is public: the names in `__all__`, `tickwire.math`, `tickwire.testing`, `tickwire.pygame`, `tickwire.classic`
+and the command.
 """
 
 from tickwire import math, testing

@@ -1,5 +1,6 @@
 """`decode`: hex as people paste it, captures, and the explanation of stalls."""
 
+import struct
 import sys
 import textwrap
 from pathlib import Path
@@ -171,7 +172,7 @@ def test_hex_as_arguments_and_without_dpkt(run, expected, monkeypatch):
     monkeypatch.setitem(sys.modules, "dpkt", None)
     assert commands_in(run("generals decode --json", *frame.hex(" ").split())) == expected[:1]
     assert commands_in(run("generals decode --json", *map(bytes.hex, DATAGRAMS))) == expected
-    assert 'pip install "tickwire[captures]"' in run("generals decode", file).error
+    assert "pip install dpkt" in run("generals decode", file).error
 
 
 @pytest.mark.parametrize(
@@ -229,6 +230,21 @@ def test_a_cut_off_capture_with_two_kinds_of_link(run, expected):
     shown = run("generals decode --json", first + b"".join(map(bytes, [interface, *blocks]))[:-5])
     assert commands_in(shown) == expected[:2]
     assert "cut off" in shown.objects[-1]["notes"][0]
+
+
+def test_each_interface_has_its_own_offset_in_time(run):
+    def block(kind, body):
+        size = struct.pack("<I", len(body) + 12)
+        return struct.pack("<I", kind) + size + body + size
+
+    data = capture([], 1, dpkt.pcapng)
+    for number, (offset, microseconds) in enumerate([(1000, 0), (-5, 1_007_000_000)], 1):
+        data += block(1, struct.pack("<HHIHHqI", 101, 0, 0, 14, 8, offset, 0))
+        data += bytes(
+            dpkt.pcapng.EnhancedPacketBlockLE(iface_id=number, ts_low=microseconds, pkt_data=ip(DATAGRAMS[0]))
+        )
+    shown = run("generals decode --json", data)
+    assert [each["seconds"] for each in shown.objects[:2]] == [0, 2]
 
 
 def stalls_in(run, *timed):

@@ -99,11 +99,11 @@ def test_help_shows_no_value_beside_a_switch(command, monkeypatch, capsys):
     assert "bool" not in out.lower()
 
 
-def test_a_window_without_pygame_names_the_extra(run, monkeypatch):
+def test_a_window_without_pygame_names_the_package(run, monkeypatch):
     monkeypatch.setitem(sys.modules, "pygame", None)
     status, _, err = run("--play")
     assert status == 2
-    assert "tickwire[demos]" in err
+    assert "pip install pygame-ce" in err
 
 
 def test_the_terminal_demo_loads_no_pygame():
@@ -170,3 +170,21 @@ def test_a_crashed_player_is_reported_and_the_rest_are_stopped(flag, children):
         os.kill(players[-1], signal.SIGKILL)
         assert parent.wait(TIMEOUT_SECONDS) == 2
         assert f"process {players[-1]} of the demo died" in parent.stderr.read()
+
+
+def test_a_player_loads_numpy_before_a_thread_waits_for_input():
+    """On Windows the other order can hang."""
+    code = """
+import sys, threading
+from tickwire.cli.demo import worker
+
+start = threading.Thread.start
+threading.Thread.start = lambda thread: print("numpy" in sys.modules, file=sys.stderr) or start(thread)
+worker.main()
+"""
+    plan = {"demo": "arena", "players": 2, "seconds": 1, "loss": 0, "delay_seconds": 0, "seed": 1}
+    job = json.dumps({"plan": plan, "index": 0})
+    done = subprocess.run(
+        [sys.executable, "-c", code, job], input="", capture_output=True, text=True, check=True
+    )
+    assert done.stderr.split() == ["True"]

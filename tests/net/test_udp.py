@@ -1,10 +1,13 @@
 import errno
+import re
 import socket
 from types import SimpleNamespace
 
 import pytest
 
+import tickwire as tw
 from tests.lobby.parties import Guest, Host, run, settle
+from tests.match.games import Diary
 from tickwire.base.errors import ArgumentError, Error
 from tickwire.lobby import Invite
 from tickwire.net import RealMedium, interfaces, parse_address, udp
@@ -60,6 +63,13 @@ def faults(monkeypatch):
     yield hooks
     for each in made:
         each.close()
+
+
+class Stepped(RealMedium):
+    now = 0.0
+
+    def advance(self, seconds):
+        self.now += seconds
 
 
 def connected(host, address=None):
@@ -127,12 +137,6 @@ def test_windows_errors_between_datagrams_hide_none_of_them(faults):
 
 
 def test_two_seconds_of_failed_sends_are_only_loss(faults):
-    class Stepped(RealMedium):
-        now = 0.0
-
-        def advance(self, seconds):
-            self.now += seconds
-
     def unreachable(_):
         raise OSError(errno.ENETUNREACH, "network is unreachable")
 
@@ -165,16 +169,39 @@ def test_a_name_from_a_peer_is_never_looked_up(faults):
     assert sent == []
 
 
-def test_own_addresses_put_the_lan_first_and_loopback_last_and_out_of_invites(monkeypatch, faults):
-    def adapter(name, *ips):
-        return SimpleNamespace(nice_name=name, ips=[SimpleNamespace(ip=ip, network_prefix=8) for ip in ips])
+def adapter(name, *ips, prefix=8):
+    entries = [SimpleNamespace(ip=ip, network_prefix=prefix, nice_name=name) for ip in ips]
+    return SimpleNamespace(nice_name=name, ips=entries)
 
+
+def have_adapters(monkeypatch, adapters, down=()):
+    stats = {each.nice_name: SimpleNamespace(isup=each.nice_name not in down) for each in adapters}
+    monkeypatch.setattr(interfaces.ifaddr, "get_adapters", lambda: adapters)
+    monkeypatch.setattr(interfaces.psutil, "net_if_stats", lambda: stats)
+
+
+def test_an_adapter_that_is_down_gives_no_address(monkeypatch):
+    have_adapters(monkeypatch, [adapter("cable", "192.168.1.5"), adapter("Wi-Fi", "192.168.7.2")], ["cable"])
+    assert [ip for ip, _ in RealMedium().open(None, 0).addresses] == ["192.168.7.2"]
+
+
+def test_an_address_whose_prefix_windows_does_not_know_stands_alone(monkeypatch):
+    have_adapters(monkeypatch, [adapter("VPN", "8.8.4.1", ("2600::1", 0, 0), prefix=255)])
+    assert RealMedium().open(None, 0).addresses[0][0] == "8.8.4.1"
+    assert [RealMedium().is_own_network(ip) for ip in ("8.8.4.1", "8.8.4.2", "2600::2")] == [
+        True,
+        False,
+        False,
+    ]
+
+
+def test_own_addresses_put_the_lan_first_and_loopback_last_and_out_of_invites(monkeypatch, faults):
     adapters = [
         adapter("lo", "127.0.0.1"),
         adapter("docker0", "172.17.0.1"),
         adapter("eth0", ("fe80::1", 0, 2), "192.168.1.5"),
     ]
-    monkeypatch.setattr(interfaces.ifaddr, "get_adapters", lambda: adapters)
+    have_adapters(monkeypatch, adapters)
     faults["send"] = pytest.fail
     assert [ip for ip, _ in RealMedium().open(None, 0).addresses] == [
         "192.168.1.5",
@@ -263,3 +290,57 @@ def test_two_addresses_in_one_paste_are_named():
 def test_what_is_no_address_is_refused(typed):
     with pytest.raises(ArgumentError):
         parse_address(typed, 7777)
+
+
+@pytest.mark.parametrize(
+    ("port", "code", "words"),
+    [
+        (7777, errno.EACCES, "in use"),
+        (7777, 10013, "in use"),
+        (80, 10013, "in use"),
+        (80, errno.EACCES, "above 1023"),
+    ],
+)
+def test_a_port_that_is_denied_is_called_low_only_if_it_is(faults, port, code, words):
+    def denied(_):
+        raise OSError(code, "access denied")
+
+    faults["bind"] = denied
+    with pytest.raises(Error, match=words):
+        Host(None, port=port)
+
+
+def test_a_port_that_windows_denies_in_one_family_is_busy(faults):
+    def denied(family):
+        if family == socket.AF_INET:
+            raise OSError(10013, "access denied")
+
+    faults["bind"] = denied
+    with pytest.raises(Error, match="in use"):
+        Host(None, bind="localhost")
+
+
+@pytest.mark.parametrize(
+    ("failures", "words"),
+    [
+        ([errno.EHOSTUNREACH] * 999, "could not send anything to 127.0.0.1.*Local Network"),
+        ([errno.ENETUNREACH] * 999, r"could not send anything to 127.0.0.1.*lets this program out\.$"),
+        ([errno.EHOSTUNREACH], "No answer.*its firewall"),
+    ],
+    ids=["macOS", "offline", "passing"],
+)
+def test_a_join_that_never_left_this_machine_does_not_blame_the_host(faults, failures, words):
+    waiting = list(failures)
+
+    def refuse(_):
+        if waiting:
+            raise OSError(waiting.pop(), "refused")
+
+    faults["send"] = refuse
+    clock, events = Stepped(), []
+    guest = tw.join(Diary, clock.open("127.0.0.1", 0).addresses[0], network=clock)
+    while guest.active:
+        clock.advance(0.1)
+        events += guest.update()
+    assert events[-1].reason == "unreachable"
+    assert re.search(words, events[-1].message)

@@ -52,7 +52,9 @@ def test_edges_and_errors_are_those_of_math(name, arity):
     for given in itertools.product(EDGES, repeat=arity):
         ours, theirs = outcome(getattr(tw.math, name), given), outcome(getattr(math, name), given)
         if isinstance(theirs, float) and math.isfinite(theirs) and theirs:
-            assert ours == pytest.approx(theirs, rel=1e-15, abs=0), given
+            # Windows rounds atan2(5e-324, 2) up, though it is just under half of the least float.
+            slack = 5e-324 if (sys.platform, name) == ("win32", "atan2") else 0
+            assert ours == pytest.approx(theirs, rel=1e-15, abs=slack), given
         else:
             assert repr(ours) == repr(theirs), given
 

@@ -70,3 +70,19 @@ def test_a_bad_start_is_one_message(flags, words):
 def test_a_relay_says_whom_it_serves(flags, words):
     with RelayProcess(*flags) as relay:
         assert re.search(words, relay.await_log("listening.*?\n")[0])
+
+
+def test_a_relay_stops_gracefully_when_windows_asks():
+    """Elsewhere another signal stands in. It is raised once the relay has logged that it listens."""
+    code = """
+import logging, signal, sys
+from tickwire.cli.main import main
+
+signal.SIGBREAK = getattr(signal, "SIGBREAK", None) or signal.SIGUSR1
+logging.getLogger("tickwire.relay").addFilter(lambda _: signal.raise_signal(signal.SIGBREAK) or True)
+sys.argv[1:] = "relay --bind 127.0.0.1 --port 0".split()
+main()
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=60)
+    assert done.returncode == 0
+    assert "rooms to move" in done.stderr

@@ -161,3 +161,39 @@ def test_a_password_that_would_pass_for_a_port_is_refused_and_not_shown(mark):
     with pytest.raises(tw.Error, match="%2F") as refusal:
         RedisDirectory(f"redis://127.0.0.1:{free_tcp_port()}{mark}hush=1@127.0.0.1", ("192.0.2.1", 7778))
     assert "hush" not in str(refusal.value)
+
+
+def test_a_relay_follows_a_failover_to_the_new_primary(fleet, tmp_path):
+    """The relay's open connection stays with the old primary. Here a Unix socket's path is the name that moves."""
+    name, pair = tmp_path / "name", [Redis(tmp_path), Redis(tmp_path)]
+    with ExitStack() as stack:
+        for number, each in enumerate(pair):
+            each.start("--unixsocket", f"{number}.sock")
+            stack.callback(each.kill)
+            eventually(each.is_listening)
+        name.symlink_to("0.sock")
+        [relay] = fleet(Network(), f"unix://{name}", 1)
+        eventually(lambda: relay.directory.healthy)
+        name.unlink()
+        name.symlink_to("1.sock")
+        pair[0].client.replicaof("127.0.0.1", pair[1].port)
+        eventually(lambda: pair[1].client.zrange("tickwire:relays", 0, -1) == [relay.name.encode()])
+
+
+def test_a_cluster_is_refused_at_the_start_and_named_if_it_comes_up_later(tmp_path, fleet, caplog):
+    node = Redis(tmp_path)
+    [early] = fleet(Network(), node.url, 1)
+    eventually(lambda: early.directory.healthy is False)
+    with ExitStack() as stack:
+        node.start("--cluster-enabled", "yes", "--cluster-port", str(free_tcp_port()))
+        stack.callback(node.kill)
+        eventually(lambda: "Redis Cluster" in caplog.text)
+        with pytest.raises(tw.Error, match=r"Redis Cluster.*cluster mode switched off"):
+            fleet(Network(), node.url, 1)
+
+
+def test_a_url_that_asks_for_text_replies_works(server, fleet):
+    net = Network(latency=0.02)
+    first, second = relays = fleet(net, f"{server.url}?decode_responses=True", 2)
+    match = Match(net, relays, f"key@{first.name}")
+    eventually(lambda: first.directory.referrals(room_of(match)) == (second.address,))

@@ -241,7 +241,7 @@ def test_over_real_sockets():
 
 
 def test_declaring_a_game_loads_no_numpy():
-    code = "import sys, tickwire as tw; tw.field(); tw.serve; print({'numpy', 'constriction'} & set(sys.modules))"
+    code = "import sys, tickwire as tw; tw.field(); tw.serve; print({'numpy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 

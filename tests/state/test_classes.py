@@ -36,7 +36,7 @@ def project(tmp_path, monkeypatch):
 
     yield add
     for name in set(sys.modules) - before:
-        if str(tmp_path) in repr(sys.modules[name]) or name in ("red", "blue", "games"):
+        if tmp_path.name in repr(sys.modules[name]) or name in ("red", "blue", "games"):
             del sys.modules[name]
 
 
@@ -129,3 +129,17 @@ def test_a_function_under_a_decorator_from_another_module(project):
         "duel.py", "import tools\nclass Game: pass\n@tools.timed\ndef chase(): pass\nMOVES = [chase]"
     )
     assert tw.restore(tw.capture(game.chase), game.Game) is game.chase
+
+
+@pytest.mark.parametrize("typed", ["Pack/Duel.py", "pack/DUEL.PY"])
+def test_the_letter_case_in_which_a_script_was_typed_is_not_state(project, tmp_path, typed):
+    project("pack/__init__.py", "")
+    imported = project("pack/duel.py", SCRIPT)
+    # As Windows and macOS run it, whatever this file system does.
+    code = f"__file__ = {str(tmp_path / typed)!r}\n{SCRIPT}"
+    output = subprocess.check_output([sys.executable, "-c", code], text=True)
+    assert bytes.fromhex(output) == tw.capture(imported.Game())
+
+
+def test_a_file_with_a_capital_keeps_it(project):
+    assert b"Siege" in tw.capture(project("Siege.py", SCRIPT).Game())

@@ -1,5 +1,7 @@
 """Builds the command from the modules in `commands`, and turns errors into one-line messages."""
 
+import errno
+import os
 import pkgutil
 import sys
 from importlib import import_module
@@ -38,7 +40,17 @@ def main() -> None:
     command = typer.main.get_command(build_app())
     _unlabel_switches(command)
     try:
-        command(prog_name="tickwire")
+        try:
+            command(prog_name="tickwire")
+        finally:
+            print(end="", flush=True)
+    except OSError as error:
+        # Whoever read the output has gone, as when a pager is quit. Windows calls that an invalid argument.
+        if error.errno not in (errno.EPIPE, errno.EINVAL) or error.filename or sys.stdout.isatty():
+            raise
+        # Python flushes once more as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
     except Error as error:
         print_error(str(error))
         sys.exit(EXIT_BAD_INPUT)

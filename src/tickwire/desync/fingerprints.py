@@ -123,15 +123,21 @@ def _of_source(name: str, file: SourceFile) -> FileLines:
     for node, function, depth in statements_in(file.tree):
         head = head_of(node)
         # A table may span many lines, so each value in it has a mark of its own.
-        values = (
-            [each for each in ast.walk(head) if isinstance(each, ast.Constant)] if _is_table(node) else []
-        )
-        values.sort(key=attrgetter("lineno", "col_offset"))
+        values = sorted(_values_in(head), key=attrgetter("lineno", "col_offset")) if _is_table(node) else []
         # To move a line into a block or out of it is an edit, and to indent all by two spaces for four is not.
         texts += [*map(outline, values), f"{function} {depth} {outline(head)}"]
         lines += map(line_of, [*values, node])
         owners += [function or _defined_by(node)] * (len(values) + 1)
     return _lines(name, map(str.encode, texts), lines, owners)
+
+
+def _values_in(node: ast.AST) -> Iterator[ast.expr]:
+    """An f-string is one value, since Python 3.11 gives its parts other places than later versions do."""
+    if isinstance(node, ast.Constant | ast.JoinedStr):
+        yield node
+    else:
+        for child in ast.iter_child_nodes(node):
+            yield from _values_in(child)
 
 
 def _is_table(node: ast.AST) -> bool:

@@ -237,7 +237,8 @@ class Variables:
         for name, value in {**defaults, **(function.__kwdefaults__ or {})}.items():
             self._follow(Kind.variable, f"the default `{name}` of {function.__name__}()", value)
         for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
-            if name != "__class__":
+            # Python's own cells. The second, from 3.14 on, is a class's namespace, which is watched by name.
+            if name not in ("__class__", "__classdict__"):
                 self._poll_and_follow(Kind.variable, name, functools.partial(_in_cell, cell))
         if vars(function):
             self._watch_names(Kind.variable, vars(function), f"{function.__name__}.{{}}".format)

@@ -130,6 +130,8 @@ class Admission:
         ) is not None:
             if problem := hello.identity.mismatch(self._identity, "the host's program", _SAME_CODE):
                 raise RefusalError(EndReason.version, problem)
+            if problem := hello.identity.library_mismatch(self._identity):
+                raise RefusalError(EndReason.version, problem)
             return JoinRequest(
                 connection,
                 clean_name(hello.name),

@@ -13,6 +13,7 @@ from tickwire.base.identity import MATCH_MODE, Identity
 from tickwire.model.commands import OVERDUE, Codec, is_input
 from tickwire.model.shapes import Choice, Many, Maybe, Record, Row, Scalar, Shape, ShapeCompiler
 from tickwire.model.tick import Player, Setup
+from tickwire.state import libraries_of
 from tickwire.state.declarations import declare_game
 from tickwire.state.renames import check_renamed
 
@@ -38,7 +39,9 @@ class GameSpec:
     upgrade: Callable[[Any, str], object] | None
 
     def identity(self, mode: str = MATCH_MODE) -> Identity:
-        return Identity(mode, self.game_class.__name__, self.version, self.fingerprint)
+        # Only a snapshot game's server runs its rules.
+        libraries = libraries_of(self.game_class) if mode == MATCH_MODE else {}
+        return Identity(mode, self.game_class.__name__, self.version, self.fingerprint, libraries)
 
     def decode(self, payload: bytes) -> Any:
         """A command or an input, whichever it is."""

@@ -34,6 +34,9 @@ _POLL_SECONDS = 0.004
 _WILDCARDS = ("0.0.0.0", "::")
 _LOOPBACKS = ("127.0.0.1", "::1")
 _BUSY = (errno.EADDRINUSE, 10048)
+# Windows says "access denied" of a port that another program holds for itself, or that the system has reserved.
+_WSAEACCES = 10013
+_LAST_PRIVILEGED_PORT = 1023
 
 
 class UdpSocket:
@@ -43,6 +46,22 @@ class UdpSocket:
         self.system_sockets = tuple(sockets)
         self._by_family = {each.family: each for each in sockets}
         self._bound: list[Address] = [each.getsockname()[:2] for each in sockets]
+        self._has_sent = False
+        self._refusal: tuple[OSError, str] | None = None
+
+    @property
+    def send_failure(self) -> str | None:
+        """Why nothing has left this machine, if the system has refused every send."""
+        if self._has_sent or self._refusal is None:
+            return None
+        error, host = self._refusal
+        cure = "Check its network connection, and that its own firewall lets this program out."
+        if error.errno == errno.EHOSTUNREACH:
+            cure += (
+                " On macOS, switch on this program, or the terminal or editor that runs it, in System Settings > "
+                "Privacy & Security > Local Network."
+            )
+        return f"This computer could not send anything to {host}: {error.strerror}. {cure}"
 
     @cached_property
     def addresses(self) -> tuple[Address, ...]:
@@ -56,7 +75,10 @@ class UdpSocket:
     def send(self, data: bytes, to: Address) -> None:
         try:
             self._by_family[_numeric_family(to[0])].sendto(data, to)
-        except (KeyError, OSError, OverflowError):
+            self._has_sent = True
+        except OSError as error:
+            self._refusal = error, to[0]
+        except (KeyError, OverflowError):
             return
 
     def broadcast(self, data: bytes, port: int) -> None:
@@ -223,7 +245,7 @@ def _bind_all(hosts: Sequence[str], port: int) -> list[socket.socket]:
             bound.append(_bind(host, bound[0].getsockname()[1] if bound else port))
         except OSError as error:
             errors.append(error)
-    busy = [error for error in errors if error.errno in _BUSY]
+    busy = [error for error in errors if error.errno in _BUSY or _is_held_on_windows(error)]
     if busy or not bound:
         for each in bound:
             each.close()
@@ -253,14 +275,28 @@ def _bind(host: str, port: int, *, shared: bool = False) -> socket.socket:
     return made
 
 
+def _is_held_on_windows(error: OSError) -> bool:
+    return _WSAEACCES in (error.errno, getattr(error, "winerror", None))
+
+
 def _explain(error: OSError, bind: str | None, port: int) -> Error:
     if error.errno in _BUSY:
         return Error(
             f"UDP port {port} is already in use. Close the program that holds it (an earlier run of this one?), "
             "or choose another port; 0 picks a free one."
         )
-    if isinstance(error, PermissionError):
-        return Error(f"this program may not use UDP port {port}. Choose a port above 1023.")
+    is_denied = isinstance(error, PermissionError)
+    if _is_held_on_windows(error) or (is_denied and port > _LAST_PRIVILEGED_PORT):
+        return Error(
+            f"UDP port {port} is already in use, or the system has reserved it. Close the program that holds it, "
+            "or choose another port; 0 picks a free one."
+        )
+    if is_denied and port:
+        return Error(
+            f"this program may not use UDP port {port}. Choose a port above {_LAST_PRIVILEGED_PORT}."
+        )
+    if is_denied:
+        return Error("this program may not use the network. Check this computer's firewall or sandbox.")
     return Error(
         f"cannot listen on {bind or 'this machine'}, UDP port {port}: {error.strerror or error}. "
         "bind must be an address of this machine, not of its router; leave it out to listen on all of them."

@@ -39,6 +39,10 @@ _LEASE_SECONDS = 300
 _RELAYS_KEY = "tickwire:relays"
 # After these words Redis repeats a command that it does not know. That of a login holds the password.
 _ECHO = ", with args beginning with"
+_CLUSTER = (
+    "--redis names a node of a Redis Cluster, which a fleet cannot use. Give it a Redis or Valkey that has "
+    "cluster mode switched off."
+)
 
 
 @dataclass
@@ -52,6 +56,9 @@ class RedisDirectory:
     def __init__(self, url: str, own_address: Address) -> None:
         self.healthy: bool | None = None
         self._redis = _connect(url)
+        if self._is_cluster():
+            self._redis.close()
+            raise Error(_CLUSTER)
         self._own = own_address
         self._name = format_address(own_address)
         self._others: tuple[Address, ...] = ()
@@ -81,16 +88,29 @@ class RedisDirectory:
         from redis import RedisError
 
         while not self._stopping.is_set():
+            if self.healthy is False and self._is_cluster():
+                log.error("%s This relay goes on alone.", _CLUSTER)
+                break
             try:
                 self._round()
             # redis-py finds a wrong option in the URL only when it connects.
             except (RedisError, OSError, ValueError, TypeError) as error:
+                # After a failover, the open connection leads to a replica and the name to the new primary.
+                self._redis.connection_pool.disconnect()
                 self._note_health(error)
             else:
                 self._note_health(None)
             self._stopping.wait(_ROUND_SECONDS)
         with suppress(RedisError, OSError, ValueError, TypeError), self._redis:
             self._redis.zrem(_RELAYS_KEY, self._name)
+
+    def _is_cluster(self) -> bool:
+        """False too if Redis is down, or does not say."""
+        from redis import RedisError
+
+        with suppress(RedisError, OSError, ValueError, TypeError):
+            return bool(self._redis.info("cluster").get("cluster_enabled"))
+        return False
 
     def _round(self) -> None:
         others = self._heartbeat()
@@ -154,13 +174,13 @@ def _connect(url: str) -> Any:
         from redis.backoff import NoBackoff
         from redis.retry import Retry
     except ImportError:
-        raise Error('--redis needs redis-py. Install it with: pip install "tickwire[relay]"') from None
+        raise Error("--redis needs redis-py. Install it with: pip install redis") from None
     try:
         parts = urlsplit(url)
         # Part of the password would pass for a host, a port or an option, and so reach DNS and the log.
         if parts.netloc and "@" in parts.path + parts.query + parts.fragment:
             raise ValueError("a password that is not escaped")
-        return Redis.from_url(
+        client = Redis.from_url(
             "redis" + url.removeprefix("valkey") if url.startswith("valkey") else url,
             socket_timeout=_TIMEOUT_SECONDS,
             socket_connect_timeout=_TIMEOUT_SECONDS,
@@ -172,6 +192,9 @@ def _connect(url: str) -> Any:
             "--redis takes a URL such as redis://127.0.0.1:6379/0 or rediss://:password@host. "
             "In a password, write / as %2F, ? as %3F, # as %23 and @ as %40."
         ) from None
+    # The URL's options win over arguments, and one that is shared with another program may ask for text.
+    client.connection_pool.connection_kwargs["decode_responses"] = False
+    return client
 
 
 def _key(room: bytes) -> str:

@@ -15,7 +15,7 @@ def serve_metrics(
     try:
         import prometheus_client as prometheus
     except ImportError:
-        raise Error('--metrics-port needs prometheus-client: pip install "tickwire[relay]"') from None
+        raise Error("--metrics-port needs prometheus-client: pip install prometheus-client") from None
     registry = prometheus.CollectorRegistry()
     registry.register(_Collector(forwarder, directory))
     prometheus.ProcessCollector(registry=registry)

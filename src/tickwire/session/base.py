@@ -1,6 +1,7 @@
 """The one shell around a socket, which `Session`, `Server` and `Client` share."""
 
 import math
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Generic, Protocol, Self, TypeVar
 
@@ -73,6 +74,9 @@ class SessionBase(Generic[C]):
         # A game that calls `close` inside `step` still finishes that tick.
         events = sorted(self._core.events, key=lambda event: isinstance(event, Ended))
         self._core.events.clear()
+        match events:
+            case [*_, Ended(EndReason.unreachable) as ended] if failure := self._io.send_failure:
+                events[-1] = replace(ended, message=failure)
         return events
 
     def wait(self, timeout: float) -> None:

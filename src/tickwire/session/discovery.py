@@ -73,7 +73,7 @@ class Discovery:
         self.close()
 
     def _note(self, key: bytes, listing: Listing, source: Address, now: float) -> None:
-        if listing.identity not in self._identities:
+        if all(identity.mismatch(listing.identity, "", "") for identity in self._identities):
             return
         if key in self._heard:
             # A host on two networks is listed once, at the address first heard, for as long as that works.

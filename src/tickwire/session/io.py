@@ -6,6 +6,7 @@ from functools import partial
 from tickwire.lobby import Invite, Listing, MatchKeys, Target, looks_like_code
 from tickwire.lobby.beacon import DISCOVERY_PORT, Advertiser
 from tickwire.net import Medium, NoSocket, Socket, is_loopback, parse_address
+from tickwire.net.udp import UdpSocket
 from tickwire.relay.member import SUCCESSOR_IDS
 from tickwire.relay.tunnel import Tunnel, member_address, new_room, parse_relays, resolve_relays
 from tickwire.transport import Address, Endpoint, fingerprint
@@ -24,6 +25,7 @@ class SessionIO:
         self.medium = medium
         self.endpoint = Endpoint(medium.entropy, medium.now, medium.stopwatch)
         self._socket = tunnel or socket
+        self._udp = socket if isinstance(socket, UdpSocket) else None
         self._tunnel = tunnel
         self._advertiser: Advertiser | None = None
         self._closed = False
@@ -67,6 +69,11 @@ class SessionIO:
     def failure(self) -> str | None:
         """Why nobody can be reached through the relay, once that is certain."""
         return self._tunnel.failure if self._tunnel else None
+
+    @property
+    def send_failure(self) -> str | None:
+        """Why nobody answers, if the cause is on this machine."""
+        return self._udp.send_failure if self._udp else None
 
     def read(self) -> float:
         """Feeds the endpoint what has arrived, and returns the time."""

@@ -44,7 +44,7 @@ from tickwire.snapshot.symbols import (
 )
 
 # New cells and blob bytes that one byte of a frame may stand for, so that a few bytes cannot make a client
-# build a world. A frame that packs tighter is padded with zeros, which the range coder ignores.
+# build a world. A frame that packs tighter is padded with zeros, which the decoder ignores.
 MAX_EXPANSION = 256
 
 _AGE_STEPS = (1, 2, 4, 8, 32, 256)

@@ -4,14 +4,14 @@ A model is a table of whole-number counts for each context that was worth one. I
 differ from the last model the client was sent.
 """
 
-from typing import Any
+from functools import cached_property, lru_cache
 
-import constriction
 import numpy as np
 
 from tickwire.base.errors import ProtocolError
 from tickwire.base.varints import Cursor, varints
-from tickwire.snapshot.columns import Cells, Floats
+from tickwire.snapshot.arithmetic import SLOT_BITS, Slots, slots_for
+from tickwire.snapshot.columns import Cells
 from tickwire.snapshot.symbols import ALPHABETS, PRIORS
 
 # Some ten times what a busy shooter with 51 fields an entity learns. Past it, contexts keep what they have.
@@ -28,22 +28,50 @@ MAX_FRAMES_BETWEEN_MODELS = 128
 # A count travels as a byte that indexes this scale.
 _LEVELS = np.array([1, *(m << shift for shift in range(16) for m in (2, 3))], np.int64)
 _SYMBOL_BITS = 10
+_SLOTS_MASK = (1 << SLOT_BITS) - 1
+# A model mostly has the tables of the one before it. Each of these takes up to 6 kB.
+_REMEMBERED_TABLES = 4096
 
 
-class Model(dict[int, Any]):
-    """Maps a context to its distribution, which is built on first use. Number 0 has learnt nothing."""
+class Codebook:
+    """All the slots of a model in one array, so that the encoder finds those of many symbols at once."""
+
+    def __init__(self, tables: dict[int, bytes]) -> None:
+        parts = [_packed_slots(alphabet, b"") for alphabet in range(ALPHABETS)]
+        parts += [_packed_slots(context % ALPHABETS, table) for context, table in tables.items()]
+        firsts = np.cumsum([0, *map(len, parts[:-1])], dtype=np.int64)
+        self._slots = np.concatenate(parts)
+        self._first_of_prior = firsts[:ALPHABETS]
+        # Zero for a context with no table, and for all beyond the last.
+        self._first_of_table = np.zeros(max(tables, default=0) + 2, np.int64)
+        self._first_of_table[list(tables)] = firsts[ALPHABETS:]
+
+    def look_up(self, contexts: Cells, symbols: Cells) -> tuple[Cells, Cells]:
+        """The start and the length of each symbol."""
+        own = self._first_of_table.take(contexts, mode="clip")
+        slots = self._slots.take(
+            np.maximum(own, self._first_of_prior.take(contexts & (ALPHABETS - 1))) + symbols
+        )
+        return slots & _SLOTS_MASK, slots >> SLOT_BITS
+
+
+class Model(dict[int, Slots]):
+    """Maps a context to the decoder's slots, which are built on first use. Number 0 has learnt nothing."""
 
     def __init__(self, number: int = 0, tables: dict[int, bytes] | None = None) -> None:
         self.number = number
         self.tables = tables or {}
 
-    def __missing__(self, context: int) -> Any:
+    def __missing__(self, context: int) -> Slots:
         table = self.tables.get(context, b"")
         if not table and context >= ALPHABETS:
             return self.setdefault(context, self[context % ALPHABETS])
-        # Only ever built this way, from whole numbers: another way rounds differently and misdecodes.
-        weights = _weights(context, table)
-        return self.setdefault(context, constriction.stream.model.Categorical(weights, perfect=False))
+        starts, lengths = slots_for(_weights(context, table))
+        return self.setdefault(context, ([*starts.tolist(), 1 << SLOT_BITS], lengths.tolist()))
+
+    @cached_property
+    def codebook(self) -> Codebook:
+        return Codebook(self.tables)
 
     def successor(self, number: int, tables: dict[int, bytes]) -> "Model":
         model = Model(number, self.tables | tables)
@@ -138,11 +166,17 @@ def _counts(context: int, table: bytes) -> Cells:
     return counts
 
 
-def _weights(context: int, table: bytes) -> Floats:
+def _weights(context: int, table: bytes) -> Cells:
     """The counts, plus the prior for what was never seen: more of it where much was seen only once."""
     counts, prior = _counts(context, table), PRIORS[context % ALPHABETS]
     weights: Cells = counts * prior.sum() + prior * (1 + np.count_nonzero(counts == 1))
-    return weights.astype(np.float64)
+    return weights
+
+
+@lru_cache(maxsize=_REMEMBERED_TABLES)
+def _packed_slots(alphabet: int, table: bytes) -> Cells:
+    starts, lengths = slots_for(_weights(alphabet, table))
+    return lengths << SLOT_BITS | starts
 
 
 def _size_bytes(tables: dict[int, bytes]) -> int:

@@ -5,6 +5,7 @@ from tickwire.state.declarations import local, register
 from tickwire.state.diff import Difference, diff
 from tickwire.state.envelope import digest
 from tickwire.state.follow import follow
+from tickwire.state.libraries import libraries_of
 from tickwire.state.limits import MAX_STATE_BYTES
 from tickwire.state.paths import ABSENT, Step
 from tickwire.state.reader import require_restorable, restore

@@ -125,7 +125,8 @@ class _StackWalk:
             self._use(*self._pop(1))
         elif name.startswith(_PUSHES_NOTHING):
             self._consume(step, self._pop(-effect))
-        elif effect > 0 and not name.startswith("UNPACK"):
+        # From Python 3.15 on, GET_ITER leaves two operands in place of the one that it uses.
+        elif effect > 0 and not name.startswith(("UNPACK", "GET_ITER")):
             stack += [_OTHER] * effect
         else:
             stack += [self._consume(step, self._pop(max(1, 1 - effect))), *[_OTHER] * effect]

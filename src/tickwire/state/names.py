@@ -8,6 +8,7 @@ import os
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from types import FunctionType
 from typing import Any
@@ -22,6 +23,7 @@ latest: "WeakValueDictionary[Name, type]" = WeakValueDictionary()
 # Captures name tickwire's own public classes by the modules that they were released in.
 _STORED_MODULES = {
     "tickwire.base.errors": "tickwire.errors",
+    "tickwire.pygame.vector": "tickwire.pygame",
     "tickwire.session.stats": "tickwire.session.common",
 }
 
@@ -141,6 +143,7 @@ def module_name(namespace: Mapping[str, Any]) -> str:
     file = file_of(namespace)
     if file is None:
         return "__main__" if name == "__mp_main__" else name
+    file = _as_on_disk(file)
     stem = file.name.partition(".")[0]
     path = [*file.parent.parts, *([] if stem == "__init__" else [stem])]
     parts = name.split(".")
@@ -153,6 +156,17 @@ def module_name(namespace: Mapping[str, Any]) -> str:
     while len(parts) < len(path) - 1 and os.path.isfile(Path(*path[: -len(parts)], "__init__.py")):
         parts = path[-len(parts) - 1 :]
     return ".".join(parts)
+
+
+@lru_cache(maxsize=4096)
+def _as_on_disk(path: Path) -> Path:
+    """Windows and macOS open main.py for `python Main.py`, and `__file__` keeps what was typed."""
+    if path.parent == path:
+        return path
+    folder, alike = _as_on_disk(path.parent), []
+    with suppress(OSError):
+        alike = [name for name in os.listdir(folder) if name.casefold() == path.name.casefold()]
+    return folder / (alike[0] if len(alike) == 1 else path.name)
 
 
 def _is_regular_package(name: str) -> bool:

@@ -41,6 +41,8 @@ def _vector(base: Any, axes: str) -> Record:
 
 
 def is_built_in(cls: type) -> bool:
+    if cls.__module__ == "tickwire.pygame.vector":
+        return cls.__name__ == "Vector2"
     return cls.__module__.partition(".")[0] == "pygame" and (
         cls in codecs() or attributes_class(cls) is not Attributes
     )

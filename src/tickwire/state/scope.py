@@ -24,6 +24,12 @@ _MATHS_MODULES = ("tickwire.math", "tickwire.portable")
 # A frozen program has these in the game's folder.
 _LIBRARIES = ("tickwire", "numpy", "pygame")
 _SHOWN_NAME_CHARS = 200
+_NAMESAKES = {
+    ("numpy", "bool"): ("numpy", "bool_"),
+    ("numpy", "bool_"): ("numpy", "bool_"),
+    ("pygame", "RenderPlain"): ("pygame.sprite", "RenderPlain"),
+    ("pygame", "RenderClear"): ("pygame.sprite", "RenderClear"),
+}
 
 
 class MissingError(RefusalError):
@@ -69,6 +75,8 @@ class Scope:
     def _find_class(self, name: Name) -> type:
         _, module, qualname = name
         _load_lazy_parts(module)
+        if namesake := _in_other_release(module, qualname):
+            return namesake
         latest = names.latest.get(name)
         if latest is not None and layouts.is_built_in(latest):
             return latest
@@ -97,7 +105,7 @@ class Scope:
         for namespace in self._loaded_namespaces():
             function = names.look_up(namespace, name[2])
             if type(function) is FunctionType and names.home_of(function) is namespace:
-                allowed = function in self._functions or self._allows_module(namespace)
+                allowed = function in self._functions or self.allows_module(namespace)
                 if allowed and names.module_name(namespace) == name[1]:
                     return function
                 exists = exists or names.module_name(namespace) == name[1]
@@ -135,7 +143,7 @@ class Scope:
         if key not in self._own_files:
             # Most loaded modules are libraries far away, and comparing paths is slow.
             near = self._folder is not None and os.path.abspath(file).startswith(str(self._folder))
-            own = self._allows_module(namespace) if near else self._is_named(namespace)
+            own = self.allows_module(namespace) if near else self._is_named(namespace)
             self._own_files[key] = own and (
                 name == self.game.__module__ or name.partition(".")[0] not in _LIBRARIES
             )
@@ -148,13 +156,13 @@ class Scope:
             dataclasses.is_dataclass(cls) or issubclass(cls, Enum | tuple)
         ):
             return True
-        return self._allows_module(names.globals_of(cls))
+        return self.allows_module(names.globals_of(cls))
 
     def _is_named(self, namespace: Mapping[str, Any]) -> bool:
         name = f"{namespace.get('__name__')}."
         return name == f"{self.game.__module__}." or any(name.startswith(f"{own}.") for own in self._modules)
 
-    def _allows_module(self, namespace: Mapping[str, Any]) -> bool:
+    def allows_module(self, namespace: Mapping[str, Any]) -> bool:
         if self._is_named(namespace):
             return True
         file = names.file_of(namespace)
@@ -198,6 +206,12 @@ def _load_lazy_parts(module: str) -> None:
     """NumPy loads its generators on first use, and a late joiner has not run the code that uses them."""
     if module == "numpy":
         getattr(sys.modules.get("numpy"), "random", None)
+
+
+def _in_other_release(package: str, name: str) -> type | None:
+    """A class that NumPy 1 and 2, or pygame and pygame-ce, know by different names."""
+    module, attribute = _NAMESAKES.get((package, name), ("", ""))
+    return getattr(sys.modules.get(module), attribute, None)
 
 
 def _own_folder(home: Mapping[str, Any]) -> Path | None:

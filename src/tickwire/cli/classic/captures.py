@@ -40,7 +40,7 @@ def read_frames(start: bytes, file: BinaryIO) -> Iterator[Frame]:
         import dpkt
     except ImportError:
         raise Error(
-            'reading a capture needs dpkt. Install it with: pip install "tickwire[captures]". Hex works without it.'
+            "reading a capture needs dpkt. Install it with: pip install dpkt (hex works without it)"
         ) from None
     stream = _Stream(start, file)
     try:
@@ -94,7 +94,7 @@ def _pcapng(stream: _Stream, pcapng: Any) -> Iterator[Frame]:
         pcapng.PCAPNG_BT_PB: {">": pcapng.PacketBlock, "<": pcapng.PacketBlockLE},
     }
     order = "<"
-    interfaces: list[tuple[int, int]] = []  # link type, clock units a second
+    interfaces: list[tuple[int, int, int]] = []  # link type, clock units a second, offset in seconds
     while stream.has_record():
         data = stream.take(_LEAST_BLOCK_BYTES)
         if data[:4] == _PCAPNG_MAGIC:
@@ -110,8 +110,10 @@ def _pcapng(stream: _Stream, pcapng: Any) -> Iterator[Frame]:
             block = classes[kind][order](data)
             options = {option.code: option.data for option in block.opts}
             exponent = options.get(pcapng.PCAPNG_OPT_IF_TSRESOL, b"\x06")[0]
-            interfaces.append((block.linktype, (2 if exponent & 0x80 else 10) ** (exponent & 0x7F)))
+            per_second = (2 if exponent & 0x80 else 10) ** (exponent & 0x7F)
+            (offset,) = struct.unpack(order + "q", options.get(pcapng.PCAPNG_OPT_IF_TSOFFSET, bytes(8)))
+            interfaces.append((block.linktype, per_second, offset))
         elif kind in classes:
             block = classes[kind][order](data)
-            link_type, per_second = interfaces[block.iface_id]
-            yield Frame((block.ts_high << 32 | block.ts_low) / per_second, link_type, block.pkt_data)
+            link_type, per_second, offset = interfaces[block.iface_id]
+            yield Frame(offset + (block.ts_high << 32 | block.ts_low) / per_second, link_type, block.pkt_data)

@@ -123,7 +123,7 @@ def _bots_agree(plan: "Plan", json: bool) -> bool:
 
 def _require_pygame() -> None:
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
-    cure = 'Install the demos extra: pip install "tickwire[demos]"'
+    cure = "Install it with: pip install pygame-ce"
     try:
         import pygame
     except ImportError:

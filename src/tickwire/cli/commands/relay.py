@@ -75,7 +75,8 @@ def relay(
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     log.setLevel(logging.DEBUG if verbose else logging.INFO)
     signals: list[int] = []
-    for number in (signal.SIGTERM, signal.SIGINT):
+    # Windows asks a program to stop with SIGBREAK, which no other system has.
+    for number in (signal.SIGTERM, signal.SIGINT, getattr(signal, "SIGBREAK", signal.SIGINT)):
         signal.signal(number, lambda received, _: signals.append(received))
 
     limits = Limits(

@@ -161,9 +161,22 @@ def address_of(host: tw.Session[Any] | tw.Server[Any]) -> str:
     return f"{LOOPBACK}:{host.address[1]}"
 
 
-def run(job: Job, stop: threading.Event) -> None:
+def stop_when_input_closes() -> threading.Event:
+    stop = threading.Event()
+
+    def wait() -> None:
+        os.read(0, 1)
+        stop.set()
+
+    threading.Thread(target=wait, daemon=True).start()
+    return stop
+
+
+def run(job: Job) -> None:
     serves = job.address is None and DEMOS[job.plan.demo].sync is None
     role = ArenaServer(job) if serves else Bot(job)
+    # Only now: on Windows, loading NumPy hangs while another thread waits on standard input.
+    stop = stop_when_input_closes()
     watched, next_status_at = job.plan.seconds is not None, 0.0
     try:
         while not stop.wait(UPDATE_SECONDS):
@@ -182,14 +195,7 @@ def run(job: Job, stop: threading.Event) -> None:
 
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Windows sends Ctrl-C to every process of the console
-    stop = threading.Event()
-
-    def wait_for_stop() -> None:
-        os.read(0, 1)
-        stop.set()
-
-    threading.Thread(target=wait_for_stop, daemon=True).start()
-    run(msgspec.json.decode(sys.argv[1], type=Job), stop)
+    run(msgspec.json.decode(sys.argv[1], type=Job))
 
 
 if __name__ == "__main__":

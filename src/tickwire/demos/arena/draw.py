@@ -36,7 +36,7 @@ class ArenaView(View):
                 self.sparks.burst("#ffe8a3", effect.target, 28, 300)
 
     def draw(self, field: Surface, world: Mapping[int, Entity], me: int, alpha: float) -> None:
-        field.blit(paint.grid(field.get_size()))
+        field.blit(paint.grid(field.get_size()), (0, 0))
         ships = [entity for entity in world.values() if isinstance(entity, Ship)]
         for ship in ships:
             if ship.player == me:

@@ -45,7 +45,7 @@ class DuelView(View):
             self.knockout_frames = 45
 
     def draw(self, field: Surface, world: Duel, me: int, alpha: float) -> None:
-        field.blit(self.stage)
+        field.blit(self.stage, (0, 0))
         for side, (player, fighter) in enumerate(world.fighters.items()):
             draw_fighter(field, fighter, alpha)
             area = Rect(40 + side * (WIDTH // 2 - 20), 28, WIDTH // 2 - 60, 18)

@@ -45,7 +45,7 @@ class SkirmishView(View):
                 self.sparks.burst("#ffe8a3", effect.target, 10, 130)
 
     def draw(self, field: Surface, world: Skirmish, me: int, alpha: float) -> None:
-        field.blit(paint.grid(field.get_size()))
+        field.blit(paint.grid(field.get_size()), (0, 0))
         for beacon in world.beacons:
             draw_beacon(field, beacon, world.bases.get(beacon.owner) if beacon.owner is not None else None)
         for base in world.bases.values():

@@ -85,7 +85,7 @@ class JoinScreen:
 
     def draw(self) -> None:
         screen, middle = self.screen, WIDTH // 2
-        screen.blit(paint.grid(screen.get_size()))
+        screen.blit(paint.grid(screen.get_size()), (0, 0))
         paint.panel(screen, PANEL)
         paint.text(screen, f"Join {self.demo.name}", 60, center=(middle, PANEL.top + 48))
         heading = "On the local network" if self.matches else "Looking for matches on the local network..."

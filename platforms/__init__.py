@@ -1,0 +1,1 @@
+"""Runs tickwire on other systems, processors and versions than this one. See docs/platforms.md."""
