@@ -15,7 +15,8 @@ class ArgumentError(Error, ValueError, TypeError):
 class StateError(Error):
     """The game holds something that cannot be captured or restored.
 
-    `path` says where it is, as in "game.units[7].image". `problem` is the rest of the message.
+    `path` says where it is, as in "game.units[7].image". `problem` is the rest of the message. If a capture met
+    several, `path` is the first and `problem` lists them all.
     """
 
     def __init__(self, path: str, problem: str = "") -> None:

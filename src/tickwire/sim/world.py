@@ -11,7 +11,7 @@ from tickwire.model.inputs import InputQueue
 from tickwire.model.tick import Emission, Outcome, Player, Setup
 from tickwire.sim.checkpoint import Checkpoint, TickInput
 from tickwire.sim.tick import run_tick
-from tickwire.state import capture, restore
+from tickwire.state import capture, require_restorable, restore
 from tickwire.state.caches import runs_rules
 
 # Longer than a machine takes to catch up after a repair, and to cast its first vote.
@@ -32,8 +32,9 @@ def first_checkpoint(
 @runs_rules
 def with_new_game(spec: GameSpec, first: Checkpoint) -> Checkpoint:
     """`first`, a checkpoint of tick 0, with a game built anew from its setup."""
-    game = capture(spec.game_class(setup_of(spec, first)))
-    return msgspec.structs.replace(first, inputs={}, game=game, result=None)
+    game = spec.game_class(setup_of(spec, first))
+    require_restorable(data := capture(game), spec.game_class, game)
+    return msgspec.structs.replace(first, inputs={}, game=data, result=None)
 
 
 def setup_of(spec: GameSpec, first: Checkpoint) -> Setup:

@@ -128,7 +128,7 @@ class Attributes:
 
     def write(self, writer: ColumnWriter, column: Column) -> Writing:
         if self.dict_of and issubclass(self.cls, dict):
-            self._require_own_dicts(column)
+            self._require_own_dicts(writer, column)
         if (uniform := self.uniform_columns(column)) is not None:
             writer.put([0] * len(column))
             yield from self._write_columns(writer, uniform)
@@ -141,14 +141,14 @@ class Attributes:
             yield from self._write_columns(writer, _transpose(list(names), alike))
             writer.labels.pop()
 
-    def _require_own_dicts(self, column: Column) -> None:
+    def _require_own_dicts(self, writer: ColumnWriter, column: Column) -> None:
         aliased = list(map(is_, map(self.dict_of, column), column))
         if any(aliased):
-            raise RefusalError(
+            refusal = RefusalError(
                 "its items and attributes would part after a restore: in place of `self.__dict__ = self`, "
-                "define __getattr__ and __setattr__, or use a types.SimpleNamespace",
-                aliased.index(True),
+                "define __getattr__ and __setattr__, or use a types.SimpleNamespace"
             )
+            writer.refuse(refusal, aliased.index(True), sum(aliased))
 
     def uniform_columns(self, column: Column) -> dict[str, Column] | None:
         """The fast way, for objects that all have the same attributes in the same order."""
@@ -179,10 +179,11 @@ class Attributes:
     def _write_columns(self, writer: ColumnWriter, columns: dict[str, Column]) -> Writing:
         layout = (FIELDS, *columns)
         if layout not in writer.names and not all(isinstance(n, str) and n.isprintable() for n in columns):
-            raise RefusalError("the name of one of its attributes is not printable text: use a dict")
+            writer.refuse(RefusalError("the name of one of its attributes is not printable text: use a dict"))
+            return
         writer.put_name(layout)
         for name, part in columns.items():
-            yield part, ("attr", name)
+            yield part, ("attr", name, self.cls)
 
     def fill(self, reader: ColumnReader, column: Column) -> Reading[None]:
         marks = reader.take(len(column))

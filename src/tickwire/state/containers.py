@@ -63,7 +63,7 @@ class NamedTuple(TypeCodec):
         width = len(self.names)
         writer.put_lengths([width] * len(column))
         for name, part in zip(self.names, zip(*map(tuple.__iter__, column), strict=True), strict=True):
-            yield list(part), ("attr", name)
+            yield list(part), ("attr", name, type(column[0]))
 
     def create(self, reader: ColumnReader, cls: type, count: int) -> Reading[Column]:
         if reader.take_lengths(count)[0] != len(self.names):

@@ -14,6 +14,10 @@ from tickwire.state.paths import RefusalError
 _TOO_DEEP = f"a key or member is nested more than {MAX_KEY_DEPTH} deep: use a number or a string for it"
 
 
+class UnorderedError(RefusalError):
+    """A set holds mutable objects."""
+
+
 def constant_name(value: Any) -> Name | None:
     """The name of an asset, class or function, which are captured by name. None for anything else."""
     if key := registry.asset_keys.get(id(value)):
@@ -46,7 +50,7 @@ def exact_key(value: Any, view: View = TODAY, depth: int = 0) -> tuple[Any, ...]
         raise RefusalError(_TOO_DEEP)
     layout = view.layout_of(cls)
     if layout.shared:
-        raise RefusalError(
+        raise UnorderedError(
             f"a set of {cls.__name__} objects has another order on each machine: use tw.OrderedSet, or a list"
         )
     contents = layout.codec.contents(value)

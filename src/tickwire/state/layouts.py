@@ -1,6 +1,7 @@
 """Decides how the instances of each class are captured."""
 
 import collections
+import io
 import random
 from abc import ABC
 from collections.abc import Callable
@@ -204,8 +205,13 @@ def _explain(cls: type) -> str:
     package = cls.__module__.partition(".")[0]
     what = cls.__name__ if package == "builtins" else f"{package}.{cls.__name__}"
     outside = 'declare it with tw.asset(key, obj), or leave the attribute out with @tw.local("name")'
-    if any(base.__module__.startswith("pygame") for base in cls.__mro__):
-        return f"a {what} is not state: {outside}"
+    if cure := pygame_types.cure_for(cls, outside):
+        return f"a {what} is not state: {cure}"
+    if issubclass(cls, io.IOBase):
+        return (
+            "an open file is not state: keep what you read from it, or keep the file outside the game and write "
+            "to it from the main loop"
+        )
     if hasattr(cls, "__next__") and package in ("builtins", "itertools"):
         return f"a {what} cannot be captured part-way: keep a list, or a number that says how far it has got"
     if cls is BuiltinFunctionType:

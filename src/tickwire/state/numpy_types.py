@@ -95,7 +95,9 @@ class _Array(TypeCodec):
                 _require_separate(writer, array)
                 layouts.append((_describe(array.dtype), array.shape))
             except RefusalError as refusal:
-                raise RefusalError(refusal.problem, index) from None
+                writer.refuse(refusal, index)
+        if len(layouts) < len(column):
+            return
         yield layouts, SAME
         writer.put_blobs([b"" if array.dtype.hasobject else canonical(array).tobytes() for array in column])
         for index, array in enumerate(column):

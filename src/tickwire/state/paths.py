@@ -18,6 +18,7 @@ Step = tuple[str, Any]
 
 # How a column was drawn from the one before it. It lets a fault deep in a column be traced to the root.
 #   ("attr", name), ("saved", None)     one part of each value
+#   ("attr", name, cls)                 the same, where the game can change that attribute of its class
 #   ("item" or "member", lengths)       the contents of each value, end to end
 #   ("value", lengths, keys)            the same for dicts
 #   ("among", marks, mark)              the values that bear one mark

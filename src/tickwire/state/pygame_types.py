@@ -18,6 +18,21 @@ _GROUPS = "_Sprite__g"
 _SPRITES = "sprites()"
 _ALWAYS_DIRTY = 2
 
+_CURES = {
+    "Surface": "load it with tickwire.pygame.image(path). If your code draws it, {outside}",
+    "Sound": "load it with tickwire.pygame.sound(path). If your code makes it, {outside}",
+    "Font": "load it with tickwire.pygame.font(path, size). For a system font, {outside}",
+    "Clock": "keep it in the main loop, and let step tell the time by tick.number and tick.dt",
+    "Channel": "keep it in the main loop, and let step ask for sounds with tick.emit",
+    "Mask": "make it where it is used. To keep one for each image, {outside}",
+}
+
+
+def cure_for(cls: type, outside: str) -> str | None:
+    """For a class of pygame's that cannot be captured. `outside` says how to keep anything out of the state."""
+    own = [base.__name__ for base in cls.__mro__ if base.__module__.startswith("pygame")]
+    return _CURES.get(own[0], "{outside}").format(outside=outside) if own else None
+
 
 def codecs() -> dict[type, TypeCodec]:
     pygame = sys.modules.get("pygame")

@@ -10,7 +10,7 @@ from typing import Any
 
 from tickwire.base.errors import ArgumentError, Error, FormatError, StateError
 from tickwire.base.text import printable
-from tickwire.state import envelope, keys
+from tickwire.state import envelope, keys, writer
 from tickwire.state.callbacks import has_constructor
 from tickwire.state.codec import Reading, Unfinished
 from tickwire.state.columns import CollectorPaused, Column, consume, cut, is_plain, map_distinct
@@ -82,15 +82,21 @@ def _rehearse(data: bytes, scope: Scope, edits_of: EditsOf | None, upgrades: boo
     del copy  # only now, since the __del__ of an object that it holds may call a callback
 
 
-def require_restorable(data: bytes, Game: type) -> list[envelope.Name]:  # noqa: N803
-    """Raises the StateError that `restore` would for a class or asset. It reads and returns only the names."""
+def require_restorable(data: bytes, Game: type, captured: Any = None) -> list[envelope.Name]:  # noqa: N803
+    """Raises the StateError that `restore` would for a class or asset. It reads and returns only the names.
+
+    Given the game that was `captured`, the error lists them all.
+    """
     scope = scope_for(Game)
-    held = envelope.open_names(data)
+    held, is_restorable = envelope.open_names(data), True
     try:
         for name in held:
             if name[0] not in (envelope.FIELDS, envelope.DEFINITIONS):
                 scope.resolve(name)
     except (RefusalError, LookupError, ValueError):
+        is_restorable = False
+    if not is_restorable:
+        writer.require_allowed(captured)
         restore(data, Game)  # to find the path
     return held
 

@@ -17,10 +17,10 @@ from tickwire.state.scope import Scope, scope_of
 def capture(obj: Any) -> bytes:
     """The exact state of `obj` and all that it holds, as bytes that are the same on every machine.
 
-    Raises StateError, which names the path and the cure, for a part that cannot be captured. If `obj` is a
-    game, that includes a callback which its code never uses as a value.
+    Raises one StateError for all the parts that cannot be captured, which gives the path and the cure of each. If
+    `obj` is a game, that includes a callback which its code never uses as a value.
     """
-    return writer.Writer(type(obj)).capture(obj, _define)
+    return writer.capture(obj, _define)
 
 
 @layouts.derived

@@ -78,9 +78,13 @@ class Method(TypeCodec):
         return _save_method(value)
 
     def write(self, writer: ColumnWriter, column: Column) -> Writing:
-        saved = list(map(self.contents, column))
-        functions = list(map(attrgetter("__func__"), column))
-        map_distinct(writer.require_callback, functions)
+        saved: Column = [None] * len(column)
+        for index, method in enumerate(column):
+            try:
+                saved[index] = self.contents(method)
+                writer.require_callback(method.__func__)
+            except RefusalError as refusal:
+                writer.refuse(refusal, index)
         yield saved, OWNER
 
     def create(self, reader: ColumnReader, cls: type, count: int) -> Reading[Column]:
@@ -119,15 +123,22 @@ class Registered(TypeCodec):
         return self.save(value)
 
     def write(self, writer: ColumnWriter, column: Column) -> Writing:
-        saved = []
+        saved: Column = [None] * len(column)
         for index, value in enumerate(column):
             try:
-                saved.append(self.save(value))
-            except Exception as error:
-                raise RefusalError(f"the save registered for {self.name} raised {error!r}", index) from error
-            if type(saved[-1]) is type(value):
-                raise RefusalError(f"the save registered for {self.name} must return another type", index)
+                saved[index] = self._save(value)
+            except RefusalError as refusal:
+                writer.refuse(refusal, index)
         yield saved, ("saved", None)
+
+    def _save(self, value: Any) -> Any:
+        try:
+            saved = self.save(value)
+        except Exception as error:
+            raise RefusalError(f"the save registered for {self.name} raised {error!r}") from error
+        if type(saved) is type(value):
+            raise RefusalError(f"the save registered for {self.name} must return another type")
+        return saved
 
     def create(self, reader: ColumnReader, cls: type, count: int) -> Reading[Column]:
         waiting = len(reader.postponed)

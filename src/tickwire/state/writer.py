@@ -1,4 +1,7 @@
-"""Capture: walks an object graph depth first, a column at a time."""
+"""Capture: walks an object graph depth first, a column at a time.
+
+It walks on past what it must refuse, so that one error can list it all. A refusal that is raised ends the walk.
+"""
 
 from collections.abc import Callable, Collection
 from math import isnan, nan
@@ -9,22 +12,34 @@ from typing import Any
 from msgspec import Raw
 
 from tickwire.base.errors import StateError
-from tickwire.state import envelope, keys, names, registry
+from tickwire.state import envelope, keys, layouts, names, registry
 from tickwire.state.codec import Writing
 from tickwire.state.columns import CollectorPaused, Column, flatten, group, is_one_class
 from tickwire.state.envelope import SCALARS, Name
 from tickwire.state.layouts import ClassLayout
 from tickwire.state.limits import MAX_KEY_DEPTH, MAX_NAMES, MAX_OBJECTS, MAX_STATE_BYTES, MAX_VALUES
-from tickwire.state.paths import SAME, Label, RefusalError, trace
+from tickwire.state.offenders import Offenders
+from tickwire.state.paths import SAME, Label, RefusalError
 from tickwire.state.references import ReferenceTable
 from tickwire.state.scope import scope_of
 
 _SMALLER = "keep what never changes out of the state with tw.asset, and big grids in NumPy arrays"
 
 
-def capture(obj: Any) -> bytes:
+def capture(obj: Any, define: Callable[..., str] | None = None) -> bytes:
     """The exact state of `obj`, for the same code to restore. Raises StateError as `tw.capture` does."""
-    return Writer(type(obj)).capture(obj)
+    try:
+        return Writer(type(obj)).capture(obj, define)
+    except StateError as error:
+        failure = error
+    require_allowed(obj)
+    raise failure
+
+
+def require_allowed(obj: Any) -> None:
+    """Raises one StateError for all in a game that a capture or a restore would refuse."""
+    if hasattr(type(obj), "__tickwire_types__"):
+        _Auditor(type(obj)).capture(obj)
 
 
 def objects_in(obj: Any) -> Column:
@@ -58,6 +73,9 @@ class Writer:
         self._game = root_class if hasattr(root_class, "__tickwire_types__") else None
         self._classes: dict[Name, type] = {}
         self._unfinished: set[Any] = set()
+        self._offenders: Offenders | None = None
+        # Finding out that a function or class is refused can take a search of the game's source.
+        self._refused: dict[tuple[Any, ...], str] = {}
         self._values = 0
         self._bytes = 0
         self._deepest = 0
@@ -72,7 +90,9 @@ class Writer:
             data = envelope.pack(list(self.names), self.tokens)
             _require_at_most(len(data), MAX_STATE_BYTES, "bytes")
         except RefusalError as refusal:
-            raise StateError(trace(self.labels, refusal.index), refusal.problem) from refusal.__cause__
+            self.refuse(refusal, refusal.index)
+        if self._offenders:
+            raise self._offenders.error() from self._offenders.cause
         return data
 
     def _walk(self, root: Any) -> None:
@@ -107,22 +127,43 @@ class Writer:
     def put_name(self, name: Name) -> None:
         self.tokens.append(self._index(name))
 
+    def refuse(self, refusal: RefusalError, index: int = 0, count: int = 1) -> None:
+        """Notes `count` values of the column in hand, of which the first is at `index`."""
+        self._offenders = self._offenders or Offenders()
+        refusal.index = index
+        self._offenders.add(self.labels, refusal, count)
+
     def require_callback(self, callback: Any) -> None:
         if self._game:
-            scope_of(self._game).callbacks.require(callback, self.labels)
+            self._require(callback, scope_of(self._game).callbacks.require, callback, self.labels)
+
+    def _require(self, subject: Any, check: Callable[..., object], *arguments: Any) -> None:
+        question = id(subject), check, self.labels[-1][0]
+        if question in self._refused:
+            raise RefusalError(self._refused[question])
+        try:
+            check(*arguments)
+        except RefusalError as refusal:
+            self._refused[question] = refusal.problem
+            raise
 
     def sort_sets(self, sets: list[Collection[Any]]) -> list[Column]:
         ordered: list[Column] = []
-        try:
-            for members in sets:
+        for members in sets:
+            try:
                 ordered.append(keys.sort_members(members, self._view))
-        except RefusalError as refusal:
-            raise RefusalError(refusal.problem, len(ordered)) from None
+            except RefusalError as refusal:
+                self.refuse(refusal, len(ordered))
+                # The objects will stay in the state, in another container.
+                ordered.append(list(members) if isinstance(refusal, keys.UnorderedError) else [])
         return ordered
 
     def require_shallow(self, column: Column) -> None:
         if self._deepest > MAX_KEY_DEPTH:
-            keys.require_shallow(column)
+            try:
+                keys.require_shallow(column)
+            except RefusalError as refusal:
+                self.refuse(refusal)
 
     def _write_root(self, root: Any) -> Writing:
         yield [root], SAME
@@ -171,13 +212,17 @@ class Writer:
     def _begin_class(self, cls: type, column: Column) -> Writing | None:
         if cls is FunctionType or issubclass(cls, type):
             return self._put_named(column)
-        layout = self._view.layout_of(cls)
-        if layout.codec.singly and len(column) > 1:
-            self.tokens.append(envelope.SINGLY)
-            self._values -= len(column)
-            return (([value], ("at", index)) for index, value in enumerate(column))
-        if self._classes.get(layout.name) is not cls:
-            self._add_class(layout.name, cls)
+        try:
+            layout = self._view.layout_of(cls)
+            if layout.codec.singly and len(column) > 1:
+                self.tokens.append(envelope.SINGLY)
+                self._values -= len(column)
+                return (([value], ("at", index)) for index, value in enumerate(column))
+            if self._classes.get(layout.name) is not cls:
+                self._add_class(layout.name, cls)
+        except RefusalError as refusal:
+            self.refuse(refusal, 0, len(column))
+            return None
         self.tokens.append(self.names[layout.name])
         return self._write_shared(layout, column) if layout.shared else self._write_values(layout, column)
 
@@ -209,17 +254,22 @@ class Writer:
         for place, value in enumerate(column):
             if id(value) not in indexes:
                 try:
-                    name = self._view.constant_name(value)
-                    assert name is not None
-                    if name[0] == envelope.CLASS:
-                        self._add_class(name, value)
-                    if name[0] != envelope.ASSET:
-                        self.require_callback(value)
+                    name = self._name_of(value)
                 except RefusalError as refusal:
-                    raise RefusalError(refusal.problem, place) from None
-                indexes[id(value)] = self._index(name)
-        self.tokens += envelope.NAMED, list(map(indexes.__getitem__, map(id, column)))
+                    self.refuse(refusal, place)
+                else:
+                    indexes[id(value)] = self._index(name)
+        self.tokens += envelope.NAMED, list(map(indexes.get, map(id, column)))
         return iter(())
+
+    def _name_of(self, constant: Any) -> Name:
+        name = self._view.constant_name(constant)
+        assert name is not None
+        if name[0] == envelope.CLASS:
+            self._add_class(name, constant)
+        if name[0] != envelope.ASSET:
+            self.require_callback(constant)
+        return name
 
     def _write_mixed(self, marks: list[int], groups: list[Column]) -> Writing:
         self.tokens += envelope.MIXED, marks
@@ -245,10 +295,12 @@ class Writer:
 
     def _write_shared(self, layout: ClassLayout, column: Column) -> Writing:
         if layout.codec.singly and id(column[0]) in self._unfinished:
-            raise RefusalError(
+            refusal = RefusalError(
                 f"what is saved of a {layout.cls.__name__} leads back to it, so it could never be loaded: "
                 "have its registered save return ids in place of the objects that point to it"
             )
+            self.refuse(refusal)
+            return
         marks, fresh = self.references.mark(column)
         _require_at_most(self.references.objects, MAX_OBJECTS, "objects")
         self.tokens.append(marks)
@@ -262,6 +314,28 @@ class Writer:
             yield from layout.attributes.write(self, fresh)
         self._unfinished.discard(id(fresh[0]))
         self.labels.pop()
+
+
+class _Auditor(Writer):
+    """Also refuses the classes and functions that a restore would not find, or not allow."""
+
+    def _begin_class(self, cls: type, column: Column) -> Writing | None:
+        if cls is not FunctionType and not issubclass(cls, type) and layouts.can_capture(cls):
+            try:
+                self._require_found(cls, names.class_name(cls))
+            except RefusalError as refusal:
+                self.refuse(refusal, 0, len(column))
+                return None
+        return super()._begin_class(cls, column)
+
+    def _name_of(self, constant: Any) -> Name:
+        name = super()._name_of(constant)
+        self._require_found(constant, name)
+        return name
+
+    def _require_found(self, subject: Any, name: Name) -> None:
+        assert self._game is not None
+        self._require(subject, scope_of(self._game).resolve, name)
 
 
 def _escape(scalar: Any) -> tuple[int, Any]:

@@ -101,7 +101,7 @@ class ChecksumHistory:
         self._tick_inputs[tick] = tick_input
         if self.is_checked(tick, every) or world.ended:
             state = self._timed_checkpoint()
-            self.names.update(require_restorable(state.game, world.spec.game_class))
+            self.names.update(require_restorable(state.game, world.spec.game_class, world.game))
             self._keep(tick, Check(digest(state.game), state, self._between, self._untouched))
             self._untouched = True
         self._between = None
