@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from tickwire.base.errors import StateError
 from tickwire.base.text import printable
-from tickwire.state.paths import Label, RefusalError, trace
+from tickwire.state.paths import Label, RefusalError, owner_of, trace
 
 # One attribute may hold many sorts of thing, and a registered `save` may word each failure differently.
 MAX_PROBLEMS_OF_ATTRIBUTE = 5
@@ -31,9 +31,7 @@ class Offenders:
 
     def add(self, labels: Sequence[Label], refusal: RefusalError, count: int) -> None:
         """`labels` lead to the column that holds `count` such values."""
-        owned = (label for label in reversed(labels) if label[0] == "attr" and len(label) > 2)
-        _, name, owner = next(owned, ("attr", "", None))
-        problems = self._found.setdefault((owner, name), {})
+        problems = self._found.setdefault(owner_of(labels), {})
         if refusal.problem not in problems and len(problems) < MAX_PROBLEMS_OF_ATTRIBUTE:
             problems[refusal.problem] = _Offender(trace(labels, refusal.index))
             self.cause = self.cause or refusal.__cause__

@@ -86,6 +86,14 @@ def _reads_as_key(key: Any) -> bool:
     return cls.__repr__ is not object.__repr__
 
 
+def owner_of(
+    labels: Sequence[Label], counts: Callable[[type], bool] = lambda cls: True
+) -> tuple[type | None, str]:
+    """The nearest class that `counts` and that holds the column which `labels` lead to, and by which attribute."""
+    owned = ((label[2], label[1]) for label in reversed(labels) if label[0] == "attr" and len(label) > 2)
+    return next((owner for owner in owned if counts(owner[0])), (None, ""))
+
+
 def trace(labels: Sequence[Label], index: int, may_print: Callable[[Any], bool] = _reads_as_key) -> str:
     """The path of the value at `index` of the column that `labels` lead to."""
     steps: list[Step] = []

@@ -23,6 +23,7 @@ from tickwire.sim.checkpoint import TickInput
 from tickwire.sim.world import World
 from tickwire.testing import variants
 from tickwire.testing.bots import Bot
+from tickwire.testing.cost import measure_cost
 from tickwire.testing.first_run import FirstRun
 from tickwire.testing.probes import INIT_TICK
 from tickwire.testing.processes import WORKER_VARIABLE, NoProcessError, Processes, Progress
@@ -33,6 +34,7 @@ from tickwire.testing.scripts import DEFAULT_TICKS, Script, from_bot
 from tickwire.testing.transcript import Transcript
 from tickwire.testing.trials import Trials
 from tickwire.testing.variants import Variant
+from tickwire.transport.timing import Stopwatch
 
 # A fresh process gets this long to import the game, and TIMEOUT_FACTOR times as long as the first run took.
 STARTUP_SECONDS = 60
@@ -85,12 +87,22 @@ def check(
 
 
 def run_check(
-    spec: GameSpec, script: Script, progress: Progress = lambda task, done: None, *, thorough: bool = False
+    spec: GameSpec,
+    script: Script,
+    progress: Progress = lambda task, done: None,
+    *,
+    thorough: bool = False,
+    stopwatch: Stopwatch | None = None,
 ) -> Result:
+    """With a `stopwatch`, a game that passes is also timed."""
     callers_state = random.getstate()
     try:
         with tempfile.TemporaryDirectory(prefix="tickwire-check-") as folder:
-            return _Check(spec, script, Transcript(str(Path(folder, "states"))), progress, thorough).run()
+            transcript = Transcript(str(Path(folder, "states")))
+            result = _Check(spec, script, transcript, progress, thorough).run()
+            if stopwatch and result.ticks and not result.report:
+                result.cost = measure_cost(spec, transcript, stopwatch, functools.partial(progress, "timing"))
+            return result
     finally:
         random.setstate(callers_state)
 

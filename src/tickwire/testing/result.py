@@ -8,6 +8,7 @@ from tickwire.desync.hazards import Hazard
 from tickwire.desync.report import Report
 from tickwire.desync.report_text import WIDTH
 from tickwire.desync.sites import plain
+from tickwire.testing.cost import Cost
 
 
 @dataclass
@@ -20,6 +21,7 @@ class Result:
     skipped: str = ""
     reports: list[Report] = field(default_factory=list)
     faults: list[Hazard] = field(default_factory=list)
+    cost: Cost | None = None
 
     @property
     def report(self) -> Report | None:

@@ -17,10 +17,12 @@ from tickwire.base.text import printable
 from tickwire.cli.output import EXIT_DIFFERS, console, print_json
 
 if TYPE_CHECKING:
+    from tickwire.testing.cost import Cost
     from tickwire.testing.processes import Progress
     from tickwire.testing.result import Result
 
 _BAR_STEPS = 20
+_CLASSES_SHOWN = 8
 # In a pipe or a log file, a line of progress comes this often.
 _PROGRESS_SECONDS = 2
 
@@ -40,6 +42,7 @@ def check(
     ] = None,
     players: Annotated[int | None, typer.Option(help="How many play. The default is 2.")] = None,
     seed: Annotated[int | None, typer.Option(help="Of the game and the commands. The default is 0.")] = None,
+    tick_rate: Annotated[int | None, typer.Option(help="Ticks a second. The default is 30.")] = None,
     options: Annotated[str | None, typer.Option(help="The game's options, as a JSON object.")] = None,
     bot: Annotated[str | None, typer.Option(help="bots.py:play, a function of (game, player, rng).")] = None,
     replay: Annotated[Path | None, typer.Option(help="Play the commands of this recorded match.")] = None,
@@ -56,8 +59,10 @@ def check(
     from tickwire.testing.checker import run_check
     from tickwire.testing.options import parse_options
 
-    if replay and any(value is not None for value in (players, seed, options, bot)):
-        raise ArgumentError("a replay has its own players, seed, options and commands. Give --replay alone.")
+    if replay and any(value is not None for value in (players, seed, tick_rate, options, bot)):
+        raise ArgumentError(
+            "a replay has its own players, seed, options, tick rate and commands. Give --replay alone."
+        )
     # The game is played many times over, and what it prints would bury the result.
     with _stopping_on_sigterm(), open(os.devnull, "w", encoding="utf-8") as void, redirect_stdout(void):
         spec = load_game(game)
@@ -76,10 +81,11 @@ def check(
                 seed=seed or 0,
                 options=None if options is None else parse_options(spec, options),
                 bot=load_function(bot) if bot else None,
+                tick_rate=scripts.TICK_RATE if tick_rate is None else tick_rate,
             )
         try:
             with _progress_bar() if console(stderr=True).is_terminal else _progress_lines() as progress:
-                result = run_check(spec, script, progress, thorough=thorough)
+                result = run_check(spec, script, progress, thorough=thorough, stopwatch=time.perf_counter)
         except Error:
             raise
         except (Exception, SystemExit) as error:
@@ -155,6 +161,49 @@ def _print_text(name: str, result: "Result") -> None:
         print(f"The sample was about {result.ticks_again:,} ticks. --thorough plays them all again.")
     if result.skipped:
         print(f"It was checked in this process only: {printable(result.skipped)}")
+    if result.cost:
+        _print_cost(result.cost)
+
+
+def _print_cost(cost: "Cost") -> None:
+    from tickwire.testing.cost import ROLLBACK_TICKS
+
+    rows = [(printable(name, 30), times[:2]) for name, times in cost.by_class[:_CLASSES_SHOWN]]
+    if rest := [times for _, times in cost.by_class[_CLASSES_SHOWN:]]:
+        sums = sum(times.step_seconds for times in rest), sum(times.capture_seconds for times in rest)
+        rows.append((f"{len(rest)} more", sums))
+    print(f"\n{'An average tick, on this computer':<34}{'step':>11}{'capture':>11}")
+    for name, (step, capture) in [*rows, ("In all", cost.mean[:2])]:
+        print(f"  {name:<32}{1000 * step:8.2f} ms{1000 * capture:8.2f} ms")
+    print(
+        f"\nAt {cost.tick_rate} ticks a second, a tick and its drawing have {1000 / cost.tick_rate:.1f} ms."
+    )
+    for mode, work in (
+        ("lockstep", "a step and a capture"),
+        ("rollback", f"a rollback of {ROLLBACK_TICKS} ticks"),
+    ):
+        verdict = "fits" if cost.fits(mode) else "does not fit"
+        print(
+            f"  {mode.capitalize()} {verdict}: a busy tick takes {1000 * cost.needed_seconds[mode]:.1f} ms, for {work}."
+        )
+    if not cost.fits("rollback"):
+        print("Start with the class at the top, or lower the tick rate.")
+
+
+def _cost_as_json(cost: "Cost") -> dict[str, object]:
+    return {
+        "tick_rate": cost.tick_rate,
+        "ticks_timed": cost.ticks_timed,
+        **cost.mean._asdict(),
+        "classes": [
+            {"name": name, "step_seconds": times.step_seconds, "capture_seconds": times.capture_seconds}
+            for name, times in cost.by_class
+        ],
+        **{
+            mode: {"seconds": seconds, "fits": cost.fits(mode)}
+            for mode, seconds in cost.needed_seconds.items()
+        },
+    }
 
 
 def _print_json(name: str, result: "Result") -> None:
@@ -168,6 +217,7 @@ def _print_json(name: str, result: "Result") -> None:
             "ticks_again": result.ticks_again,
             "passed": result.passed,
             "skipped": result.skipped or None,
+            "cost": result.cost and _cost_as_json(result.cost),
             "report": result.report and report_as_json(result.report),
             "reports": list(map(report_as_json, result.reports)),
             "faults": [
