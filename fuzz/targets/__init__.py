@@ -7,7 +7,19 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from fuzz.targets import classic, election, files, lobby, match, relay, snapshot, traffic, transport, values
+from fuzz.targets import (
+    classic,
+    directory,
+    election,
+    files,
+    lobby,
+    match,
+    relay,
+    snapshot,
+    traffic,
+    transport,
+    values,
+)
 
 
 class Target(NamedTuple):
@@ -39,6 +51,9 @@ TARGETS = {
     "report": Target(files.report, files.report_seeds),
     "relay": Target(relay.forwarder, relay.forwarder_seeds),
     "relay-member": Target(relay.member, relay.member_seeds),
+    "relay-answers": Target(directory.answers, directory.answer_seeds),
+    "relay-rows": Target(directory.rows, directory.row_seeds),
+    "short-code": Target(directory.short_code, directory.short_code_seeds),
     "fleet": Target(relay.fleet, relay.fleet_seeds),
     "generals": Target(classic.generals_datagram, classic.generals_datagram_seeds),
     "generals-replay": Target(classic.generals_replay, classic.generals_replay_seeds),

@@ -32,7 +32,18 @@ def forwarder(data):
 
 
 def forwarder_seeds():
-    return [join(_conversation()[0])]
+    said = _conversation()[0]
+    first = next(packet for each in said if isinstance(packet := packets.decode(each[1:]), packets.Join))
+    asked = [
+        packets.Post(first.nonce, bytes(16), bytes(16), bytes(packets.SEALED_BYTES), bytes(8), b"listing"),
+        packets.Find(first.nonce, packets.VERSION, first.cookie, bytes(16)),
+        packets.Browse(first.nonce, packets.VERSION, first.cookie, bytes(8), b""),
+    ]
+    leaves = 2 * packets.CLOSE_COPIES
+    return [
+        join(said),
+        join([*said[:-leaves], *(b"\0" + packets.encode(each) for each in asked), *said[-leaves:]]),
+    ]
 
 
 def member(data):
@@ -52,6 +63,7 @@ def member_seeds():
     nonce = packets.decode(answers[0]).nonce
     rare = [
         packets.Welcome(nonce, None, (("2001:db8::9", 7778),)),
+        packets.Posted(nonce, bytes(16), False),
         packets.Refusal(nonce, packets.Reason.peers),
     ]
     return [join(answers), join([*answers, *map(packets.encode, rare)])]

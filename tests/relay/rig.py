@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import tickwire as tw
+from tests.lobby.parties import run
 from tickwire.net import format_address
 from tickwire.relay.forwarder import Forwarder
 from tickwire.relay.member import RoomMember
@@ -126,3 +127,55 @@ def all_heard(talkers):
     """Whether every machine has run every command, once and in order."""
     expected = {each.session.player: list(range(each.sent)) for each in talkers}
     return all(each.session.game.said.get(p, []) == said for each in talkers for p, said in expected.items())
+
+
+class Lobby:
+    """A relay with a token, and sessions of one mode that can reach nothing else."""
+
+    def __init__(self, mode, **conditions):
+        self.net = tw.testing.Network(**{"latency": 0.02} | conditions)
+        self.relay = virtual_relay(self.net, token="key")
+        self.parties = [self.relay]
+        self.seen = []
+        self.net.tap(self._only_relays)
+        self._open, self._join = {"match": (tw.host, tw.join), "snapshot": (tw.serve, tw.connect)}[mode]
+        self._events = {}
+
+    def _only_relays(self, data, source, destination):
+        self.seen.append((data, source, destination))
+        return 7778 in (source[1], destination[1])
+
+    def add(self, party):
+        self.parties.append(party)
+        return party
+
+    def host(self, **settings):
+        defaults = {"max_players": 8, "relay": f"key@{self.relay.name}", "network": self.net}
+        host = self.add(self._open(Tally, **defaults | settings))
+        self.run(3, lambda: host.code)
+        return host
+
+    def join(self, address, **settings):
+        """Returns once the joiner is in or out."""
+        guest = self.add(
+            self._join(Tally, address, **{"relay": self.relay.name, "network": self.net} | settings)
+        )
+        self.run(8, lambda: not guest.active or tw.Started() in self.events(guest))
+        return guest
+
+    def discover(self, game=Tally):
+        return self.add(tw.discover(game, relay=self.relay.name, network=self.net))
+
+    def events(self, session):
+        return self._events.setdefault(id(session), [])
+
+    def ending(self, session):
+        ended = self.events(session)[-1]
+        return f"{ended.reason}: {ended.message}"
+
+    def update(self):
+        for party in self.parties:
+            self.events(party).extend(party.update() or ())
+
+    def run(self, seconds, until=None):
+        return run(self.net, [self], seconds, until)

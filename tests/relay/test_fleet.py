@@ -12,8 +12,8 @@ import pytest
 import redis
 
 import tickwire as tw
-from tests.lobby.parties import Guest
-from tests.relay.rig import RelayProcess, free_tcp_port, virtual_relay
+from tests.lobby.parties import Guest, run
+from tests.relay.rig import RelayProcess, Tally, free_tcp_port, virtual_relay
 from tests.relay.test_tunnel import Match, rooms_on
 from tickwire.lobby import Invite, RelayRoom
 from tickwire.net.virtual import Network
@@ -197,3 +197,52 @@ def test_a_url_that_asks_for_text_replies_works(server, fleet):
     first, second = relays = fleet(net, f"{server.url}?decode_responses=True", 2)
     match = Match(net, relays, f"key@{first.name}")
     eventually(lambda: first.directory.referrals(room_of(match)) == (second.address,))
+
+
+def in_real_time(net, parties, condition):
+    """Redis answers on the real clock, so the virtual one must not run ahead of it."""
+    eventually(condition, lambda: run(net, parties, 0.01))
+
+
+@pytest.mark.parametrize(("opener", "joiner"), [(tw.host, tw.join), (tw.serve, tw.connect)])
+def test_a_code_and_a_listing_work_on_any_relay_of_a_fleet(server, fleet, opener, joiner):
+    net = Network(latency=0.005)
+    home, other = relays = fleet(net, server.url, 2)
+    eventually(lambda: home.directory.healthy and other.directory.healthy)
+    host = opener(Tally, max_players=4, relay=f"key@{home.name}", listed=True, network=net)
+    parties = [host, *relays]
+    in_real_time(net, parties, lambda: host.code)
+    parties.append(by_code := joiner(Tally, host.code, relay=other.name, network=net))
+    parties.append(found := tw.discover(Tally, relay=other.name, network=net))
+    in_real_time(net, parties, lambda: found.matches)
+    parties.append(by_list := joiner(Tally, found.matches[0].address, network=net))
+    in_real_time(net, parties, lambda: by_code.player is not None and by_list.player is not None)
+    assert len(found.matches) == 1
+    stored = b"".join(key + server.client.dump(key) for key in server.client.keys("tickwire:table:*"))
+    assert host.code.encode() not in stored
+    assert Invite.parse(host.invite).token not in stored
+
+    for session in (by_code, by_list, host):
+        session.close()
+    in_real_time(net, parties, lambda: not found.matches and not server.client.keys("tickwire:table:*"))
+
+
+def test_rows_come_back_after_redis_has_lost_them_and_go_with_their_relay(server, fleet):
+    one, other = (relay.directory for relay in fleet(Network(), server.url, 2))
+    one.put("things", b"b", b"from one")
+    other.put("things", b"a", b"from the other")
+    both = [(b"a", b"from the other", None), (b"b", b"from one", ("192.0.2.1", 7778))]
+    eventually(lambda: other.rows("things") == both)
+
+    server.kill()
+    eventually(lambda: other.healthy is False)
+    assert other.rows("things") == both[:1]
+    assert not other.is_loading("others")
+    server.start()
+    eventually(server.is_listening)
+    eventually(lambda: server.client.hlen("tickwire:table:things") == 2 and other.rows("things") == both)
+    server.client.flushall()
+    eventually(lambda: server.client.hlen("tickwire:table:things") == 2)
+
+    one.close()
+    eventually(lambda: other.rows("things") == both[:1] and server.client.hlen("tickwire:table:things") == 1)

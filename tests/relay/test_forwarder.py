@@ -8,8 +8,8 @@ from tests.lobby.parties import run
 from tests.relay.rig import Occupant, virtual_relay
 from tickwire.net.virtual import Network
 from tickwire.relay import forwarder, packets
+from tickwire.relay.fairness import origin_of
 from tickwire.relay.packets import DATA, Join, Leave, Ping, Reason, Refusal
-from tickwire.relay.rooms import origin_of
 from tickwire.relay.settings import Limits
 
 RED, BLUE = b"r" * 16, b"b" * 16

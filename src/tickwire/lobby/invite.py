@@ -32,6 +32,8 @@ class RelayRoom:
 
 @dataclass(frozen=True)
 class Invite:
+    """That of a listed match has an empty `token`: it finds and proves the host, and opens nothing."""
+
     fingerprint: bytes
     token: bytes
     addresses: tuple[Address, ...] = ()
@@ -43,7 +45,9 @@ class Invite:
         if relay_room := self.relay_room:
             relays = [(_Place.of(address), grant) for address, grant in relay_room.relays]
             room = _Room(relay_room.id, relay_room.host or b"", relays[:MAX_INVITE_ADDRESSES])
-        return encode_code("tw", msgspec.msgpack.encode(_Body(self.fingerprint, self.token, addresses, room)))
+        return encode_code(
+            "tw", msgspec.msgpack.encode(_Body(self.fingerprint, self.token or None, addresses, room))
+        )
 
     @classmethod
     def parse(cls, text: str) -> "Invite":
@@ -53,7 +57,7 @@ class Invite:
             relay_room = RelayRoom(
                 room.id, tuple((at.address(), grant) for at, grant in room.relays), room.host
             )
-        return cls(body.fingerprint, body.token, addresses, relay_room)
+        return cls(body.fingerprint, body.token or b"", addresses, relay_room)
 
 
 class _Place(msgspec.Struct, array_like=True):
@@ -87,7 +91,7 @@ class _Room(msgspec.Struct, array_like=True):
 
 class _Body(msgspec.Struct, array_like=True):
     fingerprint: _Bytes16
-    token: _Bytes16
+    token: _Bytes16 | None
     addresses: Annotated[list[_Place], msgspec.Meta(max_length=MAX_INVITE_ADDRESSES)]
     room: _Room | None
 

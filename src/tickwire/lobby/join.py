@@ -1,7 +1,7 @@
 """The dialling side of admission."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import msgspec
 
@@ -20,12 +20,16 @@ ADMISSION_TIMEOUT_SECONDS = 10.0
 
 @dataclass(frozen=True)
 class Target:
-    """Where a host is, and what its invite said. `unknown_name` is the name that gave no addresses."""
+    """Where a host is, and what its invite said. `problem` says why there are no addresses."""
 
     addresses: tuple[Address, ...]
     fingerprint: bytes | None = None
     token: bytes | None = None
-    unknown_name: str = ""
+    problem: str = ""
+
+
+# Gives None until a relay has said where the host is.
+PendingTarget = Callable[[], Target | None]
 
 
 class JoinAttempt:
@@ -37,7 +41,7 @@ class JoinAttempt:
     def __init__(
         self,
         endpoint: Endpoint,
-        target: Target,
+        target: Target | PendingTarget,
         key: KeyPair,
         identity: Identity,
         *,
@@ -47,24 +51,27 @@ class JoinAttempt:
     ) -> None:
         self._unsent: Hello | None = Hello(identity, clean_name(name), b"", b"", b"")
         self._request = request
-        self._token = target.token
+        self._endpoint, self._key = endpoint, key
+        self._token: bytes | None = None
         self._password = password
         self._exchange: PasswordExchange | None = None
         self.proven_password: str | None = None
         self._early: list[bytes] = []
         self._admitted = False
-        self.connection = endpoint.dial(target.addresses, key, expect=target.fingerprint)
+        self.connection = endpoint.new_connection()
         self.connection.receive_limit_bytes = MAX_BULK_BYTES
         self.connection.timeout = ADMISSION_TIMEOUT_SECONDS
-        if target.unknown_name and (closure := self.connection.closure):
-            message = (
-                f"the host name {target.unknown_name!r} is unknown. Check its spelling and your connection."
-            )
-            self.connection.closure = replace(closure, message=message)
+        self._pending: PendingTarget | None = None
+        if isinstance(target, Target):
+            self._dial(target)
+        else:
+            self._pending = target
 
     def poll(self) -> bool:
         """True once admitted."""
         connection = self.connection
+        if self._pending and (target := self._pending()):
+            self._dial(target)
         if self._admitted or not connection.established:
             return self._admitted
         if self._unsent:
@@ -85,6 +92,14 @@ class JoinAttempt:
             connection.put_back(self._early)
             self._early = []
         return self._admitted
+
+    def _dial(self, target: Target) -> None:
+        self._pending, self._token = None, target.token
+        if target.problem and not target.addresses:
+            self.connection.close(EndReason.unreachable, target.problem)
+        self._endpoint.dial(
+            target.addresses, self._key, expect=target.fingerprint, connection=self.connection
+        )
 
     def _say_hello(self, hello: Hello) -> None:
         connection, hello.request = self.connection, self._request()

@@ -15,17 +15,20 @@ PROTOCOL = b"\x02"
 ADMITTED = b"\x00tickwire: admitted"
 # The host's share and proof follow this. The joiner answers with its bare proof.
 PASSWORD_REPLY = b"\x00tickwire: password"
+# Begins the note in which a server tells a player the match's code. Without one, it has none.
+CODE_NOTE = b"c"
 WRONG_PASSWORD = "wrong password. Check it with the host, or ask for an invite."
 
 
 class Listing(msgspec.Struct, frozen=True):
-    """What a host that advertises tells its local network."""
+    """What a host that advertises tells its local network, and one that is listed its relay."""
 
     identity: Identity
     name: str
     players: int
     max_players: int
     password: bool
+    accepting: bool = True
 
 
 class Hello(msgspec.Struct, array_like=True):

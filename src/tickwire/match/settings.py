@@ -73,6 +73,7 @@ class GameConfig(Packed, frozen=True):
     max_repairs: Count
     advertises: bool = False
     saves_reports: bool = False
+    listed: bool = False
 
 
 read_game_config = Decoder[GameConfig](GameConfig)

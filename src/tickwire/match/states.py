@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
-from tickwire.lobby import JoinAttempt, Target
+from tickwire.lobby import JoinAttempt, PendingTarget, Target
 from tickwire.lockstep import messages as m
 from tickwire.lockstep.election import Election
 from tickwire.lockstep.log import Log
@@ -27,7 +27,9 @@ class Joining:
     deadline: float = 0.0
 
     @classmethod
-    def begin(cls, me: LocalPlayer, target: Target, password: str | None, request: m.Request) -> Self:
+    def begin(
+        cls, me: LocalPlayer, target: Target | PendingTarget, password: str | None, request: m.Request
+    ) -> Self:
         attempt = me.dial(target, password, lambda: request)
         return cls(MeshLink(attempt.connection, None, attempt=attempt), attempt)
 

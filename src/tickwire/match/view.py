@@ -133,7 +133,9 @@ class MatchView:
         assert self._peer is not None
         roster, max_players = self.roster, self._peer.follower.config.max_players
         name = roster[self.player or 0][0]
-        return Listing(self._me.spec.identity(), name, len(roster), max_players, self.keyring.locked)
+        return Listing(
+            self._me.spec.identity(), name, len(roster), max_players, self.keyring.locked, self.accepting
+        )
 
     def save(self) -> bytes:
         peer, shown = self._peer, self._shown

@@ -1,13 +1,15 @@
 """The room directory that a fleet of relays shares through Redis or Valkey.
 
-Redis holds `tickwire:relays`, a sorted set of addresses scored by their last heartbeat, and for each room a
-set `tickwire:room:<label>` of the relays that hold it. All calls to it are made by one worker thread, so
-that however slow or dead Redis is, forwarding only ever reads what the worker last learned.
+Redis holds `tickwire:relays`, a sorted set of addresses scored by their last heartbeat, `tickwire:runs`, the same
+for their processes, for each room a set `tickwire:room:<label>` of the relays that hold it, and the tables. All
+calls to it are made by one worker thread, so that however slow or dead Redis is, forwarding only ever reads what
+the worker last learned.
 """
 
 import hashlib
 import threading
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -15,11 +17,11 @@ from urllib.parse import urlsplit
 
 from tickwire.base.errors import Error
 from tickwire.base.text import printable
-from tickwire.net import format_address, parse_bare_address
-from tickwire.net.addresses import parse_ip
+from tickwire.net import format_address
+from tickwire.relay.directory import Directory, Row
 from tickwire.relay.packets import MAX_REFERRALS, room_label
 from tickwire.relay.rooms import log
-from tickwire.relay.settings import DEFAULT_PORT
+from tickwire.relay.shared_tables import LEASE_SECONDS, RENEW_SECONDS, SharedTables, read_address
 from tickwire.transport import Address
 
 # Bounds how long the worker keeps the interpreter from the forwarding loop.
@@ -32,11 +34,12 @@ MAX_FLEET = 256
 MAX_STANDBYS = 2
 
 _ROUND_SECONDS = 0.2
+# The least time between two exchanges of rows, so that a busy relay sends them in batches.
+_BATCH_SECONDS = 0.01
 _TIMEOUT_SECONDS = 1.0
 _DEAD_AFTER_SECONDS = 5
-_RENEW_SECONDS = 60.0
-_LEASE_SECONDS = 300
 _RELAYS_KEY = "tickwire:relays"
+_RUNS_KEY = "tickwire:runs"
 # After these words Redis repeats a command that it does not know. That of a login holds the password.
 _ECHO = ", with args beginning with"
 _CLUSTER = (
@@ -52,8 +55,9 @@ class _Entry:
     referrals: tuple[Address, ...] = ()
 
 
-class RedisDirectory:
+class RedisDirectory(Directory):
     def __init__(self, url: str, own_address: Address) -> None:
+        super().__init__()
         self.healthy: bool | None = None
         self._redis = _connect(url)
         if self._is_cluster():
@@ -64,7 +68,10 @@ class RedisDirectory:
         self._others: tuple[Address, ...] = ()
         self._entries: dict[bytes, _Entry] = {}
         self._closings: list[bytes] = []
-        self._stopping = threading.Event()
+        self._stopping, self._has_work = threading.Event(), threading.Event()
+        self._shared = SharedTables(self._tables, self._name, self._has_work.set)
+        self._runs: set[bytes] = set()
+        self._round_at = 0.0
         self._worker = threading.Thread(target=self._work, name="directory", daemon=True)
         self._worker.start()
 
@@ -80,9 +87,20 @@ class RedisDirectory:
         entry = self._entries[room]
         return entry.referrals or self._choose(room, ())
 
+    def is_loading(self, table: str) -> bool:
+        return self.healthy is not False and self._shared.is_loading(table)
+
     def close(self) -> None:
         self._stopping.set()
+        self._has_work.set()
         self._worker.join(2 * _TIMEOUT_SECONDS)
+
+    def _rows_of_others(self, table: str) -> Sequence[Row]:
+        return self._shared.rows(table) if self.healthy is not False else ()
+
+    def _changed(self, table: str, key: bytes) -> None:
+        super()._changed(table, key)
+        self._shared.changed(table, key)
 
     def _work(self) -> None:
         from redis import RedisError
@@ -92,17 +110,24 @@ class RedisDirectory:
                 log.error("%s This relay goes on alone.", _CLUSTER)
                 break
             try:
-                self._round()
+                self._has_work.clear()
+                if time.monotonic() >= self._round_at:
+                    self._round()
+                    self._round_at = time.monotonic() + _ROUND_SECONDS
+                self._shared.exchange(self._redis, self._runs)
             # redis-py finds a wrong option in the URL only when it connects.
             except (RedisError, OSError, ValueError, TypeError) as error:
                 # After a failover, the open connection leads to a replica and the name to the new primary.
                 self._redis.connection_pool.disconnect()
                 self._note_health(error)
+                self._stopping.wait(_ROUND_SECONDS)
             else:
                 self._note_health(None)
-            self._stopping.wait(_ROUND_SECONDS)
+                self._stopping.wait(_BATCH_SECONDS)
+                self._has_work.wait(self._round_at - time.monotonic())
         with suppress(RedisError, OSError, ValueError, TypeError), self._redis:
             self._redis.zrem(_RELAYS_KEY, self._name)
+            self._redis.zrem(_RUNS_KEY, self._shared.run)
 
     def _is_cluster(self) -> bool:
         """False too if Redis is down, or does not say."""
@@ -114,6 +139,7 @@ class RedisDirectory:
 
     def _round(self) -> None:
         others = self._heartbeat()
+        self._shared.forget_stale()
         if others != self._others:
             log.info("fleet: %s", ", ".join(map(format_address, others)) or "no other relay is up")
         # The forwarding loop changes the entries meanwhile. Copying a dict is atomic; walking one is not.
@@ -130,7 +156,7 @@ class RedisDirectory:
         batch = self._redis.pipeline(transaction=False)
         for room in due:
             key = _key(room)
-            batch.sadd(key, self._name).expire(key, _LEASE_SECONDS).smembers(key)
+            batch.sadd(key, self._name).expire(key, LEASE_SECONDS).smembers(key)
         for room in closings:
             if room not in entries:
                 batch.srem(_key(room), self._name)
@@ -138,16 +164,21 @@ class RedisDirectory:
             entry = entries[room]
             entry.referrals = self._choose(room, read_addresses(holders))
             # A young room is looked up often, since its members may still be arriving at other relays.
-            entry.due_at = now + min(now - entry.opened_at, _RENEW_SECONDS)
+            entry.due_at = now + min(now - entry.opened_at, RENEW_SECONDS)
 
     def _heartbeat(self) -> tuple[Address, ...]:
         """Returns the other live relays. Times are those of Redis, so the relays' clocks need not agree."""
         now, _ = self._redis.time()
         batch = self._redis.pipeline(transaction=False)
-        batch.zadd(_RELAYS_KEY, {self._name: now})
-        batch.zremrangebyscore(_RELAYS_KEY, "-inf", now - _DEAD_AFTER_SECONDS)
-        batch.zrange(_RELAYS_KEY, 0, MAX_FLEET - 1)
-        return tuple(address for address in read_addresses(batch.execute()[-1]) if address != self._own)
+        for key, own in ((_RELAYS_KEY, self._name), (_RUNS_KEY, self._shared.run)):
+            batch.zadd(key, {own: now}).zremrangebyscore(key, "-inf", now - _DEAD_AFTER_SECONDS)
+            batch.zrange(key, 0, -1 if key == _RUNS_KEY else MAX_FLEET - 1)
+        _, _, names, was_missing, _, runs = batch.execute()
+        self._runs = set(runs)
+        if was_missing or not self.healthy:
+            # Redis has lost this relay's rows, or the others have taken it for dead and removed them.
+            self._shared.write_all_again()
+        return tuple(address for address in read_addresses(names) if address != self._own)
 
     def _choose(self, room: bytes, holders: tuple[Address, ...]) -> tuple[Address, ...]:
         """Every relay ranks the standbys of a room alike, so its members meet again on the same one."""
@@ -203,10 +234,4 @@ def _key(room: bytes) -> str:
 
 def read_addresses(names: list[bytes]) -> tuple[Address, ...]:
     """Skips whatever is not an IP address and a port."""
-    found = []
-    for name in names:
-        with suppress(ValueError):
-            host, port = parse_bare_address(name.decode(), DEFAULT_PORT)
-            if "%" not in host and (ip := parse_ip(host)):
-                found.append((str(ip), port))
-    return tuple(sorted(found))
+    return tuple(sorted(filter(None, map(read_address, names))))

@@ -9,18 +9,25 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
 from tickwire.net.addresses import is_internal
 from tickwire.relay import packets
+from tickwire.relay.board import Board
+from tickwire.relay.directory import Directory
+from tickwire.relay.fairness import WINDOWS_PER_SECOND, FairQueue, Quota
 from tickwire.relay.packets import (
     DATA_HEADER_BYTES,
     MAX_DATAGRAM_BYTES,
+    Browse,
     Challenge,
+    Find,
     Join,
     Leave,
     Ping,
+    Post,
+    Posted,
     Reason,
     Refusal,
     Welcome,
 )
-from tickwire.relay.rooms import Directory, Member, Rooms, origin_of
+from tickwire.relay.rooms import Member, Rooms
 from tickwire.relay.settings import Limits
 from tickwire.transport import Address, Cookies, Entropy
 
@@ -33,29 +40,11 @@ MAX_JOINS_PER_ADDRESS_PER_SECOND = 200
 # Answers to strangers. The total also bounds the table that counts them.
 MAX_CHALLENGES_PER_SECOND = 20_000
 MAX_CHALLENGES_PER_ADDRESS_PER_SECOND = 1000
+# Codes looked up and pages of the list.
+MAX_QUERIES_PER_SECOND = 2000
+MAX_QUERIES_PER_ADDRESS_PER_SECOND = 200
 
-_WINDOWS_PER_SECOND = 20
 _SWEEP_SECONDS = 1.0
-
-
-class _Quota:
-    """So many a second for each origin, and so many in all. Short windows spread the work out."""
-
-    def __init__(self, each: int, total: int) -> None:
-        self._each, self._total = each // _WINDOWS_PER_SECOND, total // _WINDOWS_PER_SECOND
-        self._left = self._total
-        self._used: Counter[str] = Counter()
-
-    def allows(self, origin: str) -> bool:
-        return self._left > 0 and self._used[origin] < self._each
-
-    def spend(self, origin: str) -> None:
-        self._left -= 1
-        self._used[origin] += 1
-
-    def renew(self) -> None:
-        self._left = self._total
-        self._used.clear()
 
 
 class Forwarder:
@@ -73,18 +62,20 @@ class Forwarder:
         directory: Directory | None = None,
         serves: Callable[[str], bool] = is_internal,
     ) -> None:
-        self.rooms = Rooms(limits or Limits(), directory)
+        self._directory = directory or Directory()
+        self.board = Board(self._directory, token or "")
+        self.rooms = Rooms(limits or Limits(), self._directory, self.board.left)
         self.forwarded = 0
         self.forwarded_bytes = 0
         self.drops: Counter[str] = Counter()
         self.refusals: Counter[str] = Counter()
         self._token = token
         self._serves = serves
-        self._directory = directory
         self._id = entropy(packets.RELAY_ID_BYTES)
         self._cookies = Cookies(entropy)
-        self._joins = _Quota(MAX_JOINS_PER_ADDRESS_PER_SECOND, MAX_JOINS_PER_SECOND)
-        self._challenges = _Quota(MAX_CHALLENGES_PER_ADDRESS_PER_SECOND, MAX_CHALLENGES_PER_SECOND)
+        self._queries = FairQueue[Find | Browse](MAX_QUERIES_PER_ADDRESS_PER_SECOND, MAX_QUERIES_PER_SECOND)
+        self._joins = FairQueue[Join](MAX_JOINS_PER_ADDRESS_PER_SECOND, MAX_JOINS_PER_SECOND)
+        self._challenges = Quota(MAX_CHALLENGES_PER_ADDRESS_PER_SECOND, MAX_CHALLENGES_PER_SECOND)
         self._renew_at = self._sweep_at = 0.0
 
     def handle(self, arrived: Iterable[Datagram], now: float) -> list[Datagram]:
@@ -104,6 +95,16 @@ class Forwarder:
                 size += length
                 out.append((sender.header + data[DATA_HEADER_BYTES:], receiver.address))
             elif answer := self._answer(data, source, sender, now):
+                answers.append((packets.encode(answer), source))
+        for join, source in self._joins.due():
+            if answer := self._enter(join, source, now):
+                answers.append((packets.encode(answer), source))
+        for query, source in self._queries.due():
+            if (
+                answer := self.board.find(query, source, now)
+                if isinstance(query, Find)
+                else self.board.page(query)
+            ):
                 answers.append((packets.encode(answer), source))
         self.forwarded += len(out)
         self.forwarded_bytes += size
@@ -129,6 +130,16 @@ class Forwarder:
                 return self._challenge(ping.nonce, ping.version, source, now)
             case Join() as join:
                 return self._join(join, source, now)
+            case Post() as post if sender and post.nonce == sender.nonce:
+                if (is_own := self.board.post(sender, post, now)) is not None:
+                    return Posted(post.nonce, post.handle, not is_own)
+                self.drops["post_rate"] += 1
+            case Post():
+                self.drops["stranger"] += 1
+            case Find() as find if len(data) >= packets.FIND_BYTES:
+                return self._query(find, source, now)
+            case Browse() as browse if len(data) >= packets.BROWSE_BYTES:
+                return self._query(browse, source, now)
             case Leave(nonce) if sender and nonce == sender.nonce:
                 self.rooms.remove(sender)
             case Leave() if not sender:
@@ -140,11 +151,9 @@ class Forwarder:
         return None
 
     def _challenge(self, nonce: bytes, version: int, source: Address, now: float) -> packets.Control | None:
-        origin = origin_of(source)
-        if not self._challenges.allows(origin):
+        if not self._challenges.take(source):
             self.drops["challenge_rate"] += 1
             return None
-        self._challenges.spend(origin)
         if version != packets.VERSION:
             return self._refuse(nonce, Reason.version)
         # With no cookie, a stranger can neither join nor use up the quota of joins.
@@ -152,18 +161,27 @@ class Forwarder:
             return self._refuse(nonce, Reason.network)
         return Challenge(nonce, self._cookies.issue(source, now), self._id)
 
+    def _query(self, query: Find | Browse, source: Address, now: float) -> packets.Control | None:
+        if query.version != packets.VERSION or not self._cookies.verify(query.cookie, source, now):
+            return self._challenge(query.nonce, query.version, source, now)
+        if not self._queries.add(source, query):
+            self.drops["query_rate"] += 1
+        return None
+
     def _join(self, join: Join, source: Address, now: float) -> packets.Control | None:
-        origin = origin_of(source)
-        if not self._joins.allows(origin):
-            self.drops["join_rate"] += 1
-            return None
+        """Neither a forged source nor one with no grant takes a turn from the others."""
         if not self._cookies.verify(join.cookie, source, now):
             self.drops["cookie"] += 1
             return self._challenge(join.nonce, packets.VERSION, source, now)
-        # Only now, so that a forged source cannot use up the quota of the real one.
-        self._joins.spend(origin)
         if self._token and not hmac.compare_digest(join.grant, packets.grant_for(self._token, join.room)):
-            return self._refuse(join.nonce, Reason.token)
+            if self._challenges.take(source):
+                return self._refuse(join.nonce, Reason.token)
+        elif self._joins.add(source, join):
+            return None
+        self.drops["join_rate"] += 1
+        return None
+
+    def _enter(self, join: Join, source: Address, now: float) -> packets.Control | None:
         try:
             Ed25519PublicKey.from_public_bytes(join.key).verify(join.signature, join.signed_part())
         except (InvalidSignature, ValueError):
@@ -181,7 +199,7 @@ class Forwarder:
             member.hosting = True
             room.claimants.insert(0, member)
             room.choose_hosts()
-        referrals = self._directory.referrals(room.id) if self._directory else ()
+        referrals = self._directory.referrals(room.id)
         return Welcome(member.nonce, next(iter(room.hosts), None), referrals, room.hosts[1:])
 
     def _refuse(self, nonce: bytes, reason: Reason) -> Refusal:
@@ -189,9 +207,11 @@ class Forwarder:
         return Refusal(nonce, reason)
 
     def _renew_and_expire(self, now: float) -> None:
-        self._renew_at = now + 1 / _WINDOWS_PER_SECOND
+        self._renew_at = now + 1 / WINDOWS_PER_SECOND
         self._joins.renew()
+        self._queries.renew()
         self._challenges.renew()
         if now >= self._sweep_at:
             self._sweep_at = now + _SWEEP_SECONDS
             self.rooms.expire(now)
+            self.board.expire(now)

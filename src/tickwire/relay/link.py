@@ -3,9 +3,10 @@
 import math
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from msgspec.structs import replace
 
 from tickwire.relay import packets
-from tickwire.relay.packets import Challenge, Join, Ping, Reason, Refusal, Welcome
+from tickwire.relay.packets import Challenge, Join, Ping, Post, Posted, Reason, Refusal, Welcome
 from tickwire.transport import Address
 
 # A relay that answers none of the pings in this time is taken for dead. That is cheap to be wrong about.
@@ -19,6 +20,9 @@ _REFUSED_RETRY_SECONDS = 1.0
 # An address that has never answered may be no relay at all, so it soon gets little.
 _EAGER_SECONDS = 5.0
 _UNANSWERED_RETRY_SECONDS = 1.0
+# A listing lapses unless it is posted again. A code does not, and is posted again only in case it was lost.
+_RELIST_SECONDS = 1.0
+_REPOST_SECONDS = 10.0
 
 
 class Link:
@@ -34,6 +38,9 @@ class Link:
         self.relay_id: bytes | None = None
         self.heard_at = -math.inf
         self.needed_at = -math.inf
+        self.posted: Posted | None = None
+        self._post: Post | None = None
+        self._post_at = -math.inf
         self._room = room
         self._key = key
         self._join: Join | None = None
@@ -60,10 +67,13 @@ class Link:
                 public = self._key.public_key().public_bytes_raw()
                 self._join = Join(self.nonce, False, cookie, self._room, self.grant, public)
                 self._join.signature = self._key.sign(self._join.signed_part())
-                self.joined = False
+                self.joined, self._post = False, None
             case Welcome(_, host, _, earlier_hosts):
                 self.joined, self.refusal, self.heard_at, self._join = True, None, now, None
                 self.hosts = (host, *earlier_hosts) if host else ()
+            case Posted(_, handle) if self._post and handle == self._post.handle:
+                self.posted = packet
+                self._post_at = now + (_RELIST_SECONDS if self._post.listing else _REPOST_SECONDS)
             case Refusal(_, reason):
                 self.joined, self.refusal, self._challenged_at = False, reason, -math.inf
 
@@ -76,6 +86,13 @@ class Link:
         if self._join:
             self._join.hosting = hosting
         return packets.encode(self._join or Ping(self.nonce, packets.VERSION, hosting))
+
+    def post(self, post: Post, now: float) -> bytes | None:
+        """The host's post, if this relay is due to be sent it."""
+        if not self.is_up(now) or (post == self._post and now < self._post_at):
+            return None
+        self._post, self._post_at = post, now + _RETRY_SECONDS
+        return packets.encode(replace(post, nonce=self.nonce))
 
     def leave(self) -> list[tuple[bytes, Address]]:
         self.stand_by()

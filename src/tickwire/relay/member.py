@@ -7,7 +7,7 @@ meet wherever both can reach, and the relays need not agree on anything.
 """
 
 from collections import Counter, deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -15,7 +15,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from tickwire.net import format_address
 from tickwire.relay import packets
 from tickwire.relay.link import SILENCE_SECONDS, Link
-from tickwire.relay.packets import DATA, DATA_HEADER_BYTES, Challenge, Reason, Welcome
+from tickwire.relay.packets import DATA, DATA_HEADER_BYTES, Challenge, Post, Reason, Welcome
 from tickwire.transport import HANDSHAKE_TIMEOUT, Address, Entropy
 from tickwire.transport.timing import Clock
 
@@ -34,7 +34,7 @@ SUCCESSOR_IDS = tuple(
 )
 
 # Just inside the transport's handshake timeout, so that the player reads the more exact message.
-_GIVE_UP_SECONDS = HANDSHAKE_TIMEOUT - 0.3
+GIVE_UP_SECONDS = HANDSHAKE_TIMEOUT - 0.3
 _ALONE_GIVE_UP_SECONDS = 30.0
 _LINGER_SECONDS = 10.0
 _OFFER_SECONDS = 1.0
@@ -51,6 +51,20 @@ _REFUSALS = {
         '--token TOKEN, and the host then passes relay="TOKEN@host:port", or with --open to serve anyone'
     ),
 }
+
+
+def relay_problem(refusals: Mapping[Address, Reason | None], given: Iterable[Address] = ()) -> str:
+    """Why none of these addresses serves. With none, the names of the `given` relays were not found."""
+    if not refusals:
+        names = " or ".join(repr(host) for host, _ in given)
+        return f"the relay's name {names} is unknown. Check its spelling and your connection."
+    for address, refusal in refusals.items():
+        if refusal:
+            return f"the relay at {format_address(address)} {_REFUSALS[refusal]}."
+    return (
+        f"no answer from the relay at {' or '.join(map(format_address, refusals))}. Check the address, "
+        "that `tickwire relay` runs there, and that firewalls let its UDP port through."
+    )
 
 
 @dataclass(slots=True)
@@ -98,6 +112,17 @@ class RoomMember:
         return [
             (link.address, link.grant) for link in list(self._links.values())[self._given :] if link.joined
         ]
+
+    @property
+    def has_code(self) -> bool:
+        """Whether some relay took the code when it was last posted there."""
+        return any(link.posted and not link.posted.is_taken for link in self._links.values())
+
+    def post(self, post: Post) -> None:
+        """Call it in every update. Each relay that holds the room is sent the post until it has answered."""
+        for link in self._links.values():
+            if datagram := link.post(post, self._now):
+                self._outbox.append((datagram, link.address))
 
     def advance(self, now: float) -> None:
         self._clock.advance(now)
@@ -225,7 +250,7 @@ class RoomMember:
         if self._routes:
             return None
         links = self._links.values()
-        late = self._now > _GIVE_UP_SECONDS
+        late = self._now > GIVE_UP_SECONDS
         if self._up_at is None and (late or all(link.refusal for link in links)):
             return self._problem()
         if late and self._sought and any(link.refusal for link in links):
@@ -242,13 +267,7 @@ class RoomMember:
     @property
     def outage(self) -> str | None:
         """Why no relay has been usable for some seconds, whoever has been heard before."""
-        return self._problem() if self._now - (self._up_at or 0) > _GIVE_UP_SECONDS else None
+        return self._problem() if self._now - (self._up_at or 0) > GIVE_UP_SECONDS else None
 
     def _problem(self) -> str:
-        for link in self._links.values():
-            if link.refusal:
-                return f"the relay at {format_address(link.address)} {_REFUSALS[link.refusal]}."
-        return (
-            f"no answer from the relay at {' or '.join(map(format_address, self._links))}. Check the address, "
-            "that `tickwire relay` runs there, and that firewalls let its UDP port through."
-        )
+        return relay_problem({link.address: link.refusal for link in self._links.values()})

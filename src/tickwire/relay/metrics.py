@@ -39,6 +39,10 @@ class _Collector:
         relay = self._forwarder
         yield GaugeMetricFamily("tickwire_relay_rooms", "Open rooms", len(relay.rooms))
         yield GaugeMetricFamily("tickwire_relay_peers", "Members of all rooms", len(relay.rooms.by_address))
+        yield GaugeMetricFamily("tickwire_relay_listed", "Matches that are listed here", relay.board.listed)
+        yield CounterMetricFamily(
+            "tickwire_relay_unknown_codes", "Answers that no match has a code", relay.board.wrong_codes
+        )
         yield CounterMetricFamily(
             "tickwire_relay_forwarded_datagrams", "Datagrams forwarded", relay.forwarded
         )

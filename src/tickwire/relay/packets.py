@@ -15,7 +15,9 @@ from typing import Annotated
 import msgspec
 from cryptography.hazmat.primitives.kdf.scrypt import Scrypt
 
-from tickwire.base.decoding import Decoder
+from tickwire.base.decoding import Decoder, Packed
+from tickwire.lobby.public_listing import TOPIC_BYTES
+from tickwire.lobby.short_codes import HANDLE_BYTES
 
 VERSION = 1
 
@@ -26,12 +28,23 @@ ROOM_BYTES = 16
 MEMBER_BYTES = 8
 NONCE_BYTES = 8
 RELAY_ID_BYTES = 8
+OWNER_BYTES = 16
+SEALED_BYTES = 48
+CURSOR_BYTES = 8
 DATA_HEADER_BYTES = len(DATA) + MEMBER_BYTES
 
 # What fits every path on the internet. The transport leaves room in it for the header of DATA.
 MAX_DATAGRAM_BYTES = 1200
 # A ping is padded to this, so that no answer to an unproven address is larger than its request.
 PING_BYTES = 64
+# The same for the two questions, whose answers are longer. A page leaves room for its own header.
+FIND_BYTES = 512
+BROWSE_BYTES = 1120
+PAGE_PLACES_BYTES = BROWSE_BYTES - 48
+# Relays of a fleet that the answer for one code names.
+MAX_FOUND_PLACES = 3
+# Enough for the longest name.
+MAX_LISTING_BYTES = 256
 # Leave and a stop notice are not acknowledged. If all copies are lost, the other side notices the silence.
 CLOSE_COPIES = 3
 # Other relays of the fleet that one answer names.
@@ -44,6 +57,11 @@ LONG_TOKEN_CHARS = 32
 _Bytes8 = Annotated[bytes, msgspec.Meta(min_length=8, max_length=8)]
 _Host = Annotated[str, msgspec.Meta(max_length=45, pattern=r"\A[0-9a-f.:]+\Z")]
 _Port = Annotated[int, msgspec.Meta(ge=1, le=65535)]
+_Room = Annotated[bytes, msgspec.Meta(min_length=ROOM_BYTES, max_length=ROOM_BYTES)]
+_Handle = Annotated[bytes, msgspec.Meta(min_length=HANDLE_BYTES, max_length=HANDLE_BYTES)]
+_Topic = Annotated[bytes, msgspec.Meta(min_length=TOPIC_BYTES, max_length=TOPIC_BYTES)]
+_Cursor = Annotated[bytes, msgspec.Meta(max_length=CURSOR_BYTES)]
+_Body = Annotated[bytes, msgspec.Meta(max_length=MAX_LISTING_BYTES)]
 
 
 class Reason(IntEnum):
@@ -79,7 +97,7 @@ class Join(_Control, tag=3):
 
     hosting: bool
     cookie: bytes
-    room: Annotated[bytes, msgspec.Meta(min_length=ROOM_BYTES, max_length=ROOM_BYTES)]
+    room: _Room
     grant: bytes
     key: Annotated[bytes, msgspec.Meta(min_length=32, max_length=32)]
     signature: bytes = b""
@@ -104,7 +122,70 @@ class Leave(_Control, tag=6):
     pass
 
 
-Control = Ping | Challenge | Join | Welcome | Refusal | Leave
+class Post(_Control, tag=7):
+    """A host files its `sealed` invite under a code's `handle`, and its `listing`, if any, under a game's `topic`.
+
+    Only one who gives the same `owner` can file under that handle again.
+    """
+
+    handle: _Handle
+    owner: Annotated[bytes, msgspec.Meta(min_length=OWNER_BYTES, max_length=OWNER_BYTES)]
+    sealed: Annotated[bytes, msgspec.Meta(min_length=SEALED_BYTES, max_length=SEALED_BYTES)]
+    topic: _Topic
+    listing: _Body
+
+
+class Posted(_Control, tag=8):
+    """The handle `is_taken` if it is another match's."""
+
+    handle: _Handle
+    is_taken: bool
+
+
+class Query(_Control):
+    """From an address that need not be a member's. Without a good `cookie` it is answered with Challenge."""
+
+    version: int
+    cookie: bytes
+
+
+class Find(Query, tag=9):
+    handle: _Handle
+    padding: bytes = bytes(FIND_BYTES)
+
+
+class Place(Packed, frozen=True):
+    """Where a match is. `relay` is None for the one that answers. `body` is the sealed invite or the listing."""
+
+    room: _Room
+    host: _Bytes8
+    grant: _Bytes8
+    relay: tuple[_Host, _Port] | None
+    body: _Body
+
+
+class Found(_Control, tag=10):
+    """No places means that the code is unknown, or with `is_limited` that it was not looked up."""
+
+    places: Annotated[tuple[Place, ...], msgspec.Meta(max_length=MAX_FOUND_PLACES)]
+    is_limited: bool = False
+
+
+class Browse(Query, tag=11):
+    topic: _Topic
+    after: _Cursor
+    padding: bytes = bytes(BROWSE_BYTES)
+
+
+class Page(_Control, tag=12):
+    """`next` is the `after` of the following page, or None on the last."""
+
+    after: _Cursor
+    places: tuple[Place, ...]
+    next: _Cursor | None
+
+
+Control = Ping | Challenge | Join | Welcome | Refusal | Leave | Post | Posted | Find | Found | Browse | Page
 
 _DECODER = Decoder[Control](Control)
 

@@ -2,34 +2,27 @@
 
 import logging
 import math
-import socket
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Protocol
 
 from tickwire.net import format_address
+from tickwire.relay.directory import Directory
+from tickwire.relay.fairness import origin_of
 from tickwire.relay.packets import DATA, MAX_EARLIER_HOSTS, Reason, room_label
 from tickwire.relay.settings import Limits
 from tickwire.transport import Address, TokenBucket
 
 log = logging.getLogger("tickwire.relay")
 
+# The last eighth of the rooms, the peers and a room's places is kept for addresses that hold fewer than this.
+MAX_RESERVED_PER_ADDRESS = 8
+_RESERVED_PART = 8
 # So that a member who floods cannot silence the rest of its own room.
 _MEMBER_SHARE = 0.75
 # Datagrams are paid for in small batches, which keeps the clock and the buckets off the forwarding path.
 _CREDIT_BATCH = 8
 _BURST_SECONDS = 0.5
-
-
-class Directory(Protocol):
-    """Where the rooms of a fleet are. No method may wait."""
-
-    def opened(self, room: bytes) -> None: ...
-
-    def closed(self, room: bytes) -> None: ...
-
-    def referrals(self, room: bytes) -> tuple[Address, ...]:
-        """Other relays that hold the room, then those to which it should move if this one dies."""
 
 
 @dataclass(slots=True, eq=False)
@@ -73,10 +66,11 @@ class Member:
 
 
 class Rooms:
-    def __init__(self, limits: Limits, directory: Directory | None) -> None:
+    def __init__(self, limits: Limits, directory: Directory, on_left: Callable[[Member], None]) -> None:
         self.by_address: dict[Address, Member] = {}
         self._limits = limits
         self._directory = directory
+        self._on_left = on_left
         self._rooms: dict[bytes, Room] = {}
         self._rooms_of: Counter[str] = Counter()
         self._peers_of: Counter[str] = Counter()
@@ -112,6 +106,7 @@ class Rooms:
         room = member.room
         self._forget_address(member)
         del room.members[member.header]
+        self._on_left(member)
         if member.hosting:
             room.claimants.remove(member)
             room.choose_hosts()
@@ -119,8 +114,7 @@ class Rooms:
             del self._rooms[room.id]
             _count_down(self._rooms_of, room.origin)
             log.debug("room %s closed", room_label(room.id))
-            if self._directory:
-                self._directory.closed(room.id)
+            self._directory.closed(room.id)
 
     def expire(self, now: float) -> None:
         oldest = now - self._limits.idle_seconds
@@ -128,21 +122,23 @@ class Rooms:
             self.remove(member)
 
     def _refusal(self, room: Room | None, origin: str) -> Reason | None:
-        limits = self._limits
+        limits, rooms, peers = self._limits, self._rooms_of[origin], self._peers_of[origin]
         if room is None and (
-            len(self._rooms) >= limits.rooms or self._rooms_of[origin] >= limits.address_rooms
+            _is_full(len(self._rooms), limits.rooms, rooms) or rooms >= limits.address_rooms
         ):
             return Reason.rooms
-        if len(self.by_address) >= limits.peers or self._peers_of[origin] >= limits.address_peers:
+        if _is_full(len(self.by_address), limits.peers, peers) or peers >= limits.address_peers:
             return Reason.peers
-        return Reason.peers if room and len(room.members) >= limits.room_peers else None
+        if room and _is_full(len(room.members), limits.room_peers, peers):
+            in_room = sum(origin_of(each.address) == origin for each in room.members.values())
+            return Reason.peers if _is_full(len(room.members), limits.room_peers, in_room) else None
+        return None
 
     def _open(self, room_id: bytes, address: Address) -> Room:
         room = self._rooms[room_id] = Room(room_id, origin_of(address), _allowance(self._limits.rate))
         self._rooms_of[room.origin] += 1
         log.debug("room %s opened from %s", room_label(room_id), format_address(address))
-        if self._directory:
-            self._directory.opened(room_id)
+        self._directory.opened(room_id)
         return room
 
     def _forget_address(self, member: Member) -> None:
@@ -150,10 +146,9 @@ class Rooms:
         _count_down(self._peers_of, origin_of(member.address))
 
 
-def origin_of(address: Address) -> str:
-    """What limits count as one sender. With IPv6 a single line has a whole /64."""
-    host = address[0]
-    return socket.inet_pton(socket.AF_INET6, host.partition("%")[0])[:8].hex() if ":" in host else host
+def _is_full(used: int, limit: int, own: int) -> bool:
+    """For an address that has `own` of them already."""
+    return used >= limit - (limit // _RESERVED_PART if own >= MAX_RESERVED_PER_ADDRESS else 0)
 
 
 def _allowance(rate: float) -> TokenBucket:

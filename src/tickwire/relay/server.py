@@ -4,12 +4,13 @@ from collections import Counter
 from collections.abc import Callable
 
 from tickwire.net import Medium, Socket
+from tickwire.relay.fairness import WINDOWS_PER_SECOND
 from tickwire.relay.forwarder import Forwarder
 from tickwire.relay.packets import CLOSE_COPIES
 from tickwire.relay.rooms import log
 
-# Bounds how late a request to stop is noticed.
-_WAKE_SECONDS = 0.1
+# Requests that wait for their turn get it in the next window, even if nothing else arrives.
+_WAKE_SECONDS = 1 / WINDOWS_PER_SECOND
 _REPORT_SECONDS = 60.0
 
 
@@ -47,7 +48,7 @@ class RelayServer:
     def _report(self) -> None:
         """One line for a minute in which anything happened, so that no flood can fill the log."""
         forwarder = self.forwarder
-        totals = Counter({"forwarded": forwarder.forwarded})
+        totals = Counter({"forwarded": forwarder.forwarded, "unknown_codes": forwarder.board.wrong_codes})
         totals.update({f"dropped_{reason}": count for reason, count in forwarder.drops.items()})
         totals.update({f"refused_{reason}": count for reason, count in forwarder.refusals.items()})
         changes, self._reported = totals - self._reported, totals

@@ -3,14 +3,16 @@
 import logging
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from tickwire.base.errors import ArgumentError
-from tickwire.lobby import RelayRoom
+from tickwire.lobby import Listing, MatchKeys, RelayRoom
 from tickwire.lobby.invite import MAX_INVITE_ADDRESSES
 from tickwire.net import Medium, Socket, parse_bare_address
 from tickwire.relay import packets
-from tickwire.relay.member import RoomMember
+from tickwire.relay.inquiry import GivenRelay
+from tickwire.relay.member import RoomMember, relay_problem
+from tickwire.relay.publisher import Publisher
 from tickwire.relay.settings import DEFAULT_PORT
 from tickwire.transport import RELAYED_SUFFIX, Address
 
@@ -53,6 +55,10 @@ def parse_relays(relay: object) -> list[tuple[Address, str]]:
         ) from None
 
 
+def look_up_relays(relay: object, medium: Medium) -> list[GivenRelay]:
+    return [GivenRelay(place, token, medium.resolve(*place)) for place, token in parse_relays(relay)]
+
+
 def new_room(relays: Iterable[tuple[Address, str]], room: bytes) -> RelayRoom:
     return RelayRoom(
         room, tuple((address, packets.grant_for(token, room)) for address, token in relays), None
@@ -75,6 +81,7 @@ class Tunnel:
         self._resolved = bool(relays)
         self._sent_directly_at = -math.inf
         self._warned = False
+        self._publisher: Publisher | None = None
         self.member.update()
         self._flush()
 
@@ -85,8 +92,7 @@ class Tunnel:
     @property
     def failure(self) -> str | None:
         if not self._resolved:
-            names = " or ".join(repr(host) for (host, _), _ in self._room.relays)
-            return f"the relay's name {names} is unknown. Check its spelling and your connection."
+            return relay_problem({}, [place for place, _ in self._room.relays])
         # Players who came directly are not to lose their match to a relay that none of them uses.
         return None if self._medium.now - self._sent_directly_at < _DIRECT_SECONDS else self.member.failure
 
@@ -96,6 +102,16 @@ class Tunnel:
         referred = self.member.referred
         given = self._room.relays[: MAX_INVITE_ADDRESSES - len(referred)]
         return RelayRoom(self._room.id, (*given, *referred), host_id) if host_id else None
+
+    def code(self, keys: MatchKeys) -> str | None:
+        """None until a relay has the match's code. It has, if this member came as a guest."""
+        return self._publisher_of(keys).code if self._room.host or self.member.has_code else None
+
+    def publish(self, keys: MatchKeys, describe: Callable[[], Listing] | None) -> None:
+        """Call it in every update. On the host, it keeps the code and any listing on the relays."""
+        if self.member.hosting:
+            self.member.post(self._publisher_of(keys).post(describe, self._medium.now))
+            self._flush()
 
     def send(self, data: bytes, to: Address) -> None:
         if peer := member_at(to):
@@ -125,6 +141,11 @@ class Tunnel:
         self.member.leave()
         self._flush()
         self._inner.close()
+
+    def _publisher_of(self, keys: MatchKeys) -> Publisher:
+        if self._publisher is None or self._publisher.keys != keys:
+            self._publisher = Publisher(self._room.id, keys)
+        return self._publisher
 
     def _warn_of_outage(self) -> None:
         """Once for each. A failure needs no warning, since it ends the session with the same words."""

@@ -42,9 +42,20 @@ def checked_password(password: object) -> str | None:
     return optional_text("password", password)
 
 
+def checked_listed(listed: object, relay: object) -> bool:
+    if flag("listed", listed) and relay is None:
+        raise ArgumentError(
+            "listed=True puts the match on a relay's list, so it needs relay= as well. For the list of the local "
+            "network, pass advertise=True."
+        )
+    return bool(listed)
+
+
 def host_keyring(keys: MatchKeys, password: object, public: object, *, was_locked: bool = False) -> Keyring:
     """`was_locked` is true of a save whose match had a password."""
     password, public = checked_password(password), flag("public", public)
     if public and was_locked and password is None:
-        raise ArgumentError("the saved match had a password, so it cannot be public. Pass password= as well.")
+        raise ArgumentError(
+            "the saved match had a password, so it cannot be public or listed. Pass password= as well."
+        )
     return Keyring(keys, password, was_locked or password is not None, public)

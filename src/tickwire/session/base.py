@@ -44,6 +44,14 @@ class SessionBase(Generic[C]):
         return not self._core.ended
 
     @property
+    def code(self) -> str | None:
+        """Eight characters to read aloud, such as "K7QM-4WXD", which stand for the invite on this match's relay.
+
+        None without a relay, until the relay has answered, and for a spectator. A kick replaces it.
+        """
+        return self._io.code
+
+    @property
     def stats(self) -> Stats:
         """How the network is doing."""
         endpoint, links = self._io.endpoint, self._core.connections
@@ -111,6 +119,7 @@ class SessionBase(Generic[C]):
         try:
             self._io.read()
             self._core.update()
+            self._io.tend(self._core.connections)
             if self._io.failure:
                 self._end(EndReason.unreachable, self._io.failure)
         except Exception as error:

@@ -1,6 +1,6 @@
 """`tw.connect`: a snapshot client, joined to a socket. NumPy is imported only once one is made."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from tickwire.base.arguments import optional_text
@@ -65,15 +65,17 @@ def connect(
     *,
     name: str | None = None,
     password: str | None = None,
+    relay: str | Iterable[str] | None = None,
     network: Medium | None = None,
 ) -> Client:
     """Joins a snapshot server. It returns at once, and a failure arrives from `update()` as `Ended`.
 
     Args:
         Game: The class that has `@tw.game(replicated=...)`. The server must run the same.
-        address: The server's invite, "host:port", or a (host, port) tuple.
+        address: The server's invite or code, "host:port", or a (host, port) tuple.
         name: This player's name, as the others see it.
         password: The server's password. An invite stands in for it.
+        relay: "host:port" of the relay that knows the code, or a list of them. Only a code needs it.
         network: A `tw.testing.Network`, to play in memory in place of the real network.
     """
     from tickwire.server.client import RoomClient
@@ -82,7 +84,7 @@ def connect(
     spec, medium = spec_of(Game), medium_of(network)
     schema, identity = Schema(spec), spec.identity(SNAPSHOT_MODE)
     name, password = optional_text("name", name), checked_password(password)
-    io, target = SessionIO.dialling(medium, address)
+    io, target = SessionIO.dialling(medium, address, relay)
     key = KeyPair.generate(medium.entropy)
     attempt = JoinAttempt(io.endpoint, target, key, identity, name=name or "", password=password)
     return Client(io, RoomClient(spec, schema, io.endpoint, attempt))

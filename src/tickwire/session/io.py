@@ -2,19 +2,37 @@
 
 from collections.abc import Callable, Iterable
 from functools import partial
+from typing import NamedTuple
 
-from tickwire.lobby import Invite, Listing, MatchKeys, Target, looks_like_code
+from tickwire.lobby import Invite, Keyring, Listing, MatchKeys, PendingTarget, Target
 from tickwire.lobby.beacon import DISCOVERY_PORT, Advertiser
-from tickwire.net import Medium, NoSocket, Socket, is_loopback, parse_address
+from tickwire.lobby.messages import CODE_NOTE
+from tickwire.lobby.short_codes import is_code
+from tickwire.net import Medium, NoSocket, Socket, is_loopback
 from tickwire.net.udp import UdpSocket
+from tickwire.relay.inquiry import CodeSearch, GivenRelay
 from tickwire.relay.member import SUCCESSOR_IDS
-from tickwire.relay.tunnel import Tunnel, member_address, new_room, parse_relays, resolve_relays
-from tickwire.transport import Address, Endpoint, fingerprint
+from tickwire.relay.tunnel import (
+    Tunnel,
+    look_up_relays,
+    member_address,
+    new_room,
+    parse_relays,
+    resolve_relays,
+)
+from tickwire.session.destination import Code, read_destination, target_at
+from tickwire.transport import Address, Connection, Endpoint, fingerprint
 
 DEFAULT_PORT = 7777
 
 # A relay and the local network are told this often that the match is still there.
 _UPKEEP_SECONDS = 0.25
+
+
+class _Publication(NamedTuple):
+    keyring: Keyring
+    listing: Callable[[], Listing] | None
+    clients: Callable[[], Iterable[Connection]]
 
 
 class SessionIO:
@@ -28,6 +46,10 @@ class SessionIO:
         self._udp = socket if isinstance(socket, UdpSocket) else None
         self._tunnel = tunnel
         self._advertiser: Advertiser | None = None
+        self._search: CodeSearch | None = None
+        self._publication: _Publication | None = None
+        self._told_codes: dict[Connection, str | None] = {}
+        self._heard_code: str | None = None
         self._closed = False
 
     @classmethod
@@ -46,20 +68,24 @@ class SessionIO:
         return cls(medium, socket, tunnel)
 
     @classmethod
-    def dialling(cls, medium: Medium, address: object) -> tuple["SessionIO", Target]:
-        if isinstance(address, str) and looks_like_code(address):
-            invite = Invite.parse(address)
-            if invite.relay_room and invite.relay_room.host:
-                relays = resolve_relays(invite.relay_room, medium)
-                socket = _open_towards(medium, relays)
-                io = cls(medium, socket, Tunnel(socket, medium, invite.relay_room, relays))
-                members = tuple(map(member_address, (invite.relay_room.host, *SUCCESSOR_IDS)))
-                return io, Target(members, invite.fingerprint, invite.token)
-            target = Target(_resolve(medium, invite.addresses), invite.fingerprint, invite.token)
-        else:
-            host, port = parse_address(address, DEFAULT_PORT)
-            target = Target(_resolve(medium, [(host, port)]), unknown_name=host)
-        return cls(medium, _open_towards(medium, target.addresses)), target
+    def dialling(
+        cls, medium: Medium, address: object, relay: str | Iterable[str] | None = None
+    ) -> tuple["SessionIO", Target | PendingTarget]:
+        """Only a code needs the `relay`. An invite names its own."""
+        if relay is not None:
+            parse_relays(relay)
+        destination = read_destination(address, DEFAULT_PORT, has_relay=relay is not None)
+        if isinstance(destination, Code):
+            given = look_up_relays(relay, medium)
+            io = cls(medium, open_towards(medium, [each for relay in given for each in relay.addresses]))
+            io._search = search = CodeSearch(destination.text, given, medium.entropy, medium.now)
+            return io, lambda: io._enter_found(search.invite, given) if search.invite else None
+        if isinstance(destination, Invite) and destination.relay_room:
+            relays = resolve_relays(destination.relay_room, medium)
+            io = cls(medium, open_towards(medium, relays))
+            return io, io._enter(destination, relays)
+        target = target_at(destination, medium)
+        return cls(medium, open_towards(medium, target.addresses)), target
 
     @property
     def address(self) -> Address | None:
@@ -68,7 +94,13 @@ class SessionIO:
     @property
     def failure(self) -> str | None:
         """Why nobody can be reached through the relay, once that is certain."""
-        return self._tunnel.failure if self._tunnel else None
+        way = self._search or self._tunnel
+        return way.failure if way else None
+
+    @property
+    def code(self) -> str | None:
+        keys = self._publication.keyring.keys if self._publication else None
+        return self._tunnel.code(keys) if self._tunnel and keys else self._heard_code
 
     @property
     def send_failure(self) -> str | None:
@@ -79,12 +111,27 @@ class SessionIO:
         """Feeds the endpoint what has arrived, and returns the time."""
         now = self.medium.now
         self.endpoint.advance(now)
+        if self._search:
+            for datagram, relay in self._search.update(self._socket.receive(), now):
+                self._socket.send(datagram, relay)
+            return now
         for datagram, source in self._socket.receive():
             self.endpoint.receive(datagram, source)
         if self._tunnel and (drops := self._tunnel.member.drops):
             self.endpoint.drops.update(drops)
             drops.clear()
         return now
+
+    def tend(self, connections: Iterable[Connection]) -> None:
+        """Once an update, after the match has read them. `connections` are those of the peers that are in it."""
+        if not self._tunnel:
+            return
+        for connection in connections:
+            while connection.notes:
+                self._read_note(connection.notes.popleft())
+        if (publication := self._publication) and (keys := publication.keyring.keys):
+            self._tunnel.publish(keys, publication.listing)
+            self._tell_code(publication.clients())
 
     def write(self) -> None:
         for datagram, destination in self.endpoint.transmit():
@@ -101,6 +148,18 @@ class SessionIO:
         elif self._advertiser:
             self._socket.broadcast(self._advertiser.closing_beacon(), DISCOVERY_PORT)
             self._advertiser = None
+
+    def publish(
+        self,
+        keyring: Keyring,
+        listing: Callable[[], Listing] | None = None,
+        clients: Callable[[], Iterable[Connection]] = tuple,
+    ) -> None:
+        """The `code` follows these keys. A host keeps it on the relay, with the `listing` if there is one.
+
+        It also tells it to the `clients`, who hold no keys. The code lets them in again, so leave spectators out.
+        """
+        self._publication = _Publication(keyring, listing, clients)
 
     def wait(self, until: float) -> None:
         if not self._closed:
@@ -144,16 +203,42 @@ class SessionIO:
             self.write()
             self._socket.close()
 
+    def _enter(self, invite: Invite, relays: dict[Address, bytes]) -> Target:
+        room = invite.relay_room
+        assert room is not None
+        assert room.host is not None
+        self._socket = self._tunnel = Tunnel(self._socket, self.medium, room, relays)
+        return Target(
+            tuple(map(member_address, (room.host, *SUCCESSOR_IDS))), invite.fingerprint, invite.token
+        )
+
+    def _enter_found(self, invite: Invite, given: list[GivenRelay]) -> Target:
+        """No name is looked up, since `update()` must not block. A relay names the others by their IP addresses."""
+        assert invite.relay_room is not None
+        self._search = None
+        relays, known = invite.relay_room.relays, {relay.place: relay.addresses for relay in given}
+        return self._enter(
+            invite, {each: grant for place, grant in relays for each in known.get(place, [place])}
+        )
+
+    def _read_note(self, note: bytes) -> None:
+        if note.startswith(CODE_NOTE) and not self._publication:
+            code = note.removeprefix(CODE_NOTE).decode(errors="replace")
+            self._heard_code = code if is_code(code) else None
+
+    def _tell_code(self, clients: Iterable[Connection]) -> None:
+        code, told = self.code, self._told_codes
+        self._told_codes = dict.fromkeys(clients, code)
+        for client in self._told_codes:
+            if told.get(client) != code:
+                client.send_note(CODE_NOTE + (code or "").encode())
+
     def _seconds_until(self, until: float) -> float:
         seconds = max(0.0, min(until, self.endpoint.due_at) - self.medium.now)
-        return min(seconds, _UPKEEP_SECONDS) if self._tunnel or self._advertiser else seconds
+        return min(seconds, _UPKEEP_SECONDS) if self._tunnel or self._search or self._advertiser else seconds
 
 
-def _resolve(medium: Medium, places: Iterable[Address]) -> tuple[Address, ...]:
-    return tuple(dict.fromkeys(address for place in places for address in medium.resolve(*place)))
-
-
-def _open_towards(medium: Medium, destinations: Iterable[Address]) -> Socket:
+def open_towards(medium: Medium, destinations: Iterable[Address]) -> Socket:
     """A match on this machine stays off the network, which also spares its players a firewall prompt."""
     local = all(is_loopback(host) for host, _ in destinations)
     return medium.open("localhost" if local else None, 0)

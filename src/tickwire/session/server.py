@@ -9,7 +9,14 @@ from tickwire.lobby import MatchKeys
 from tickwire.model.declaration import spec_of
 from tickwire.model.tick import Setup
 from tickwire.net import Medium
-from tickwire.session.arguments import MAX_TICK_RATE, absence_seconds, choose_seed, host_keyring, medium_of
+from tickwire.session.arguments import (
+    MAX_TICK_RATE,
+    absence_seconds,
+    checked_listed,
+    choose_seed,
+    host_keyring,
+    medium_of,
+)
 from tickwire.session.base import SessionBase
 from tickwire.session.io import DEFAULT_PORT, SessionIO
 from tickwire.session.stats import RosterEntry, roster_of
@@ -78,6 +85,7 @@ def serve(
     absent_after: float | None = 5.0,
     relay: str | Iterable[str] | None = None,
     advertise: bool = False,
+    listed: bool = False,
     public: bool = False,
     network: Medium | None = None,
 ) -> Server[G]:
@@ -98,6 +106,7 @@ def serve(
             defaults. With None, its last input holds until `timeout`.
         relay: "[token@]host:port" of a relay, or a list of them, for clients who cannot reach the server directly.
         advertise: Whether `tw.discover` lists the server on the local network.
+        listed: Whether `tw.discover(Game, relay=...)` lists the match while it has room. It implies `public`.
         public: Whether anyone on the internet may join by address. Otherwise only machines on this one's own
             networks may, and others need the invite or the password.
         network: A `tw.testing.Network`, to play in memory in place of the real network.
@@ -114,11 +123,14 @@ def serve(
     setup = Setup(
         choose_seed(seed, medium.entropy), tick_rate, spec.decode_options(spec.encode_options(options)), {}
     )
-    keyring = host_keyring(MatchKeys.generate(medium.entropy), password, public)
+    keyring = host_keyring(
+        MatchKeys.generate(medium.entropy), password, checked_listed(listed, relay) or public
+    )
     assert keyring.keys is not None
     absent_after, advertise = absence_seconds(absent_after), flag("advertise", advertise)
     io = SessionIO.listening(medium, bind=bind, port=port, relay=relay, match_id=keyring.keys.match_id)
     authority = Authority(spec, schema, setup, send_rate, timeout, io.endpoint.drops, medium.stopwatch)
     room = Room(authority, io.endpoint, keyring, max_players, medium.is_own_network, absent_after)
     io.set_hosting(True, room.listing if advertise else None)
+    io.publish(keyring, room.listing if listed else None, lambda: room.connections)
     return Server(io, room)

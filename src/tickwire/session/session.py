@@ -20,6 +20,7 @@ from tickwire.session.recording import RecordingFile
 from tickwire.session.reports import SUCCESSORS_FOLDER, save_report
 from tickwire.session.stats import RosterEntry, roster_of
 from tickwire.transport import Address
+from tickwire.transport.datagrams import NOWHERE
 
 G = TypeVar("G")
 
@@ -92,7 +93,7 @@ class Session(SessionBase[Match], Generic[G]):
     def kick(self, player: int) -> None:
         """Removes `player` for good, or frees the seat held for one who timed out. Only the host may.
 
-        That player knows the invite, so `invite` changes. Other seats and the password go on working.
+        That player knows the invite, so `invite` and `code` change. Other seats and the password go on working.
         """
         self._require_host("kick")
         if player == self.player:
@@ -138,8 +139,9 @@ class Session(SessionBase[Match], Generic[G]):
 
     @property
     def address(self) -> Address | None:
-        """Where the match's host is, as (host, port). None if nobody can join."""
-        return self._core.host_address or self._io.address
+        """Where the match's host is, as (host, port). None if nobody can join, or while a code is looked up."""
+        address = self._core.host_address or self._io.address
+        return None if address == NOWHERE else address
 
     @property
     def invite(self) -> str | None:
@@ -182,6 +184,7 @@ class Session(SessionBase[Match], Generic[G]):
     def _update_role(self) -> None:
         config = self._core.game_config if self._core.is_host else None
         self._io.set_hosting(self._core.is_host, self._core.listing if config and config.advertises else None)
+        self._io.publish(self._core.keyring, self._core.listing if config and config.listed else None)
 
     def _leave(self, message: str) -> Departure:
         return Departure(*self._core.leave(message), self._save_if_due if self._autosave else None)

@@ -24,6 +24,7 @@ from tickwire.replay.recorder import Recorder
 from tickwire.session.arguments import (
     MAX_TICK_RATE,
     absence_seconds,
+    checked_listed,
     checked_password,
     choose_seed,
     host_keyring,
@@ -77,6 +78,7 @@ def host(
     hold_seats: bool = True,
     relay: str | Iterable[str] | None = None,
     advertise: bool = False,
+    listed: bool = False,
     public: bool = False,
     network: Medium | None = None,
 ) -> Session[G]:
@@ -113,6 +115,7 @@ def host(
             have left and take no room, and get their old id when they return.
         relay: "[token@]host:port" of a relay, or a list of them, for players who cannot reach the host directly.
         advertise: Whether `tw.discover` lists the match on the local network.
+        listed: Whether `tw.discover(Game, relay=...)` lists the match while it has room. It implies `public`.
         public: Whether anyone on the internet may join by address. Otherwise only machines on this one's own
             networks may, and others need the invite, a seat or the password.
         network: A `tw.testing.Network`, to play in memory in place of the real network.
@@ -138,7 +141,8 @@ def host(
         name,
         None if identity is None else load_identity(identity),
     )
-    keyring = host_keyring(origin.keys, password, public, was_locked=origin.locked)
+    listed = checked_listed(listed, relay)
+    keyring = host_keyring(origin.keys, password, listed or public, was_locked=origin.locked)
     if saved := origin.checkpoint:
         _require_as_saved(spec, saved, seed, options, tick_rate)
         seed, encoded_options, tick_rate = saved.seed, saved.options, saved.tick_rate
@@ -166,6 +170,7 @@ def host(
                 check.max_repairs,
                 flag("advertise", advertise),
                 check.report_dir is not None,
+                listed,
             )
         ),
         keyring.locked,
@@ -206,13 +211,15 @@ def join(
     seat: str | None = None,
     identity: Path | None = None,
     record: Path | None = None,
+    relay: str | Iterable[str] | None = None,
     network: Medium | None = None,
 ) -> Session[G]:
     """Joins a match in lockstep or rollback. It returns at once, and a failure arrives from `update()` as `Ended`.
 
     Args:
         Game: The class that has `@tw.game`. The host must run the same.
-        address: The host's invite, "host:port", or a (host, port) tuple. None, as when nobody can join, is an error.
+        address: The host's invite or code, "host:port", or a (host, port) tuple. None, as when nobody can join, is
+            an error.
         name: This player's name, as the others see it. One who returns to a seat keeps the old name without it.
         password: The host's password. An invite or a seat stands in for it. With a password and no invite, the
             host must prove that it has the same one.
@@ -221,6 +228,7 @@ def join(
         identity: The path of this player's key file, which is made on first use. Its holder gets the seat that
             they had before in this match or its save, whoever hosts it.
         record: The path of a new replay file.
+        relay: "host:port" of the relay that knows the code, or a list of them. Only a code needs it.
         network: A `tw.testing.Network`, to play in memory in place of the real network.
     """
     spec, medium = spec_of(Game), medium_of(network)
@@ -239,7 +247,7 @@ def join(
             if optional_text("seat", seat) is None
             else parse_seat(seat or "")
         )
-    io, target = SessionIO.dialling(medium, address)
+    io, target = SessionIO.dialling(medium, address, relay)
     recording = _open_recording(record, io)
     me = LocalPlayer(
         spec,

@@ -1,6 +1,7 @@
 """A connection as its owner sees it: messages in, messages out, and how it ended."""
 
 import math
+from collections import deque
 from collections.abc import Callable
 
 from tickwire.base.errors import ArgumentError, EndReason, ProtocolError
@@ -29,6 +30,10 @@ MAX_BULK_BACKLOG_BYTES = 2 * MAX_BULK_BYTES
 MAX_QUEUED_FRAMES = 1024
 # All that a stranger needs in order to ask for admission.
 INITIAL_RECEIVE_LIMIT_BYTES = 4096
+# Notes that nobody has read. Past it the oldest goes, and a longer one is an ordinary message.
+MAX_UNREAD_NOTES = 8
+MAX_NOTE_BYTES = 512
+NOTE_MARK = b"\x00tickwire: note"
 
 CLOSE_COPIES = 3
 CLOSE_RESEND_SECONDS = 0.1
@@ -60,6 +65,7 @@ class Connection:
         self._link: Link | None = None
         self._began_at = clock.awake
         self._returned: list[bytes] = []
+        self.notes: deque[bytes] = deque(maxlen=MAX_UNREAD_NOTES)  # `receive` puts them here.
         self._closing_since: float | None = None
         self._fragmented_messages = 0
 
@@ -112,6 +118,10 @@ class Connection:
             if len(stream.buffer) > MAX_BACKLOG_BYTES:
                 self._overflow(MAX_BACKLOG_BYTES)
 
+    def send_note(self, note: bytes) -> None:
+        """As `send`, but for the other end's session, past the match that owns the connection."""
+        self.send(NOTE_MARK + note)
+
     def send_bulk(self, message: bytes) -> None:
         """Reliable, in order among bulk messages, and paced so that it does not hold up `send`."""
         if len(message) > MAX_BULK_BYTES:
@@ -139,7 +149,12 @@ class Connection:
     def receive(self) -> list[bytes]:
         """The whole messages of all lanes, including those that came before a closure."""
         returned, self._returned = self._returned, []
-        return returned + self._inbox.take() if returned else self._inbox.take()
+        for message in self._inbox.take():
+            if message.startswith(NOTE_MARK) and len(message) <= MAX_NOTE_BYTES:
+                self.notes.append(message[len(NOTE_MARK) :])
+            else:
+                returned.append(message)
+        return returned
 
     def put_back(self, messages: list[bytes]) -> None:
         """Makes the next `receive` begin with these, which were read on behalf of another layer."""
@@ -154,6 +169,9 @@ class Connection:
             self.due_at = _AT_ONCE
 
     # The rest is for the endpoint.
+
+    def aim(self, address: Address) -> None:
+        self.origin, self._route = address, Route(address, self._entropy)
 
     def establish(
         self,

@@ -9,6 +9,8 @@ Address = tuple[str, int]
 Outbox = list[tuple[bytes, Address]]
 # Ends the made-up name of a machine that is reached through a relay. No real machine has such a name.
 RELAYED_SUFFIX = ".relay.invalid"
+# The address of a connection that has none yet.
+NOWHERE = ("", 0)
 
 WIRE_VERSION = 2
 

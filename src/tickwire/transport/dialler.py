@@ -19,7 +19,6 @@ from tickwire.transport.datagrams import (
 from tickwire.transport.keys import Entropy, KeyPair, fingerprint, key_hint
 from tickwire.transport.noise import Initiator
 from tickwire.transport.timing import Clock
-from tickwire.transport.uplink import Uplink
 
 HANDSHAKE_TIMEOUT = 5.0
 # Each address gets this head start on the next.
@@ -50,7 +49,7 @@ class Dialler:
     def __init__(
         self,
         clock: Clock,
-        uplink: Uplink,
+        connection: Connection,
         entropy: Entropy,
         new_id: Callable[[], int],
         addresses: Sequence[Address],
@@ -60,7 +59,7 @@ class Dialler:
         self._clock = clock
         self._expect = expect
         self._addresses = list(dict.fromkeys(addresses))[:MAX_ADDRESSES]
-        self.connection = Connection(clock, uplink, addresses[0] if addresses else ("", 0), entropy)
+        self.connection = connection
         self.attempts: dict[int, _Attempt] = {}
         for index, address in enumerate(self._addresses):
             own_id = new_id()
@@ -69,7 +68,9 @@ class Dialler:
         self.ids = list(self.attempts)
         self._deadline = clock.awake + HANDSHAKE_TIMEOUT
         self._refusal: tuple[EndReason, str] | None = None
-        if not addresses:
+        if addresses:
+            connection.aim(addresses[0])
+        else:
             self.connection.close(EndReason.unreachable, "There is no address to try. Check the host's name.")
 
     @property

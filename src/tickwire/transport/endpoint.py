@@ -13,6 +13,7 @@ from tickwire.transport.datagrams import (
     ID_MASK,
     MAX_DATAGRAM_BYTES,
     MIN_DATAGRAM_BYTES,
+    NOWHERE,
     SIZE_MASK,
     WIRE_VERSION,
     Address,
@@ -61,11 +62,21 @@ class Endpoint:
             self._listener = Listener(self.clock, self._uplink, self.entropy, self._new_id, keys)
         self._listener.keys = keys
 
-    def dial(self, addresses: Sequence[Address], key: KeyPair, *, expect: bytes | None = None) -> Connection:
+    def new_connection(self) -> Connection:
+        """One to `dial` later, when it is known where."""
+        return Connection(self.clock, self._uplink, NOWHERE, self.entropy)
+
+    def dial(
+        self,
+        addresses: Sequence[Address],
+        key: KeyPair,
+        *,
+        expect: bytes | None = None,
+        connection: Connection | None = None,
+    ) -> Connection:
         """Tries the addresses, best first. `expect` is the fingerprint that the listener's key must have."""
-        dialler = Dialler(
-            self.clock, self._uplink, self.entropy, self._new_dialling_id, addresses, key, expect
-        )
+        connection = connection or self.new_connection()
+        dialler = Dialler(self.clock, connection, self.entropy, self._new_dialling_id, addresses, key, expect)
         self._diallers.append(dialler)
         return dialler.connection
 

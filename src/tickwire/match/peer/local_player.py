@@ -5,7 +5,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from tickwire.desync.fingerprints import FileLines
-from tickwire.lobby import JoinAttempt, Keyring, Target
+from tickwire.lobby import JoinAttempt, Keyring, PendingTarget, Target
 from tickwire.lobby.chat import ChatLog
 from tickwire.lockstep import messages as m
 from tickwire.lockstep.proofs import Signer
@@ -49,7 +49,9 @@ class LocalPlayer:
         self.files = files or {}
         self.events: list[Event] = []
 
-    def dial(self, target: Target, password: str | None, request: Callable[[], m.Request]) -> JoinAttempt:
+    def dial(
+        self, target: Target | PendingTarget, password: str | None, request: Callable[[], m.Request]
+    ) -> JoinAttempt:
         identity = self.spec.identity()
         return JoinAttempt(
             self.endpoint,
