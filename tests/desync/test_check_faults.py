@@ -114,9 +114,10 @@ def test_numpy(check):
 
 def test_pygames_vectors(check):
     faults = """
-        v.length(); v.magnitude_squared(); v.normalize(); v.cross(v); v * v; v.move_towards((1, 2), 0.1); v.angle
+        v.length(); v.magnitude_squared(); v.normalize(); v.cross(v); v * v; v.move_towards((1, 2), 0.1)
         v.project((1, 2)); v.clamp_magnitude(0.1); Vector3(t, 1, 2).rotate_x(5); max([v, v], key=Vector2.length)
     """
+    faults += "v.angle" * hasattr(pytest.importorskip("pygame").Vector2, "angle")
     sound = "v * t + v / 3; Vector2(3, 4).length(); Vector2(1, 2) * Vector2(3, 4)"
     step = "v = Vector2(t, 0.3)\n" + kept(faults) + kept(sound, "") + "v.normalize_ip()  # fault"
     check("from pygame import Vector2, Vector3", step=step)

@@ -48,7 +48,6 @@ _LIKELY = (
     (Origin.call, Origin.local_attribute, Origin.cache),
     (Origin.order, Origin.environment, Origin.file, Origin.default),
 )
-_LESS_LIKELY = (Origin.variable,), (Origin.maths,)
 
 
 class Cause(NamedTuple):
@@ -84,7 +83,12 @@ def find_cause(right: Finding | None, wrong: Finding | None) -> Work[Cause | Non
             descent, is_wrongs = found
             if descent.root.is_explained:
                 return _of_root(descent, edits, is_wrongs=is_wrongs, at_start=wrong.at_start)
-    for is_suspect in _suspicions(sides, is_last_resort=descent is None and not edits):
+    # A machine rounds the same way every time, so maths cannot explain a tick that it fails to repeat.
+    is_repeated = all(each.rerun in (None, each.after) for each in (wrong, right) if each)
+    last_resorts = (
+        [(Origin.variable,), (Origin.maths,) * is_repeated] if descent is None and not edits else []
+    )
+    for is_suspect in _suspicions(sides, last_resorts):
         for side in sides:
             yield side.cost
             if suspect := find_suspect(side, is_suspect):
@@ -107,7 +111,9 @@ def _edits(ours: Finding | None, theirs: Finding | None) -> Iterator[Edit]:
             yield Edit(Site(PurePosixPath(file.name).name, line), owner, file.is_source)
 
 
-def _suspicions(sides: list[Side], *, is_last_resort: bool) -> Iterator[Callable[[Read], bool]]:
+def _suspicions(
+    sides: list[Side], last_resorts: list[tuple[Origin, ...]]
+) -> Iterator[Callable[[Read], bool]]:
     """The likeliest first."""
     if len(sides) == 2:
         marks: list[dict[str, set[int | None]]] = [{}, {}]
@@ -120,7 +126,7 @@ def _suspicions(sides: list[Side], *, is_last_resort: bool) -> Iterator[Callable
                 read.name in ours and read.name in theirs and ours[read.name].isdisjoint(theirs[read.name])
             )
         )
-    for origins in _LIKELY + _LESS_LIKELY * is_last_resort:
+    for origins in *_LIKELY, *last_resorts:
         yield lambda read, origins=origins: read.origin in origins  # type: ignore[misc]
 
 
