@@ -9,6 +9,10 @@ link model.
 Cost: 32-byte messages through loopback sockets, in CPU time with both ends counted, best of several turns.
 "Batched" queues 1,000 messages between updates. "Per datagram" queues one, and counts acks as datagrams.
 
+Serving: one endpoint with 50 connections and no sockets, at 60 updates a second. The CPU time is that endpoint's
+alone. In turn its clients are idle, are each sent 200 unreliable bytes, and each send it 8. Keepalives count as part
+of being idle, and an idle update is taken off the other two.
+
 Bulk: the median time, over seeds, for one message on the same link at 5% loss, from a new connection.
 """
 
@@ -248,6 +252,58 @@ class Floor:
         return len([self.cipher.decrypt(bytes(12), datagram, None) for datagram, _ in arrived])
 
 
+class Serving:
+    def __init__(self, clients=50):
+        self.now, self.server, self.arriving = 0.0, Endpoint(os.urandom, 0.0), []
+        self.server.listen(KeyPair.generate(os.urandom))
+        self.clients = {(LOOPBACK, port): Endpoint(os.urandom, 0.0) for port in range(1, clients + 1)}
+        self.dialled = [
+            each.dial([(LOOPBACK, 0)], KeyPair.generate(os.urandom)) for each in self.clients.values()
+        ]
+        self.accepted = []
+        while len(self.accepted) < clients:
+            self.update(None, None)
+            self.accepted += self.server.accept()
+
+    def update(self, down, up):
+        """The server's CPU seconds for each connection."""
+        self.now += 1 / 60
+        began = time.process_time()
+        self.server.advance(self.now)
+        for datagram, source in self.arriving:
+            self.server.receive(datagram, source)
+        for connection in self.accepted:
+            connection.receive()
+            if down:
+                connection.send_unreliable(down)
+        outbox = self.server.transmit()
+        spent = time.process_time() - began
+        for client in self.clients.values():
+            client.advance(self.now)
+        for datagram, to in outbox:
+            self.clients[to].receive(datagram, (LOOPBACK, 0))
+        for connection in self.dialled:
+            connection.receive()
+            if up:
+                connection.send_unreliable(up)
+        self.arriving = [(data, at) for at, client in self.clients.items() for data, _ in client.transmit()]
+        return spent / len(self.clients)
+
+
+def serving(turns=7, updates=60):
+    server, loads = Serving(), [(None, None), (bytes(200), None), (None, bytes(8))]
+    times = [
+        [statistics.fmean(server.update(*load) for _ in range(updates)) for load in loads]
+        for _ in range(turns)
+    ]
+    idle, sending, receiving = map(min, zip(*times, strict=True))
+    yield Figure("Serving 50: an idle connection, each update", 1e6 * idle, "us", note="with its keepalives")
+    yield Figure("Serving 50: a datagram sent", 1e6 * (sending - idle), "us", note="with its share of acks")
+    yield Figure(
+        "Serving 50: a datagram received", 1e6 * (receiving - idle), "us", note="with its share of acks"
+    )
+
+
 def costs(kinds, batch, batches, turns=7):
     """For each kind, the least CPU seconds per message and per datagram."""
     message, best = bytes(MESSAGE_BYTES), dict.fromkeys(kinds, (math.inf, math.inf))
@@ -290,7 +346,7 @@ def measure():
                 note=note + f"; {times.count(math.inf)} never arrived" * (math.inf in times),
             )
     kinds = {name: kind for name, (kind, _) in contenders.items()}
-    batched, single = costs(kinds, 1000, 20), costs(kinds | {"floor": Floor}, 1, 1000)
+    batched, single = costs(kinds, 1000, 20), costs(kinds | {"floor": Floor}, 1, 300, turns=25)
     for name in kinds:
         yield Figure(f"Batched 32-byte messages: {name}", 1 / batched[name][0], "a second")
         yield Figure(f"CPU per datagram, both ends: {name}", 1e6 * single[name][1], "us")
@@ -303,6 +359,7 @@ def measure():
         yield Figure(
             "CPU per datagram, to aioquic", single["tickwire"][1] / single["aioquic"][1], "x", at_most=0.25
         )
+    yield from serving()
     for label, size, target in ("40 kB", 40_000, 0.25), ("1 MB", 1_000_000, 2.5), ("5 MB", 5_000_000, None):
         times = [Pair(seed, loss=0.05, **TYPICAL).connect().transfer(size) for seed in range(15)]
         note = f"slowest of {len(times)}: {max(times):.2f} s"

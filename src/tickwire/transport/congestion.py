@@ -41,13 +41,19 @@ class CongestionWindow:
         elif flight_bytes <= MIN_WINDOW_BYTES and now >= self.congested_until:
             # With so little in flight the delay is not of our making: the path may have changed.
             # A small step, since a queue that others have left looks the same.
-            self._base_rtt += min(rtt - self._base_rtt, TARGET_QUEUE_SECONDS) / 8
+            excess = rtt - self._base_rtt
+            self._base_rtt += (excess if excess < TARGET_QUEUE_SECONDS else TARGET_QUEUE_SECONDS) / 8.0
         if rtt < self._least_rtt:
             self._least_rtt = rtt
-        outage = now - self._acked_at > OUTAGE_SECONDS + 2 * rtt
+        outage = now - self._acked_at > OUTAGE_SECONDS + 2.0 * rtt
         self._acked_at = now
         if outage or (sent_at >= self._round_began and now > self._round_began):
-            if not outage:
+            # Ordinary play is too light to say anything about a window that has room for it.
+            is_light = (
+                self.delivered_bytes + self.lost_bytes < MIN_WINDOW_BYTES
+                and self.size_bytes >= 2 * MIN_WINDOW_BYTES
+            )
+            if not outage and (self._drained_rounds or not is_light):
                 self._resize(now - self._round_began, jitter)
             self._round_began = now
             self._least_rtt = math.inf

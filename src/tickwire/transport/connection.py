@@ -1,6 +1,5 @@
 """A connection as its owner sees it: messages in, messages out, and how it ended."""
 
-import math
 from collections import deque
 from collections.abc import Callable
 
@@ -15,7 +14,7 @@ from tickwire.transport.link import Link
 from tickwire.transport.noise import Secrets
 from tickwire.transport.route import Route
 from tickwire.transport.sender import MIN_ORDERED_WINDOW_BYTES, Lanes
-from tickwire.transport.timing import Clock
+from tickwire.transport.timing import AT_ONCE, Clock
 from tickwire.transport.unreliable import FRAGMENT_BYTES, MAX_UNRELIABLE_BYTES, fragment
 from tickwire.transport.uplink import Share, Uplink
 
@@ -41,8 +40,6 @@ CLOSING_SECONDS = 0.55
 # A closed connection keeps its id this long, to recognise what was still on its way.
 LINGER_SECONDS = 2.0
 
-_AT_ONCE = -math.inf
-
 
 class Connection:
     """Made by `Endpoint.dial` and `Endpoint.accept`. Messages may be queued before it is established."""
@@ -55,7 +52,7 @@ class Connection:
         self.handshake_hash = b""
         self.timeout = 30.0
         self.receive_limit_bytes = INITIAL_RECEIVE_LIMIT_BYTES
-        self.due_at = _AT_ONCE  # The endpoint need not call `transmit` before this.
+        self.due_at = AT_ONCE  # The endpoint need not call `transmit` before this.
         self.has_transfer = False  # If so, the endpoint calls `uplink_share` before `transmit`.
         self._clock, self._uplink = clock, uplink
         self._entropy = entropy
@@ -64,7 +61,6 @@ class Connection:
         self._inbox = Inbox()
         self._link: Link | None = None
         self._began_at = clock.awake
-        self._returned: list[bytes] = []
         self.notes: deque[bytes] = deque(maxlen=MAX_UNREAD_NOTES)  # `receive` puts them here.
         self._closing_since: float | None = None
         self._fragmented_messages = 0
@@ -106,15 +102,15 @@ class Connection:
 
     def send(self, message: bytes) -> None:
         """Reliable, and in order."""
-        if len(message) > MAX_MESSAGE_BYTES:
+        if (size := len(message)) > MAX_MESSAGE_BYTES:
             raise _too_long("a message", message, MAX_MESSAGE_BYTES)
         if self.closure is None:
             stream = self._lanes.ordered
             stream.write(message)
-            if len(message) > MIN_ORDERED_WINDOW_BYTES:
+            if size > MIN_ORDERED_WINDOW_BYTES:
                 self._lanes.long_message_end = stream.acked + len(stream.buffer)
                 self.has_transfer = True
-            self.due_at = _AT_ONCE
+            self.due_at = AT_ONCE
             if len(stream.buffer) > MAX_BACKLOG_BYTES:
                 self._overflow(MAX_BACKLOG_BYTES)
 
@@ -131,7 +127,7 @@ class Connection:
         if self.closure is None:
             self._lanes.bulk.write(message)
             self.has_transfer = True
-            self.due_at = _AT_ONCE
+            self.due_at = AT_ONCE
 
     def send_unreliable(self, message: bytes) -> None:
         """Sent once. It arrives whole or not at all, and never twice."""
@@ -144,21 +140,24 @@ class Connection:
             else:
                 queued += fragment(message, self._fragmented_messages)
                 self._fragmented_messages += 1
-            self.due_at = _AT_ONCE
+            self.due_at = AT_ONCE
 
     def receive(self) -> list[bytes]:
         """The whole messages of all lanes, including those that came before a closure."""
-        returned, self._returned = self._returned, []
-        for message in self._inbox.take():
-            if message.startswith(NOTE_MARK) and len(message) <= MAX_NOTE_BYTES:
-                self.notes.append(message[len(NOTE_MARK) :])
-            else:
-                returned.append(message)
-        return returned
+        inbox = self._inbox
+        messages: list[bytes] = []
+        if inbox.messages:
+            for message in inbox.messages:
+                if message.startswith(NOTE_MARK) and len(message) <= MAX_NOTE_BYTES:
+                    self.notes.append(message[len(NOTE_MARK) :])
+                else:
+                    messages.append(message)
+            inbox.messages, inbox.unread_bytes = [], 0
+        return messages
 
     def put_back(self, messages: list[bytes]) -> None:
         """Makes the next `receive` begin with these, which were read on behalf of another layer."""
-        self._returned = messages + self._returned
+        self._inbox.messages[:0] = messages
 
     def close(self, reason: EndReason, message: str = "", payload: bytes = b"") -> None:
         """The next `transmit` carries what `send` has outstanding, and the reason, in several copies."""
@@ -166,7 +165,7 @@ class Connection:
             raise _too_long("a closure's payload", payload, MAX_CLOSE_PAYLOAD_BYTES)
         if self.closure is None:
             self.closure = Closure(reason, printable(message, MAX_CLOSE_BODY_BYTES), payload)
-            self.due_at = _AT_ONCE
+            self.due_at = AT_ONCE
 
     # The rest is for the endpoint.
 
@@ -196,11 +195,12 @@ class Connection:
             link.discard(datagram, short_sequence)
             return
         try:
-            link.read(datagram, short_sequence, source, self.receive_limit_bytes)
+            due_at = link.read(datagram, short_sequence, source, self.receive_limit_bytes)
         except ProtocolError as error:
             self.close(EndReason.protocol, f"The connection was closed on a peer because {error}.")
             raise DropError("protocol") from None
-        self.due_at = _AT_ONCE
+        if due_at < self.due_at:
+            self.due_at = due_at
         if link.peer_close:
             self.closure = link.peer_closure()
 
@@ -212,20 +212,20 @@ class Connection:
 
     def transmit(self, outbox: Outbox) -> bool:
         """Adds what is due. False once the connection can be forgotten."""
-        link, now = self._link, self._clock.now
+        link, clock = self._link, self._clock
         assert link is not None
         if link.peer_close:
             self.closure = self.closure or link.peer_closure()
-        elif self._clock.awake - link.heard_at > self.timeout:
+        elif clock.awake - link.heard_at > self.timeout:
             self.close(EndReason.timeout, f"Nothing was heard from the other side for {self.timeout:g} s.")
         if self.closure is None:
             packets = link.write()
-            self.due_at = now if link.finish or link.peer_close else link.sender.due_at
+            self.due_at = clock.now if link.finish or link.peer_close else link.sender.due_at
         else:
             packets = self._close_packets(link, self.closure)
         for packet in packets:
             outbox.append((packet, self._route.address))
-        return self._closing_since is None or now < self._closing_since + LINGER_SECONDS
+        return self._closing_since is None or clock.now < self._closing_since + LINGER_SECONDS
 
     def _close_packets(self, link: Link, closure: Closure) -> list[bytes]:
         now, copies = self._clock.now, 1

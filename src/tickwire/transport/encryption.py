@@ -31,20 +31,23 @@ LOOK_BACK_PACKETS = 4096
 ACK_REPEATS = 8
 
 _WINDOW_MASK = (1 << REPLAY_WINDOW_PACKETS + 1) - 1
+_FURTHEST_AHEAD = 0x10000 - LOOK_BACK_PACKETS
 _HEADER_BYTES = ENCRYPTED_HEADER.size
+_WORD_PER_BYTE = 1 << ID_BITS
+_BITMAP_MASKS = [(1 << 8 * size) - 1 for size in range(MAX_BITMAP_BYTES + 1)]
+_pack_header, _pack_ack = ENCRYPTED_HEADER.pack, ACK_HEADER.pack
 
 
 class Encryptor:
     def __init__(self, key: bytes, remote_id: int) -> None:
         self._encrypt = ChaCha20Poly1305(key).encrypt
-        self._mark = ENCRYPTED_MARK | remote_id & ID_MASK
+        self._empty_word = ENCRYPTED_MARK | ENCRYPTED_OVERHEAD_BYTES << ID_BITS | remote_id & ID_MASK
         self.next_sequence = 0
 
     def encrypt(self, payload: bytes) -> bytes:
         sequence = self.next_sequence
         self.next_sequence = sequence + 1
-        size = len(payload) + ENCRYPTED_OVERHEAD_BYTES
-        header = ENCRYPTED_HEADER.pack(self._mark | size << ID_BITS, sequence & 0xFFFF)
+        header = _pack_header(self._empty_word + len(payload) * _WORD_PER_BYTE, sequence & 0xFFFF)
         return header + self._encrypt(nonce(sequence), payload, header)
 
 
@@ -56,10 +59,13 @@ class Decryptor:
         self._seen = 0  # Bit n stands for packet `newest - n`.
         self._unreported = 0  # The oldest packet of which there is news since the last ack.
         self._reported: deque[int] = deque([0], maxlen=ACK_REPEATS)
+        self._bitmap = b""  # Of the last ack, which stands until there is news.
 
     def decrypt(self, datagram: bytes, short_sequence: int, now: float) -> tuple[bytes, int]:
         """The payload, and how far the packet is ahead of all before it (negative if it was overtaken)."""
-        ahead = (short_sequence - self.newest + LOOK_BACK_PACKETS & 0xFFFF) - LOOK_BACK_PACKETS
+        ahead = short_sequence - self.newest & 0xFFFF
+        if ahead >= _FURTHEST_AHEAD:
+            ahead -= 0x10000
         sequence = self.newest + ahead
         if sequence < 0:
             raise DropError("integrity")
@@ -80,16 +86,16 @@ class Decryptor:
 
     def ack(self, now: float) -> bytes:
         newest = self.newest
-        if newest < 0:
-            return b""
         if self._unreported <= newest:
             self._reported.append(self._unreported)
             self._unreported = newest + 1
-        size = newest - min(self._reported) + 7 >> 3
-        if size > MAX_BITMAP_BYTES:
-            size = MAX_BITMAP_BYTES
+            size = newest - min(self._reported) + 7 >> 3
+            if size > MAX_BITMAP_BYTES:
+                size = MAX_BITMAP_BYTES
+            self._bitmap = (self._seen >> 1 & _BITMAP_MASKS[size]).to_bytes(size, "little")
+        elif newest < 0:
+            return b""
         delay = int((now - self._newest_at) / ACK_DELAY_UNIT_SECONDS)
         if delay > MAX_ACK_DELAY_UNITS:
             delay = MAX_ACK_DELAY_UNITS
-        bitmap = self._seen >> 1 & (1 << 8 * size) - 1
-        return ACK_HEADER.pack(ACK_MARK | size, newest & 0xFFFF, delay) + bitmap.to_bytes(size, "little")
+        return _pack_ack(ACK_MARK + len(self._bitmap), newest & 0xFFFF, delay) + self._bitmap

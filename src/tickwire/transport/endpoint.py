@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
+from operator import attrgetter
 
 from tickwire.base.errors import EndReason
 from tickwire.transport.connection import Connection
@@ -14,7 +15,6 @@ from tickwire.transport.datagrams import (
     MAX_DATAGRAM_BYTES,
     MIN_DATAGRAM_BYTES,
     NOWHERE,
-    SIZE_MASK,
     WIRE_VERSION,
     Address,
     DropError,
@@ -36,6 +36,10 @@ MAX_REPLIES = 256
 MAX_WAITING_HANDSHAKES = 128
 
 _POLL_SECONDS = 0.01
+_DUE_AT = attrgetter("due_at")
+# What stands above the connection id, less the size, in an encrypted packet.
+_MARK_ABOVE_ID = ENCRYPTED_MARK >> ID_BITS
+_read_header = ENCRYPTED_HEADER.unpack_from
 
 
 class Endpoint:
@@ -87,23 +91,42 @@ class Endpoint:
 
     def advance(self, now: float) -> None:
         self.clock.advance(now)
-        waiting, self._waiting = self._waiting, []
-        for datagram, source in waiting:
-            self._dispatch(datagram, source)
+        if self._waiting:
+            waiting, self._waiting = self._waiting, []
+            self._receive_held(waiting)
 
     @property
     def due_at(self) -> float:
         """When `transmit` next has something to do, unless a datagram comes first."""
         now = self.clock.now
-        soonest = min((each.due_at for each in self._connections.values()), default=math.inf)
+        soonest = min(map(_DUE_AT, self._connections.values()), default=math.inf)
         # Handshakes and transfers keep their own timers, and are looked at in every update.
         polls = soonest == now or ((self._diallers or self._waiting) and soonest > now)
         return now + _POLL_SECONDS if polls else soonest
 
     def receive(self, datagram: bytes, source: Address) -> None:
         """Never raises: a datagram that fails a check is counted in `drops`."""
-        self.bytes_received += len(datagram)
-        self._dispatch(datagram, source)
+        size = len(datagram)
+        self.bytes_received += size
+        try:
+            if size < MIN_DATAGRAM_BYTES or size > MAX_DATAGRAM_BYTES:
+                raise DropError("length")
+            word, short_sequence = _read_header(datagram)
+            if word >> ID_BITS != _MARK_ABOVE_ID + size:
+                if word >= ENCRYPTED_MARK:
+                    raise DropError("foreign" if word >= 2 * ENCRYPTED_MARK else "size")
+                self._handshake(Handshake.decode(datagram), source)
+            elif connection := self._connections.get(word & ID_MASK):
+                connection.read(datagram, short_sequence, source)
+            elif not (self._listener and self._listener.hold(word & ID_MASK, datagram, source)):
+                raise DropError("destination")
+        except LaterError:
+            if len(self._waiting) < MAX_WAITING_HANDSHAKES:
+                self._waiting.append((datagram, source))
+            else:
+                self.drops["busy"] += 1
+        except DropError as drop:
+            self.drops[drop.reason] += 1
 
     def transmit(self) -> Outbox:
         outbox, self._replies = self._replies, []
@@ -111,16 +134,14 @@ class Endpoint:
             self._listener.end_update()
         if self._diallers:
             self._run_diallers(outbox)
-        now, spent, has_transfers = self.clock.now, [], False
-        for connection_id, connection in self._connections.items():
+        now, has_transfers = self.clock.now, False
+        for connection in self._connections.values():
             if connection.has_transfer:
                 has_transfers = True
             elif now >= connection.due_at and not connection.transmit(outbox):
-                spent.append(connection_id)
+                self._forget(connection)
         if has_transfers:
             self._transmit_transfers(outbox)
-        for connection_id in spent:
-            del self._connections[connection_id]
         for datagram, _ in outbox:
             self.bytes_sent += len(datagram)
         return outbox
@@ -139,28 +160,14 @@ class Endpoint:
         for connection in sorted(waiting, key=lambda each: shares[each].served_at if each in shares else 0.0):
             connection.transmit(outbox)
 
-    def _dispatch(self, datagram: bytes, source: Address) -> None:
-        try:
-            if not MIN_DATAGRAM_BYTES <= len(datagram) <= MAX_DATAGRAM_BYTES:
-                raise DropError("length")
-            word, short_sequence = ENCRYPTED_HEADER.unpack_from(datagram)
-            if word < ENCRYPTED_MARK:
-                self._handshake(Handshake.decode(datagram), source)
-            elif word >= 2 * ENCRYPTED_MARK:
-                raise DropError("foreign")
-            elif word >> ID_BITS & SIZE_MASK != len(datagram):
-                raise DropError("size")
-            elif connection := self._connections.get(word & ID_MASK):
-                connection.read(datagram, short_sequence, source)
-            elif not (self._listener and self._listener.hold(word & ID_MASK, datagram, source)):
-                raise DropError("destination")
-        except LaterError:
-            if len(self._waiting) < MAX_WAITING_HANDSHAKES:
-                self._waiting.append((datagram, source))
-            else:
-                self.drops["busy"] += 1
-        except DropError as drop:
-            self.drops[drop.reason] += 1
+    def _forget(self, spent: Connection) -> None:
+        """Makes a new table, since `transmit` is going through the old one."""
+        self._connections = {own_id: each for own_id, each in self._connections.items() if each is not spent}
+
+    def _receive_held(self, held: Sequence[tuple[bytes, Address]]) -> None:
+        for datagram, source in held:
+            self.bytes_received -= len(datagram)  # They were counted as they arrived.
+            self.receive(datagram, source)
 
     def _handshake(self, packet: Handshake, source: Address) -> None:
         if packet.kind == Kind.HELLO:
@@ -175,8 +182,7 @@ class Endpoint:
             connection, early = self._listener.finish(packet)
             self._connections[packet.to_id & ID_MASK] = connection
             self._accepted.append(connection)
-            for datagram, early_source in early:
-                self._dispatch(datagram, early_source)
+            self._receive_held(early)
         else:
             raise DropError("destination")
 

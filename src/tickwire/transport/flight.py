@@ -21,6 +21,8 @@ Span = tuple[SendStream, int, int, int]
 # The sequence number, the time, the spans, and the bytes then in flight.
 Sent = tuple[int, float, list[Span], int]
 
+_ACK_HEADER_BYTES, _read_ack_header = ACK_HEADER.size, ACK_HEADER.unpack_from
+
 
 class Flight:
     def __init__(self, clock: Clock, rtt: float) -> None:
@@ -41,39 +43,36 @@ class Flight:
 
     def read_ack(self, payload: bytes, last_sent: int) -> int:
         """Acts on the ack that opens `payload`, and returns its length."""
-        bitmap_bytes = payload[0] ^ ACK_MARK
-        end = ACK_HEADER.size + bitmap_bytes
+        bitmap_bytes = payload[0] - ACK_MARK
+        end = _ACK_HEADER_BYTES + bitmap_bytes
         if end > len(payload):
             raise ProtocolError("an ack is cut short")
-        _, short_newest, delay_units = ACK_HEADER.unpack_from(payload)
+        _, short_newest, delay_units = _read_ack_header(payload)
         newest = last_sent - (last_sent - short_newest & 0xFFFF)
         if newest < 0:
             raise ProtocolError("it acknowledged a packet that was never sent")
-        if newest >= self._newest and (self._missing or (self._packets and self._packets[0][0] <= newest)):
-            arrived = int.from_bytes(payload[ACK_HEADER.size : end], "little") << 1 | 1
+        if (self._missing or (self._packets and self._packets[0][0] <= newest)) and newest >= self._newest:
+            arrived = int.from_bytes(payload[_ACK_HEADER_BYTES:end], "little") << 1 | 1
             self._settle(newest, arrived, newest - 8 * bitmap_bytes, delay_units)
         return end
 
     def _settle(self, newest: int, arrived: int, oldest_reported: int, delay_units: int) -> None:
-        packets, window = self._packets, self.window
+        packets, window, now = self._packets, self.window, self._clock.now
         overtaken, arrivals, latest = [], 0, None
         while packets and packets[0][0] <= newest:
             packet = packets.popleft()
-            if arrived >> newest - packet[0] & 1:
-                arrivals += 1
-                latest = packet
-                for stream, start, end, counted in packet[2]:
-                    stream.flight_bytes -= counted
-                    window.delivered_bytes += counted
-                    stream.acknowledge(start, end)
-            else:
+            if packet[0] == newest:
+                latest, self._newest, self._newest_sent_at = packet, newest, packet[1]
+            elif not arrived >> newest - packet[0] & 1:
                 overtaken.append(packet)
+                continue
+            arrivals += 1
+            for stream, start, end, counted in packet[2]:
+                stream.flight_bytes -= counted
+                window.delivered_bytes += counted
+                stream.acknowledge(start, end)
         self.quality.count_arrivals(arrivals)
-        self.share.acked_at = self._clock.now
-        if latest is not None and latest[0] != newest:
-            latest = None
-        if latest is not None:
-            self._newest, self._newest_sent_at = newest, latest[1]
+        self.share.acked_at = now
         delay = delay_units * ACK_DELAY_UNIT_SECONDS
         # When the peer wrote this ack, a packet sent at this time would just have reached it.
         horizon = self._newest_sent_at + delay
@@ -82,7 +81,7 @@ class Flight:
         if overtaken:
             self._detect_losses(overtaken, oldest_reported, horizon)
         if latest is not None and delay_units < MAX_ACK_DELAY_UNITS and not self._clock.after_freeze:
-            rtt = self._clock.now - horizon if self._clock.now > horizon else 0.0
+            rtt = now - horizon if now > horizon else 0.0
             self.share.sample_rtt(rtt)
             self.quality.sample_rtt(rtt)
             if self._reorder_seconds > MIN_REORDER_SECONDS:

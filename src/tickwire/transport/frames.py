@@ -15,7 +15,6 @@ RESPONSE: Final = 7
 # Bits: 0, kind (4), length of the body (11).
 HEADER_BYTES: Final = 2
 LENGTH_BITS: Final = 11
-LENGTH_MASK: Final = (1 << LENGTH_BITS) - 1
 
 # The body of an ORDERED or BULK frame starts with the low bits of its place in the stream.
 OFFSET_BYTES: Final = 3

@@ -9,11 +9,12 @@ from tickwire.transport.closure import Closure, decode_close, encode_close
 from tickwire.transport.datagrams import Address, DropError
 from tickwire.transport.encryption import Decryptor, Encryptor
 from tickwire.transport.flight import Flight
-from tickwire.transport.inbox import Inbox
+from tickwire.transport.frames import ACK_MARK, BULK, FRAGMENT, HEADER_BYTES, ORDERED, UNRELIABLE
+from tickwire.transport.inbox import MAX_UNREAD_BYTES, Inbox
 from tickwire.transport.noise import Secrets
 from tickwire.transport.route import CHALLENGE_BYTES, Route
-from tickwire.transport.sender import MAX_FLUSH_BYTES, MAX_REPEAT_BYTES, Lanes, Sender
-from tickwire.transport.timing import Clock, TokenBucket
+from tickwire.transport.sender import ACK_DELAY_SECONDS, MAX_FLUSH_BYTES, MAX_REPEAT_BYTES, Lanes, Sender
+from tickwire.transport.timing import AT_ONCE, Clock, TokenBucket
 from tickwire.transport.uplink import Uplink
 
 # Twice what both lanes send at their top rate. A second's worth may come at once.
@@ -25,6 +26,11 @@ TRAIN_ACKS = 3
 # How long a CLOSE waits for the messages that it overtook.
 CLOSE_WAIT_SECONDS = 0.3
 FINISH_RESEND_SECONDS = 0.1
+
+# Packets are charged to the rate limit this many at a time, in advance.
+_CHARGED_PACKETS = 50
+# A frame's header is two bytes, so the kind and the top of the length share the first.
+_KINDS_AND_LENGTHS = [divmod(first << 8, 1 << frames.LENGTH_BITS) for first in range(256)]
 
 
 class Link:
@@ -50,39 +56,54 @@ class Link:
         self.finish: Callable[[], bytes] | None = None
         self._finish_at = -math.inf
         self._rate = TokenBucket(MAX_PACKETS_PER_SECOND, MAX_PACKETS_PER_SECOND, clock.now)
+        self._prepaid_packets = 0
         self.peer_close: tuple[Closure, int, float] | None = None  # With its stream's end, and a deadline.
         self._response = b""
 
-    def read(self, datagram: bytes, short_sequence: int, source: Address, limit_bytes: int) -> None:
-        clock, sender, route = self._clock, self.sender, self._route
-        payload, ahead = self._decryptor.decrypt(datagram, short_sequence, clock.now)
-        self.heard_at, self.heard_at_now = clock.awake, clock.now
+    def read(self, datagram: bytes, short_sequence: int, source: Address, limit_bytes: int) -> float:
+        """Returns the time by which this packet wants `write` to be called. Most can wait for one that goes anyway."""
+        now, sender, inbox = self._clock.now, self.sender, self._inbox
+        payload, ahead = self._decryptor.decrypt(datagram, short_sequence, now)
+        self.heard_at, self.heard_at_now = self._clock.awake, now
         self.finish = None
-        if not self._rate.take(clock.now):
-            raise ProtocolError(f"it sent more than {MAX_PACKETS_PER_SECOND:,} packets a second")
-        if route.challenge or source != route.address:
-            route.heard(source, len(datagram), newest=ahead > 0)
+        self._prepaid_packets -= 1
+        if self._prepaid_packets < 0:
+            self._charge_packets()
+        is_urgent = False
+        if self._route.challenge or source != self._route.address:
+            self._route.heard(source, len(datagram), newest=ahead > 0)
+            is_urgent = True
         if ahead > OUTAGE_PACKETS:
             sender.prompt_acks = TRAIN_ACKS
         at, size = 0, len(payload)
-        if size and payload[0] >= frames.ACK_MARK:
+        if size and payload[0] >= ACK_MARK:
             at = self.flight.read_ack(payload, self._encryptor.next_sequence - 1)
         while at < size:
-            start = at + frames.HEADER_BYTES
-            header = payload[at] << 8 | payload[at + 1] if start <= size else 0
-            kind, length = header >> frames.LENGTH_BITS, header & frames.LENGTH_MASK
-            at = start + length
-            if at > size:
+            start = at + HEADER_BYTES
+            kind, length = _KINDS_AND_LENGTHS[payload[at]]
+            if start > size or (at := start + length + payload[at + 1]) > size:
                 raise ProtocolError("a frame is cut short")
-            sender.ack_owed = True
-            if frames.ORDERED <= kind <= frames.FRAGMENT:
-                self._inbox.add(kind, payload[start:at], limit_bytes)
-                if kind != frames.BULK:
-                    self._uplink.played_at = clock.now
-                if kind == frames.BULK or (length > MAX_REPEAT_BYTES and kind == frames.ORDERED):
+            body = payload[start:at]
+            sender.ack_due_at = sender.sent_at + ACK_DELAY_SECONDS
+            if kind == ORDERED:
+                inbox.unread_bytes += inbox.ordered.insert(body, limit_bytes, inbox.messages)
+                self._uplink.played_at = now
+                if at - start > MAX_REPEAT_BYTES:
                     sender.prompt_acks = TRAIN_ACKS
+            elif UNRELIABLE <= kind <= FRAGMENT:
+                if (message := body if kind == UNRELIABLE else inbox.fragments.add(body)) is not None:
+                    inbox.messages.append(message)
+                    inbox.unread_bytes += len(message) + HEADER_BYTES
+                self._uplink.played_at = now
+            elif kind == BULK:
+                inbox.unread_bytes += inbox.bulk.insert(body, limit_bytes, inbox.messages)
+                sender.prompt_acks = TRAIN_ACKS
             else:
-                self._control(kind, payload[start:at])
+                self._control(kind, body)
+                is_urgent = True
+        if inbox.unread_bytes > MAX_UNREAD_BYTES + limit_bytes:
+            raise ProtocolError("it sent messages faster than they are read")
+        return AT_ONCE if is_urgent or sender.prompt_acks else sender.ack_due_at
 
     def discard(self, datagram: bytes, short_sequence: int) -> None:
         """Takes a packet after the closure. Spare copies of the peer's CLOSE are expected, so not drops."""
@@ -116,6 +137,11 @@ class Link:
         end = ordered.acked + (0 if self._route.challenge else min(len(ordered.buffer), MAX_FLUSH_BYTES))
         packets = self.sender.close_packets(encode_close(closure, end), end)
         return [self.finish(), *packets] if self.finish else packets
+
+    def _charge_packets(self) -> None:
+        if not self._rate.take(self._clock.now, _CHARGED_PACKETS):
+            raise ProtocolError(f"it sent more than {MAX_PACKETS_PER_SECOND:,} packets a second")
+        self._prepaid_packets += _CHARGED_PACKETS
 
     def _write_unproven(self) -> list[bytes]:
         route, queued = self._route, self._lanes.frames

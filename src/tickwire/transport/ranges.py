@@ -9,6 +9,10 @@ class Ranges:
     def __init__(self) -> None:
         self.edges: list[int] = []
 
+    @property
+    def size(self) -> int:
+        return sum(self.edges[1::2]) - sum(self.edges[::2])
+
     def add(self, start: int, end: int) -> None:
         self._set(start, end, inside=True)
 

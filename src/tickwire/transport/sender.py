@@ -55,36 +55,44 @@ class Sender:
         self._decryptor = decryptor
         self._quality, self._window = flight.quality, flight.window
         self._uplink, self._share, self._lanes = uplink, flight.share, lanes
-        self._packer = Packer(encryptor, flight)
+        self._packer = Packer(clock, encryptor, flight, lanes.ordered, lanes.bulk)
         self._ordered, self._bulk, self._frames = lanes.ordered, lanes.bulk, lanes.frames
         self.due_at = -math.inf  # Nothing need be sent before this, unless something is queued or arrives.
-        self.ack_owed = False
+        self.ack_due_at = math.inf
         self.prompt_acks = 0  # How many of the next updates must send an ack.
-        self._sent_at = self._paced_at = self._retransmitted_at = -math.inf
-        self._repeats: deque[tuple[int, int]] = deque()  # An offset, and the round in which it first went.
+        self.sent_at = self._paced_at = self._retransmitted_at = -math.inf
+        self._repeats: deque[tuple[int, int, int]] = (
+            deque()
+        )  # A start, an end, and the round that it first went in.
         self._round = 0
-        self._head = (0, clock.now)  # The first unacknowledged offset, and since when it has been.
+        self._head, self._head_since = (
+            0,
+            clock.now,
+        )  # The first unacknowledged offset, and since when it has been.
         self._repair_copies: list[tuple[SendStream, int, int]] = []
 
     def packets(self, allowance_bytes: int = 2 * MAX_BURST_BYTES) -> list[bytes]:
-        now, ordered, bulk, packer = self._clock.now, self._ordered, self._bulk, self._packer
-        copies = self._copies(now) if ordered.buffer else 0
-        ordered_bytes = self._ordered_budget(allowance_bytes) if ordered.buffer else 0
-        bulk_bytes = min(self._bulk_budget(now), allowance_bytes) if bulk.buffer else 0
+        now, ordered, bulk = self._clock.now, self._ordered, self._bulk
+        copies = ordered_bytes = bulk_bytes = 0
+        if ordered.buffer:
+            copies, ordered_bytes = self._copies(now), self._ordered_budget(allowance_bytes)
+            if ordered_bytes:
+                self._uplink.played_at = now
+        if bulk.buffer:
+            bulk_bytes = min(self._bulk_budget(now), allowance_bytes)
         backlog = ordered.buffer or bulk.buffer
-        if ordered_bytes:
-            self._uplink.played_at = now
         if self._share.has_transfer:
             ordered_bytes, bulk_bytes = self._fit_uplink(ordered_bytes, bulk_bytes)
         if not (self._frames or ordered_bytes or bulk_bytes) and now < (deadline := self._deadline(copies)):
             self.due_at = now if backlog else deadline
             return []
-        packer.begin(self._decryptor.ack(now), now, ordered.flight_bytes + bulk.flight_bytes)
+        packer = self._packer
+        packer.payload, packer.datagrams = self._decryptor.ack(now), []
         if self._frames:
             for frame in self._frames:
                 packer.add_frame(frame)
             self._frames.clear()
-        elif not (ordered_bytes or bulk_bytes) and now >= self._sent_at + self._ping_interval():
+        elif not (ordered_bytes or bulk_bytes) and now >= self.sent_at + self._ping_interval():
             packer.add_frame(_PING)
         if self._repair_copies:
             self._add_repair_copies()
@@ -92,8 +100,8 @@ class Sender:
             self._add_ordered(now, ordered_bytes, copies)
         if bulk_bytes:
             self._add_bulk(now, bulk_bytes)
-        self._sent_at = now
-        self.ack_owed = False
+        self.sent_at = now
+        self.ack_due_at = math.inf
         if self.prompt_acks:
             self.prompt_acks -= 1
         self.due_at = now if backlog else self._deadline(copies)
@@ -106,7 +114,7 @@ class Sender:
         return share
 
     def close_packets(self, close_frame: bytes, stream_end: int) -> list[bytes]:
-        self._packer.begin(b"", self._clock.now, 0)
+        self._packer.datagrams = []
         self._packer.add_stream(self._ordered, self._ordered.acked, stream_end, stream_end)
         self._packer.add_frame(close_frame)
         return self._packer.flush()
@@ -117,30 +125,27 @@ class Sender:
         copies = 2 if now < self._window.congested_until else self._quality.copies(now)
         # At the worst loss, bytes that would hold up newer ones go once more, in the frame of those.
         extra = copies == HIGH_LOSS_COPIES and (len(repeats) > 1 or ordered.unsent_bytes > 0)
-        while repeats and (
-            repeats[0][1] + copies + extra <= self._round + 1
-            or (repeats[1][0] if len(repeats) > 1 else ordered.sent) <= ordered.acked
-            or ordered.sent - repeats[0][0] > MAX_REPEAT_BYTES
-        ):
+        acked, sent, last_done_round = ordered.acked, ordered.sent, self._round + 1 - copies - extra
+        while repeats:
+            start, end, first_round = repeats[0]
+            if first_round > last_done_round and end > acked and sent - start <= MAX_REPEAT_BYTES:
+                break
             repeats.popleft()
-        if ordered.acked != self._head[0] or ordered.acked == ordered.sent:
-            self._head = (ordered.acked, now)
+        if acked != self._head or acked == sent:
+            self._head, self._head_since = acked, now
         return copies
 
     def _deadline(self, copies: int) -> float:
         """When a packet must go even though there is nothing new for it."""
         if self.prompt_acks or self._repair_copies or (copies > 2 and self._repeats):
-            return self._sent_at + COPY_SPACING_SECONDS
-        wait = self._ping_interval()
-        if wait > PROBE_SECONDS:
-            wait = (
-                PIGGYBACK_SECONDS
-                if copies and self._repeats
-                else ACK_DELAY_SECONDS
-                if self.ack_owed
-                else wait
-            )
-        return min(self._sent_at + wait, self._retransmit_at()) if copies else self._sent_at + wait
+            return self.sent_at + COPY_SPACING_SECONDS
+        deadline = self.sent_at + self._ping_interval()
+        if self.ack_due_at < deadline:
+            deadline = self.ack_due_at
+        if not copies:
+            return deadline
+        repeat_at = self.sent_at + PIGGYBACK_SECONDS if self._repeats else math.inf
+        return min(deadline, repeat_at, self._retransmit_at())
 
     def _ping_interval(self) -> float:
         heavy = self._bulk.flight_bytes or self._ordered.flight_bytes > MAX_REPEAT_BYTES
@@ -148,12 +153,13 @@ class Sender:
 
     def _retransmit_at(self) -> float:
         timeout = self._quality.rtt + 4 * self._quality.rtt_deviation + ACK_DELAY_SECONDS + self._clock.step
-        return max(self._head[1] + timeout, self._retransmitted_at + RETRANSMIT_SECONDS)
+        return max(self._head_since + timeout, self._retransmitted_at + RETRANSMIT_SECONDS)
 
     def _ordered_budget(self, allowance_bytes: int) -> int:
         ordered = self._ordered
-        if not ordered.lost.edges and len(ordered.buffer) <= MAX_SPAN_BYTES <= allowance_bytes:
-            return ordered.acked + len(ordered.buffer) - ordered.sent  # Ordinary play: no limit is near.
+        size = len(ordered.buffer)
+        if size <= MAX_SPAN_BYTES and allowance_bytes >= MAX_SPAN_BYTES and not ordered.lost.edges:
+            return ordered.acked + size - ordered.sent  # Ordinary play: no limit is near.
         if not (ordered.lost.edges or ordered.unsent_bytes):
             return 0
         room = max(self._window.size_bytes, MIN_ORDERED_WINDOW_BYTES) - ordered.flight_bytes
@@ -185,14 +191,15 @@ class Sender:
             start = ordered.acked
         if ordered.lost.edges:
             budget_bytes -= self._add_repairs(ordered, budget_bytes)
-        if now - self._head[1] > ACK_DELAY_SECONDS and now >= self._retransmit_at():
+        if now - self._head_since > ACK_DELAY_SECONDS and now >= self._retransmit_at():
             self._retransmitted_at = now
             packer.add_frame(_PING)
             packer.add_stream(ordered, ordered.acked, min(ordered.acked + MAX_RETRANSMIT_BYTES, start), start)
         self._round += 1
-        if ordered.take_new(budget_bytes):
-            self._repeats.append((new_from, self._round))
-        packer.add_stream(ordered, start, ordered.sent, new_from)
+        end = ordered.take_new(budget_bytes)
+        if end > new_from:
+            self._repeats.append((new_from, end, self._round))
+        packer.add_stream(ordered, start, end, new_from)
 
     def _add_bulk(self, now: float, budget_bytes: int) -> None:
         bulk = self._bulk
@@ -201,8 +208,7 @@ class Sender:
         self._paced_at = now
         budget_bytes -= self._add_repairs(bulk, budget_bytes)
         start = bulk.sent
-        bulk.take_new(budget_bytes)
-        self._packer.add_stream(bulk, start, bulk.sent, start)
+        self._packer.add_stream(bulk, start, bulk.take_new(budget_bytes), start)
 
     def _add_repairs(self, stream: SendStream, budget_bytes: int) -> int:
         repairs = stream.take_lost(budget_bytes)

@@ -3,9 +3,11 @@
 So a run of messages shares one offset, a long message splits anywhere, and a repeat is only a slice.
 """
 
+import struct
+
 from tickwire.base.errors import ProtocolError
 from tickwire.base.varints import read_varint, varints
-from tickwire.transport.frames import OFFSET_MASK
+from tickwire.transport.frames import LENGTH_BITS, OFFSET_BYTES, OFFSET_MASK
 from tickwire.transport.ranges import Ranges
 
 # How far a sender may run ahead of the first missing byte: about 3 MB/s on a lossy 100 ms path.
@@ -19,11 +21,12 @@ MAX_HOLES = 8192
 MAX_LENGTH_BYTES = 4
 
 _HALF_OFFSETS = (OFFSET_MASK + 1) // 2
+_read_offset = struct.Struct(">BH").unpack_from
 
 
 class SendStream:
     def __init__(self, kind: int) -> None:
-        self.kind = kind
+        self.empty_header = kind << LENGTH_BITS | OFFSET_BYTES  # Of its frames, less the size of the data.
         self.buffer = bytearray()  # Everything from `acked` on.
         self.acked = 0  # All before this offset has arrived.
         self.sent = 0  # All before this offset has gone out at least once.
@@ -38,8 +41,7 @@ class SendStream:
     @property
     def due_bytes(self) -> int:
         """What could go now: the lost, and as much of the unsent as the receiver takes."""
-        lost_bytes = sum(self.lost.edges[1::2]) - sum(self.lost.edges[::2])
-        return lost_bytes + self.acked + min(len(self.buffer), MAX_WINDOW_BYTES) - self.sent
+        return self.lost.size + self.acked + min(len(self.buffer), MAX_WINDOW_BYTES) - self.sent
 
     def write(self, message: bytes) -> None:
         buffer, length = self.buffer, len(message)
@@ -50,12 +52,12 @@ class SendStream:
         buffer += message
 
     def take_new(self, budget_bytes: int) -> int:
-        """Moves `sent` on by what the budget and the window allow, and returns by how much."""
-        size = len(self.buffer)
-        room = (size if size < MAX_WINDOW_BYTES else MAX_WINDOW_BYTES) + self.acked - self.sent
-        count = room if room < budget_bytes else budget_bytes if budget_bytes > 0 else 0
-        self.sent += count
-        return count
+        """Moves `sent` on by what the budget and the window allow, and returns it."""
+        if budget_bytes > 0:
+            size, wanted = len(self.buffer), self.sent + budget_bytes
+            limit = self.acked + (size if size < MAX_WINDOW_BYTES else MAX_WINDOW_BYTES)
+            self.sent = wanted if wanted < limit else limit
+        return self.sent
 
     def take_lost(self, budget_bytes: int) -> list[tuple[int, int]]:
         taken = []
@@ -87,54 +89,58 @@ class SendStream:
 class ReceiveStream:
     def __init__(self) -> None:
         self.complete = 0  # All before this offset has arrived.
-        self.received_bytes = 0  # Also counts what lies beyond a hole.
         self._buffer = bytearray()  # From the first unfinished message on, with zeros in the holes.
         self._buffer_at = 0
         self._beyond = Ranges()
 
-    def insert(self, short_offset: int, data: bytes, limit_bytes: int, inbox: list[bytes]) -> int:
-        """Adds the messages that `data` completes to `inbox`, and returns their bytes in the stream."""
-        complete = self.complete
-        ahead = (short_offset - complete + _HALF_OFFSETS & OFFSET_MASK) - _HALF_OFFSETS
-        if ahead < 0:
-            data, ahead = data[-ahead:], 0
-        if not data:
+    @property
+    def received_bytes(self) -> int:
+        """Also counts what lies beyond a hole."""
+        return self.complete + self._beyond.size
+
+    def insert(self, body: bytes, limit_bytes: int, inbox: list[bytes]) -> int:
+        """Adds the messages that a frame's `body` completes to `inbox`, and returns their bytes in the stream."""
+        size = len(body)
+        if size <= OFFSET_BYTES:
+            raise ProtocolError("a frame of a stream is empty")
+        high, low = _read_offset(body)
+        known: int = self.complete - high * 0x10000 - low & OFFSET_MASK
+        if known > _HALF_OFFSETS:
+            self._patch(self.complete + OFFSET_MASK + 1 - known, body[OFFSET_BYTES:], limit_bytes)
             return 0
-        if ahead or self._beyond.edges:
-            self._patch(complete + ahead, data, min(MAX_WINDOW_BYTES, MAX_WINDOW_MESSAGES * limit_bytes))
-            if ahead:
-                return 0
-            data = b""
+        start, buffer = OFFSET_BYTES + known, self._buffer
+        if start >= size:
+            return 0
+        if not buffer:  # Ordinary play: the messages come straight out of the frame.
+            rest = _split(body, start, size, limit_bytes, inbox)
+            self.complete += size - start
+            if rest < size:
+                buffer += body[rest:]
+            self._buffer_at += rest - start
+            return rest - start
+        if self._beyond.edges:
+            self._patch(self.complete, body[start:], limit_bytes)
         else:
-            self.complete += len(data)
-            self.received_bytes += len(data)
-        buffer = self._buffer
-        if buffer:
-            buffer += data
-            used = _split(buffer, self.complete - self._buffer_at, limit_bytes, inbox)
-            del buffer[:used]
-        else:
-            used = _split(data, len(data), limit_bytes, inbox)
-            if used < len(data):
-                buffer += data[used:]
+            buffer += body[start:]
+            self.complete += size - start
+        used = _split(buffer, 0, self.complete - self._buffer_at, limit_bytes, inbox)
+        del buffer[:used]
         self._buffer_at += used
         return used
 
-    def _patch(self, start: int, data: bytes, window_bytes: int) -> None:
-        end = start + len(data)
+    def _patch(self, start: int, data: bytes, limit_bytes: int) -> None:
+        end, window_bytes = start + len(data), min(MAX_WINDOW_BYTES, MAX_WINDOW_MESSAGES * limit_bytes)
         if end - self.complete > window_bytes or len(self._beyond.edges) > 2 * MAX_HOLES:
             raise ProtocolError("it sent too far ahead of what has arrived")
         self._buffer += bytes(max(0, end - self._buffer_at - len(self._buffer)))
         self._buffer[start - self._buffer_at : end - self._buffer_at] = data
-        self.received_bytes += sum(high - low for low, high in self._beyond.gaps(start, end))
         self._beyond.add(start, end)
         self.complete = self._beyond.pop_through(self.complete)
 
 
-def _split(data: bytes | bytearray, end: int, limit_bytes: int, inbox: list[bytes]) -> int:
-    """Moves the whole messages in `data[:end]` to `inbox`, and returns where the rest begins."""
-    at = 0
-    frozen = data if isinstance(data, bytes) else None
+def _split(data: bytes | bytearray, at: int, end: int, limit_bytes: int, inbox: list[bytes]) -> int:
+    """Moves the whole messages in `data[at:end]` to `inbox`, and returns where the rest begins."""
+    frozen = data if type(data) is bytes else None
     while at < end:
         length, start = data[at], at + 1
         if length > 0x7F:

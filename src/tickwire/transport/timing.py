@@ -1,9 +1,11 @@
 """The time that an endpoint was told, and rate limits."""
 
+import math
 from collections.abc import Callable
 
 Stopwatch = Callable[[], float]
 
+AT_ONCE = -math.inf
 # A longer gap between updates means that this process was frozen, which says nothing about its peers.
 MAX_STEP_SECONDS = 0.5
 
@@ -20,11 +22,11 @@ class Clock:
 
     def advance(self, now: float) -> None:
         gap = now - self.now
-        if gap > 0:
+        if gap > 0.0:
             self.now = now
-            self.after_freeze = gap > MAX_STEP_SECONDS
-            self.step = MAX_STEP_SECONDS if self.after_freeze else gap
-            self.awake += self.step
+            self.after_freeze = was_frozen = gap > MAX_STEP_SECONDS
+            self.step = step = MAX_STEP_SECONDS if was_frozen else gap
+            self.awake += step
 
 
 class TokenBucket:
