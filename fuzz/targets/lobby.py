@@ -38,7 +38,7 @@ def hello_seeds():
     handover = messages.Handover((messages.HandoverStep(0, (1,), bytes(64)),))
     status = messages.ElectionStatus(0, bytes(16), True, True, True, 0, 1, 1, (0, 1), handover, bytes(64))
     requests = [messages.Request(), messages.Request(spectate=True), messages.Request(migrating=status)]
-    hellos = [Hello(IDENTITY, "Zoë", bytes(32), b"", messages.encode(each)) for each in requests]
+    hellos = [Hello(IDENTITY, "Zoë", bytes(32), b"", messages.encode(each), "ticket") for each in requests]
     return [PROTOCOL + msgspec.msgpack.encode(each) for each in hellos]
 
 

@@ -131,7 +131,20 @@ def test_a_peer_written_from_the_page_is_admitted_and_plays(table, match):
 
     [welcome], [begin] = stranger.heard["Welcome"], stranger.heard["LogStart"]
     assert (welcome.player, welcome.host, welcome.next_sequence, begin.build) == (1, 0, 0, True)
-    assert welcome.config[:7] + welcome.config[8:] == [20, 0, 0, 30.0, 1.0, 2, 0, True, False, 5.0, True]
+    assert welcome.config[:7] + welcome.config[8:] == [
+        20,
+        0,
+        0,
+        30.0,
+        1.0,
+        2,
+        0,
+        True,
+        False,
+        5.0,
+        True,
+        False,
+    ]
     assert decode(welcome.config[7]) == [1, b"", 5, True, 5, False, False, False]
     assert begin.state[2][1][:2] == ["Stranger", KeyPair(b"k" * 32).public]
     assert host.game.keys[0][1:] == (1, True, 0.5)

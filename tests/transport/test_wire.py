@@ -174,7 +174,7 @@ def test_an_admitted_peer_has_the_whole_window_and_no_more():
 @pytest.mark.parametrize(
     "payloads",
     [
-        [stream(wire.ORDERED, 0, b"\x81\x20")],
+        [stream(wire.ORDERED, 0, b"\x81\x40")],
         [stream(wire.BULK, 0, b"\xff" * 5)],
         [stream(wire.BULK, 2**16, b"x")],
         [frame(wire.FRAGMENT, b"\0\0\0\5")],

@@ -11,8 +11,9 @@ from tickwire.base.errors import EndReason
 from tickwire.base.identity import Identity
 from tickwire.lobby.keys import Keyring, MatchKeys, prove
 from tickwire.lobby.messages import ADMITTED, PASSWORD_REPLY, PROTOCOL, WRONG_PASSWORD, Hello, clean_name
-from tickwire.lobby.password import PasswordExchange
+from tickwire.lobby.password import PROOF_BYTES, PasswordExchange
 from tickwire.lobby.seats import RefusalError
+from tickwire.lobby.tickets import MAX_TICKET_BYTES, TicketCheck
 from tickwire.transport import MAX_BULK_BYTES, Connection, Endpoint, KeyPair, TokenBucket
 
 # A hello follows its handshake at once, so even a full server's worth of joiners barely waits here.
@@ -25,7 +26,7 @@ MAX_WRONG_PASSWORDS_PER_SECOND = 1.0
 # Machines whose wrong passwords are remembered, so that they wait behind the others.
 MAX_GUESSERS = 1024
 
-# Joiners let in and passwords checked. Each takes up to a millisecond, so a crowd is spread over updates.
+# Joiners let in, and passwords and tickets checked. Each takes up to a millisecond, so a crowd is spread over updates.
 MAX_ADMISSIONS_PER_UPDATE = 4
 
 # Whether a key is one that the match knows. It may raise RefusalError, for one that was kicked.
@@ -33,6 +34,7 @@ IsKnown = Callable[[bytes], bool]
 
 _SAME_CODE = "Check the address, and that both have the same code."
 _read_hello = Decoder[Hello](Hello)
+_read_ticket = Decoder[str](str)
 
 
 @dataclass
@@ -55,13 +57,14 @@ class JoinRequest:
 
 @dataclass
 class _Pending:
-    """It fills in this order. The last two come only with a password."""
+    """It fills in this order. `exchange` and `proof` come only with a password."""
 
     connection: Connection
     deadline: float
     hello: Hello | None = None
     exchange: PasswordExchange | None = None
     proof: bytes | None = None
+    is_screened: bool = False
 
 
 class Admission:
@@ -83,6 +86,7 @@ class Admission:
         self._pending: list[_Pending] = []
         self._guesses = TokenBucket(MAX_WRONG_PASSWORDS_PER_SECOND, MAX_WRONG_PASSWORDS_AT_ONCE, -math.inf)
         self._wrong_guesses: Counter[str] = Counter()
+        self._tickets = TicketCheck(keyring.admit)
         self._is_hosting = True
         self._listen(keyring.keys)
 
@@ -108,7 +112,7 @@ class Admission:
                     waiting.append(pending)
             except RefusalError as refusal:
                 pending.connection.close(refusal.reason, str(refusal))
-            turns -= request is not None or pending.exchange is not exchange
+            turns -= request is not None or pending.exchange is not exchange or pending.is_screened
         self._pending = waiting
         self._make_room()
         return passed
@@ -134,7 +138,7 @@ class Admission:
                 raise RefusalError(EndReason.version, problem)
             return JoinRequest(
                 connection,
-                clean_name(hello.name),
+                self._name_of(pending, hello, is_known),
                 hello.request,
                 authenticated,
                 self._is_invited(connection, hello),
@@ -148,9 +152,22 @@ class Admission:
             )
         raise RefusalError(EndReason.timeout, "the host heard too little after the handshake. Try again.")
 
+    def _name_of(self, pending: _Pending, hello: Hello, is_known: IsKnown) -> str:
+        name, connection, now = clean_name(hello.name), pending.connection, self._endpoint.clock.now
+        if not self._keyring.screened:
+            return name
+        if len((hello.ticket or "").encode()) > MAX_TICKET_BYTES:
+            raise RefusalError(EndReason.protocol, f"a ticket may have {MAX_TICKET_BYTES:,} bytes")
+        pending.is_screened = True
+        return self._tickets.name_of(
+            connection, name, hello.ticket, is_known=is_known(connection.remote_key), now=now
+        )
+
     def _read(self, pending: _Pending, message: bytes) -> None:
-        if pending.exchange and pending.proof is None:
-            pending.proof = message
+        if pending.hello and pending.exchange and pending.proof is None:
+            pending.proof, held_back = message[:PROOF_BYTES], message[PROOF_BYTES:]
+            if held_back:
+                pending.hello.ticket = _read_ticket.or_none(held_back)
         elif pending.hello:
             raise RefusalError(EndReason.protocol, "the joiner spoke before it was admitted")
         elif not message.startswith(PROTOCOL):

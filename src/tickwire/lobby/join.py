@@ -35,7 +35,8 @@ PendingTarget = Callable[[], Target | None]
 class JoinAttempt:
     """A refusal or a failure shows as `connection.closure`. Leave `connection` alone until admitted.
 
-    With a password and no invite, it is admitted only by a host that proves that password.
+    With a password and no invite, it is admitted only by a host that proves that password, and shows
+    its ticket to no other.
     """
 
     def __init__(
@@ -47,13 +48,14 @@ class JoinAttempt:
         *,
         name: str,
         password: str | None,
+        ticket: str | None = None,
         request: Callable[[], bytes] = bytes,
     ) -> None:
         self._unsent: Hello | None = Hello(identity, clean_name(name), b"", b"", b"")
         self._request = request
         self._endpoint, self._key = endpoint, key
         self._token: bytes | None = None
-        self._password = password
+        self._password, self._ticket = password, ticket
         self._exchange: PasswordExchange | None = None
         self.proven_password: str | None = None
         self._early: list[bytes] = []
@@ -105,6 +107,8 @@ class JoinAttempt:
         connection, hello.request = self.connection, self._request()
         if self._token:
             hello.token_proof = prove(self._token, connection.handshake_hash)
+        if self._token or not self._password:
+            hello.ticket, self._ticket = self._ticket, None
         if self._password:
             self._exchange = PasswordExchange(self._password, connection.handshake_hash, dials=True)
             hello.password_share = self._exchange.share
@@ -116,6 +120,8 @@ class JoinAttempt:
         self._exchange, proof = None, exchange.proof(reply[:SHARE_BYTES])
         if proof and exchange.is_proven_by(reply[SHARE_BYTES:]):
             self.proven_password = self._password
-            self.connection.send(proof)
+            self.connection.send(
+                proof + (b"" if self._ticket is None else msgspec.msgpack.encode(self._ticket))
+            )
         else:
             self.connection.close(EndReason.password, WRONG_PASSWORD)

@@ -8,6 +8,7 @@ from typing import Annotated
 import msgspec
 
 from tickwire.base.decoding import Count
+from tickwire.lobby.tickets import Admit
 from tickwire.transport import Entropy, KeyPair
 from tickwire.transport.keys import KEY_BYTES
 
@@ -60,13 +61,16 @@ class Keyring:
     """The one holder of a match's secrets on this machine, and of the rule for those who have none.
 
     A spectator has no `keys`. Only the first host, and players who proved it, have the `password`. Nobody joins a
-    `locked` match by its address alone, and anybody joins a `public` one.
+    `locked` match by its address alone, and anybody joins a `public` one. A `screened` one takes newcomers only
+    by the word of `admit`, which the first host alone has.
     """
 
     keys: MatchKeys | None = None
     password: str | None = field(default=None, repr=False)
     locked: bool = False
     public: bool = False
+    screened: bool = False
+    admit: Admit | None = None
 
 
 def prove(token: bytes, handshake_hash: bytes) -> bytes:

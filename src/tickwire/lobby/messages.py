@@ -13,7 +13,7 @@ MAX_NAME_BYTES = 160
 # The first byte of a hello. It changes whenever two releases cannot play together.
 PROTOCOL = b"\x02"
 ADMITTED = b"\x00tickwire: admitted"
-# The host's share and proof follow this. The joiner answers with its bare proof.
+# The host's share and proof follow this. The joiner answers with its proof, and any ticket that it held back.
 PASSWORD_REPLY = b"\x00tickwire: password"
 # Begins the note in which a server tells a player the match's code. Without one, it has none.
 CODE_NOTE = b"c"
@@ -37,6 +37,7 @@ class Hello(msgspec.Struct, array_like=True):
     token_proof: bytes
     password_share: bytes
     request: bytes
+    ticket: str | None = None
 
 
 def clean_name(name: str | None) -> str:

@@ -8,6 +8,7 @@ import unicodedata
 from cpace import CPace, CPaceError, CPaceRole
 
 SHARE_BYTES = 32
+PROOF_BYTES = 64
 
 
 class PasswordExchange:

@@ -46,6 +46,7 @@ class MatchConfig(Packed, frozen=True):
     public: bool = False
     absent_after: Seconds | None = None
     hold_seats: bool = True
+    screened: bool = False
 
     @property
     def plays_on(self) -> bool:

@@ -28,9 +28,14 @@ class Joining:
 
     @classmethod
     def begin(
-        cls, me: LocalPlayer, target: Target | PendingTarget, password: str | None, request: m.Request
+        cls,
+        me: LocalPlayer,
+        target: Target | PendingTarget,
+        password: str | None,
+        request: m.Request,
+        ticket: str | None = None,
     ) -> Self:
-        attempt = me.dial(target, password, lambda: request)
+        attempt = me.dial(target, password, lambda: request, ticket)
         return cls(MeshLink(attempt.connection, None, attempt=attempt), attempt)
 
     @classmethod

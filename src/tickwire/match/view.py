@@ -133,8 +133,9 @@ class MatchView:
         assert self._peer is not None
         roster, max_players = self.roster, self._peer.follower.config.max_players
         name = roster[self.player or 0][0]
+        accepting = self.accepting and not (self.keyring.screened and self.keyring.admit is None)
         return Listing(
-            self._me.spec.identity(), name, len(roster), max_players, self.keyring.locked, self.accepting
+            self._me.spec.identity(), name, len(roster), max_players, self.keyring.locked, accepting
         )
 
     def save(self) -> bytes:

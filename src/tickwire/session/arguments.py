@@ -1,8 +1,11 @@
 """The arguments that `host`, `join`, `serve` and `connect` have in common."""
 
+import inspect
+
 from tickwire.base.arguments import flag, optional_text, seconds, whole_number
 from tickwire.base.errors import ArgumentError
 from tickwire.lobby import Keyring, MatchKeys
+from tickwire.lobby.tickets import MAX_TICKET_BYTES, Admit
 from tickwire.net import Medium, RealMedium
 from tickwire.transport import Entropy
 
@@ -51,11 +54,35 @@ def checked_listed(listed: object, relay: object) -> bool:
     return bool(listed)
 
 
-def host_keyring(keys: MatchKeys, password: object, public: object, *, was_locked: bool = False) -> Keyring:
+def checked_ticket(ticket: object) -> str | None:
+    """A ticket is a secret, so no message repeats it."""
+    text = optional_text("ticket", ticket)
+    try:
+        size = len((text or "").encode())
+    except UnicodeError:
+        raise ArgumentError("ticket= is not valid text. Encode bytes with base64 first.") from None
+    if size > MAX_TICKET_BYTES:
+        raise ArgumentError(f"ticket= takes {size:,} bytes, over the limit of {MAX_TICKET_BYTES:,}")
+    return text
+
+
+def host_keyring(
+    keys: MatchKeys,
+    password: object,
+    public: object,
+    admit: Admit | None = None,
+    *,
+    listed: bool = False,
+    was_locked: bool = False,
+) -> Keyring:
     """`was_locked` is true of a save whose match had a password."""
-    password, public = checked_password(password), flag("public", public)
+    if admit is not None and (not callable(admit) or inspect.iscoroutinefunction(admit)):
+        raise ArgumentError(f"admit= takes a plain function of a name and a ticket, or None, not {admit!r}")
+    screened = admit is not None
+    password, public = checked_password(password), flag("public", public) or listed or screened
     if public and was_locked and password is None:
         raise ArgumentError(
-            "the saved match had a password, so it cannot be public or listed. Pass password= as well."
+            "the saved match had a password, so it cannot be public, as listed= and admit= make it too. "
+            "Pass password= as well."
         )
-    return Keyring(keys, password, was_locked or password is not None, public)
+    return Keyring(keys, password, was_locked or password is not None, public, screened, admit)

@@ -9,7 +9,7 @@ from tickwire.lobby import JoinAttempt
 from tickwire.lobby.chat import require_text
 from tickwire.model.declaration import spec_of
 from tickwire.net import Medium
-from tickwire.session.arguments import checked_password, medium_of
+from tickwire.session.arguments import checked_password, checked_ticket, medium_of
 from tickwire.session.base import Leaving, SessionBase
 from tickwire.session.io import SessionIO
 from tickwire.transport import Address, KeyPair
@@ -65,6 +65,7 @@ def connect(
     *,
     name: str | None = None,
     password: str | None = None,
+    ticket: str | None = None,
     relay: str | Iterable[str] | None = None,
     network: Medium | None = None,
 ) -> Client:
@@ -75,6 +76,7 @@ def connect(
         address: The server's invite or code, "host:port", or a (host, port) tuple.
         name: This player's name, as the others see it.
         password: The server's password. An invite stands in for it.
+        ticket: Text of up to 4,096 bytes for the host's `admit`, such as a signed token. It travels encrypted.
         relay: "host:port" of the relay that knows the code, or a list of them. Only a code needs it.
         network: A `tw.testing.Network`, to play in memory in place of the real network.
     """
@@ -83,8 +85,10 @@ def connect(
 
     spec, medium = spec_of(Game), medium_of(network)
     schema, identity = Schema(spec), spec.identity(SNAPSHOT_MODE)
-    name, password = optional_text("name", name), checked_password(password)
+    name, password, ticket = optional_text("name", name), checked_password(password), checked_ticket(ticket)
     io, target = SessionIO.dialling(medium, address, relay)
     key = KeyPair.generate(medium.entropy)
-    attempt = JoinAttempt(io.endpoint, target, key, identity, name=name or "", password=password)
+    attempt = JoinAttempt(
+        io.endpoint, target, key, identity, name=name or "", password=password, ticket=ticket
+    )
     return Client(io, RoomClient(spec, schema, io.endpoint, attempt))

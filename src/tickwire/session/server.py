@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Generic, TypeVar
 from tickwire.base.arguments import flag, seconds, whole_number
 from tickwire.base.errors import ArgumentError
 from tickwire.lobby import MatchKeys
+from tickwire.lobby.tickets import Admit
 from tickwire.model.declaration import spec_of
 from tickwire.model.tick import Setup
 from tickwire.net import Medium
@@ -87,6 +88,7 @@ def serve(
     advertise: bool = False,
     listed: bool = False,
     public: bool = False,
+    admit: Admit | None = None,
     network: Medium | None = None,
 ) -> Server[G]:
     """Runs the game on this machine alone, from the first `update()`, and sends its entities to the clients.
@@ -109,6 +111,8 @@ def serve(
         listed: Whether `tw.discover(Game, relay=...)` lists the match while it has room. It implies `public`.
         public: Whether anyone on the internet may join by address. Otherwise only machines on this one's own
             networks may, and others need the invite or the password.
+        admit: A function of a joiner's name and ticket, which is None if it gave none. It returns the name to seat
+            the player under, or raises `tw.Error`, whose message the player reads. It implies `public`.
         network: A `tw.testing.Network`, to play in memory in place of the real network.
     """
     from tickwire.server.room import Room
@@ -124,7 +128,7 @@ def serve(
         choose_seed(seed, medium.entropy), tick_rate, spec.decode_options(spec.encode_options(options)), {}
     )
     keyring = host_keyring(
-        MatchKeys.generate(medium.entropy), password, checked_listed(listed, relay) or public
+        MatchKeys.generate(medium.entropy), password, public, admit, listed=checked_listed(listed, relay)
     )
     assert keyring.keys is not None
     absent_after, advertise = absence_seconds(absent_after), flag("advertise", advertise)

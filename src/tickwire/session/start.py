@@ -8,6 +8,7 @@ from tickwire.base.arguments import flag, optional_text, seconds, whole_number
 from tickwire.base.errors import ArgumentError, FormatError
 from tickwire.desync.fingerprints import files_of
 from tickwire.lobby import Keyring, clean_name, parse_seat
+from tickwire.lobby.tickets import Admit
 from tickwire.lockstep import messages
 from tickwire.lockstep.limits import MAX_PLAYERS, MAX_SPECTATORS
 from tickwire.match.match import Match
@@ -26,6 +27,7 @@ from tickwire.session.arguments import (
     absence_seconds,
     checked_listed,
     checked_password,
+    checked_ticket,
     choose_seed,
     host_keyring,
     medium_of,
@@ -80,6 +82,7 @@ def host(
     advertise: bool = False,
     listed: bool = False,
     public: bool = False,
+    admit: Admit | None = None,
     network: Medium | None = None,
 ) -> Session[G]:
     """Hosts a match in lockstep or rollback, and plays in it.
@@ -118,6 +121,8 @@ def host(
         listed: Whether `tw.discover(Game, relay=...)` lists the match while it has room. It implies `public`.
         public: Whether anyone on the internet may join by address. Otherwise only machines on this one's own
             networks may, and others need the invite, a seat or the password.
+        admit: A function of a joiner's name and ticket, which is None if it gave none. It returns the name to seat
+            the player under, or raises `tw.Error`, whose message the player reads. It implies `public`.
         network: A `tw.testing.Network`, to play in memory in place of the real network.
     """
     spec, medium = spec_of(Game), medium_of(network)
@@ -142,7 +147,7 @@ def host(
         None if identity is None else load_identity(identity),
     )
     listed = checked_listed(listed, relay)
-    keyring = host_keyring(origin.keys, password, listed or public, was_locked=origin.locked)
+    keyring = host_keyring(origin.keys, password, public, admit, listed=listed, was_locked=origin.locked)
     if saved := origin.checkpoint:
         _require_as_saved(spec, saved, seed, options, tick_rate)
         seed, encoded_options, tick_rate = saved.seed, saved.options, saved.tick_rate
@@ -177,6 +182,7 @@ def host(
         keyring.public,
         absence_seconds(absent_after),
         hold_seats,
+        keyring.screened,
     )
     saver = None if autosave is None else Autosave(autosave, origin.keys.match_id, medium.now)
 
@@ -207,6 +213,7 @@ def join(
     *,
     name: str | None = None,
     password: str | None = None,
+    ticket: str | None = None,
     spectate: bool = False,
     seat: str | None = None,
     identity: Path | None = None,
@@ -223,6 +230,7 @@ def join(
         name: This player's name, as the others see it. One who returns to a seat keeps the old name without it.
         password: The host's password. An invite or a seat stands in for it. With a password and no invite, the
             host must prove that it has the same one.
+        ticket: Text of up to 4,096 bytes for the host's `admit`, such as a signed token. It travels encrypted.
         spectate: Whether to watch without playing.
         seat: The text of an earlier `session.seat`, to return as the same player.
         identity: The path of this player's key file, which is made on first use. Its holder gets the seat that
@@ -233,7 +241,7 @@ def join(
     """
     spec, medium = spec_of(Game), medium_of(network)
     name, password = clean_name(optional_text("name", name)), checked_password(password)
-    spectate = flag("spectate", spectate)
+    spectate, ticket = flag("spectate", spectate), checked_ticket(ticket)
     for argument, value in ("seat", seat), ("identity", identity):
         if spectate and value is not None:
             raise ArgumentError(f"a spectator has no seat. Pass either spectate= or {argument}=.")
@@ -261,7 +269,7 @@ def join(
         files=files_of(Game),
     )
     request = messages.Request(spectate, returning=seat is not None)
-    return Session(io, Match(me, Joining.begin(me, target, password, request)), recording)
+    return Session(io, Match(me, Joining.begin(me, target, password, request, ticket)), recording)
 
 
 def _read_save(spec: GameSpec, data: object) -> Save:

@@ -27,8 +27,8 @@ MAX_BACKLOG_BYTES = 16 << 20
 MAX_BULK_BACKLOG_BYTES = 2 * MAX_BULK_BYTES
 # In one update. Further unreliable messages are lost, as they might be on the way.
 MAX_QUEUED_FRAMES = 1024
-# All that a stranger needs in order to ask for admission.
-INITIAL_RECEIVE_LIMIT_BYTES = 4096
+# All that a stranger needs in order to ask for admission, with a ticket.
+INITIAL_RECEIVE_LIMIT_BYTES = 8192
 # Notes that nobody has read. Past it the oldest goes, and a longer one is an ordinary message.
 MAX_UNREAD_NOTES = 8
 MAX_NOTE_BYTES = 512

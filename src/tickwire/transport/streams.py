@@ -14,7 +14,7 @@ from tickwire.transport.ranges import Ranges
 MAX_WINDOW_BYTES = 1 << 20
 # A hole takes memory that its sender never paid for, so a peer that may send only short messages, as a
 # stranger may, gets a window of this many.
-MAX_WINDOW_MESSAGES = 16
+MAX_WINDOW_MESSAGES = 8
 # A full window of small packets with every other one lost has fewer holes than this.
 MAX_HOLES = 8192
 # Seven bits each, which covers the longest message.

@@ -50,7 +50,11 @@ class LocalPlayer:
         self.events: list[Event] = []
 
     def dial(
-        self, target: Target | PendingTarget, password: str | None, request: Callable[[], m.Request]
+        self,
+        target: Target | PendingTarget,
+        password: str | None,
+        request: Callable[[], m.Request],
+        ticket: str | None = None,
     ) -> JoinAttempt:
         identity = self.spec.identity()
         return JoinAttempt(
@@ -60,6 +64,7 @@ class LocalPlayer:
             identity,
             name=self.name,
             password=password,
+            ticket=ticket,
             request=lambda: m.encode(
                 replace(request(), signing_key=self.signer.public, has_identity=self.has_identity)
             ),

@@ -41,6 +41,10 @@ class Peer:
         self.follower = Follower(link, welcome)
         self.mesh = Mesh(self.dial)
         me.keyring.locked, me.keyring.public = welcome.config.locked, welcome.config.public
+        me.keyring.screened = welcome.config.screened
+        if me.keyring.screened and not me.keyring.admit:
+            # It keeps the name that `admit` gave it, even as the host.
+            me.name = ""
         # Any player may have to succeed the host, and a spectator waits for that player's call.
         self.admission = Admission(me.endpoint, me.keyring, me.spec.identity(), me.is_own_network, me.key)
         self.admission.set_hosting(self.follower.is_host)
