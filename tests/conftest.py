@@ -23,3 +23,10 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the outside recordings in ../shared/data are absent")
     return folder
+
+
+@pytest.fixture(autouse=True, scope="session")
+def no_player_files_in_the_home_folder(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TICKWIRE_DATA", str(tmp_path_factory.mktemp("players")))
+        yield

@@ -28,7 +28,7 @@ from tickwire.model.events import (
     Started,
     Unpaused,
 )
-from tickwire.model.tick import Player, Setup, Tick
+from tickwire.model.tick import Player, Setup, Tick, current
 from tickwire.portable import OrderedSet, Random
 from tickwire.replay.playback import Replay
 from tickwire.session.client import Client, connect
@@ -86,6 +86,7 @@ __all__ = [
     "capture",
     "checksum",
     "connect",
+    "current",
     "diff",
     "discover",
     "field",

@@ -22,8 +22,6 @@ class Table:
         self.host = self.links[0]
         self.bots = []
         self.events = []
-        self.windows = {}
-        self.updating = None
         self.run_until(lambda: self.host.world is not None)
         for _ in range(players - 1):
             self.add_guest()
@@ -41,14 +39,13 @@ class Table:
     def run(self, seconds=FRAME_SECONDS):
         for _ in range(round(seconds / FRAME_SECONDS)):
             self.network.advance(FRAME_SECONDS)
-            for link in self.bots:
-                link.let_bot_play(self.rng)
-            for link in self.links:
-                self.updating = link
-                if link in self.windows:
-                    self.windows[link].frame([], FRAME_SECONDS)
-                else:
-                    self.events += link.update(self.network.now)
+            self.update()
+
+    def update(self):
+        for link in self.bots:
+            link.let_bot_play(self.rng)
+        for link in self.links:
+            self.events += link.update(self.network.now)
 
     def run_until(self, condition, seconds=10):
         deadline = self.network.now + seconds

@@ -126,4 +126,5 @@ def test_the_demos_import_nothing_private():
             elif isinstance(node, ast.ImportFrom):
                 imported |= {f"{node.module}.{alias.name}" for alias in node.names}
     ours = {name for name in imported if name.startswith("tickwire")}
-    assert {name for name in ours if not name.startswith("tickwire.demos.")} == {"tickwire"}
+    public = {f"tickwire.pygame.{name}" for name in pytest.importorskip("tickwire.pygame").__all__}
+    assert {name for name in ours - public if not name.startswith("tickwire.demos.")} == {"tickwire"}

@@ -8,7 +8,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from tickwire.base.errors import ArgumentError
+from tickwire.base.errors import ArgumentError, Error
 from tickwire.cli.main_loop import giving_up_on_a_main_loop
 from tickwire.model.declaration import GameSpec, spec_of
 from tickwire.testing.importing import HEADLESS_VARIABLES, import_file, search_first
@@ -35,6 +35,19 @@ def load_function(target: str) -> Any:
     if not callable(function):
         raise ArgumentError(f"{target} is not a function")
     return function
+
+
+def require_pygame() -> None:
+    os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+    cure = "Install it with: pip install pygame-ce"
+    try:
+        import pygame
+    except ImportError:
+        raise Error(f"a window needs pygame-ce. {cure}") from None
+    if not hasattr(pygame.draw, "aacircle"):
+        raise Error(
+            f"a window needs a recent pygame-ce, so first run: pip uninstall pygame pygame-ce\n{cure}"
+        )
 
 
 def _split(target: str) -> tuple[str, str]:

@@ -54,19 +54,24 @@ class Link:
         return current, {entity.player: entity for entity in entities if isinstance(entity, Seat)}
 
     def update(self, now: float) -> list[tw.Event]:
-        if self.world is not None and self.meter.ping_is_due(now):
-            self.endpoint.send(Ping(now))
+        self.ping(now)
         events: list[tw.Event] = []
         if self.server:
             # Its own player would otherwise hear only that it is gone, and not why.
             events += [event for event in self.server.update() if isinstance(event, tw.Ended)]
-        for event in self.endpoint.update():
-            if isinstance(event, tw.Effect) and isinstance(event.value, Ping):
-                self.meter.delay = now - event.value.sent_at
-            else:
-                events.append(event)
+        events += [event for event in self.endpoint.update() if not self.takes_ping(event, now)]
         self.meter.read(now, self.endpoint)
         return events
+
+    def ping(self, now: float) -> None:
+        if self.world is not None and self.meter.ping_is_due(now):
+            self.endpoint.send(Ping(now))
+
+    def takes_ping(self, event: tw.Event, now: float) -> bool:
+        if isinstance(event, tw.Effect) and isinstance(event.value, Ping):
+            self.meter.delay = now - event.value.sent_at
+            return True
+        return False
 
     def act(self, actions: Iterable[object]) -> None:
         for action in actions:

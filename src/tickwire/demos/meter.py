@@ -1,4 +1,4 @@
-"""Turns a session's running totals into recent rates, for the network graph and the terminal."""
+"""Turns a session's running totals into recent rates, for the terminal."""
 
 from collections import deque
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ import tickwire as tw
 
 PING_SECONDS = 1.0
 READING_SECONDS = 0.25
-# Twenty seconds: the width of the graph.
+# Twenty seconds.
 MAX_READINGS = 80
 
 
@@ -41,10 +41,7 @@ class Meter:
             totals = stats.bytes_sent, stats.bytes_received, stats.rollbacks
             self.readings.append(Reading(now, self.delay, stats.rtt, stats.loss, *totals))
 
-    def rate(self, total: str, index: int = -1, span: int = 8) -> float:
-        """How fast a total grew, each second, over the `span` readings up to `index`."""
-        if not self.readings:
-            return 0.0
-        index %= len(self.readings)
-        old, new = self.readings[max(index - span, 0)], self.readings[index]
+    def rate(self, total: str) -> float:
+        """How fast a total grew, each second, over the readings."""
+        old, new = self.readings[0], self.readings[-1]
         return float(getattr(new, total) - getattr(old, total)) / (new.at - old.at) if new is not old else 0.0

@@ -10,12 +10,13 @@ import pygame
 from pygame import Color, Surface, Vector2
 
 from tickwire.demos.rounds import COLOURS
+from tickwire.pygame import font
 
 ColourLike = Color | str
 Place = Vector2 | tuple[float, float]
 
 NIGHT, FLOOR, RULE = "#0b1020", "#151c31", "#27324f"
-WHITE, GREY, GOOD, BAD = "#eef2ff", "#8b97b8", "#80ed99", "#ff6b6b"
+WHITE, GREY, GOOD = "#eef2ff", "#8b97b8", "#80ed99"
 # More than fit on the screen. The oldest go first.
 MAX_SPARKS = 600
 
@@ -75,22 +76,13 @@ def grid(size: tuple[int, int]) -> Surface:
     return surface
 
 
-@cache
-def font(size: int, mono: bool = False) -> pygame.Font:
-    if mono:
-        return pygame.font.SysFont("dejavusansmono,consolas,menlo,liberationmono,couriernew", size)
-    return pygame.Font(None, size)
-
-
 @lru_cache(maxsize=256)
-def lettering(words: str, size: int, rgb: tuple[int, ...], mono: bool = False, wrap: int = 0) -> Surface:
-    if not font(size, mono).size(words)[0]:  # pygame raises on a name made of invisible characters
-        return Surface((0, 0))
-    if mono:
-        return font(size, mono).render(words, True, rgb, wraplength=wrap)
+def lettering(words: str, size: int, rgb: tuple[int, ...]) -> Surface:
     # pygame's own font is unevenly spaced at small sizes, so it is drawn large and shrunk.
-    large = font(size * 4).render(words, True, rgb, wraplength=wrap * 4)
-    return pygame.transform.smoothscale_by(large, 1 / 4)
+    large = font(None, size * 4)
+    if not large.size(words)[0]:  # pygame raises on a name made of invisible characters
+        return Surface((0, 0))
+    return pygame.transform.smoothscale_by(large.render(words, True, rgb), 1 / 4)
 
 
 def text(surface: Surface, words: str, size: int, colour: ColourLike = WHITE, **anchor: Place) -> pygame.Rect:

@@ -1,6 +1,7 @@
 """What a game's `__init__` and `step` are given."""
 
 from collections.abc import Callable, Iterable, Mapping
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -149,3 +150,17 @@ class Tick(Generic[C, I]):
         if self._rewind is None:
             raise Error("seen_by needs a game with @tw.game(replicated=...) and an entities() method")
         return self._rewind(player)
+
+
+running_tick: ContextVar[Tick[Any, Any] | None] = ContextVar("running_tick", default=None)
+
+
+def current() -> Tick[Any, Any]:
+    """The `Tick` that is running, for any code that `step` calls. Elsewhere it raises `tw.Error`."""
+    tick = running_tick.get()
+    if tick is None:
+        raise Error(
+            "tw.current() was called while no tick is running. It works only in step and in what step calls. "
+            "In the game's __init__ read `setup`, and in drawing code read the session."
+        )
+    return tick

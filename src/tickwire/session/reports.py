@@ -14,7 +14,7 @@ SUCCESSORS_FOLDER = "desync-reports"
 _log = logging.getLogger("tickwire")
 
 
-def save_report(report: Report, folder: str | os.PathLike[str]) -> None:
+def save_report(report: Report, folder: str | os.PathLike[str]) -> Path | None:
     """Never overwrites a file, and never ends a match: a failure is a warning."""
     try:
         Path(folder).mkdir(parents=True, exist_ok=True)
@@ -22,6 +22,7 @@ def save_report(report: Report, folder: str | os.PathLike[str]) -> None:
             path = Path(folder, f"desync-tick{report.tick}{f'-{copy}' if copy > 1 else ''}.report")
             with suppress(FileExistsError), path.open("xb") as file:
                 file.write(bytes(report))
-                return
+                return path
     except (OSError, ValueError) as error:
         _log.warning("the desync report could not be saved in %r: %s", os.fspath(folder), error)
+    return None

@@ -59,6 +59,8 @@ class Scope:
     def resolve(self, name: Name) -> Any:
         """The class, function or asset. Raises RefusalError if there is none, or it is not allowed."""
         if name[0] == ASSET:
+            for load in () if name[1] in registry.assets else registry.asset_loaders:
+                load(name[1], self._home)
             if name[1] not in registry.assets:
                 raise RefusalError(
                     f"the asset {printable(name[1], _SHOWN_NAME_CHARS)} is not declared on this machine: call "

@@ -1,6 +1,5 @@
 """`tickwire demo`: three small games, between bots in the terminal or by hand in a window."""
 
-import os
 import secrets
 from enum import StrEnum
 from functools import partial
@@ -8,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from tickwire.base.errors import ArgumentError, Error
+from tickwire.base.errors import ArgumentError
+from tickwire.cli.loading import require_pygame
 from tickwire.cli.output import EXIT_DIFFERS, console, print_json
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ def demo(
     name: Annotated[str | None, _in_window("--name", "What the others see you as.", "NAME")] = None,
     bind: Annotated[str | None, _in_window("--bind", "Host on this address alone.", "ADDRESS")] = None,
     port: Annotated[int | None, _in_window("--port", "Host on this UDP port: 7777.", "N")] = None,
-    relay: Annotated[str | None, _in_window("--relay", "Host through a relay.", "HOST:PORT")] = None,
+    relay: Annotated[str | None, _in_window("--relay", "Play through a relay.", "HOST:PORT")] = None,
 ) -> None:
     """Watch bots play over UDP, each in its own process, or play in a window."""
     from tickwire.cli.demo.messages import Plan
@@ -72,7 +72,9 @@ def demo(
     else:
         _refuse("needs a window: add --play, --host, --join or --find", name=name)
     if not host:
-        _refuse("needs --host", bind=bind, port=port, relay=relay)
+        _refuse("needs --host", bind=bind, port=port)
+    if play or not window:
+        _refuse("needs --host, --join or --find", relay=relay)
     if join is not None or find:
         _refuse("is the host's to choose", players=players, seed=seed)
     if chosen.sync is None:
@@ -93,20 +95,16 @@ def demo(
     )
     if not window:
         raise typer.Exit(0 if _bots_agree(plan, json) else EXIT_DIFFERS)
-    _require_pygame()
+    require_pygame()
     from tickwire.cli.demo import windowed
-    from tickwire.demos.window.screen import open_screen
     from tickwire.session.io import DEFAULT_PORT
 
-    with open_screen(f"tickwire {chosen.name}") as screen:
-        if play:
-            windowed.play_bots(screen, plan, name)
-        elif host:
-            windowed.host(
-                screen, plan, name, windowed.HostAddress(bind, DEFAULT_PORT if port is None else port, relay)
-            )
-        else:
-            windowed.join(screen, plan, name, join)
+    if play:
+        windowed.play_bots(plan, name)
+    elif host:
+        windowed.host(plan, name, windowed.HostAddress(bind, DEFAULT_PORT if port is None else port, relay))
+    else:
+        windowed.join(plan, name, join, relay)
 
 
 def _bots_agree(plan: "Plan", json: bool) -> bool:
@@ -119,19 +117,6 @@ def _bots_agree(plan: "Plan", json: bool) -> bool:
     else:
         terminal.watch(match, console())
     return match.in_sync
-
-
-def _require_pygame() -> None:
-    os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
-    cure = "Install it with: pip install pygame-ce"
-    try:
-        import pygame
-    except ImportError:
-        raise Error(f"a window needs pygame-ce. {cure}") from None
-    if not hasattr(pygame.draw, "aacircle"):
-        raise Error(
-            f"a window needs a recent pygame-ce, so first run: pip uninstall pygame pygame-ce\n{cure}"
-        )
 
 
 def _given(**flags: object) -> list[str]:

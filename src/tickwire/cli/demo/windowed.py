@@ -1,20 +1,18 @@
-"""Sets up a match for a window: against bots on loopback, as a host, or as a guest."""
+"""Opens a demo's window: against bots on loopback, as a host, or as a guest."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from pygame import Surface
+import pygame
 
 from tickwire.base.errors import EndReason, Error
 from tickwire.cli.demo.messages import LOOPBACK, Job, Plan
 from tickwire.cli.demo.processes import ChildProcesses
 from tickwire.cli.demo.worker import address_of, network_for
+from tickwire.demos.app import DemoApp
 from tickwire.demos.catalog import DEMOS
-from tickwire.demos.link import Link
 from tickwire.demos.rounds import Options
-from tickwire.demos.window.app import Window
-from tickwire.demos.window.join_screen import JoinScreen
 from tickwire.net import is_loopback
 
 
@@ -31,56 +29,70 @@ class HostAddress:
         return self.bind is not None and (self.bind == "localhost" or is_loopback(self.bind))
 
 
-def play_bots(screen: Surface, plan: Plan, name: str | None) -> None:
-    link = _hosting(plan, name, HostAddress(LOOPBACK, 0), plan.options(DEMOS[plan.demo].tick_rate))
+class _Window(DemoApp):
+    """`on_open` gets the host of each match that this player opens."""
+
+    on_open: Callable[[Any], None] | None = None
+    each_frame: Callable[[], object] | None = None
+
+    def frame(self, window: pygame.Surface, events: list[pygame.Event], seconds: float) -> bool:
+        before = self.link
+        goes_on = super().frame(window, events, seconds)
+        if (
+            self.link
+            and self.link is not before
+            and self.link.invite
+            and not self.link.dialled
+            and self.on_open
+        ):
+            self.on_open(self.link.host)
+        if self.each_frame:
+            self.each_frame()
+        return goes_on
+
+    def show(self) -> None:
+        ended = self.run()
+        if ended and ended.reason not in (EndReason.finished, EndReason.closed):
+            raise Error(f"the match ended ({ended.reason}): {ended.message}")
+
+
+def play_bots(plan: Plan, name: str | None) -> None:
+    window = _window(
+        plan, name, ["--host"], HostAddress(LOOPBACK, 0), plan.options(DEMOS[plan.demo].tick_rate)
+    )
     with ChildProcesses() as children:
-        for index in range(1, plan.players):
-            children.start(Job(plan, index, address_of(link.host)))
-        _show(screen, link, each_frame=lambda: children.next_message(0))
+
+        def start_bots(host: Any) -> None:
+            for index in range(1, plan.players):
+                children.start(Job(plan, index, address_of(host)))
+
+        window.on_open, window.each_frame = start_bots, lambda: children.next_message(0)
+        window.show()
 
 
-def host(screen: Surface, plan: Plan, name: str | None, where: HostAddress) -> None:
-    link = _hosting(plan, name, where, Options())
-    print(f"Friends join with:\n  tickwire demo {plan.demo} --join {link.host.invite}", flush=True)
-    _show(screen, link, invites=True)
+def host(plan: Plan, name: str | None, where: HostAddress) -> None:
+    window = _window(plan, name, ["--host"], where, Options())
+    window.on_open = lambda host: print(
+        f"Friends join with:\n  tickwire demo {plan.demo} --join {host.invite}", flush=True
+    )
+    window.show()
 
 
-def join(screen: Surface, plan: Plan, name: str | None, address: str | None) -> None:
-    """With no address, the player picks a match on the local network or types one."""
-    demo, network = DEMOS[plan.demo], network_for(plan, 1)
-    if address is None:
-        endpoint = JoinScreen(screen, demo, name, network).run()
-    else:
-        endpoint = demo.join(address, name=name, network=network)
-    if endpoint:
-        _show(screen, Link(demo, endpoint))
+def join(plan: Plan, name: str | None, address: str | None, relay: str | None) -> None:
+    """With no address, the player picks a match from the list or types one."""
+    flags = ["--find" if address is None else f"--join={address}"]
+    _window(plan, name, flags, HostAddress(None, 0, relay), Options()).show()
 
 
-def _hosting(plan: Plan, name: str | None, where: HostAddress, options: Options) -> Link:
-    demo = DEMOS[plan.demo]
-    settings: dict[str, Any] = {
+def _window(plan: Plan, name: str | None, flags: list[str], where: HostAddress, options: Options) -> _Window:
+    return _Window(
+        DEMOS[plan.demo],
+        flags,
         **vars(where),
-        "advertise": not where.is_private,
-        "max_players": plan.players,
-        "seed": plan.seed,
-        "options": options,
-        "network": network_for(plan, 0),
-    }
-    if demo.sync:
-        return Link(demo, demo.host(name=name, **settings))
-    server = demo.serve(**settings)
-    address = server.address if where.bind else address_of(server)
-    return Link(demo, demo.join(address, name=name, network=network_for(plan, plan.players)), server)
-
-
-def _show(
-    screen: Surface, link: Link, *, invites: bool = False, each_frame: Callable[[], object] = lambda: None
-) -> None:
-    window = Window(screen, link, invites=invites)
-    try:
-        while window.run_frame():
-            each_frame()
-    finally:
-        link.close()
-    if window.ended and window.ended.reason not in (EndReason.finished, EndReason.closed):
-        raise Error(f"the match ended ({window.ended.reason}): {window.ended.message}")
+        name=name,
+        advertise=not where.is_private,
+        max_players=plan.players,
+        seed=plan.seed,
+        options=options,
+        network=network_for(plan, 0),
+    )

@@ -38,9 +38,9 @@ def network_for(plan: Plan, index: int) -> ImpairedMedium:
 def status_of(meter: Meter, player: int | None, colour: int | None, tick: int) -> Status:
     if not meter.readings:
         return Status(player, colour, tick, None, 0, 0, 0, 0, 0)
-    last, span = meter.readings[-1], len(meter.readings)
+    last = meter.readings[-1]
     delays = [reading.delay for reading in meter.readings if reading.delay is not None]
-    up, down = meter.rate("bytes_sent", span=span), meter.rate("bytes_received", span=span)
+    up, down = meter.rate("bytes_sent"), meter.rate("bytes_received")
     delay = median(delays) if delays else None
     return Status(player, colour, tick, delay, last.rtt, last.loss, up, down, last.rollbacks)
 

@@ -62,7 +62,7 @@ def joints(pose: tuple[int, ...]) -> list[Vector2]:
 
 
 def draw_fighter(field: Surface, fighter: Fighter, alpha: float) -> None:
-    x, y = fighter.x - fighter.dx * (1 - alpha), fighter.y - fighter.dy * (1 - alpha)
+    x, y = fighter.x, fighter.y
     age = fighter.stance_ticks + alpha
     share = age / (14 if fighter.stance is Stance.DOWN else 1)
     if attack := ATTACKS.get(fighter.stance):

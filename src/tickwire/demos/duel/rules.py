@@ -74,8 +74,6 @@ class Fighter:
     y: float = 0.0  # above the floor
     vx: float = 0.0
     vy: float = 0.0
-    dx: float = 0.0  # the last tick's movement, which the window spreads over its frames
-    dy: float = 0.0
     health: float = FULL_HEALTH
     stance: Stance = Stance.FREE
     stance_ticks: int = 0
@@ -110,9 +108,7 @@ class Fighter:
         overlap = BODY_WIDTH - abs(rival.x - x)
         if overlap > 0 and abs(rival.y - y) < BODY_HEIGHT:
             x += overlap / 2 if x > rival.x else -overlap / 2
-        x = clamp(x, BODY_WIDTH, WIDTH - BODY_WIDTH)
-        self.dx, self.dy = x - self.x, y - self.y
-        self.x, self.y = x, y
+        self.x, self.y = clamp(x, BODY_WIDTH, WIDTH - BODY_WIDTH), y
 
     def landing_attack(self, rival: "Fighter") -> Attack | None:
         attack = ATTACKS.get(self.stance)

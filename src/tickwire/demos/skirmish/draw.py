@@ -52,7 +52,7 @@ class SkirmishView(View):
             draw_base(field, base, mine=base.owner == me)
         self.headings = {key: heading(unit, self.headings.get(key, -90)) for key, unit in world.units.items()}
         for key, unit in world.units.items():
-            place = Vector2(unit.x, unit.y) - Vector2(unit.dx, unit.dy) * (1 - alpha)
+            place = Vector2(unit.x, unit.y)
             if key in self.selected:
                 paint.disc(field, mix(FLOOR, WHITE, 0.6), place, 12, 1)
             dart = [
@@ -67,7 +67,8 @@ class SkirmishView(View):
 
 
 def heading(unit: Unit, before: float) -> float:
-    return Vector2(unit.dx, unit.dy).as_polar()[1] if unit.dx or unit.dy else before
+    way, angle = (Vector2(unit.goal) - (unit.x, unit.y)).as_polar()
+    return angle if way > 1 else before
 
 
 def box_between(a: tuple[int, int], b: tuple[int, int]) -> Rect:

@@ -49,8 +49,6 @@ class Base(Thing):
 @dataclass
 class Unit(Thing):
     goal: tuple[float, float]
-    dx: float = 0.0  # the last tick's movement, which the window spreads over its frames
-    dy: float = 0.0
     reload: int = 0
 
 
@@ -124,9 +122,8 @@ class Skirmish:
         dx, dy = unit.goal[0] - unit.x, unit.goal[1] - unit.y
         way = sqrt(dx * dx + dy * dy)
         share = min(stride / way, 1.0) if way > 0.5 else 0.0
-        unit.dx, unit.dy = dx * share, dy * share
-        unit.x += unit.dx
-        unit.y += unit.dy
+        unit.x += dx * share
+        unit.y += dy * share
 
     def fight(self, tick: tw.Tick[Move | Ready | Ping, None]) -> None:
         things: list[Thing] = [*self.units.values(), *self.bases.values()]

@@ -61,14 +61,3 @@ def draw_lobby(
 def draw_countdown(field: Surface, seconds_left: int) -> None:
     for colour, drop in ((NIGHT, 4), (WHITE, 0)):
         paint.text(field, str(seconds_left), 170, colour, center=(MIDDLE + drop, HEIGHT // 3 + drop))
-
-
-def draw_notice(field: Surface, words: str, colour: str, *, mono: bool = False, **edge: int) -> None:
-    """`edge` is `top` or `bottom`."""
-    image = paint.lettering(
-        words, 13 if mono else 24, tuple(Color(WHITE if mono else colour)), mono, WIDTH - 80
-    )
-    image = image.subsurface(image.get_bounding_rect())
-    area = image.get_rect().inflate(32, 24).move_to(centerx=MIDDLE, **edge)
-    paint.panel(field, area, colour)
-    field.blit(image, image.get_rect(center=area.center))

@@ -1,1 +1,0 @@
-"""The pygame window that the three games share."""
