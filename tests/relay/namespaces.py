@@ -7,12 +7,12 @@ import subprocess
 import pytest
 
 _ENVIRONMENT = os.environ | {"PATH": os.pathsep.join([os.environ.get("PATH", ""), "/usr/sbin", "/sbin"])}
-_MASQUERADE = """
-table ip home {
-    chain out { type nat hook postrouting priority 100; oifname "wan" masquerade random; }
-    chain through { type filter hook forward priority 0; iifname "wan" ct state new drop; }
-}
-"""
+_NAT = "chain out {{ type nat hook postrouting priority 100; oifname wan masquerade {}; }}\n"
+_FIREWALL = "chain in { type filter hook input priority 0; iifname wan ct state new drop; }\n"
+_NO_WAY_IN = "chain through { type filter hook forward priority 0; iifname wan ct state new drop; }\n"
+_FORWARD_ALL = (
+    "chain pre {{ type nat hook prerouting priority -100; iifname wan meta l4proto udp dnat to {}; }}\n"
+)
 
 
 class Machine:
@@ -43,21 +43,42 @@ class Machine:
             machine.set_up(f"ip address add {ip}/24 dev {name}; ip link set {name} up")
 
     def start(self, *command):
-        process = subprocess.Popen([*self.prefix, *command], stdout=subprocess.PIPE, text=True)
+        process = subprocess.Popen(
+            [*self.prefix, *command], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+        )
         self._stack.enter_context(process)
         self._stack.callback(process.kill)
         return process
 
-    def add_home(self, number):
-        """A player at 192.168.N.2, behind a masquerading router at 10.N.0.2. This machine is the internet."""
-        router, player = Machine(self._stack, self), Machine(self._stack, self)
+    def add_home(self, number, kind="random"):
+        """A player at 192.168.N.2, behind a router at 10.N.0.2. This machine is the internet."""
+        return self.add_router(number, kind).add_player(number, 2)
+
+    def add_router(self, number, kind):
+        """The kinds are those of tests/relay/nats.py."""
+        router = Machine(self._stack, self)
         self.plug(f"line{number}", f"10.{number}.0.1", router, "wan", f"10.{number}.0.2")
-        router.plug("lan", f"192.168.{number}.1", player, "eth", f"192.168.{number}.2")
         router.set_up(f"ip route add default via 10.{number}.0.1")
-        player.set_up(f"ip route add default via 192.168.{number}.1")
+        router.set_up(
+            f"ip link add lan type bridge; ip address add 192.168.{number}.1/24 dev lan; ip link set lan up"
+        )
         for machine in (self, router):
             machine.set_up("echo 1 > /proc/sys/net/ipv4/ip_forward")
-        router.set_up("nft -f -", stdin=_MASQUERADE)
+        chains = {
+            "firewalled": _NAT.format("") + _NO_WAY_IN + _FIREWALL,
+            "bare": _NAT.format("") + _NO_WAY_IN,
+            "random": _NAT.format("fully-random") + _NO_WAY_IN + _FIREWALL,
+            "open": _NAT.format("") + _FORWARD_ALL.format(f"192.168.{number}.2"),
+        }
+        router.set_up("nft -f -", stdin=f"table ip home {{\n{chains[kind]}}}\n")
+        return router
+
+    def add_player(self, number, last):
+        """At 192.168.NUMBER.LAST. This machine is that home's router."""
+        player = Machine(self._stack, self)
+        self.set_up(f"ip link add port{last} master lan up type veth peer name eth netns {player.pid}")
+        player.set_up(f"ip address add 192.168.{number}.{last}/24 dev eth; ip link set eth up")
+        player.set_up(f"ip route add default via 192.168.{number}.1")
         return player
 
 

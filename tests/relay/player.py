@@ -1,5 +1,6 @@
 """A player in a namespace, on real sockets. It prints what happened, a line at a time."""
 
+import select
 import sys
 import time
 
@@ -28,6 +29,37 @@ def join(address):
     play(tw.join(Tally, address))
 
 
+def punch(relay, code=None):
+    """Each line of input is a route and seconds. It plays until it is on that route or they are over, and reports."""
+    if code:
+        session = tw.join(Tally, code, relay=relay, punch=True)
+    else:
+        session = tw.host(Tally, players=2, relay=relay, punch=True)
+    talker = Talker(session)
+
+    def play_until(condition, seconds=60):
+        deadline = time.monotonic() + seconds
+        while session.active and not condition() and time.monotonic() < deadline:
+            talker.update()
+            session.wait(0.01)
+
+    def heard(player):
+        return session.game.said.get(player, []) if session.game else []
+
+    play_until(lambda: session.code)
+    print(session.code, flush=True)
+    while session.active:
+        play_until(lambda: session.game and select.select([sys.stdin], [], [], 0)[0])
+        route, seconds = input().split()
+        play_until(lambda route=route: session.stats.route == route, float(seconds))
+        wanted = len(heard(1 - session.player)) + 10
+        play_until(lambda wanted=wanted: len(heard(1 - session.player)) > wanted)
+        is_whole = len(heard(1 - session.player)) > wanted and all(
+            heard(p) == list(range(len(heard(p)))) for p in (0, 1)
+        )
+        print(session.stats.route, "in order" if is_whole else "with commands lost", flush=True)
+
+
 def discover():
     with tw.discover(Tally) as one, tw.discover(Tally) as another:
         deadline = time.monotonic() + 30
@@ -41,4 +73,4 @@ def discover():
 
 
 if __name__ == "__main__":
-    {"host": host, "join": join, "discover": discover}[sys.argv[1]](*sys.argv[2:])
+    {"host": host, "join": join, "discover": discover, "punch": punch}[sys.argv[1]](*sys.argv[2:])

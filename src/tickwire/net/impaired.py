@@ -86,6 +86,9 @@ class _ImpairedSocket:
             self._delayed.append((due, data, to))
         self._release(self._clock.now)
 
+    def send_near(self, data: bytes, to: Address, hops: int) -> None:
+        self.inner.send_near(data, to, hops)
+
     def broadcast(self, data: bytes, port: int) -> None:
         self.inner.broadcast(data, port)
 

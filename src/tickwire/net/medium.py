@@ -23,6 +23,9 @@ class Socket(Protocol):
 
     def send(self, data: bytes, to: Address) -> None: ...
 
+    def send_near(self, data: bytes, to: Address, hops: int) -> None:
+        """Sends what is to die at the router with that number, counted from this machine."""
+
     def broadcast(self, data: bytes, port: int) -> None:
         """Sends to whoever listens for broadcasts to `port` on the local networks of this socket."""
 
@@ -75,6 +78,9 @@ class NoSocket:
     system_sockets = ()
 
     def send(self, data: bytes, to: Address) -> None:
+        pass
+
+    def send_near(self, data: bytes, to: Address, hops: int) -> None:
         pass
 
     def broadcast(self, data: bytes, port: int) -> None:

@@ -31,6 +31,10 @@ _SUBNETS_KEPT_SECONDS = 5.0
 
 _POLL_SECONDS = 0.004
 
+_HOP_LIMITS = {
+    socket.AF_INET: (socket.IPPROTO_IP, socket.IP_TTL),
+    socket.AF_INET6: (socket.IPPROTO_IPV6, socket.IPV6_UNICAST_HOPS),
+}
 _WILDCARDS = ("0.0.0.0", "::")
 _LOOPBACKS = ("127.0.0.1", "::1")
 _BUSY = (errno.EADDRINUSE, 10048)
@@ -80,6 +84,16 @@ class UdpSocket:
             self._refusal = error, to[0]
         except (KeyError, OverflowError):
             return
+
+    def send_near(self, data: bytes, to: Address, hops: int) -> None:
+        family = _numeric_family(to[0])
+        option = _HOP_LIMITS.get(family)
+        if option and (sender := self._by_family.get(family)):
+            with suppress(OSError):
+                usual = sender.getsockopt(*option)
+                sender.setsockopt(*option, hops)
+                self.send(data, to)
+                sender.setsockopt(*option, usual)
 
     def broadcast(self, data: bytes, port: int) -> None:
         for host in self._broadcast_hosts:

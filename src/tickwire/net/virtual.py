@@ -379,6 +379,10 @@ class _VirtualSocket:
         if not self.closed:
             self._switch.carry(bytes(data), self, to)
 
+    def send_near(self, data: bytes, to: Address, hops: int) -> None:
+        """There are no routers here, so it goes all the way."""
+        self.send(data, to)
+
     def broadcast(self, data: bytes, port: int) -> None:
         for socket in self._switch.on_port(port):
             self.send(data, socket.address)

@@ -200,7 +200,9 @@ class Forwarder:
             room.claimants.insert(0, member)
             room.choose_hosts()
         referrals = self._directory.referrals(room.id)
-        return Welcome(member.nonce, next(iter(room.hosts), None), referrals, room.hosts[1:])
+        # An address with a scope means nothing on another machine.
+        seen = None if "%" in member.address[0] else member.address
+        return Welcome(member.nonce, next(iter(room.hosts), None), referrals, room.hosts[1:], seen)
 
     def _refuse(self, nonce: bytes, reason: Reason) -> Refusal:
         self.refusals[reason.name] += 1

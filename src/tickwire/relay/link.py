@@ -35,6 +35,7 @@ class Link:
         self.joined = False
         self.refusal: Reason | None = None
         self.hosts: tuple[bytes, ...] = ()
+        self.seen: Address | None = None
         self.relay_id: bytes | None = None
         self.heard_at = -math.inf
         self.needed_at = -math.inf
@@ -68,9 +69,10 @@ class Link:
                 self._join = Join(self.nonce, False, cookie, self._room, self.grant, public)
                 self._join.signature = self._key.sign(self._join.signed_part())
                 self.joined, self._post = False, None
-            case Welcome(_, host, _, earlier_hosts):
+            case Welcome(_, host, _, earlier_hosts, seen):
                 self.joined, self.refusal, self.heard_at, self._join = True, None, now, None
                 self.hosts = (host, *earlier_hosts) if host else ()
+                self.seen = seen
             case Posted(_, handle) if self._post and handle == self._post.handle:
                 self.posted = packet
                 self._post_at = now + (_RELIST_SECONDS if self._post.listing else _REPOST_SECONDS)

@@ -118,6 +118,21 @@ class RoomMember:
         """Whether some relay took the code when it was last posted there."""
         return any(link.posted and not link.posted.is_taken for link in self._links.values())
 
+    @property
+    def now(self) -> float:
+        """With this program's freezes left out."""
+        return self._now
+
+    @property
+    def seen_addresses(self) -> list[Address]:
+        """Where the relays hear this member from. Behind a NAT, that is the router."""
+        return [link.seen for link in self._links.values() if link.seen and link.is_up(self._now)]
+
+    def keep_route(self, peer: bytes) -> None:
+        """Stays on the relay by which the peer was last heard, though nothing comes that way now."""
+        if route := self._routes.get(peer):
+            route.link.needed_at = self._now
+
     def post(self, post: Post) -> None:
         """Call it in every update. Each relay that holds the room is sent the post until it has answered."""
         for link in self._links.values():

@@ -57,6 +57,7 @@ LONG_TOKEN_CHARS = 32
 _Bytes8 = Annotated[bytes, msgspec.Meta(min_length=8, max_length=8)]
 _Host = Annotated[str, msgspec.Meta(max_length=45, pattern=r"\A[0-9a-f.:]+\Z")]
 _Port = Annotated[int, msgspec.Meta(ge=1, le=65535)]
+WireAddress = tuple[_Host, _Port]
 _Room = Annotated[bytes, msgspec.Meta(min_length=ROOM_BYTES, max_length=ROOM_BYTES)]
 _Handle = Annotated[bytes, msgspec.Meta(min_length=HANDLE_BYTES, max_length=HANDLE_BYTES)]
 _Topic = Annotated[bytes, msgspec.Meta(min_length=TOPIC_BYTES, max_length=TOPIC_BYTES)]
@@ -107,11 +108,15 @@ class Join(_Control, tag=3):
 
 
 class Welcome(_Control, tag=4):
-    """`host` is the member that last said that it hosts, if any, and `earlier_hosts` are others that have."""
+    """`host` is the member that last said that it hosts, if any, and `earlier_hosts` are others that have.
+
+    `seen` is the address from which the relay hears this member.
+    """
 
     host: _Bytes8 | None
-    referrals: Annotated[tuple[tuple[_Host, _Port], ...], msgspec.Meta(max_length=MAX_REFERRALS)]
+    referrals: Annotated[tuple[WireAddress, ...], msgspec.Meta(max_length=MAX_REFERRALS)]
     earlier_hosts: Annotated[tuple[_Bytes8, ...], msgspec.Meta(max_length=MAX_EARLIER_HOSTS)] = ()
+    seen: WireAddress | None = None
 
 
 class Refusal(_Control, tag=5):
@@ -160,7 +165,7 @@ class Place(Packed, frozen=True):
     room: _Room
     host: _Bytes8
     grant: _Bytes8
-    relay: tuple[_Host, _Port] | None
+    relay: WireAddress | None
     body: _Body
 
 

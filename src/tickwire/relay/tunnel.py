@@ -11,10 +11,12 @@ from tickwire.lobby.invite import MAX_INVITE_ADDRESSES
 from tickwire.net import Medium, Socket, parse_bare_address
 from tickwire.relay import packets
 from tickwire.relay.inquiry import GivenRelay
-from tickwire.relay.member import RoomMember, relay_problem
+from tickwire.relay.member import SUCCESSOR_IDS, RoomMember, relay_problem
+from tickwire.relay.probes import DIRECT, PROBE
 from tickwire.relay.publisher import Publisher
+from tickwire.relay.punch import Puncher
 from tickwire.relay.settings import DEFAULT_PORT
-from tickwire.transport import RELAYED_SUFFIX, Address
+from tickwire.transport import RELAYED_SUFFIX, Address, Connection
 
 _log = logging.getLogger("tickwire")
 
@@ -70,11 +72,23 @@ def resolve_relays(room: RelayRoom, medium: Medium) -> dict[Address, bytes]:
 
 
 class Tunnel:
-    """Members of the room have made-up addresses. Traffic with any other address passes through as it is."""
+    """Members of the room have made-up addresses. Traffic with any other address passes through as it is.
 
-    def __init__(self, inner: Socket, medium: Medium, room: RelayRoom, relays: dict[Address, bytes]) -> None:
+    A member keeps its made-up address when a direct path to it is found.
+    """
+
+    def __init__(
+        self,
+        inner: Socket,
+        medium: Medium,
+        room: RelayRoom,
+        relays: dict[Address, bytes],
+        *,
+        punch: bool = False,
+    ) -> None:
         self.member = RoomMember(room.id, relays.items(), medium.entropy, medium.now, seeking=room.host)
         self.system_sockets = inner.system_sockets
+        self.puncher = Puncher(self.member, lambda: inner.addresses, medium.entropy) if punch else None
         self._inner = inner
         self._medium = medium
         self._room = room
@@ -113,13 +127,35 @@ class Tunnel:
             self.member.post(self._publisher_of(keys).post(describe, self._medium.now))
             self._flush()
 
+    def is_relayed(self, address: Address) -> bool:
+        peer = member_at(address)
+        return peer is not None and not (self.puncher and self.puncher.is_direct(peer))
+
+    def punch(self, connections: Iterable[Connection]) -> None:
+        """Call it in every update, with the connections of the peers that are in the match."""
+        if (puncher := self.puncher) is None:
+            return
+        for connection in connections:
+            if connection.established and not (connection.closure or puncher.knows(connection)):
+                peer = member_at(connection.address)
+                if peer and peer not in SUCCESSOR_IDS:
+                    puncher.add(peer, connection)
+            for note in connection.notes:
+                puncher.read_note(connection, note)
+        puncher.update()
+        self._flush()
+
     def send(self, data: bytes, to: Address) -> None:
         if peer := member_at(to):
-            self.member.send(data, peer)
+            if not (self.puncher and self.puncher.send(data, peer)):
+                self.member.send(data, peer)
             self._flush()
         else:
             self._sent_directly_at = self._medium.now
             self._inner.send(data, to)
+
+    def send_near(self, data: bytes, to: Address, hops: int) -> None:
+        self._inner.send_near(data, to, hops)
 
     def broadcast(self, data: bytes, port: int) -> None:
         self._inner.broadcast(data, port)
@@ -130,7 +166,7 @@ class Tunnel:
         for datagram, source in self._inner.receive():
             if not datagram or datagram[0] < packets.FIRST_BYTE:
                 arrived.append((datagram, source))
-            elif unwrapped := self.member.receive(datagram, source):
+            elif unwrapped := self._unwrap(datagram, source):
                 arrived.append((unwrapped[0], member_address(unwrapped[1])))
         self.member.update()
         self._flush()
@@ -141,6 +177,11 @@ class Tunnel:
         self.member.leave()
         self._flush()
         self._inner.close()
+
+    def _unwrap(self, datagram: bytes, source: Address) -> tuple[bytes, bytes] | None:
+        if self.puncher and datagram.startswith((DIRECT, PROBE)):
+            return self.puncher.receive(datagram, source)
+        return self.member.receive(datagram, source)
 
     def _publisher_of(self, keys: MatchKeys) -> Publisher:
         if self._publisher is None or self._publisher.keys != keys:
@@ -157,3 +198,5 @@ class Tunnel:
     def _flush(self) -> None:
         for datagram, relay in self.member.transmit():
             self._inner.send(datagram, relay)
+        for datagram, to, hops in self.puncher.transmit() if self.puncher else ():
+            self._inner.send(datagram, to) if hops is None else self._inner.send_near(datagram, to, hops)

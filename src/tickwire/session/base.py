@@ -66,6 +66,7 @@ class SessionBase(Generic[C]):
             endpoint.bytes_received,
             endpoint.drops.copy(),
             self._core.rollbacks,
+            self._io.route(links),
         )
 
     def update(self) -> list[Event]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from tickwire.base.arguments import optional_text
+from tickwire.base.arguments import flag, optional_text
 from tickwire.base.identity import SNAPSHOT_MODE
 from tickwire.lobby import JoinAttempt
 from tickwire.lobby.chat import require_text
@@ -67,6 +67,7 @@ def connect(
     password: str | None = None,
     ticket: str | None = None,
     relay: str | Iterable[str] | None = None,
+    punch: bool = False,
     network: Medium | None = None,
 ) -> Client:
     """Joins a snapshot server. It returns at once, and a failure arrives from `update()` as `Ended`.
@@ -78,6 +79,8 @@ def connect(
         password: The server's password. An invite stands in for it.
         ticket: Text of up to 4,096 bytes for the host's `admit`, such as a signed token. It travels encrypted.
         relay: "host:port" of the relay that knows the code, or a list of them. Only a code needs it.
+        punch: Whether to try for a direct path, and keep the relay in reserve. Both ends must pass True, and each
+            then learns the other's IP address.
         network: A `tw.testing.Network`, to play in memory in place of the real network.
     """
     from tickwire.server.client import RoomClient
@@ -86,7 +89,7 @@ def connect(
     spec, medium = spec_of(Game), medium_of(network)
     schema, identity = Schema(spec), spec.identity(SNAPSHOT_MODE)
     name, password, ticket = optional_text("name", name), checked_password(password), checked_ticket(ticket)
-    io, target = SessionIO.dialling(medium, address, relay)
+    io, target = SessionIO.dialling(medium, address, relay, punch=flag("punch", punch))
     key = KeyPair.generate(medium.entropy)
     attempt = JoinAttempt(
         io.endpoint, target, key, identity, name=name or "", password=password, ticket=ticket

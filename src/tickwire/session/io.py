@@ -1,8 +1,8 @@
 """A medium, a socket and an endpoint, joined. All three modes do their I/O through it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from tickwire.lobby import Invite, Keyring, Listing, MatchKeys, PendingTarget, Target
 from tickwire.lobby.beacon import DISCOVERY_PORT, Advertiser
@@ -27,6 +27,7 @@ DEFAULT_PORT = 7777
 
 # A relay and the local network are told this often that the match is still there.
 _UPKEEP_SECONDS = 0.25
+_PUNCHING_SECONDS = 0.05
 
 
 class _Publication(NamedTuple):
@@ -61,15 +62,16 @@ class SessionIO:
         port: int,
         relay: str | Iterable[str] | None = None,
         match_id: bytes,
+        punch: bool = False,
     ) -> "SessionIO":
         room = None if relay is None else new_room(parse_relays(relay), match_id)
         socket = medium.open(bind, port)
-        tunnel = Tunnel(socket, medium, room, resolve_relays(room, medium)) if room else None
+        tunnel = Tunnel(socket, medium, room, resolve_relays(room, medium), punch=punch) if room else None
         return cls(medium, socket, tunnel)
 
     @classmethod
     def dialling(
-        cls, medium: Medium, address: object, relay: str | Iterable[str] | None = None
+        cls, medium: Medium, address: object, relay: str | Iterable[str] | None = None, *, punch: bool = False
     ) -> tuple["SessionIO", Target | PendingTarget]:
         """Only a code needs the `relay`. An invite names its own."""
         if relay is not None:
@@ -79,11 +81,11 @@ class SessionIO:
             given = look_up_relays(relay, medium)
             io = cls(medium, open_towards(medium, [each for relay in given for each in relay.addresses]))
             io._search = search = CodeSearch(destination.text, given, medium.entropy, medium.now)
-            return io, lambda: io._enter_found(search.invite, given) if search.invite else None
+            return io, lambda: io._enter_found(search.invite, given, punch) if search.invite else None
         if isinstance(destination, Invite) and destination.relay_room:
             relays = resolve_relays(destination.relay_room, medium)
             io = cls(medium, open_towards(medium, relays))
-            return io, io._enter(destination, relays)
+            return io, io._enter(destination, relays, punch)
         target = target_at(destination, medium)
         return cls(medium, open_towards(medium, target.addresses)), target
 
@@ -107,6 +109,16 @@ class SessionIO:
         """Why nobody answers, if the cause is on this machine."""
         return self._udp.send_failure if self._udp else None
 
+    def route(self, connections: Sequence[Connection]) -> Literal["direct", "relay"]:
+        """That of the worst link. With none yet, it is the way by which one would begin."""
+        tunnel, links = self._tunnel, [each for each in connections if each.established]
+        is_relayed = (
+            any(tunnel.is_relayed(each.address) for each in links)
+            if tunnel and links
+            else tunnel or self._search
+        )
+        return "relay" if is_relayed else "direct"
+
     def read(self) -> float:
         """Feeds the endpoint what has arrived, and returns the time."""
         now = self.medium.now
@@ -122,10 +134,11 @@ class SessionIO:
             drops.clear()
         return now
 
-    def tend(self, connections: Iterable[Connection]) -> None:
+    def tend(self, connections: Sequence[Connection]) -> None:
         """Once an update, after the match has read them. `connections` are those of the peers that are in it."""
         if not self._tunnel:
             return
+        self._tunnel.punch(connections)
         for connection in connections:
             while connection.notes:
                 self._read_note(connection.notes.popleft())
@@ -203,22 +216,22 @@ class SessionIO:
             self.write()
             self._socket.close()
 
-    def _enter(self, invite: Invite, relays: dict[Address, bytes]) -> Target:
+    def _enter(self, invite: Invite, relays: dict[Address, bytes], punch: bool) -> Target:
         room = invite.relay_room
         assert room is not None
         assert room.host is not None
-        self._socket = self._tunnel = Tunnel(self._socket, self.medium, room, relays)
+        self._socket = self._tunnel = Tunnel(self._socket, self.medium, room, relays, punch=punch)
         return Target(
             tuple(map(member_address, (room.host, *SUCCESSOR_IDS))), invite.fingerprint, invite.token
         )
 
-    def _enter_found(self, invite: Invite, given: list[GivenRelay]) -> Target:
+    def _enter_found(self, invite: Invite, given: list[GivenRelay], punch: bool) -> Target:
         """No name is looked up, since `update()` must not block. A relay names the others by their IP addresses."""
         assert invite.relay_room is not None
         self._search = None
         relays, known = invite.relay_room.relays, {relay.place: relay.addresses for relay in given}
         return self._enter(
-            invite, {each: grant for place, grant in relays for each in known.get(place, [place])}
+            invite, {each: grant for place, grant in relays for each in known.get(place, [place])}, punch
         )
 
     def _read_note(self, note: bytes) -> None:
@@ -235,6 +248,8 @@ class SessionIO:
 
     def _seconds_until(self, until: float) -> float:
         seconds = max(0.0, min(until, self.endpoint.due_at) - self.medium.now)
+        if self._tunnel and self._tunnel.puncher and self._tunnel.puncher.is_busy:
+            return min(seconds, _PUNCHING_SECONDS)
         return min(seconds, _UPKEEP_SECONDS) if self._tunnel or self._search or self._advertiser else seconds
 
 

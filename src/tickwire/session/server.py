@@ -85,6 +85,7 @@ def serve(
     timeout: float = 30.0,
     absent_after: float | None = 5.0,
     relay: str | Iterable[str] | None = None,
+    punch: bool = False,
     advertise: bool = False,
     listed: bool = False,
     public: bool = False,
@@ -107,6 +108,8 @@ def serve(
         absent_after: The seconds of silence after which a player is in `tick.absent`, and its input reads as the
             defaults. With None, its last input holds until `timeout`.
         relay: "[token@]host:port" of a relay, or a list of them, for clients who cannot reach the server directly.
+        punch: Whether to try for a direct path, and keep the relay in reserve. Both ends must pass True, and each
+            then learns the other's IP address.
         advertise: Whether `tw.discover` lists the server on the local network.
         listed: Whether `tw.discover(Game, relay=...)` lists the match while it has room. It implies `public`.
         public: Whether anyone on the internet may join by address. Otherwise only machines on this one's own
@@ -132,7 +135,9 @@ def serve(
     )
     assert keyring.keys is not None
     absent_after, advertise = absence_seconds(absent_after), flag("advertise", advertise)
-    io = SessionIO.listening(medium, bind=bind, port=port, relay=relay, match_id=keyring.keys.match_id)
+    io = SessionIO.listening(
+        medium, bind=bind, port=port, relay=relay, match_id=keyring.keys.match_id, punch=flag("punch", punch)
+    )
     authority = Authority(spec, schema, setup, send_rate, timeout, io.endpoint.drops, medium.stopwatch)
     room = Room(authority, io.endpoint, keyring, max_players, medium.is_own_network, absent_after)
     io.set_hosting(True, room.listing if advertise else None)

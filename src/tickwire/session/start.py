@@ -79,6 +79,7 @@ def host(
     identity: Path | None = None,
     hold_seats: bool = True,
     relay: str | Iterable[str] | None = None,
+    punch: bool = False,
     advertise: bool = False,
     listed: bool = False,
     public: bool = False,
@@ -117,6 +118,8 @@ def host(
         hold_seats: Whether the players of a save who are not there stay in the game, as absent. With False they
             have left and take no room, and get their old id when they return.
         relay: "[token@]host:port" of a relay, or a list of them, for players who cannot reach the host directly.
+        punch: Whether to try for a direct path, and keep the relay in reserve. Both ends must pass True, and each
+            then learns the other's IP address.
         advertise: Whether `tw.discover` lists the match on the local network.
         listed: Whether `tw.discover(Game, relay=...)` lists the match while it has room. It implies `public`.
         public: Whether anyone on the internet may join by address. Otherwise only machines on this one's own
@@ -137,7 +140,7 @@ def host(
         raise ArgumentError(f"sync= takes tw.Lockstep() or tw.Rollback(), not {sync!r}")
     if not isinstance(check, SyncCheck):
         raise ArgumentError(f"check= takes tw.SyncCheck(), not {check!r}")
-    hold_seats = flag("hold_seats", hold_seats)
+    hold_seats, punch = flag("hold_seats", hold_seats), flag("punch", punch)
     save = None if resume is None else _read_save(spec, resume)
     origin = Origin(
         spec,
@@ -189,7 +192,9 @@ def host(
     if config.max_players == 1 and not config.spectators:
         io = SessionIO(medium, NoSocket())
     else:
-        io = SessionIO.listening(medium, bind=bind, port=port, relay=relay, match_id=origin.keys.match_id)
+        io = SessionIO.listening(
+            medium, bind=bind, port=port, relay=relay, match_id=origin.keys.match_id, punch=punch
+        )
     recording = _open_recording(record, io)
     me = LocalPlayer(
         spec,
@@ -219,6 +224,7 @@ def join(
     identity: Path | None = None,
     record: Path | None = None,
     relay: str | Iterable[str] | None = None,
+    punch: bool = False,
     network: Medium | None = None,
 ) -> Session[G]:
     """Joins a match in lockstep or rollback. It returns at once, and a failure arrives from `update()` as `Ended`.
@@ -237,6 +243,8 @@ def join(
             they had before in this match or its save, whoever hosts it.
         record: The path of a new replay file.
         relay: "host:port" of the relay that knows the code, or a list of them. Only a code needs it.
+        punch: Whether to try for a direct path, and keep the relay in reserve. Both ends must pass True, and each
+            then learns the other's IP address.
         network: A `tw.testing.Network`, to play in memory in place of the real network.
     """
     spec, medium = spec_of(Game), medium_of(network)
@@ -255,7 +263,7 @@ def join(
             if optional_text("seat", seat) is None
             else parse_seat(seat or "")
         )
-    io, target = SessionIO.dialling(medium, address, relay)
+    io, target = SessionIO.dialling(medium, address, relay, punch=flag("punch", punch))
     recording = _open_recording(record, io)
     me = LocalPlayer(
         spec,

@@ -14,7 +14,8 @@ class Stats:
 
     `rtt` is the round trip in seconds, and `loss` the share of datagrams lost, from 0 to 1. Both are those of the
     worst link. `bytes_sent` and `bytes_received` count UDP payload since the start. `drops` counts the datagrams
-    that were thrown away, by reason. `rollbacks` counts the wrong guesses under `tw.Rollback`.
+    that were thrown away, by reason. `rollbacks` counts the wrong guesses under `tw.Rollback`. `route` is
+    "relay" while any link goes through a relay, and otherwise "direct".
     """
 
     rtt: float
@@ -23,6 +24,7 @@ class Stats:
     bytes_received: int
     drops: dict[str, int]
     rollbacks: int = 0
+    route: Literal["direct", "relay"] = "direct"
 
 
 @dataclass(frozen=True)
