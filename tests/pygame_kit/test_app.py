@@ -119,6 +119,12 @@ def test_a_match_is_on_the_list_of_the_relay_only_if_its_host_says_so(desk, rela
     desk.until(lambda: host.is_playing and guest.is_playing)
 
 
+def test_the_waiting_room_says_that_the_relay_does_not_answer(desk):
+    host = desk.open(ServedRace, draw, "--host", players=2, relay="10.9.9.9:7778")
+    desk.until(lambda: host.shows("Asking the relay"))
+    desk.until(lambda: host.shows("The relay does not answer"))
+
+
 def test_a_mistyped_address_is_explained(desk):
     window = desk.open(Race, draw, "--find")
     window.type("10.0.0.1:seven")

@@ -16,7 +16,7 @@ from tickwire.testing.importing import HEADLESS_VARIABLES, import_file, search_f
 
 def load_game(target: str) -> GameSpec:
     """The game in "game.py:Game" or "package.module:Game". A module's only game need not be named."""
-    source, name = _split(target)
+    source, name = split_target(target)
     module = _import(source)
     games = [key for key, value in vars(module).items() if _is_game(value)]
     if not name and len(games) != 1:
@@ -27,7 +27,7 @@ def load_game(target: str) -> GameSpec:
 
 def load_function(target: str) -> Any:
     """The function in "bots.py:play" or "package.module:play"."""
-    source, name = _split(target)
+    source, name = split_target(target)
     if not name:
         raise ArgumentError(f"name the function too, as in {source}:bot")
     module = _import(source)
@@ -50,7 +50,7 @@ def require_pygame() -> None:
         )
 
 
-def _split(target: str) -> tuple[str, str]:
+def split_target(target: str) -> tuple[str, str]:
     source, _, name = target.rpartition(":")
     # The colon of a Windows drive is followed by a path, not by a name.
     if not source or name.endswith(".py") or "/" in name or "\\" in name:

@@ -15,7 +15,7 @@ from tickwire.pygame.link import Link
 from tickwire.pygame.menu import Menu
 from tickwire.pygame.overlay import Overlay
 from tickwire.pygame.smoothing import Smoother
-from tickwire.pygame.viewer import Viewer
+from tickwire.pygame.viewer import watch
 from tickwire.pygame.window import Canvas, Events, require_pygame_ce, run_window
 
 Draw = Callable[[Surface, Any], object]
@@ -64,12 +64,10 @@ class App:
         """Opens the window, and returns when the player quits: with the `Ended` of the last match, if it had ended."""
         try:
             size, replay = self._canvas.surface.get_size(), self._menu.flags.watch
-            frame = (
-                Viewer(replay, self._game_class, self._draw, size, self._smooth).frame
-                if replay
-                else self.frame
-            )
-            run_window(size, self._menu.title, frame)
+            if replay:
+                watch(replay, self._game_class, self._draw, size, self._smooth)
+            else:
+                run_window(size, self._menu.title, self.frame)
         finally:
             self.close()
         return self._ended

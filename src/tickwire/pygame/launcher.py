@@ -14,9 +14,10 @@ from tickwire.base.errors import ArgumentError
 from tickwire.model.declaration import spec_of
 from tickwire.net import format_address
 from tickwire.pygame.link import Link
-from tickwire.pygame.profile import Profile, unused_path
+from tickwire.pygame.profile import Profile
 from tickwire.session import client, server, start
 from tickwire.session.discovery import Discovery
+from tickwire.session.files import unused_path
 
 LOOPBACK = "127.0.0.1"
 
@@ -82,7 +83,7 @@ class Launcher:
         else:
             link = Link(tw.host(self.game_class, **arguments), awaited=settings.get("players", 1))
             link.dial = partial(self.join, name=settings.get("name"))
-        link.profile = self.profile
+        link.profile, link.hosts_on_relay = self.profile, bool(settings.get("relay"))
         return link
 
     def _serve(self, arguments: dict[str, Any], settings: dict[str, Any]) -> Link:

@@ -19,7 +19,7 @@ class Link:
         self.profile: Profile | None = None
         self.dialled: Any = None
         self.dial: Callable[[Any], Link] | None = None
-        self.is_solo = False
+        self.is_solo = self.hosts_on_relay = False
         self._server_failure: tw.Ended | None = None
 
     @property

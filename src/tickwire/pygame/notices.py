@@ -36,9 +36,12 @@ class Notices:
         self._stall: tuple[tw.Stalled, float] | None = None
         self._report_ending, self._report_until = ("", BAD), 0.0
         self._saved = ""
+        self._tick, self._moved_at = 0, 0.0
 
-    def follow(self, roster: dict[int, tw.RosterEntry]) -> None:
+    def follow(self, roster: dict[int, tw.RosterEntry], tick: int) -> None:
         self.roster = roster
+        if tick != self._tick:
+            self._tick, self._moved_at = tick, self._chat.now
         self._names |= {player: entry.name for player, entry in roster.items()}
 
     def note(self, event: tw.Event, me: int | None) -> None:
@@ -123,7 +126,9 @@ class Notices:
             told |= set(players)
             entry = self.roster.get(players[0]) if len(players) == 1 else None
             is_slow = entry is not None and entry.lag == "computer"
-            why = "their computer cannot keep up" if is_slow else "nothing is getting through"
+            why = "their computer cannot keep up" if is_slow else "the connection cannot keep up"
+            if not is_slow and self._chat.now - self._moved_at >= STALL_SECONDS:
+                why = "nothing is getting through"
             countdown = f" ({left:.0f} s left)" if left < _LONGEST_COUNTDOWN_SECONDS else ""
             if players == (me,):
                 yield "Everyone waits for this computer to catch up", BAD

@@ -28,6 +28,7 @@ _PLAYERS_INPUT = frozenset(
 _WORTH_REJOINING = frozenset({"timeout", "unreachable", "desync", "protocol", "closed"})
 # A player who is still hitting keys as the match ends must not choose a button with them.
 _DEAF_SECONDS = 0.7
+_RELAY_SECONDS = 5.0
 
 
 class View(Enum):
@@ -107,7 +108,7 @@ class Overlay:
         self._chat.now += seconds
         link, notices = self._link, self._notices
         if self._session.active:
-            notices.follow(getattr(link.host, "roster", {}))
+            self._follow()
             if self._graph.is_due(self._chat.now):
                 self._graph.read(self._chat.now, link.host.stats)
         if (
@@ -131,6 +132,10 @@ class Overlay:
                 paint.dim(screen)
             self._panel.draw(screen, self._lines(), at_bottom=is_finished)
 
+    def _follow(self) -> None:
+        clock = self._session.latest if isinstance(self._session, tw.Client) else self._session
+        self._notices.follow(getattr(self._link.host, "roster", {}), clock.tick if clock else 0)
+
     def _show(self, view: View) -> None:
         if self._link.is_solo and isinstance(self._session, tw.Session) and View.MENU in (view, self._view):
             self._session.pause() if view is View.MENU else self._session.unpause()
@@ -152,7 +157,7 @@ class Overlay:
 
     def _note(self, event: tw.Event) -> None:
         if isinstance(event, tw.Started):
-            self._notices.follow(getattr(self._link.host, "roster", {}))
+            self._follow()
         self._notices.note(event, self._session.player)
         if isinstance(event, tw.Effect) and isinstance(event.value, pygame.mixer.Sound):
             event.value.play()
@@ -236,6 +241,10 @@ class Overlay:
         )
         if code:
             return [Text("Friends join with this code"), Text(code, ACCENT, 40), copies]
+        if self._link.hosts_on_relay and self._chat.now < _RELAY_SECONDS:
+            return [Text("Asking the relay for a code…")]
+        if self._link.hosts_on_relay:
+            return [Text("The relay does not answer, so only your own network can join for now.", WARN)]
         return [Text("Send the invite to your friends. They paste it under Join."), copies] if invite else []
 
     def _players(self) -> list[Line]:

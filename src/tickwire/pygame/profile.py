@@ -4,14 +4,13 @@ import logging
 import os
 import re
 import time
-from itertools import count
 from pathlib import Path
 
 import msgspec
 import pygame
 
 from tickwire.base.errors import Error
-from tickwire.session.files import scratch_file
+from tickwire.session.files import scratch_file, unused_path
 from tickwire.state import names
 
 FOLDER_VARIABLE = "TICKWIRE_DATA"
@@ -79,12 +78,6 @@ class Profile:
 
     def close(self) -> None:
         self._lock.release()
-
-
-def unused_path(path: Path) -> Path:
-    """`match.replay`, or else `match-2.replay` and so on."""
-    candidates = (path.with_stem(f"{path.stem}-{number}") if number > 1 else path for number in count(1))
-    return next(each for each in candidates if not os.path.lexists(each))
 
 
 def _folder_of(game_class: type, title: str | None) -> Path:

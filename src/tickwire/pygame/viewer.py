@@ -15,14 +15,28 @@ from tickwire.pygame.paint import ACCENT, BAD, FLOOR, GREY, NIGHT, RULE, WHITE
 from tickwire.pygame.recorded import RecordedSession
 from tickwire.pygame.rows import Button, sentence
 from tickwire.pygame.smoothing import Smoother
-from tickwire.pygame.window import Canvas, Events
+from tickwire.pygame.window import Canvas, Events, run_window
 
 SPEEDS = 0.125, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0
 SKIP_SECONDS = 5
 # A frame that took longer, as after a far seek, moves the replay by only this much.
 MAX_FRAME_SECONDS = 0.1
 
+_CONTROLS_HEIGHT = 62
 _HINTS = "Space: pause    Left, Right: 5 s    Comma, full stop: one tick    Up, Down: speed    Tab: player"
+
+
+def watch(
+    path: str | os.PathLike[str],
+    game_class: type,
+    draw: Callable[[Surface, Any], object],
+    size: tuple[int, int],
+    smooth: bool,
+) -> None:
+    """Opens a window in which the picture has its own size, above the controls."""
+    viewer = Viewer(path, game_class, draw, size, smooth)
+    height = size[1] + round(_CONTROLS_HEIGHT * paint.scale_of(Surface(size)))
+    run_window((size[0], height), f"{game_class.__name__} - {os.path.basename(path)}", viewer.frame)
 
 
 class Viewer:
@@ -54,7 +68,9 @@ class Viewer:
             self._is_paused = session.position == session.last_tick
         self._catch_up()
         scale, (width, height) = paint.scale_of(window), window.get_size()
-        controls = Rect(0, max(height - round(62 * scale), 1), width, round(62 * scale))
+        controls = Rect(
+            0, max(height - round(_CONTROLS_HEIGHT * scale), 1), width, round(_CONTROLS_HEIGHT * scale)
+        )
         above = window.subsurface(0, 0, width, min(controls.top, height))
         self._canvas.fit(above)
         with self._canvas.as_display(), self._smoother.drawing(seconds) if self._smooth else nullcontext():
@@ -86,7 +102,7 @@ class Viewer:
 
     def _step(self, ticks: int) -> None:
         self._is_paused = True
-        self._seek(self.session.tick + ticks)
+        self._seek(math.ceil(self.session.position) + ticks)
 
     def _change_speed(self, steps: int) -> None:
         self._speed = SPEEDS[min(max(SPEEDS.index(self._speed) + steps, 0), len(SPEEDS) - 1)]

@@ -4,6 +4,7 @@ import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 
 from tickwire.base.errors import ArgumentError
@@ -20,6 +21,12 @@ def path_argument(argument: str, value: object, example: str) -> Path:
     ):
         raise ArgumentError(f'{argument}= must be a path, such as "{example}", not {value!r:.80}')
     return Path(os.path.abspath(os.path.expanduser(name)))
+
+
+def unused_path(path: Path) -> Path:
+    """`match.replay`, or else `match-2.replay` and so on."""
+    candidates = (path.with_stem(f"{path.stem}-{number}") if number > 1 else path for number in count(1))
+    return next(each for each in candidates if not os.path.lexists(each))
 
 
 def read_save_file(path: Path) -> bytes:

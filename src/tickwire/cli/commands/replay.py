@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from tickwire.base.errors import StepError
+from tickwire.base.errors import ArgumentError, StepError
 from tickwire.base.text import printable
 from tickwire.cli.output import EXIT_DIFFERS, console, print_json
 
@@ -30,11 +30,21 @@ def replay(
         str | None,
         typer.Option(metavar="game.py:Game", help="Run the match again with this game and check it."),
     ] = None,
+    watch: Annotated[
+        bool, typer.Option("--watch", help="Play it in a window, drawn by main.py or the script in --game.")
+    ] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Describe a replay. With --game, run it again and name the first tick that differs."""
     from tickwire.replay.reader import Recording
 
+    if watch:
+        if as_json:
+            raise ArgumentError("choose one of --watch and --json")
+        from tickwire.cli.watching import watch_replay
+
+        watch_replay(file, game)
+        return
     recording = Recording.read(file)
     facts = _describe(recording)
     verification = None if game is None else _run_again(recording, game)
