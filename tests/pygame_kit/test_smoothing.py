@@ -154,3 +154,15 @@ def test_the_game_is_put_back_when_drawing_raises():
     with pytest.raises(KeyError):
         draw()
     assert tw.capture(session.game) == before
+
+
+def test_drawing_after_an_update_behind_its_back_is_an_error_and_spoils_nothing():
+    net, smoother = tw.testing.Network(), Smoother()
+    session = tw.host(Parade, network=net)
+    for update in [lambda: smoother.update(session)] * 9 + [session.update]:
+        net.advance(1 / 20)
+        update()
+    before = tw.capture(session.game)
+    with pytest.raises(tw.Error, match="in place of its own"), smoother.drawing(FRAME_SECONDS):
+        pass
+    assert tw.capture(session.game) == before
