@@ -125,6 +125,30 @@ def test_the_waiting_room_says_that_the_relay_does_not_answer(desk):
     desk.until(lambda: host.shows("The relay does not answer"))
 
 
+@pytest.mark.parametrize("guest_agrees", [True, False])
+def test_a_direct_path_is_offered_with_its_warning_and_needs_both_ends(desk, relay, guest_agrees):
+    host = desk.open(Race, draw, relay=relay, players=2, max_players=3)
+    host.click("Host a match")
+    assert host.shows("see each other's IP address")
+    host.click("Connect directly to friends")
+    host.click("Host")
+    desk.until(lambda: host.app.link.code)
+    guest = desk.open(Race, draw, "--find", relay=relay, punch=True)
+    guest.type(host.app.link.code)
+    if not guest_agrees:
+        guest.click("Connect directly to friends")
+    guest.click("Join")
+    desk.until(lambda: guest.is_playing)
+    guest.press(pygame.K_F3)
+    desk.run(2)
+    assert ("direct" if guest_agrees else "relay") in guest.words
+    guest.close()
+    desk.run(0.5)
+    again = desk.open(Race, draw, "--rejoin", relay=relay, punch=True)
+    desk.run(2)
+    assert again.session.stats.route == ("direct" if guest_agrees else "relay")
+
+
 def test_a_mistyped_address_is_explained(desk):
     window = desk.open(Race, draw, "--find")
     window.type("10.0.0.1:seven")

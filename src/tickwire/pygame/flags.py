@@ -17,6 +17,7 @@ SETTING_FLAGS = (
     "port",
     "bind",
     "relay",
+    "punch",
     "listed",
     "advertise",
     "public",
@@ -47,6 +48,7 @@ def parse_flags(argv: Sequence[str] | None, title: str) -> argparse.Namespace:
     add("--port", type=int, metavar="N", help="host on this UDP port")
     add("--bind", metavar="ADDRESS", help="host on this address alone")
     add("--relay", metavar="HOST:PORT", help="the relay for codes and for friends on the internet")
+    add("--punch", action=switch, help="try a direct path, which shows friends each other's address")
     add("--listed", action=switch, help="list the match on the relay, for anyone to join")
     add("--advertise", action=switch, help="list the match on the local network")
     add("--public", action=switch, help="let anyone on the internet join by address")

@@ -22,7 +22,7 @@ from tickwire.session.files import unused_path
 LOOPBACK = "127.0.0.1"
 
 # What a match for one does without.
-_FOR_FRIENDS = "relay", "advertise", "listed", "public", "password", "spectators", "admit"
+_FOR_FRIENDS = "relay", "advertise", "listed", "punch", "public", "password", "spectators", "admit"
 
 
 def _arguments_of(function: Callable[..., Any]) -> set[str]:

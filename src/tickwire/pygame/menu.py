@@ -25,6 +25,10 @@ from tickwire.session.discovery import Discovery, FoundMatch
 # Of each list. Other matches are joined by invite or code, and older saves with --resume.
 MAX_LISTED = 30
 
+_PUNCH_WARNING = (
+    "Less delay, if both ends choose it. You and those you play with then see each other's IP address."
+)
+
 
 class Page(Enum):
     START = auto()
@@ -64,7 +68,11 @@ class Menu:
         self._password = Field("Password", "optional", settings.get("password") or "", is_secret=True)
         self._advertise = Switch("List it on the local network", settings.get("advertise", True))
         self._listed = Switch("List it on the relay, for anyone", bool(settings.get("listed")))
+        # Whether to show their address is for the player to say, and not for the game.
+        punch = settings.get("punch") if "punch" in given or memory.punch is None else memory.punch
+        self._punch = Switch("Connect directly to friends", bool(punch))
         self._spectate = Switch("Only watch", bool(settings.get("spectate")))
+        self._offered_punch = self._punch.on
         self._save: Path | None = None
         self._saves: list[Path] = []
         self._finders: list[Discovery] = []
@@ -180,7 +188,7 @@ class Menu:
             Text(reach),
             self._password,
             self._advertise,
-            *([self._listed] if has_relay else []),
+            *([self._listed, *self._punch_offer()] if has_relay else []),
             (Button("Host", partial(self._attempt, self._host)), *solo, self._back()),
         ]
 
@@ -195,6 +203,7 @@ class Menu:
             self._address,
             self._password,
             *([self._spectate] if settings.get("spectators") or self._spectate.on else []),
+            *(self._punch_offer() if settings.get("relay") else []),
             (Button("Join", self._join_typed, identity="go"), Button("Paste", self._paste), self._back()),
             Text(f"Matches {where}" if found else f"Looking for matches {where}…"),
             *map(self._match_button, found),
@@ -207,6 +216,9 @@ class Menu:
             for save in self._saves
         ]
         return [heading("Resume a saved match"), *buttons, self._back()]
+
+    def _punch_offer(self) -> list[Line]:
+        return [self._punch, Text(_PUNCH_WARNING, WARN if self._punch.on else paint.GREY, 13)]
 
     def _back(self) -> Button:
         return Button("Back", partial(self._show, Page.START))
@@ -244,6 +256,9 @@ class Menu:
         # What the program or a flag has set is not the player's choice.
         if self._name.value != settings.get("name"):
             self._profile.remember(name=self._name.value)
+        if self._punch.on != self._offered_punch:
+            self._offered_punch = self._punch.on
+            self._profile.remember(punch=self._punch.on)
         try:
             self._link = open_link(*arguments)
         except tw.Error as error:
@@ -251,9 +266,10 @@ class Menu:
 
     def _choices(self) -> dict[str, Any]:
         choices = {"name": self._name.value.strip() or None, "password": self._password.value or None}
+        punch = {"punch": self._punch.on} if self._launcher.settings.get("relay") else {}
         # A save has its own, and the game's may have changed since.
         saved = {"resume": self._save, "seed": None, "options": None} if self._save else {}
-        return choices | saved
+        return choices | punch | saved
 
     def _solo(self) -> Link:
         return self._launcher.solo(**self._choices())

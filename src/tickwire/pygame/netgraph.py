@@ -45,6 +45,8 @@ class NetGraph:
         rows = [
             ("up, down", f"{self._rate('bytes_sent'):,.0f}, {self._rate('bytes_received'):,.0f} B/s", WHITE)
         ]
+        if self._totals:
+            rows.append(("route", self._totals[-1][1].route, WHITE))
         worst = sorted(roster, key=lambda player: roster[player].lag is None)[:MAX_PLAYERS_SHOWN]
         for entry in (roster[player] for player in sorted(worst)):
             lag = f"{entry.rtt * 1000:.0f} ms, {entry.behind * 1000:.0f} ms behind"

@@ -22,6 +22,8 @@ _log = logging.getLogger("tickwire")
 
 class Memory(msgspec.Struct):
     name: str = ""
+    # None until the player has chosen.
+    punch: bool | None = None
     # The invite of a match that may still be going on.
     last_match: str = ""
 
