@@ -6,7 +6,8 @@ import shutil
 import socket
 import subprocess
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
+from functools import partial
 
 import pytest
 import redis
@@ -246,3 +247,14 @@ def test_rows_come_back_after_redis_has_lost_them_and_go_with_their_relay(server
 
     one.close()
     eventually(lambda: other.rows("things") == both[:1] and server.client.hlen("tickwire:table:things") == 1)
+
+
+def test_the_first_rows_of_a_relay_that_has_just_started_are_not_taken_for_a_dead_ones(server, fleet):
+    [reader] = fleet(Network(), server.url, 1)
+    eventually(lambda: reader.directory.healthy)
+    for number in range(5):
+        table = f"things{number}"
+        with closing(RedisDirectory(server.url, ("192.0.2.9", 7778))) as newcomer:
+            newcomer.put(table, b"key", b"value")
+            eventually(partial(server.client.exists, f"tickwire:table:{table}"))
+            eventually(partial(reader.directory.rows, table))

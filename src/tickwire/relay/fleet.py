@@ -21,7 +21,7 @@ from tickwire.net import format_address
 from tickwire.relay.directory import Directory, Row
 from tickwire.relay.packets import MAX_REFERRALS, room_label
 from tickwire.relay.rooms import log
-from tickwire.relay.shared_tables import LEASE_SECONDS, RENEW_SECONDS, SharedTables, read_address
+from tickwire.relay.shared_tables import LEASE_SECONDS, RENEW_SECONDS, RUNS_KEY, SharedTables, read_address
 from tickwire.transport import Address
 
 # Bounds how long the worker keeps the interpreter from the forwarding loop.
@@ -39,7 +39,6 @@ _BATCH_SECONDS = 0.01
 _TIMEOUT_SECONDS = 1.0
 _DEAD_AFTER_SECONDS = 5
 _RELAYS_KEY = "tickwire:relays"
-_RUNS_KEY = "tickwire:runs"
 # After these words Redis repeats a command that it does not know. That of a login holds the password.
 _ECHO = ", with args beginning with"
 _CLUSTER = (
@@ -70,7 +69,6 @@ class RedisDirectory(Directory):
         self._closings: list[bytes] = []
         self._stopping, self._has_work = threading.Event(), threading.Event()
         self._shared = SharedTables(self._tables, self._name, self._has_work.set)
-        self._runs: set[bytes] = set()
         self._round_at = 0.0
         self._worker = threading.Thread(target=self._work, name="directory", daemon=True)
         self._worker.start()
@@ -114,7 +112,7 @@ class RedisDirectory(Directory):
                 if time.monotonic() >= self._round_at:
                     self._round()
                     self._round_at = time.monotonic() + _ROUND_SECONDS
-                self._shared.exchange(self._redis, self._runs)
+                self._shared.exchange(self._redis)
             # redis-py finds a wrong option in the URL only when it connects.
             except (RedisError, OSError, ValueError, TypeError) as error:
                 # After a failover, the open connection leads to a replica and the name to the new primary.
@@ -127,7 +125,7 @@ class RedisDirectory(Directory):
                 self._has_work.wait(self._round_at - time.monotonic())
         with suppress(RedisError, OSError, ValueError, TypeError), self._redis:
             self._redis.zrem(_RELAYS_KEY, self._name)
-            self._redis.zrem(_RUNS_KEY, self._shared.run)
+            self._redis.zrem(RUNS_KEY, self._shared.run)
 
     def _is_cluster(self) -> bool:
         """False too if Redis is down, or does not say."""
@@ -170,11 +168,9 @@ class RedisDirectory(Directory):
         """Returns the other live relays. Times are those of Redis, so the relays' clocks need not agree."""
         now, _ = self._redis.time()
         batch = self._redis.pipeline(transaction=False)
-        for key, own in ((_RELAYS_KEY, self._name), (_RUNS_KEY, self._shared.run)):
+        for key, own in ((_RELAYS_KEY, self._name), (RUNS_KEY, self._shared.run)):
             batch.zadd(key, {own: now}).zremrangebyscore(key, "-inf", now - _DEAD_AFTER_SECONDS)
-            batch.zrange(key, 0, -1 if key == _RUNS_KEY else MAX_FLEET - 1)
-        _, _, names, was_missing, _, runs = batch.execute()
-        self._runs = set(runs)
+        _, _, was_missing, _, names = batch.zrange(_RELAYS_KEY, 0, MAX_FLEET - 1).execute()
         if was_missing or not self.healthy:
             # Redis has lost this relay's rows, or the others have taken it for dead and removed them.
             self._shared.write_all_again()

@@ -7,7 +7,7 @@ address, a space and the row's value. A run is one process of a relay, and its r
 import math
 import os
 import time
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
 from operator import attrgetter
@@ -26,6 +26,7 @@ MAX_UNSENT_ROWS = 100_000
 # Tables of which the other relays' rows are kept. Past it, one more reads as this relay's rows alone.
 MAX_CACHED_TABLES = 20_000
 
+RUNS_KEY = "tickwire:runs"
 RUN_BYTES = 8
 LEASE_SECONDS = 300
 RENEW_SECONDS = 60.0
@@ -83,9 +84,10 @@ class SharedTables:
         oldest = time.monotonic() - _KEEP_STALE_SECONDS
         self._cache = {table: cached for table, cached in self._cache.items() if cached.stale_at > oldest}
 
-    def exchange(self, redis: Any, live_runs: Collection[bytes]) -> None:
+    def exchange(self, redis: Any) -> None:
         self._write(redis)
-        self._read(redis, live_runs)
+        if self._wanted:
+            self._read(redis)
         if self._unsent or self._wanted or self._renewals:
             self._wake()
 
@@ -113,13 +115,16 @@ class SharedTables:
             unsent.update(dict.fromkeys(due))
             raise
 
-    def _read(self, redis: Any, live_runs: Collection[bytes]) -> None:
+    def _read(self, redis: Any) -> None:
         tables = list(islice(self._wanted.copy(), MAX_ROWS_PER_ROUND))
         batch = redis.pipeline(transaction=False)
         for table in tables:
             batch.hgetall(_key(table))
-        others = set(live_runs) - {self.run}
-        for table, fields in zip(tables, batch.execute(), strict=True):
+        # After the rows, or those of a relay that has just come would be deleted as a dead one's.
+        *contents, runs = batch.zrange(RUNS_KEY, 0, -1).execute()
+        live_runs = set(runs)
+        others = live_runs - {self.run}
+        for table, fields in zip(tables, contents, strict=True):
             rows = read_rows(item for item in fields.items() if item[0][:RUN_BYTES] in others)
             fresh_seconds = _FRESH_SECONDS + len(fields) * _FRESH_SECONDS_PER_ROW
             self._cache[table] = _Cached(rows, time.monotonic() + fresh_seconds)
