@@ -138,6 +138,8 @@ class Menu:
     def _show(self, page: Page, save: Path | None = None) -> None:
         self._page, self._save, self._problem = page, save, ""
         self._panel = Panel({Page.START: "Play solo", Page.HOST: "Host"}.get(page))
+        if page is Page.START:
+            self._password.value = self._launcher.settings.get("password") or ""
         self._password.submit = self._join_typed if page is Page.JOIN else None
         self._saves = self._profile.saves()[:MAX_LISTED]
         if os.path.isfile(autosave := self._launcher.settings.get("autosave") or ""):

@@ -61,8 +61,13 @@ def heading(words: str, size: float = 26) -> Text:
 
 
 def sentence(message: str) -> str:
-    """An error's message, as a line of its own. The kit passes the seat, so players need not hear of it."""
-    message = message.replace(" with seat=", "")
+    """An error's message, as a line of its own. It names arguments, which the kit passes for the player."""
+    for words, instead in (
+        (" with seat= or identity=, or", ""),
+        (" with seat=", ""),
+        ("password=", "the password"),
+    ):
+        message = message.replace(words, instead)
     return message[:1].upper() + message[1:] + "." * (not message.endswith("."))
 
 

@@ -95,6 +95,8 @@ def run_window(size: tuple[int, int], title: str, frame: Callable[[Surface, Even
             seconds, events = clock.tick(FRAME_RATE) / 1000, pygame.event.get()
             if any(event.type == pygame.KEYDOWN and event.key == pygame.K_F11 for event in events):
                 if pygame.display.is_fullscreen():
+                    # set_mode alone would leave a window as large as the screen.
+                    pygame.display.toggle_fullscreen()
                     pygame.display.set_mode(size, pygame.RESIZABLE)
                 else:
                     pygame.display.set_mode(pygame.display.get_desktop_sizes()[0], pygame.FULLSCREEN)

@@ -140,6 +140,8 @@ class Seating:
             if self._stop.is_set():
                 self._save(opened)
                 job.note("saved").touch()
+                # The others stop first, so that none of them reports that the host has left.
+                time.sleep(4 * POLL_SECONDS)
                 close()
                 raise SystemExit
             events: list[tw.Event] = update()
