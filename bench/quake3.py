@@ -10,10 +10,14 @@ import numpy as np
 
 import tickwire as tw
 from tickwire.model.declaration import spec_of
-from tickwire.snapshot.columns import swap_exact
-from tickwire.snapshot.delta import DeltaCodec
+from tickwire.snapshot.baselines import EMPTY
+from tickwire.snapshot.decoder import decode
+from tickwire.snapshot.delta import context_count
+from tickwire.snapshot.encoder import Encoder
+from tickwire.snapshot.exact import swap_exact
 from tickwire.snapshot.models import Learner, Model
-from tickwire.snapshot.schema import Schema, Snapshot
+from tickwire.snapshot.schema import QUAD, Schema, Snapshot
+from tickwire.snapshot.store import Store, Versions
 
 # A published model is first used this many frames later, as if it took a quarter of a second to acknowledge.
 MODEL_DELAY_FRAMES = 8
@@ -48,17 +52,21 @@ def play(path, limit=None):
     """Encodes and decodes every snapshot, and raises unless each comes back with all its recorded bits."""
     schema = declare(json.loads((path.parent / "manifest.json").read_text())["fields"][1:])
     (kind,) = schema.kinds
-    floats = list(kind.styles)
-    codec, learner = DeltaCodec(schema), Learner()
+    floats, width = kind.exact_columns, kind.quad_count * QUAD
+    server, client = Store(schema), Store(schema)
+    world = Versions(server)
+    encoder, learner = Encoder(server, world), Learner(context_count(schema))
     sent, received = {}, {}
     server_model = published = Model()
     client_model = arriving = Model()
     frames = frame_bytes = model_bytes = quake_bits = usable_at = 0
     for sequence, distance, bits, rows in recorded(path):
-        table = kind.blank(rows[:, 0].astype(np.int64))
-        table.cells[:] = rows[:, 1:]
-        singles = rows[:, 1:][:, floats].view("<f4")
-        table.cells[:, floats] = swap_exact(singles.astype(np.float64).view(np.int64))
+        tick, base, ids = sequence + 1, sequence - distance, rows[:, 0].astype(np.int64)
+        cells = np.zeros((len(ids), width), np.int64)
+        cells[:, :51] = rows[:, 1:]
+        cells[:, floats] = swap_exact(rows[:, 1:][:, floats].view("<f4").astype(np.float64).view(np.int64))
+        starts = np.arange(len(ids)) * kind.quad_count
+        world.update(Snapshot(tick, ids, np.zeros_like(ids), starts, cells.reshape(-1, QUAD), {}))
 
         if frames >= usable_at:
             server_model, client_model = published, arriving
@@ -66,19 +74,19 @@ def play(path, limit=None):
                 changes = learner.model.changes_since(published)
                 published, arriving = learner.model, arriving.changed_by(changes)
                 model_bytes, usable_at = model_bytes + len(changes), frames + MODEL_DELAY_FRAMES
-        tick, base = sequence + 1, sequence - distance
-        encoded = codec.encode(
-            Snapshot(tick, (table,)), sent[base] if distance else codec.empty, server_model
-        )
-        learner.observe(encoded.contexts, encoded.symbols)
-        decoded = codec.decode(encoded.data, tick, received[base] if distance else codec.empty, client_model)
+        seen = np.arange(len(ids) + 1)[None] < len(ids)
+        (encoded,) = encoder.encode(tick, seen, [sent[base] if distance else EMPTY], [server_model])
+        learner.observe(encoded.written)
+        decoded = decode(client, encoded.data, tick, received[base] if distance else EMPTY, client_model)
         sent[sequence], received[sequence] = encoded.result, decoded
-        for history in (sent, received):
+        for history, store, newest in (sent, server, [world.versions]), (received, client, []):
             if len(history) > 64:
                 del history[next(iter(history))]
+            if store.needs_sweep:
+                store.sweep([*newest, *(baseline.held_versions for baseline in history.values())])
 
-        (got,) = decoded.snapshot.tables
-        cells = got.cells.copy()
+        got = decoded.snapshot(client)
+        cells = got.quads.take(got.starts[:, None] * QUAD + np.arange(51))
         cells[:, floats] = swap_exact(cells[:, floats]).view(np.float64).astype("<f4").view("<i4")
         if not (np.array_equal(got.ids, rows[:, 0]) and np.array_equal(cells, rows[:, 1:])):
             raise AssertionError(f"snapshot {sequence} of {path.name} did not survive")

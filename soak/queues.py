@@ -64,7 +64,7 @@ BOUNDS = {
     "unacknowledged frames": Bound(FrameSender, _every(dict), MAX_FRAMES_KEPT, 8),
     "baselines": Bound(FrameReceiver, _every(dict), MAX_FRAMES_KEPT + 2, 8),
     "models": Bound(FrameReceiver, _every(list), MAX_MODELS_KEPT, MAX_MODELS_KEPT),
-    "a client's commands": Bound(ClientState, _every(deque, not_holding=Change), MAX_WAITING_COMMANDS, 0),
+    "a client's commands": Bound(ClientState, lambda client: [client.commands], MAX_WAITING_COMMANDS, 0),
     "a client's early input": Bound(ClientState, _every(deque, holding=Change), MAX_EARLY_INPUTS, 0),
     "packets in flight": Bound(Flight, _every(deque), MAX_TRACKED_PACKETS, 64),
     "unfinished messages": Bound(Reassembler, _every(dict), MAX_UNFINISHED_MESSAGES, MAX_UNFINISHED_MESSAGES),

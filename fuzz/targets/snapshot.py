@@ -6,7 +6,7 @@ from functools import cache
 import tickwire as tw
 from fuzz.game import SPEC, Finish, Hit, Keys, Order
 from fuzz.inputs import join, reseal_captures, split
-from tickwire.snapshot.authority import Authority
+from tickwire.snapshot.authority import Authority, Start
 from tickwire.snapshot.replica import Replica
 from tickwire.snapshot.schema import Schema
 
@@ -19,7 +19,7 @@ MAX_MESSAGES = 40
 class Pipe:
     """A channel whose far end is in the caller's hands."""
 
-    rtt, busy, closed = 0.0, False, None
+    rtt, busy, waiting_bytes, closed = 0.0, False, 0, None
 
     def __init__(self):
         self.inbox, self.sent = [], []
@@ -28,7 +28,10 @@ class Pipe:
         self.sent.append(message)
         return True
 
-    send_bulk = send_latest = send
+    send_bulk = send
+
+    def send_latest(self, message, reliably=False):
+        return self.send(message) and reliably
 
     def receive(self):
         messages, self.inbox = self.inbox, []
@@ -75,8 +78,8 @@ def userframe_seeds():
 
 def _server(pipe, drops):
     setup = tw.Setup(0, TICK_RATE, SPEC.decode_options(SPEC.encode_options(None)), {})
-    server = Authority(SPEC, SCHEMA, setup, TICK_RATE, 30.0, drops, float)
-    server.admit(0, pipe, "Zoë")
+    server = Authority(SPEC, SCHEMA, Start(setup), TICK_RATE, drops, float)
+    server.admit(0, pipe, "Zoë", 30.0, 0.45)
     server.run(0.0)
     return server
 

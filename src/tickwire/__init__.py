@@ -33,15 +33,18 @@ from tickwire.portable import OrderedSet, Random
 from tickwire.replay.playback import Replay
 from tickwire.session.client import Client, connect
 from tickwire.session.discovery import discover
+from tickwire.session.playback import Playback
 from tickwire.session.server import Server, serve
 from tickwire.session.session import Session
 from tickwire.session.start import host, join
 from tickwire.session.stats import RosterEntry, Stats
+from tickwire.snapshot.area import Area
 from tickwire.snapshot.fields import field
 from tickwire.state import Difference, asset, checksum, diff, local, register
 from tickwire.state.stored import capture, restore
 
 __all__ = [
+    "Area",
     "Chat",
     "Client",
     "CommandError",
@@ -58,6 +61,7 @@ __all__ = [
     "Lockstep",
     "OrderedSet",
     "Paused",
+    "Playback",
     "Player",
     "PlayerAbsent",
     "PlayerBack",

@@ -219,3 +219,10 @@ def test_the_turn_based_recipe_takes_only_legal_moves(desk):
         desk.run(0.5)
     assert o.session.game.board == {0: "X", 3: "O", 1: "X", 4: "O", 2: "X"}
     assert x.printed == o.printed == ["X wins"]
+
+
+@pytest.mark.parametrize("page", ["docs/snapshots.md", "docs/servers.md"])
+def test_the_snapshot_examples_run(page, tmp_path):
+    ((name, source),) = scripts(page).items()
+    save(tmp_path, {name: source})
+    python(tmp_path, ON_LOOPBACK, name)

@@ -124,7 +124,7 @@ def bits(value):
         return {key: bits(item) for key, item in value.items()}
     if dataclasses.is_dataclass(value):
         return type(value), [bits(getattr(value, field.name)) for field in dataclasses.fields(value)]
-    if isinstance(value, tuple):
+    if isinstance(value, tuple | list):
         return type(value), [bits(item) for item in value]
     return struct.pack("d", value) if isinstance(value, float) else (type(value), value)
 
@@ -150,6 +150,14 @@ class Stage:
             tw.connect(self.game_class, self.server.address, network=self.network, **arguments)
         )
         return self.clients[-1]
+
+    def sizes_to(self, end):
+        """A list that gets the size of each datagram that `end` receives from now on."""
+        sizes, is_server = [], end is self.server
+        self.network.tap(
+            lambda data, _, to: sizes.append(len(data)) if (to == self.server.address) == is_server else None
+        )
+        return sizes
 
     def join(self, **arguments):
         client = self.connect(**arguments)

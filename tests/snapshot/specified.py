@@ -6,18 +6,19 @@ from typing import NamedTuple
 
 from msgspec import msgpack
 
-ALPHABET_SIZES = (3, 16, 810, 256)
+ALPHABET_SIZES = (4, 16, 810, 256)
 COUNTS = (1, *(count << doublings for doublings in range(16) for count in (2, 3)))
 CONTROL_MESSAGES = ("Welcome", "Joined", "Left", "Emitted", "Finished", "Command", "ModelHeld")
-CONTROL_MESSAGES += ("Say", "Said", "Absence", "Speed", "Slow")
+CONTROL_MESSAGES += ("Say", "Said", "Absence", "Speed", "Slow", "Settled", "Lags")
 
 
 class Frame(NamedTuple):
     tick: int
     baseline: int | None
-    model: int
+    model: int | None
     input_held: int
     avatar: int | None
+    still: tuple[int, int] | None
     checksum: bytes
     delta: bytes
 
@@ -83,11 +84,11 @@ def parse(message, server_tick):
 
 
 def frame(body):
-    tick, back, model_number, input_held, avatar = (body.varint() for _ in range(5))
-    avatar = with_sign(avatar - 1) if avatar else None
-    return Frame(
-        tick, tick - back if back else None, model_number, input_held, avatar, body.take(2), body.read()
-    )
+    tick, back, model_code, input_held, avatar, still_back = (body.varint() for _ in range(6))
+    still = (tick - still_back - body.varint(), tick - still_back) if still_back else None
+    avatar, checksum = with_sign(avatar - 1) if avatar else None, body.take(2) if model_code else b""
+    baseline, number = tick - back if back else None, model_code - 1 if model_code else None
+    return Frame(tick, baseline, number, input_held, avatar, still, checksum, body.read())
 
 
 def model(body):
@@ -105,7 +106,7 @@ def model(body):
 
 
 def userframe(body, acknowledges, server_tick):
-    tick = range(int.from_bytes(body.take(2)), server_tick + 1, 2**16)[-1]
+    tick = server_tick - (server_tick - int.from_bytes(body.take(2))) % 2**16
     view, number, changes = tick + body.signed() / 16, 0, []
     while body.more:
         number += body.varint()

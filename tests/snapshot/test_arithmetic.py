@@ -9,14 +9,23 @@ from tickwire.base.errors import ProtocolError
 from tickwire.snapshot.arithmetic import SLOT_BITS, STEPS_PER_BIT, Decoder, encode, slots_for
 
 
+def encode_one(starts, lengths):
+    """Between two other codes, which must not touch it."""
+    top, whole = (1 << SLOT_BITS) - 1, SLOT_BITS * STEPS_PER_BIT
+    ends = np.array([2, 3 + len(starts), 5 + len(starts)])
+    return encode(np.r_[top, top, 0, starts, top, top], np.r_[whole, whole, 0, lengths, whole, whole], ends)[
+        1
+    ]
+
+
 def written(weights, symbols):
     starts, lengths = slots_for(np.array(weights, np.int64))
-    return encode(starts[symbols], lengths[symbols])
+    return encode_one(starts[symbols], lengths[symbols])
 
 
 def read(weights, data, count):
     starts, lengths = slots_for(np.array(weights, np.int64))
-    return Decoder(data).symbols([([*starts.tolist(), 1 << SLOT_BITS], lengths.tolist())] * count)
+    return Decoder(data).symbols([([*starts.tolist(), 1 << SLOT_BITS], lengths.tolist())] * count, [])
 
 
 def drawn(weights, count):
@@ -37,11 +46,11 @@ def test_a_symbol_followed_by_the_top_of_every_interval_stays_in_its_slot_at_eve
     top, whole = (1 << SLOT_BITS) - 1, SLOT_BITS * STEPS_PER_BIT
     for step in range(STEPS_PER_BIT):
         for symbol in range(len(weights)):
-            data = encode(
+            data = encode_one(
                 np.array([0, starts[symbol], top, top]), np.array([step, lengths[symbol], whole, whole])
             )
             decoder = Decoder(data)
-            assert decoder.symbols([([0, 1 << SLOT_BITS], [step]), table]) == [0, symbol]
+            assert decoder.symbols([([0, 1 << SLOT_BITS], [step]), table], []) == [0, symbol]
             assert decoder.raw([SLOT_BITS] * 2) == [top, top]
 
 
@@ -58,7 +67,7 @@ def test_bytes_between_two_slots_are_refused():
     with pytest.raises(ProtocolError):
         read((1, 1, 1), b"\xff" * 9, 50)
     decoder = Decoder(b"\xff" * 9)
-    decoder.symbols([([0, 1 << SLOT_BITS], [1])])
+    decoder.symbols([([0, 1 << SLOT_BITS], [1])], [])
     with pytest.raises(ProtocolError):
         decoder.raw([8])
 

@@ -14,13 +14,13 @@ from tests.snapshot.games import Controls, Everything, Runners, Say, Team
 from tickwire.base.varints import varints
 from tickwire.model.declaration import spec_of
 from tickwire.model.tick import Setup
-from tickwire.snapshot.authority import Authority
+from tickwire.snapshot.authority import Authority, Start
 from tickwire.snapshot.coder import Writer
+from tickwire.snapshot.delta import IDLE_COUNT, NEW_COUNT, context_count
 from tickwire.snapshot.messages import FRAME, MODEL, USERFRAME, Command
 from tickwire.snapshot.models import Model
 from tickwire.snapshot.replica import Replica
 from tickwire.snapshot.schema import Schema
-from tickwire.snapshot.symbols import NUMBER
 
 SPEC = spec_of(Runners)
 SCHEMA = Schema(SPEC)
@@ -34,8 +34,8 @@ def new_client():
 
 def new_server():
     pipe, drops = Pipe(), Counter()
-    server = Authority(SPEC, SCHEMA, Setup(0, 30, None, {}), 30, 30.0, drops, float)
-    server.admit(0, pipe, "")
+    server = Authority(SPEC, SCHEMA, Start(Setup(0, 30, None, {})), 30, drops, float)
+    server.admit(0, pipe, "Ann", 30.0, 0.45)
     server.run(0.0)
     return server, pipe, drops
 
@@ -139,16 +139,17 @@ def test_what_no_client_sends_is_counted(message, counter):
 
 def test_a_few_bytes_cannot_claim_a_huge_world():
     client, pipe, drops = new_client()
-    writer = Writer(Model())
-    writer.numbers(np.array([NUMBER]), np.array([100_000]))
-    pipe.inbox = [conversation()[0][0], varints(FRAME, 1, 0, 0, 0, 0) + b"\0\0" + writer.finish()]
+    writer = Writer(1)
+    writer.numbers(np.array([0, 0]), np.array([IDLE_COUNT, NEW_COUNT]), np.array([0, 100_000]))
+    ((code, _),) = writer.finish([Model()], context_count(SCHEMA))
+    pipe.inbox = [conversation()[0][0], varints(FRAME, 1, 0, 1, 0, 0, 0) + b"\0\0\0" + code]
     assert peak_bytes(lambda: client.update(0.0)) < 200_000
     assert drops == {"bad_frame": 1}
 
 
 def test_a_flood_of_commands_ends_that_client_alone():
     server, pipe, _ = new_server()
-    server.admit(1, quiet := Pipe(), "")
+    server.admit(1, quiet := Pipe(), "Bea", 30.0, 0.45)
     pipe.inbox = [Command(0, 0.0, SPEC.commands.encode(Say(1, bytes(1_000_000)))).encode()] * 40
     server.receive()
     server.run(0.1)

@@ -190,13 +190,15 @@ def test_a_slow_client_gets_fewer_frames_and_costs_the_server_no_memory():
     stage.network.isolate(slow)
     tracemalloc.start()
     held = []
-    for _ in range(2):
-        for _ in range(80):
-            stage.frame(0.5)
+    # Old versions are swept out now and then, so it is the peaks that must stay level.
+    for _ in range(3):
         gc.collect()
-        held.append(tracemalloc.get_traced_memory()[0])
+        tracemalloc.reset_peak()
+        for _ in range(80):
+            stage.frame(1)
+        held.append(tracemalloc.get_traced_memory()[1])
     tracemalloc.stop()
-    assert held[1] < 1.15 * held[0]
+    assert held[2] < 1.15 * held[1]
 
 
 def test_frames_too_large_for_datagrams_keep_their_rate_and_let_effects_through():

@@ -171,7 +171,7 @@ def test_a_server_closed_while_it_delivers_the_result_still_reports_it():
     ("script", "error", "words"),
     [
         (lambda game: 1 / 0, tw.StepError, "ZeroDivisionError"),
-        (lambda game: game.world.update({4: Ball(hp=0.5)}), tw.StateError, r"entities\[4\]\.hp"),
+        (lambda game: setattr(game, "world", [Ball()]), tw.StateError, "must return a dict"),
     ],
 )
 def test_a_fault_in_the_game_raises_on_the_server_and_ends_the_clients(script, error, words):
@@ -203,6 +203,7 @@ def test_silence_stalls_a_client_and_then_ends_it():
 
 def test_a_frozen_server_catches_up_a_bounded_amount_and_drops_nobody():
     stage = Stage()
+    stage.game.script = lambda tick: stage.game.world.update({0: Ball(hp=tick.number)})
     tick = stage.server.tick
     stage.frame(3600)
     assert stage.server.tick == tick + 30
@@ -252,11 +253,33 @@ def test_an_effect_that_clients_could_not_rebuild_raises_on_the_server():
         stage.run(0.2)
 
 
-def test_a_client_that_cannot_take_its_effects_is_dropped_alone():
+def test_a_client_that_cannot_take_its_effects_misses_them_and_is_not_dropped(caplog):
     stage = Stage(clients=2)
     stage.network.isolate(stage.client)
     stage.game.script = lambda tick: tick.emit(bytes(1_000_000), to=0)
     for _ in range(4):
         stage.frame(0.25)
-        assert 1 in stage.server.roster
-    assert stage.told(stage.server, tw.PlayerLeft) == [tw.PlayerLeft(0, tw.EndReason.timeout)]
+    assert list(stage.server.roster) == [0, 1]
+    assert stage.server.stats.drops["effect"] > 10
+    assert caplog.text.count("effects waiting") == 1
+
+
+def test_big_commands_that_are_echoed_cost_no_other_client_its_seat_or_an_effect():
+    stage = Stage(clients=2, latency=0.01)
+    sender, slow = stage.clients
+    stage.network.link(slow, bandwidth=125_000)
+
+    def echo(tick):
+        stage.game.world[0] = Ball(hp=tick.number)
+        for player, said in tick.commands:
+            tick.emit(said, to=1 - player)
+
+    stage.game.script = echo
+    for number in range(18):
+        sender.send(Say(number, bytes(950_000)))
+        stage.run(0.3)
+    slow.send(Say(7))
+    stage.run(2)
+    assert (sender.active, slow.active, stage.server.stats.drops["effect"]) == (True, True, 0)
+    assert stage.server.tick - slow.latest.tick < 30
+    assert [effect.value for effect in stage.told(sender, tw.Effect)] == [Say(7)]

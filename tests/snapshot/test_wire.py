@@ -22,6 +22,7 @@ from tests.snapshot.games import (
     Stage,
     Team,
 )
+from tickwire.base.varints import varints
 from tickwire.transport import Connection
 
 LANES = {"send": "ordered", "send_bulk": "bulk", "send_unreliable": "unreliable"}
@@ -90,7 +91,7 @@ def test_a_frame_names_only_a_baseline_and_a_model_that_were_acknowledged(monkey
         match said.message:
             case wire.Frame(tick, baseline, model):
                 assert baseline in acknowledged
-                assert model in held
+                assert model in [None, *held]
                 sent.add(tick)
             case wire.UserFrame(tick):
                 acknowledged.add(tick)
@@ -111,14 +112,25 @@ def test_a_frame_names_only_a_baseline_and_a_model_that_were_acknowledged(monkey
 def test_a_model_counts_what_the_frames_carried(monkeypatch):
     stage = Tapped(monkeypatch, Puppet)
     stage.game.script = lambda tick: stage.game.world.update(
-        {1: Everything(data=b"AAAAAAAz"[:: 1 if tick.number % 4 < 2 else -1] * 8)}
+        {1: Everything(data=b"AAAAAAAz"[:: 1 if tick.number % 4 < 2 else -1])}
     )
     stage.run(1)
     tables = stage.messages(wire.Model)[0].counts
     assert [counts for context, counts in tables.items() if context % 4 == 3] == [
-        # Four frames: 224 and 32, each rounded to a level.
-        {ord("A"): 256, ord("z"): 32}
+        # Four frames: 28 and 4, each rounded to a level.
+        {ord("A"): 32, ord("z"): 4}
     ]
+
+
+def test_after_a_quiet_time_a_frame_says_how_long_the_world_stood_still(monkeypatch):
+    stage = Tapped(monkeypatch, Puppet, latency=0.03)
+    stage.run(2)
+    stage.until(lambda: stage.server.tick == stage.messages(wire.Frame)[-1].tick + 4)
+    heartbeat, stage.game.world[1] = stage.messages(wire.Frame)[-1], Ball()
+    stage.until(lambda: 1 in stage.me.latest.entities)
+    news = next(frame for frame in stage.messages(wire.Frame) if frame.tick > heartbeat.tick)
+    assert (heartbeat.model, heartbeat.delta) == (None, b"")
+    assert news.still == (heartbeat.tick, heartbeat.tick + 4)
 
 
 @pytest.mark.parametrize("avatar", [None, 0, -1, 300, -(2**63)])
@@ -155,7 +167,7 @@ def test_input_and_commands_name_the_tick_they_run_on_and_the_moment_that_was_dr
     stage.me.set_input(Controls(fire=True))
     stage.me.send(Say(7, b"hi"))
     stage.run(0.5)
-    ((tick, view, command),) = stage.controls("Command")
+    ((tick, view, command, _),) = stage.controls("Command")
     assert (stage.game.ticks[tick].commands, command) == (((0, Say(7, b"hi")),), [1, 7, b"hi"])
     assert view == pytest.approx(drawn, abs=0.01)
     first, *repeats = (change for each in stage.messages(wire.UserFrame) for change in each.changes)
@@ -196,8 +208,8 @@ def test_the_control_messages_tell_the_story_of_a_match(monkeypatch):
     ordered = [said.message for said in stage.said if said.lane == "ordered"]
     assert isinstance(last_frame := ordered.pop(-2), wire.Frame)
     assert last_frame.tick == stage.server.tick
-    assert ordered == [
-        ("Welcome", [1, 20, 10, 7.5, {0: "Player 0"}]),
+    assert [each for each in ordered if each.name != "Lags"] == [
+        ("Welcome", [1, 20, 10, 7.5, 0.45, b"", {0: "Player 0"}]),
         ("Joined", [1, "Ann"]),
         ("Left", [0, "kicked"]),
         ("Emitted", [stage.server.tick - 1, tw.capture("boom"), False]),
@@ -230,24 +242,27 @@ def test_each_check_has_its_own_counter(monkeypatch):
     stage.until(lambda: stage.me.latest and stage.me.latest.tick > 10)
     tick = stage.me.latest.tick
     for counter, message, first_byte_next in [
-        ("bad_frame", [1, tick, 1, 99, 0, 0, 0], 3),
-        ("stale_frame", [1, tick, 1, 99, 0, 0, 0, 0], 3),
-        ("unknown_model", [1, 127, 1, 99, 0, 0, 0, 0], 3),
-        ("unknown_baseline", [1, 127, 1, 0, 0, 0, 0, 0], 4),
-        ("bad_frame", [1, 127, 0, 0, 0, 0, 0, 0], 4),
-        ("bad_model", [2, 99, 0, 2, 3, 0], 3),
+        ("bad_frame", [1, tick, 1, 99, 0, 0, 0, 0], 3),
+        ("stale_frame", [1, tick, 1, 99, 0, 0, 0, 0, 0], 3),
+        ("unknown_model", [1, 999, 1, 99, 0, 0, 0, 0, 0], 3),
+        ("early_frame", [1, 999, 1, 1, 0, 0, 0, 0, 0], 3),
+        ("unknown_baseline", [1, 999, 998, 1, 0, 0, 0, 0, 0], 4),
+        ("bad_frame", [1, 999, 0, 1, 0, 0, 0, 1, 1, 0], 4),
+        ("bad_model", [2, 99, 0, 2, 4, 0], 3),
         ("bad_model", [2, 99, 0, 2, 0, 33], 3),
         ("bad_model", [2, *[255] * 9, 127], 3),
         ("bad_message", [3, 0, 0, 0], 3),
         ("bad_message", [0x92, 6, 1], 3),
     ]:
-        assert stage.drops_from(bytes(message), stage.me) == [counter]
         stage.said.clear()
+        data = varints(*message) if message[0] == 1 else bytes(message)
+        assert stage.drops_from(data, stage.me) == [counter]
         stage.frozen = {stage.server}
+        stage.me.set_input(Controls(aim=stage.network.now))
         stage.until(lambda: stage.messages(wire.UserFrame))
         assert stage.said[-1].data[0] == first_byte_next
         stage.frozen = set()
-        stage.run(0.2)
+        stage.run(0.3)
     for counter, message in [("bad_userframe", [3, 0, 0]), ("bad_message", [1, 1, 0, 0, 0, 0, 0, 0])]:
         assert stage.drops_from(bytes(message), stage.server) == [counter]
     assert stage.me.latest.tick > tick + 30

@@ -12,7 +12,8 @@ from tickwire.match import messages
 from tickwire.match.host.transfers import Transfers
 from tickwire.match.peer.checksum_history import ChecksumHistory
 from tickwire.snapshot.baselines import Baseline
-from tickwire.snapshot.frames import FrameSender, SharedEncoder
+from tickwire.snapshot.encoder import Encoder
+from tickwire.snapshot.frames import FrameSender
 from tickwire.transport.flight import Flight
 from tickwire.transport.frames import ACK_HEADER, ACK_MARK
 from tickwire.transport.streams import SendStream
@@ -48,28 +49,30 @@ def ack_covers_the_hole_before_it(patch):
 
 
 def baseline_is_the_last_frame_sent(patch):
-    message = FrameSender.message
+    send = FrameSender.send
 
-    def optimistic(self, frame, *rest):
-        data = message(self, frame, *rest)
-        self.acknowledge(frame.snapshot.tick)
-        return data
+    def optimistic(self, encoded):
+        send(self, encoded)
+        self.acknowledge(max(baseline.tick for baseline in self.baselines))
 
-    patch.setattr(FrameSender, "message", optimistic)
+    patch.setattr(FrameSender, "send", optimistic)
 
 
 def baseline_is_not_the_one_named(patch):
     """The delta is made from the newest frame, under the tick of the one that was acknowledged."""
-    encode, newest = SharedEncoder.encode, {}
+    encode, newest = Encoder.encode, {}
 
-    def mistaken(self, view, baseline, model):
-        if baseline and self in newest:
-            baseline = Baseline(baseline.tick, newest[self].span, newest[self].tracks)
-        encoded = encode(self, view, baseline, model)
-        newest[self] = encoded.result
-        return encoded
+    def mistaken(self, tick, seen, baselines, models):
+        stand_ins = [newest.get(each, each) if each.tick else each for each in baselines]
+        misnamed = [
+            Baseline(named.tick, used.span, used.table)
+            for named, used in zip(baselines, stand_ins, strict=True)
+        ]
+        frames = encode(self, tick, seen, misnamed, models)
+        newest.update(zip(baselines, (frame.result for frame in frames), strict=True))
+        return frames
 
-    patch.setattr(SharedEncoder, "encode", mistaken)
+    patch.setattr(Encoder, "encode", mistaken)
 
 
 def outbox_forgets_what_it_sent(patch):
@@ -121,7 +124,7 @@ LOCKSTEP, ROLLBACK, SNAPSHOT = (range(first, 60, 5) for first in (5, 1, 2))
         (gate_opens_before_the_seal, ROLLBACK, {"history", "commands"}),
         (ack_bitmap_is_read_one_bit_off, LOCKSTEP, {"progress", "ending"}),
         (ack_covers_the_hole_before_it, LOCKSTEP, {"progress", "ending"}),
-        (baseline_is_the_last_frame_sent, SNAPSHOT, {"frame"}),
+        (baseline_is_the_last_frame_sent, SNAPSHOT, {"progress"}),
         (baseline_is_not_the_one_named, SNAPSHOT, {"frame"}),
         (outbox_forgets_what_it_sent, LOCKSTEP, {"progress"}),
         (repair_never_comes, LOCKSTEP, {"progress"}),

@@ -10,6 +10,12 @@ _HEADER = re.compile(rb"tickwire ([a-z]{1,20}) ([1-9][0-9]{0,5})\n")
 MAX_HEADER_BYTES = 37
 # Deflate makes at most 4 MB of it.
 _PIECE_BYTES = 4096
+_OPENERS = {
+    "save": "tw.host(Game, resume=...)",
+    "serversave": "tw.serve(Game, resume=...)",
+    "replay": "tw.Replay",
+    "recording": "tw.Playback",
+}
 
 
 def header(kind: str, version: int) -> bytes:
@@ -26,7 +32,8 @@ def read_header(data: bytes, kind: str, newest_version: int) -> tuple[int, int]:
         raise FormatError(f"this is not a tickwire {kind}: it does not start like one")
     found_kind, version = found[1].decode(), int(found[2])
     if found_kind != kind:
-        raise FormatError(f"this is not a tickwire {kind}, but a {found_kind}")
+        cure = f". It opens with {_OPENERS[found_kind]}." if found_kind in _OPENERS else ""
+        raise FormatError(f"this is not a tickwire {kind}, but a {found_kind}{cure}")
     if version > newest_version:
         raise FormatError(
             f"the {kind} has format version {version}, which is newer than this tickwire reads "

@@ -2,11 +2,14 @@
 
 import math
 from collections.abc import Collection, Mapping
+from typing import NamedTuple
 
 from tickwire.base.decoding import Count, Packed
 from tickwire.base.errors import EndReason
 
 OWNER_MESSAGE = "the holder of this seat's secret has come for it"
+TAKEN_OVER_MESSAGE = "this seat was taken over by a new connection"
+ASK_FOR_INVITE = "the host has removed a player. To watch, ask the host for the new invite."
 # A seat keeps its first key and those of its latest claims.
 MAX_SEAT_KEYS = 8
 KICKED_MESSAGE = "the host removed this player from the match"
@@ -42,6 +45,17 @@ class Seat(Packed, frozen=True):
             if holder in keys
             else (keys[0], *keys[1:][2 - MAX_SEAT_KEYS :], holder)
         )
+
+
+class Applicant(NamedTuple):
+    """One who asks for a seat: `authenticated` by the password or the invite, and `returning` if with `seat=`."""
+
+    key: bytes
+    name: str
+    authenticated: bool
+    is_invited: bool
+    returning: bool
+    has_identity: bool
 
 
 class RefusalError(Exception):
@@ -100,7 +114,7 @@ class SeatTable:
             raise RefusalError(EndReason.kicked, KICKED_MESSAGE)
         return player is not None
 
-    def claim(self, name: str, connected: Collection[int]) -> int | None:
+    def _claim(self, name: str, connected: Collection[int]) -> int | None:
         """The open seat of that name, among those not `connected`. Raises RefusalError if there are several.
 
         One who gives no name gets the only seat that is kept for a player who gave none.
@@ -121,8 +135,36 @@ class SeatTable:
             raise RefusalError(EndReason.refused, message)
         return next(iter(free), None)
 
-    def choose(self, own: int | None, taken: Collection[int]) -> int:
-        """The id of a joiner who has the seat `own`, or none, while those in `taken` are in use or held."""
+    def require_room_to_watch(self, watching: int, limit: int, is_invited: bool) -> None:
+        if self._is_suspect(is_invited):
+            raise RefusalError(EndReason.refused, ASK_FOR_INVITE)
+        if watching >= limit:
+            raise RefusalError(EndReason.full, f"the match has room for {limit} spectators (spectators=)")
+
+    def choose(
+        self, applicant: Applicant, connected: Collection[int], taken: Collection[int], host: int = -1
+    ) -> int:
+        """The applicant's id, while the seats in `taken` are in use or held. Raises RefusalError."""
+        own = self.player_with(applicant.key)
+        if own is None and applicant.returning:
+            raise RefusalError(EndReason.password, "that seat is not one of this match. Join without seat=.")
+        is_newcomer = applicant.has_identity and self.accepting and len(taken) < self.max_players
+        if (
+            own is None
+            and applicant.authenticated
+            and not (is_newcomer or self._is_suspect(applicant.is_invited))
+        ):
+            own = self._claim(applicant.name, connected)
+        if own == host:
+            raise RefusalError(EndReason.full, "that seat is the host's, who is still playing")
+        # A save may hold more seats than `max_players` now allows.
+        return self._id_for(own, connected if len(connected) >= self.max_players else taken)
+
+    def _is_suspect(self, is_invited: bool) -> bool:
+        """A kicked player still has the password and its place on the network, but not the invite."""
+        return bool(self.kicks) and not (self.accepting or is_invited)
+
+    def _id_for(self, own: int | None, taken: Collection[int]) -> int:
         if own is None and not self.accepting:
             raise RefusalError(EndReason.full, "the host is not accepting new players")
         if own not in taken and len(taken) >= self.max_players:
@@ -141,7 +183,7 @@ class SeatTable:
 
     def forget(self, player: int) -> None:
         """For a seat that nobody can return to."""
-        del self._assigned[player]
+        self._assigned.pop(player, None)
 
     def _open_seats(self) -> dict[int, Seat]:
         return {

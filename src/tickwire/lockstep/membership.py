@@ -4,8 +4,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from tickwire.base.errors import EndReason, ProtocolError
-from tickwire.lobby import MatchKeys, RefusalError, Seat, SeatTable
-from tickwire.lobby.seats import KICKED_MESSAGE, OWNER_MESSAGE, default_name
+from tickwire.lobby import MatchKeys, Seat, SeatTable
+from tickwire.lobby.seats import (
+    ASK_FOR_INVITE,
+    KICKED_MESSAGE,
+    OWNER_MESSAGE,
+    TAKEN_OVER_MESSAGE,
+    Applicant,
+    default_name,
+)
 from tickwire.lockstep import messages as m
 from tickwire.lockstep.limits import MAX_SEATS, SEAT_HOLD_SECONDS
 from tickwire.lockstep.link import Link
@@ -14,8 +21,6 @@ from tickwire.lockstep.member import Member, Phase
 from tickwire.lockstep.proofs import Term
 from tickwire.lockstep.sequencer import Sequencer
 from tickwire.transport import Address
-
-_ASK_FOR_INVITE = "the host has removed a player. To watch, ask the host for the new invite."
 
 
 @dataclass(frozen=True)
@@ -71,32 +76,23 @@ class Membership:
 
     def choose(self, joiner: Joiner) -> int | None:
         """The joiner's id, or None for a spectator. Raises RefusalError."""
-        # A kicked player still has the password and its place on the network, but not the invite.
-        is_suspect = self.seats.kicks and not (self.seats.accepting or joiner.is_invited)
-        if joiner.request.spectate or joiner.key in self.expected_spectators:
-            if is_suspect and joiner.key not in self.expected_spectators:
-                raise RefusalError(EndReason.refused, _ASK_FOR_INVITE)
-            limit = self._config.spectators
-            if sum(member.player is None for member in self._members) >= limit:
-                raise RefusalError(EndReason.full, f"the match has room for {limit} spectators (spectators=)")
+        request, is_expected = joiner.request, joiner.key in self.expected_spectators
+        if request.spectate or is_expected:
+            watching = sum(member.player is None for member in self._members)
+            self.seats.require_room_to_watch(
+                watching, self._config.spectators, joiner.is_invited or is_expected
+            )
             return None
-        own = self.seats.player_with(joiner.key)
-        if own is None and joiner.request.returning:
-            raise RefusalError(EndReason.password, "that seat is not one of this match. Join without seat=.")
-        has_room = self.seats.accepting and len(self._taken()) < self.seats.max_players
-        connected = {member.player for member in self._members if member.player is not None}
-        if (
-            own is None
-            and joiner.authenticated
-            and not (is_suspect or (joiner.request.has_identity and has_room))
-        ):
-            own = self.seats.claim(joiner.name, connected)
-        if own == self._host:
-            raise RefusalError(EndReason.full, "that seat is the host's, who is still playing")
-        # A save may hold more seats than `max_players` now allows.
-        return self.seats.choose(
-            own, connected if len(connected) >= self.seats.max_players else self._taken()
+        applicant = Applicant(
+            joiner.key,
+            joiner.name,
+            joiner.authenticated,
+            joiner.is_invited,
+            request.returning,
+            request.has_identity,
         )
+        connected = {member.player for member in self._members if member.player is not None}
+        return self.seats.choose(applicant, connected, self._taken(), self._host)
 
     def add(self, joiner: Joiner, player: int | None) -> Member:
         """Seats the joiner as `player`, in place of any older connection of that player."""
@@ -104,7 +100,7 @@ class Membership:
         if player is not None:
             for older in [member for member in self._members if member.player == player]:
                 if older.key == joiner.key:
-                    self.drop(older, EndReason.closed, "this seat was taken over by a new connection")
+                    self.drop(older, EndReason.closed, TAKEN_OVER_MESSAGE)
                 else:
                     self.drop(older, EndReason.refused, OWNER_MESSAGE)
             seat = self._state.seats.get(player)
@@ -162,7 +158,7 @@ class Membership:
             return machine is None or (address is not None and address[0] == machine[0])
 
         for member in [each for each in self._members if each.player is None and is_meant(each.link.address)]:
-            self.drop(member, EndReason.refused, _ASK_FOR_INVITE)
+            self.drop(member, EndReason.refused, ASK_FOR_INVITE)
         for key in [key for key, address in self.expected_spectators.items() if is_meant(address)]:
             del self.expected_spectators[key]
 

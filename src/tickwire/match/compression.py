@@ -6,10 +6,8 @@ from tickwire.base import envelope
 from tickwire.base.decoding import Decoder
 from tickwire.base.errors import FormatError
 from tickwire.desync.finding import Finding
-from tickwire.state import MAX_STATE_BYTES
+from tickwire.sim.checkpoint import MAX_CHECKPOINT_BYTES
 
-# A checkpoint is a game's capture, a result, and a little more.
-MAX_CHECKPOINT_BYTES = 2 * MAX_STATE_BYTES
 # Twice what the limits on a finding's parts let a real game reach.
 MAX_FINDING_BYTES = 3 << 20
 

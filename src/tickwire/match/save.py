@@ -6,17 +6,16 @@ import msgspec
 
 from tickwire.base import envelope
 from tickwire.base.decoding import Decoder
-from tickwire.base.errors import CommandError, EndReason, Error, FormatError
+from tickwire.base.errors import EndReason, Error, FormatError
 from tickwire.base.identity import MATCH_MODE, Identity
 from tickwire.lobby import MatchKeys, Seat, clean_name
 from tickwire.lobby.keys import Key
 from tickwire.lobby.seats import MAX_SEAT_KEYS
 from tickwire.lockstep.limits import MAX_PLAYERS, MAX_SEATS, MAX_UNSEALED_COMMANDS
 from tickwire.lockstep.log import LogState, PlayerId
-from tickwire.match.compression import MAX_CHECKPOINT_BYTES
 from tickwire.model.declaration import GameSpec
 from tickwire.sim.adapter import Adapter
-from tickwire.sim.checkpoint import Checkpoint
+from tickwire.sim.checkpoint import MAX_CHECKPOINT_BYTES, Checkpoint
 
 FORMAT_VERSION = 2
 # All that a full match may have waiting for a tick.
@@ -83,15 +82,7 @@ class Save(msgspec.Struct, frozen=True):
         save = cls.read(data)
         saved = Identity(MATCH_MODE, save.game, save.version, save.declarations)
         adapter = Adapter(spec, "save", saved, save.schema, [save.definitions])
-        try:
-            commands = adapter.payloads(save.commands)
-        except CommandError as error:
-            raise FormatError(f"the save does not fit this game: {error}") from None
-        try:
-            for _, payload in commands:
-                spec.commands.decode(payload)
-        except CommandError as error:
-            raise _damaged(f"it holds an invalid command ({error})") from None
+        commands = adapter.commands(save.commands)
         checkpoint = adapter.checkpoint(Checkpoint.decode(save.checkpoint))
         return msgspec.structs.replace(save, checkpoint=checkpoint.encode(), commands=commands)
 

@@ -23,7 +23,7 @@ class Codec:
     def __init__(self, argument: str, records: Sequence[Record], first_tag: int = 0) -> None:
         self.records = tuple(records)
         self.first_tag = first_tag
-        self._argument = argument
+        self.argument = argument
         self._by_tag = dict(enumerate(records, first_tag))
         self._tags = {record.kind: tag for tag, record in self._by_tag.items()}
 
@@ -32,7 +32,7 @@ class Codec:
         if tag is None:
             declared = ", ".join(record.kind.__name__ for record in self.records) or "nothing"
             raise CommandError(
-                f"{name} is not declared in @tw.game({self._argument}=...), which has {declared}. "
+                f"{name} is not declared in @tw.game({self.argument}=...), which has {declared}. "
                 "Pass an instance of a declared dataclass, or declare this one."
             )
         try:
@@ -46,7 +46,7 @@ class Codec:
         _require_size(data, "a command")
         plain = _read_plain.or_none(data)
         if not (type(plain) is list and plain and type(plain[0]) is int and plain[0] in self._by_tag):
-            raise CommandError(f"the bytes are none of the declared {self._argument}")
+            raise CommandError(f"the bytes are none of the declared {self.argument}")
         record = self._by_tag[plain[0]]
         try:
             return record.unpack(plain[1:])

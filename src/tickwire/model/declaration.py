@@ -11,7 +11,7 @@ import xxhash
 from tickwire.base.errors import ArgumentError, CommandError
 from tickwire.base.identity import MATCH_MODE, Identity
 from tickwire.model.commands import OVERDUE, Codec, is_input
-from tickwire.model.shapes import Choice, Many, Maybe, Record, Row, Scalar, Shape, ShapeCompiler
+from tickwire.model.shapes import Record, ShapeCompiler
 from tickwire.model.tick import Player, Setup
 from tickwire.state import libraries_of
 from tickwire.state.declarations import declare_game
@@ -98,8 +98,6 @@ def game(
     extra_types = [
         each.__func__ if isinstance(each, MethodType) else each for each in _listed("types", types)
     ]
-    for record in entities:
-        _require_flat(record)
     for extra in extra_types:
         if not isinstance(extra, type | ModuleType | FunctionType):
             raise ArgumentError(
@@ -199,23 +197,3 @@ def _codec_with_defaults(compiler: ShapeCompiler, argument: str, kind: type | No
 
 def _encode_default(codec: Codec) -> bytes:
     return codec.encode(codec.records[0].kind()) if codec.records else b""
-
-
-def _require_flat(record: Record) -> None:
-    for name, shape in zip(record.names, record.items, strict=True):
-        if not _is_flat(shape):
-            raise ArgumentError(
-                f"{record.kind.__name__}.{name} cannot be replicated. Use bool, int, float, str, bytes, an enum, "
-                "or a tuple or an optional of those."
-            )
-
-
-def _is_flat(shape: Shape) -> bool:
-    match shape:
-        case Maybe(item):
-            return _is_flat(item)
-        case Many(kind, item):
-            return kind is tuple and _is_flat(item)
-        case Row(items):
-            return all(map(_is_flat, items))
-    return isinstance(shape, Scalar | Choice)

@@ -72,6 +72,8 @@ class Outcome:
     emissions: list[Emission] = field(default_factory=list)
     ended: bool = False
     result: Any = None
+    # By a command's place in `Tick.commands`, the id that `spawned` gave.
+    spawns: dict[int, int] = field(default_factory=dict)
 
     def add(self, emission: Emission) -> None:
         if len(self.emissions) >= MAX_EFFECTS_PER_TICK:
@@ -125,14 +127,25 @@ class Tick(Generic[C, I]):
 
         `reason` says why, as text such as "not enough gold", or as anything else that `emit` takes.
         """
-        senders = {player for player, sent in self.commands if sent is command}
-        senders = senders or {player for player, sent in self.commands if sent == command}
-        if len(senders) != 1:
+        sender, value = self.commands[self._place_of(command, "reject")][0], (command, reason)
+        self._outcome.add(Emission(value, frozenset([sender]), True, capture(value), is_rejection=True))
+
+    def spawned(self, command: C, id: int) -> None:
+        """Says that `command`, which is one of `commands`, has made the entity with that `id`.
+
+        What its sender draws through `client.send(command, show=...)` then blends into that entity. Outside a
+        snapshot server it does nothing.
+        """
+        self._outcome.spawns[self._place_of(command, "spawned")] = id
+
+    def _place_of(self, command: C, method: str) -> int:
+        places = [place for place, (_, sent) in enumerate(self.commands) if sent is command]
+        places = places or [place for place, (_, sent) in enumerate(self.commands) if sent == command]
+        if len({self.commands[place][0] for place in places}) != 1:
             raise ArgumentError(
-                f"reject() cannot tell who sent {command!r}. Pass the command itself, as tick.commands gives it."
+                f"{method}() cannot tell who sent {command!r}. Pass the command itself, as tick.commands gives it."
             )
-        value = command, reason
-        self._outcome.add(Emission(value, frozenset(senders), True, capture(value), is_rejection=True))
+        return places[0]
 
     def end(self, result: Any = None) -> None:
         """Ends the match after this tick, once it is confirmed.

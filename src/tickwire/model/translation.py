@@ -58,32 +58,44 @@ class Translation:
             return self._spec.encode_options(None)
         return self._translate(data, self._old.options, self._spec.options) or b""
 
+    def fields(self, index: int, plain: list[Any]) -> tuple[int, list[Any]] | None:
+        """A command of that old type: its class's place today, and its fields. None if its class is dropped."""
+        if not self._is_needed:
+            return self._old.commands.index(index), plain
+        return self._translate_fields(index, plain, self._spec.commands)
+
     def _translate(self, data: bytes, old_types: list[int], codec: Codec) -> bytes | None:
+        plain: Any = len(data) <= MAX_COMMAND_BYTES and _read_plain.or_none(data)
         try:
-            plain: Any = len(data) <= MAX_COMMAND_BYTES and _read_plain.or_none(data)
             tag, *fields = plain
-            index = dict(enumerate(old_types, codec.first_tag))[tag]
+            translated = self._translate_fields(
+                dict(enumerate(old_types, codec.first_tag))[tag], fields, codec
+            )
+            return translated and msgspec.msgpack.encode([codec.first_tag + translated[0], *translated[1]])
+        except (LookupError, TypeError, ValueError, OverflowError):
+            raise CommandError("the bytes are not what the file says they are") from None
+
+    def _translate_fields(self, index: int, fields: list[Any], codec: Codec) -> tuple[int, list[Any]] | None:
+        try:
             place = self._find_command(self._old.types[index].name) if codec is self._spec.commands else 0
             if place is None:
                 return None
             record = codec.records[place]
-            converted = self._convert(index, record, fields, record.kind.__name__, 0)
-            return msgspec.msgpack.encode([codec.first_tag + place, *converted])
+            return place, self._convert(index, record, fields, record.kind.__name__, 0)
         except RefusalError as refusal:
             raise CommandError(refusal.problem) from None
-        except (LookupError, TypeError, ValueError, OverflowError):
-            raise CommandError("the bytes are not what the file says they are") from None
 
     def _find_command(self, name: str) -> int | None:
         declared = [record.kind.__name__ for record in self._spec.commands.records]
-        new = self._renames.of_declared(name, declared)
+        new, argument = self._renames.of_declared(name, declared), self._spec.commands.argument
         if new is not None and new not in declared:
+            what = "command" if argument == "commands" else "class"
             raise RefusalError(
-                f"it holds the command {shown(name)}, which commands= no longer has. If it was renamed, declare "
+                f"it holds the {what} {shown(name)}, which {argument}= no longer has. If it was renamed, declare "
                 f'@tw.game(renamed={{"{shown(name)}": "NewName"}}). To skip it, give None as the new name'
             )
         if new is not None and declared.count(new) > 1:
-            raise RefusalError(f"commands= has two classes named {new}. Give each its own name")
+            raise RefusalError(f"{argument}= has two classes named {new}. Give each its own name")
         return None if new is None else declared.index(new)
 
     def _convert(self, index: int, shape: Shape, plain: Any, path: str, depth: int) -> Any:

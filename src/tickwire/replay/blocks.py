@@ -40,14 +40,18 @@ class BlockWriter:
         body = deflater.compress(record) + deflater.flush()
         self._history = _remember(self._history, record)
         self._room_bytes -= len(record) + _BLOCK_COST_BYTES
-        return _head(len(body)) + body + _U32.pack(zlib.crc32(body))
+        return framed(body)
+
+
+def framed(body: bytes) -> bytes:
+    return _head(len(body)) + body + _U32.pack(zlib.crc32(body))
 
 
 def read_records(file: BinaryIO) -> Iterator[bytes]:
     """The records of the whole blocks. They stop without an error where a crash or a cut left off."""
     envelope.read_header(file.readline(envelope.MAX_HEADER_BYTES), "replay", FORMAT_VERSION)
     history, room_bytes = b"", MAX_REPLAY_BYTES
-    while (body := _read_body(file)) is not None:
+    while (body := read_body(file)) is not None:
         inflater = zlib.decompressobj(-zlib.MAX_WBITS, zdict=history)
         try:
             record = envelope.inflate(inflater, body, MAX_RECORD_BYTES)
@@ -64,13 +68,13 @@ def read_records(file: BinaryIO) -> Iterator[bytes]:
         yield record
 
 
-def damaged(problem: str) -> FormatError:
-    return FormatError(f"the replay is damaged: {problem}. Get another copy.")
+def damaged(problem: str, kind: str = "replay") -> FormatError:
+    return FormatError(f"the {kind} is damaged: {problem}. Get another copy.")
 
 
-def too_large(part: str, limit: int, unit: str = "bytes") -> FormatError:
+def too_large(part: str, limit: int, unit: str = "bytes", kind: str = "replay") -> FormatError:
     return FormatError(
-        f"the replay is too large: {part} passes the limit of {limit:,} {unit}. No recording does that."
+        f"the {kind} is too large: {part} passes the limit of {limit:,} {unit}. No recording does that."
     )
 
 
@@ -84,28 +88,29 @@ def _remember(history: bytes, record: bytes) -> bytes:
     return (history + record[-_HISTORY_BYTES:])[-_HISTORY_BYTES:]
 
 
-def _read_body(file: BinaryIO) -> bytes | None:
+def read_body(file: BinaryIO, kind: str = "replay") -> bytes | None:
+    """What `framed` was given, or None at the end of the whole blocks. `kind` names the file in errors."""
     head = file.read(_HEAD_BYTES)
     if len(head) < _HEAD_BYTES:
         return None
     (body_bytes,) = _U32.unpack_from(head)
     if head != _head(body_bytes):
-        _require_unwritten(file, found=head, expected=_head(body_bytes))
+        _require_unwritten(file, found=head, expected=_head(body_bytes), kind=kind)
         return None
     # Deflate makes nothing more than a little longer.
     if body_bytes > MAX_RECORD_BYTES + (MAX_RECORD_BYTES >> 6):
-        raise too_large("a record", MAX_RECORD_BYTES)
+        raise too_large("a record", MAX_RECORD_BYTES, kind=kind)
     body, check = file.read(body_bytes), file.read(_U32.size)
     if len(check) < _U32.size:
         return None
     if check != (expected := _U32.pack(zlib.crc32(body))):
-        _require_unwritten(file, found=check, expected=expected)
+        _require_unwritten(file, found=check, expected=expected, kind=kind)
         return None
     return body
 
 
-def _require_unwritten(file: BinaryIO, *, found: bytes, expected: bytes) -> None:
+def _require_unwritten(file: BinaryIO, *, found: bytes, expected: bytes, kind: str) -> None:
     """A power cut can leave a file that ends in zeros. Any other failed check is damage."""
     written = found.rstrip(b"\0")
     if not expected.startswith(written) or file.read(MAX_RECORD_BYTES).strip(b"\0"):
-        raise damaged("a block fails its checksum")
+        raise damaged("a block fails its checksum", kind)

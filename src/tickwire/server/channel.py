@@ -9,6 +9,8 @@ from tickwire.transport import MAX_BULK_BYTES, MAX_MESSAGE_BYTES, MAX_UNRELIABLE
 MAX_WAITING_BYTES = 16 << 20
 # A large frame that would queue behind more than this is skipped: a newer one will be ready before it is sent.
 MAX_LATEST_BACKLOG_BYTES = 1 << 20
+# A link says nothing for this long at most. It is longer than between two heartbeats, which take its place.
+MAX_QUIET_SECONDS = 0.45
 # What holding a message costs beyond its bytes, so that the limit bounds small ones too.
 _OVERHEAD_BYTES = 64
 
@@ -17,7 +19,7 @@ class LaneChannel:
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
         self._waiting: deque[bytes] = deque()
-        self._waiting_bytes = 0
+        self.waiting_bytes = 0
         self._ordered_in_bulk = self._latest_in_bulk = False
 
     @property
@@ -33,22 +35,27 @@ class LaneChannel:
         return bool(self.connection.closure) or not (self._waiting or self.connection.backlog_bytes)
 
     def send(self, message: bytes) -> bool:
-        if self._waiting_bytes > MAX_WAITING_BYTES or len(message) > MAX_BULK_BYTES:
+        if self.waiting_bytes > MAX_WAITING_BYTES or len(message) > MAX_BULK_BYTES:
             return False
         self._waiting.append(message)
-        self._waiting_bytes += len(message) + _OVERHEAD_BYTES
+        self.waiting_bytes += len(message) + _OVERHEAD_BYTES
         self._flush()
         return True
 
     def send_bulk(self, message: bytes) -> None:
         self.connection.send_bulk(message)
 
-    def send_latest(self, message: bytes) -> None:
-        if len(message) <= MAX_UNRELIABLE_BYTES:
+    def send_latest(self, message: bytes, reliably: bool = False) -> bool:
+        if len(message) <= MAX_UNRELIABLE_BYTES and (self._ordered_in_bulk or not reliably):
             self.connection.send_unreliable(message)
-        elif not self._ordered_in_bulk and self.connection.bulk_backlog_bytes < MAX_LATEST_BACKLOG_BYTES:
-            self.connection.send_bulk(message)
-            self._latest_in_bulk = True
+            return False
+        # It takes turns with large ordered messages, so that neither starves the other.
+        is_jammed = self._ordered_in_bulk or self.connection.bulk_backlog_bytes >= MAX_LATEST_BACKLOG_BYTES
+        if self._latest_in_bulk and is_jammed:
+            return False
+        self.connection.send_bulk(message)
+        self._latest_in_bulk = True
+        return True
 
     def receive(self) -> list[bytes]:
         """Called in every update, so it also moves on what waited for acknowledgements."""
@@ -74,4 +81,4 @@ class LaneChannel:
                 self._ordered_in_bulk = True
             else:
                 return
-            self._waiting_bytes -= len(self._waiting.popleft()) + _OVERHEAD_BYTES
+            self.waiting_bytes -= len(self._waiting.popleft()) + _OVERHEAD_BYTES

@@ -7,19 +7,26 @@ from tickwire.lobby.linger import Linger
 from tickwire.model.declaration import GameSpec
 from tickwire.model.events import Chat, Ended, Event, Resumed, Stalled
 from tickwire.server.channel import LaneChannel
+from tickwire.server.roster import Roster
 from tickwire.snapshot.messages import Say
 from tickwire.snapshot.replica import Replica
 from tickwire.snapshot.schema import Schema
-from tickwire.transport import Endpoint
+from tickwire.transport import Endpoint, KeyPair
 
-# A server that is silent for this long, beyond the wait between two frames, has stalled.
-_STALL_SECONDS = 0.75
+# A server that is silent for this long has stalled.
+_STALL_SECONDS = 1.0
+# Anyone who sees the traffic can forge word of a restart, so it counts only after this much silence.
+_RESTART_SECONDS = 1.0
+_RESTARTED = "the server no longer knows this client: it was restarted, or the client was away too long. Connect again."
 
 
 class RoomClient:
     rollbacks = 0
 
-    def __init__(self, spec: GameSpec, schema: Schema, endpoint: Endpoint, attempt: JoinAttempt) -> None:
+    def __init__(
+        self, spec: GameSpec, schema: Schema, endpoint: Endpoint, attempt: JoinAttempt, key: KeyPair
+    ) -> None:
+        self.key = key
         self._channel = LaneChannel(attempt.connection)
         self._chat = ChatLog(endpoint.entropy)
         self.replica = Replica(spec, schema, self._channel, endpoint.drops)
@@ -32,6 +39,15 @@ class RoomClient:
     @property
     def due_at(self) -> float:
         return self.replica.due_at
+
+    @property
+    def roster(self) -> Roster:
+        names, lags = self.replica.names, self.replica.lags
+        return {
+            player: (names[player], lag[0] / 1000, lag[1] / 1000, lag[2])
+            for player in sorted(lags)
+            if (lag := lags[player])
+        }
 
     def chat(self, text: str) -> bool:
         line = self._chat.say(text, self._clock.now) if self.replica.welcome and not self.ended else None
@@ -50,11 +66,11 @@ class RoomClient:
             self._end(replica.ended)
         elif connection.closure:
             self.end(connection.closure.reason, connection.closure.message)
+        elif replica.welcome and connection.is_forgotten and connection.silence >= _RESTART_SECONDS:
+            self.end(EndReason.timeout, _RESTARTED)
         elif welcome := replica.welcome:
-            connection.timeout = welcome.timeout
-            stalled = (
-                replica.latest is not None and connection.silence > _STALL_SECONDS + 1 / welcome.send_rate
-            )
+            connection.timeout, connection.quiet_seconds = welcome.timeout, welcome.quiet_seconds
+            stalled = replica.latest is not None and connection.silence > _STALL_SECONDS
             if stalled != self._stalled:
                 self._stalled = stalled
                 self.events.append(
@@ -70,7 +86,7 @@ class RoomClient:
         self._end(Ended(reason, message))
 
     def _end(self, ending: Ended) -> None:
-        self.events += [] if self.ended else [ending]
+        self.events += [] if self.ended else [*self.replica.last_effects(), ending]
         self.ended = True
 
 

@@ -2,19 +2,26 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
 
+from tickwire.base.decoding import Decoder
 from tickwire.base.errors import EndReason
 from tickwire.base.identity import SNAPSHOT_MODE
 from tickwire.base.pacing import LagCause
 from tickwire.base.text import printable
-from tickwire.lobby import Admission, JoinRequest, Keyring, Listing, RefusalError, SeatTable
+from tickwire.lobby import Admission, JoinRequest, Keyring, Listing, RefusalError
 from tickwire.lobby.chat import ID_BYTES, MAX_CHAT_CHARS, host_limit
+from tickwire.lobby.seats import ASK_FOR_INVITE, OWNER_MESSAGE, TAKEN_OVER_MESSAGE, Applicant
 from tickwire.model.commands import MAX_COMMAND_BYTES
-from tickwire.model.events import Chat, Ended, Event
-from tickwire.server.channel import LaneChannel
+from tickwire.model.events import Chat, Ended, Event, PlayerLeft
+from tickwire.server.channel import MAX_QUIET_SECONDS, LaneChannel
+from tickwire.server.roster import Roster, RosterPublisher
+from tickwire.server.save import ServerSave
+from tickwire.server.seats import RoomSeats
 from tickwire.snapshot.authority import Authority
 from tickwire.snapshot.client_state import ClientState
-from tickwire.snapshot.messages import Said
+from tickwire.snapshot.messages import Request, Said
 from tickwire.transport import Connection, Endpoint, TokenBucket
 
 # How long a finished server waits for slow clients to take the last frame and the result.
@@ -23,6 +30,22 @@ MAX_FINISH_SECONDS = 3.0
 MAX_CLIENT_MESSAGE_BYTES = 3 * MAX_COMMAND_BYTES
 
 _FINISHING_SECONDS = 0.1
+_read_request = Decoder[Request](Request)
+
+
+@dataclass(frozen=True)
+class RoomConfig:
+    spectators: int
+    timeout: float
+    absent_after: float | None
+    hold_seats: bool
+
+
+class _Link(NamedTuple):
+    client: ClientState
+    channel: LaneChannel
+    connection: Connection
+    chat_limit: TokenBucket
 
 
 class Room:
@@ -33,85 +56,109 @@ class Room:
         authority: Authority,
         endpoint: Endpoint,
         keyring: Keyring,
-        max_players: int,
+        seats: RoomSeats,
+        config: RoomConfig,
         is_own_network: Callable[[str], bool],
-        absent_after: float | None,
     ) -> None:
-        self._absent_after = absent_after or math.inf
-        self._chat_limits: dict[int, TokenBucket] = {}
-        self._drops = endpoint.drops
-        self.authority = authority
-        self.keyring = keyring
+        self.authority, self.keyring, self.seats = authority, keyring, seats
         self.events: list[Event] = []
         self.ended = False
+        self._config = config
+        self._absent_after = config.absent_after or math.inf
         self._identity = authority.spec.identity(SNAPSHOT_MODE)
-        self._clock = endpoint.clock
+        self._clock, self._drops, self._entropy = endpoint.clock, endpoint.drops, endpoint.entropy
         self._admission = Admission(endpoint, keyring, self._identity, is_own_network)
-        self._entropy = endpoint.entropy
-        self._seats = SeatTable({}, max_players)
-        self._channels: dict[int, LaneChannel] = {}
+        self._links: list[_Link] = []
+        self._publisher = RosterPublisher()
         self._finished_at: float | None = None
+        endpoint.answers_strays = True
+        for player in authority.playing:
+            if player in seats.kicked or not config.hold_seats:
+                authority.release(player, EndReason.kicked if player in seats.kicked else EndReason.closed)
 
     @property
     def connections(self) -> list[Connection]:
-        return [channel.connection for channel in self._channels.values()]
+        return [link.connection for link in self._links]
 
     @property
-    def roster(self) -> dict[int, tuple[str, float, float, LagCause]]:
+    def player_connections(self) -> list[Connection]:
+        return [link.connection for link in self._players.values()]
+
+    @property
+    def roster(self) -> Roster:
         """A player's lag is how long a frame has waited for its acknowledgement, beyond the round trip."""
         roster = {}
-        for player, channel in self._channels.items():
-            client = self.authority.clients[player]
-            behind = max(0.0, client.frames.unacknowledged_seconds(self._clock.now) - channel.rtt)
-            cause = LagCause.of(channel.rtt, channel.connection.silence, is_slow=client.is_slow)
-            roster[player] = client.name, channel.rtt, behind, cause
+        for player, (client, _, connection, _) in sorted(self._players.items()):
+            behind = max(0.0, client.frames.unacknowledged_seconds(self._clock.now) - connection.rtt)
+            cause = LagCause.of(connection.rtt, connection.silence, is_slow=client.is_slow)
+            roster[player] = client.name, connection.rtt, behind, cause
         return roster
 
     @property
     def due_at(self) -> float:
-        return (
-            self._clock.now + _FINISHING_SECONDS
-            if self.authority.ended
-            else self.authority.due_at(self._clock.now)
-        )
+        now = self._clock.now
+        return now + _FINISHING_SECONDS if self.authority.ended else self.authority.due_at(now)
+
+    @property
+    def is_worth_saving(self) -> bool:
+        return self.authority.game is not None and self.authority.is_whole and not self.authority.ended
 
     def listing(self) -> Listing:
-        identity, max_players = self._identity, self._seats.max_players
-        return Listing(identity, identity.game, len(self._channels), max_players, self.keyring.locked)
+        identity, seats = self._identity, self.seats
+        return Listing(
+            identity, identity.game, len(self._taken), seats.max_players, self.keyring.locked, seats.accepting
+        )
+
+    def save(self) -> bytes:
+        return ServerSave.of(self.authority, self.seats, self.keyring).encode()
 
     def update(self) -> None:
         """If the game raises, the caller must `end` the match."""
-        authority, now = self.authority, self._clock.now
+        authority, now, has_closures = self.authority, self._clock.now, False
         authority.receive()
-        for player, channel in self._channels.items():
-            client = authority.clients[player]
-            client.is_silent = channel.connection.silence >= self._absent_after
+        for link in self._links:
+            client, connection = link.client, link.connection
+            client.is_silent = connection.silence >= self._absent_after
             if client.said:
-                self._pass_on_chat(player, client)
-        self._release_closed()
-        for request in self._admission.poll():
+                self._pass_on_chat(link)
+            if connection.closure:
+                has_closures = True
+        if has_closures:
+            self._release_closed()
+        for request in self._admission.poll(self.seats.is_known):
             try:
                 self._admit(request)
             except RefusalError as refusal:
                 request.refuse(refusal.reason, str(refusal))
-        if not authority.ended:
-            self.events += authority.run(now)
-        # The ticks may have removed some.
-        self._release_closed()
+        if not authority.ended or authority.game is None:
+            self._run(now)
         if authority.ended:
             self._finished_at = now if self._finished_at is None else self._finished_at
-            delivered = all(channel.delivered for channel in self._channels.values())
+            delivered = all(link.channel.delivered for link in self._links)
             if delivered or now > self._finished_at + MAX_FINISH_SECONDS:
                 self._end(authority.ended, authority.ended.message)
 
     def kick(self, player: int) -> bool:
-        """False if there is no such player."""
-        if known := player in self._channels:
-            self.authority.clients[player].remove(EndReason.kicked, "the server removed you from the match")
-            self._release_closed()
-            assert self.keyring.keys is not None
-            self.keyring.keys = self.keyring.keys.replaced(self._entropy, self.keyring.keys.kicks + 1)
-        return known
+        """False if there is no such player. One who holds a seat of a save may be kicked too."""
+        link = self._players.get(player)
+        if link is None and player not in self._taken:
+            return False
+        self.seats.kick(player)
+        if link:
+            link.client.remove(EndReason.kicked, "the server removed you from the match")
+        else:
+            self.authority.release(player, EndReason.kicked)
+        for other in self._links:
+            # Any of these may be the player who was kicked.
+            is_suspect = not self.seats.accepting or (
+                link and other.connection.address[0] == link.connection.address[0]
+            )
+            if other.client.player is None and is_suspect:
+                other.client.remove(EndReason.refused, ASK_FOR_INVITE)
+        self._release_closed()
+        assert self.keyring.keys is not None
+        self.keyring.keys = self.keyring.keys.replaced(self._entropy, self.keyring.keys.kicks + 1)
+        return True
 
     def close(self, message: str) -> None:
         self._end(self.authority.ended or Ended(EndReason.closed, message), "the server was closed")
@@ -119,42 +166,87 @@ class Room:
     def end(self, reason: EndReason, message: str, for_others: str = "") -> None:
         self._end(Ended(reason, message), for_others)
 
+    @property
+    def _players(self) -> dict[int, _Link]:
+        return {link.client.player: link for link in self._links if link.client.player is not None}
+
+    @property
+    def _taken(self) -> set[int]:
+        """The seats that are in use, or held."""
+        held = self.authority.playing.keys() - self.authority.clients.keys() - self.seats.kicked
+        return self._players.keys() | (held if self._config.hold_seats else ())
+
+    def _run(self, now: float) -> None:
+        for event in (events := self.authority.run(now)):
+            if isinstance(event, PlayerLeft):
+                self.seats.vacate(event.player, event.reason, self.authority.tick)
+        self.events += events
+        if now >= self._publisher.due_at and (
+            changes := self._publisher.changes(now, self.roster, list(self.authority.playing))
+        ):
+            self.authority.tell_all(changes)
+
     def _admit(self, request: JoinRequest) -> None:
         if self.authority.ended:
             raise RefusalError(EndReason.finished, "the match is over")
-        player, connection = self._seats.choose(None, self._channels), request.connection
-        self._seats.assign(player, connection.remote_key)
+        if (asked := _read_request.or_none(request.payload)) is None:
+            raise RefusalError(EndReason.protocol, "the server could not read the client's request")
+        connection, config, players, name = request.connection, self._config, self._players, request.name
+        key, player = connection.remote_key, None
+        if asked.spectate:
+            self.seats.require_room_to_watch(
+                len(self._links) - len(players), config.spectators, request.is_invited
+            )
+        else:
+            applicant = Applicant(
+                key, name, request.authenticated, request.is_invited, asked.returning, asked.has_identity
+            )
+            player = self.seats.choose(applicant, players.keys(), self._taken)
+            if older := players.get(player):
+                is_same = older.connection.remote_key == key
+                older.channel.close(
+                    *(EndReason.closed, TAKEN_OVER_MESSAGE) if is_same else (EndReason.refused, OWNER_MESSAGE)
+                )
+                self._links.remove(older)
+            name = self.seats.occupy(player, key, name, has_identity=asked.has_identity)
+            self._publisher.forget(player)
         request.admit()
-        connection.timeout, connection.receive_limit_bytes = self.authority.timeout, MAX_CLIENT_MESSAGE_BYTES
-        self._channels[player], self._chat_limits[player] = LaneChannel(connection), host_limit()
-        self.authority.admit(player, self._channels[player], request.name)
+        connection.timeout, connection.receive_limit_bytes = config.timeout, MAX_CLIENT_MESSAGE_BYTES
+        connection.quiet_seconds = quiet_seconds = max(
+            0.1, min(MAX_QUIET_SECONDS, self._absent_after / 2, config.timeout / 2)
+        )
+        channel = LaneChannel(connection)
+        client = self.authority.admit(player, channel, name or "Spectator", config.timeout, quiet_seconds)
+        client.tell(self._publisher.everything())
+        self._links.append(_Link(client, channel, connection, host_limit()))
 
-    def _pass_on_chat(self, player: int, client: ClientState) -> None:
+    def _pass_on_chat(self, link: _Link) -> None:
+        client = link.client
         lines, client.said = client.said, []
         for say in lines:
             if (
                 len(say.text) > MAX_CHAT_CHARS
                 or len(say.id) > ID_BYTES
-                or not self._chat_limits[player].take(self._clock.now)
+                or not link.chat_limit.take(self._clock.now)
             ):
                 self._drops["chat"] += 1
                 continue
-            self.authority.tell_all(Said(player, client.name, say.id, say.text).encode())
-            self.events.append(Chat(player, client.name, printable(say.text)))
+            self.authority.tell_all(Said(client.player, client.name, say.id, say.text).encode())
+            self.events.append(Chat(client.player, client.name, printable(say.text)))
 
     def _release_closed(self) -> None:
-        for player, channel in list(self._channels.items()):
-            if closure := channel.connection.closure:
-                del self._channels[player], self._chat_limits[player]
-                self._seats.forget(player)
-                if client := self.authority.clients.get(player):
-                    client.leave(closure.reason)
+        for link in self._links.copy():
+            if closure := link.connection.closure:
+                self._links.remove(link)
+                link.client.leave(closure.reason)
+                if link.client.player is None:
+                    self.authority.spectators.remove(link.client)
 
     def _end(self, ending: Ended, for_others: str) -> None:
         if self.ended:  # by `close` inside the game's step
             return
-        for channel in self._channels.values():
-            channel.close(ending.reason, for_others)
-        self._channels.clear()
+        for link in self._links:
+            link.channel.close(ending.reason, for_others)
+        self._links = []
         self.events.append(ending)
         self.ended = True

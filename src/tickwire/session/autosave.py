@@ -4,9 +4,9 @@ import logging
 import os
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from tickwire.base.errors import Error, FormatError
-from tickwire.match.save import Save
 from tickwire.session.files import path_argument, read_save_file, scratch_file
 
 AUTOSAVE_SECONDS = 60.0
@@ -17,7 +17,9 @@ _log = logging.getLogger("tickwire")
 class Autosave:
     """It is checked at once, so that a wrong path fails before the match. After that a failure is a warning."""
 
-    def __init__(self, path: object, match_id: bytes, now: float) -> None:
+    def __init__(self, path: object, match_id: bytes, now: float, read: Callable[[bytes], Any]) -> None:
+        """`read` turns a file's bytes into a save, which has `keys`."""
+        self._read = read
         # Through a link, so that it is the save that is replaced and not the link.
         self._path = Path(os.path.realpath(path_argument("autosave", path, "world.save")))
         self._match_id = match_id
@@ -45,7 +47,7 @@ class Autosave:
 
     def _require_own(self) -> None:
         try:
-            keys = Save.read(read_save_file(self._path)).keys
+            keys = self._read(read_save_file(self._path)).keys
         except FileNotFoundError:
             return
         except FormatError:

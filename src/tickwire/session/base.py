@@ -36,6 +36,7 @@ class SessionBase(Generic[C]):
         self._io = io
         self._core = core
         self._is_updating = False
+        self._waited_seconds = 0.0
         self._leaving: Leaving | None = None
 
     @property
@@ -93,11 +94,15 @@ class SessionBase(Generic[C]):
 
         It is for a loop that draws nothing. On `tw.testing.Network` it returns at once.
         """
+        began_at = self._io.medium.now
         self._io.wait(self._wake_at(timeout))
+        self._waited_seconds += self._io.medium.now - began_at
 
     async def wait_async(self, timeout: float) -> None:
         """As `wait`, for `timeout` seconds at most, while asyncio runs other tasks."""
+        began_at = self._io.medium.now
         await self._io.wait_async(self._wake_at(timeout))
+        self._waited_seconds += self._io.medium.now - began_at
 
     def close(self) -> None:
         """Leaves the match and tells the others. If a `Session` was the host, another player takes over.

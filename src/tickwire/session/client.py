@@ -1,18 +1,23 @@
 """`tw.connect`: a snapshot client, joined to a socket. NumPy is imported only once one is made."""
 
-from collections.abc import Iterable, Mapping
+import os
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
+
+import msgspec
 
 from tickwire.base.arguments import flag, optional_text
 from tickwire.base.identity import SNAPSHOT_MODE
-from tickwire.lobby import JoinAttempt
+from tickwire.lobby import JoinAttempt, seat_text
 from tickwire.lobby.chat import require_text
 from tickwire.model.declaration import spec_of
 from tickwire.net import Medium
 from tickwire.session.arguments import checked_password, checked_ticket, medium_of
 from tickwire.session.base import Leaving, SessionBase
+from tickwire.session.identity import joiner_key
 from tickwire.session.io import SessionIO
-from tickwire.transport import Address, KeyPair
+from tickwire.session.stats import RosterEntry, roster_of
+from tickwire.transport import Address
 
 if TYPE_CHECKING:
     from tickwire.server.client import RoomClient  # noqa: F401
@@ -24,9 +29,24 @@ class Client(SessionBase["RoomClient"]):
 
     @property
     def player(self) -> int | None:
-        """This client's id, or None until the server has admitted it."""
+        """This client's id. None for a spectator, and until the server has admitted it."""
         welcome = self._core.replica.welcome
         return welcome.player if welcome else None
+
+    @property
+    def seat(self) -> str | None:
+        """A secret with which `tw.connect(..., seat=)` returns to this player's id."""
+        return None if self.player is None else seat_text(self._core.key)
+
+    @property
+    def options(self) -> Any:
+        """The server's instance of the game's `options=` dataclass. None until the server has admitted this client."""
+        return self._core.replica.options
+
+    @property
+    def roster(self) -> dict[int, RosterEntry]:
+        """The players who are connected, by id, with their lag as the server last reported it."""
+        return roster_of(self._core.roster)
 
     @property
     def entities(self) -> Mapping[int, Any]:
@@ -38,9 +58,13 @@ class Client(SessionBase["RoomClient"]):
         """The newest frame, with its `tick` and its exact `entities`. None before the first."""
         return self._core.replica.latest
 
-    def send(self, command: object) -> bool:
-        """Queues `command` to run once on the server. False before `Started` and after the end."""
-        return self._core.replica.send(command, self.active)
+    def send(self, command: object, show: Callable[[float], Any] | None = None) -> bool:
+        """Queues `command` to run once on the server. False before `Started`, after the end, and for a spectator.
+
+        `show` is a function of the seconds since now, and returns an entity, which is in `entities` at once. When the
+        command's tick is drawn, it blends into the entity that `step` named with `tick.spawned`, or vanishes.
+        """
+        return self._core.replica.send(command, self.active, show)
 
     def set_input(self, value: object) -> None:
         """Makes `value` this player's held input. It stays as it is until it is set again."""
@@ -55,6 +79,10 @@ class Client(SessionBase["RoomClient"]):
         require_text(text)
         return self._core.chat(text)
 
+    def _update(self) -> None:
+        self._core.replica.waited_seconds, self._waited_seconds = self._waited_seconds, 0.0
+        super()._update()
+
     def _leave(self, message: str) -> Leaving:
         return self._core.leave(message)
 
@@ -65,6 +93,9 @@ def connect(
     *,
     name: str | None = None,
     password: str | None = None,
+    spectate: bool = False,
+    seat: str | None = None,
+    identity: str | os.PathLike[str] | None = None,
     ticket: str | None = None,
     relay: str | Iterable[str] | None = None,
     punch: bool = False,
@@ -76,7 +107,11 @@ def connect(
         Game: The class that has `@tw.game(replicated=...)`. The server must run the same.
         address: The server's invite or code, "host:port", or a (host, port) tuple.
         name: This player's name, as the others see it.
-        password: The server's password. An invite stands in for it.
+        password: The server's password. An invite or a seat stands in for it.
+        spectate: Whether to watch without playing. A spectator sees `visible(None)`.
+        seat: The text of an earlier `client.seat`, to return as the same player.
+        identity: The path of this player's key file, which is made on first use. Its holder gets the seat that
+            they had before on this server or in its save.
         ticket: Text of up to 4,096 bytes for the host's `admit`, such as a signed token. It travels encrypted.
         relay: "host:port" of the relay that knows the code, or a list of them. Only a code needs it.
         punch: Whether to try for a direct path, and keep the relay in reserve. Both ends must pass True, and each
@@ -84,14 +119,24 @@ def connect(
         network: A `tw.testing.Network`, to play in memory in place of the real network.
     """
     from tickwire.server.client import RoomClient
+    from tickwire.snapshot.messages import Request
     from tickwire.snapshot.schema import Schema
 
     spec, medium = spec_of(Game), medium_of(network)
-    schema, identity = Schema(spec), spec.identity(SNAPSHOT_MODE)
+    schema, key = Schema(spec), joiner_key(medium, spectate, seat, identity)
     name, password, ticket = optional_text("name", name), checked_password(password), checked_ticket(ticket)
     io, target = SessionIO.dialling(medium, address, relay, punch=flag("punch", punch))
-    key = KeyPair.generate(medium.entropy)
-    attempt = JoinAttempt(
-        io.endpoint, target, key, identity, name=name or "", password=password, ticket=ticket
+    request = msgspec.msgpack.encode(
+        Request(flag("spectate", spectate), seat is not None, identity is not None)
     )
-    return Client(io, RoomClient(spec, schema, io.endpoint, attempt))
+    attempt = JoinAttempt(
+        io.endpoint,
+        target,
+        key,
+        spec.identity(SNAPSHOT_MODE),
+        name=name or "",
+        password=password,
+        request=lambda: request,
+        ticket=ticket,
+    )
+    return Client(io, RoomClient(spec, schema, io.endpoint, attempt, key))

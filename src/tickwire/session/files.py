@@ -8,7 +8,7 @@ from itertools import count
 from pathlib import Path
 
 from tickwire.base.errors import ArgumentError
-from tickwire.match.compression import MAX_CHECKPOINT_BYTES
+from tickwire.sim.checkpoint import MAX_CHECKPOINT_BYTES
 
 
 def path_argument(argument: str, value: object, example: str) -> Path:

@@ -3,13 +3,27 @@
 import os
 from contextlib import suppress
 
-from tickwire.base.errors import Error, FormatError
+from tickwire.base.arguments import flag, optional_text
+from tickwire.base.errors import ArgumentError, Error, FormatError
 from tickwire.lobby import parse_seat, seat_text
+from tickwire.net import Medium
 from tickwire.session.files import path_argument
 from tickwire.transport import KeyPair
 
 # Many times a key in any encoding.
 MAX_IDENTITY_BYTES = 4096
+
+
+def joiner_key(medium: Medium, spectate: bool, seat: str | None, identity: object) -> KeyPair:
+    """Checks those arguments of `join` and `connect`."""
+    for argument, value in ("seat", seat), ("identity", identity):
+        if flag("spectate", spectate) and value is not None:
+            raise ArgumentError(f"a spectator has no seat. Pass either spectate= or {argument}=.")
+    if identity is not None and seat is not None:
+        raise ArgumentError("seat= and identity= each name a seat. Pass only one of them.")
+    if identity is not None:
+        return load_identity(identity)
+    return KeyPair.generate(medium.entropy) if optional_text("seat", seat) is None else parse_seat(seat or "")
 
 
 def load_identity(path: object) -> KeyPair:

@@ -7,6 +7,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from tickwire.base.errors import ArgumentError, Error
+from tickwire.session.io import SessionIO
 
 _log = logging.getLogger("tickwire")
 
@@ -81,6 +82,14 @@ class RecordingFile:
         if self._recording:
             _log.warning("recording to %r stopped: %s.", self._path, why)
         self._recording = False
+
+
+def open_recording(path: str | os.PathLike[str] | None, io: SessionIO) -> RecordingFile | None:
+    try:
+        return None if path is None else RecordingFile(path)
+    except BaseException:
+        io.close()
+        raise
 
 
 def _cut_short(error: OSError) -> str:

@@ -1,5 +1,6 @@
 """`tw.serve`: a snapshot room, joined to a socket. NumPy is imported only once one is made."""
 
+import os
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Generic, TypeVar
 
@@ -18,22 +19,43 @@ from tickwire.session.arguments import (
     host_keyring,
     medium_of,
 )
+from tickwire.session.autosave import Autosave
 from tickwire.session.base import SessionBase
 from tickwire.session.io import DEFAULT_PORT, SessionIO
+from tickwire.session.recording import RecordingFile, open_recording
+from tickwire.session.resuming import DEFAULT_TICK_RATE, Default, require_as_saved, save_bytes
 from tickwire.session.stats import RosterEntry, roster_of
+from tickwire.sim.checkpoint import Checkpoint
+from tickwire.state import capture
 from tickwire.transport import Address
 
 if TYPE_CHECKING:
-    from tickwire.server.room import Room  # noqa: F401
+    from tickwire.server.recording import Recorder
+    from tickwire.server.room import Room
 
 G = TypeVar("G")
+Path = str | os.PathLike[str]
 
 # More than one Python process can send frames to at a playable rate.
 MAX_CLIENTS = 1024
 
+_DEFAULT_MAX_PLAYERS = Default(16)
+
 
 class Server(SessionBase["Room"], Generic[G]):
     """Runs the game and sends it to whoever connects. Made by `tw.serve`."""
+
+    def __init__(
+        self,
+        io: SessionIO,
+        room: "Room",
+        recording: "tuple[Recorder, RecordingFile] | None",
+        autosave: Autosave | None,
+    ) -> None:
+        """Not for games: call `tw.serve`."""
+        super().__init__(io, room)
+        self._recording = recording
+        self._autosave = autosave
 
     @property
     def game(self) -> G | None:
@@ -62,13 +84,41 @@ class Server(SessionBase["Room"], Generic[G]):
         """The players by id. `behind` is how long a frame has waited for its acknowledgement, beyond `rtt`."""
         return roster_of(self._core.roster)
 
+    @property
+    def accepting(self) -> bool:
+        """Whether new players may join, if there is room. Those who have a seat may always return."""
+        return self._core.seats.accepting
+
+    @accepting.setter
+    def accepting(self, accepting: bool) -> None:
+        self._core.seats.accepting = flag("accepting", accepting)
+
+    def save(self) -> bytes:
+        """The game and its seats as they are now, for `tw.serve(Game, resume=...)`. It holds secrets.
+
+        Commands that have arrived and not run yet are saved too, and run first.
+        """
+        return self._core.save()
+
     def kick(self, player: int) -> None:
-        """Removes `player`, who is one of the ids in `roster`. That player knows the invite, so `invite` changes."""
-        if not self._core.kick(player):
+        """Removes `player` for good, or frees a seat that a save holds. That player knows the invite, so it changes."""
+        if not isinstance(player, int) or not self._core.kick(player):
             raise ArgumentError(f"there is no player {player!r} to kick. The ids are in `server.roster`.")
 
     def _leave(self, message: str) -> None:
         self._core.close(message)
+
+    def _flush(self) -> None:
+        if self._autosave and self._core.is_worth_saving:
+            self._autosave.update(self._io.endpoint.clock.now, self._core.save, is_last=not self.active)
+        if self._recording:
+            recorder, file = self._recording
+            if not self.active:
+                recorder.finish()
+            file.write(recorder.take())
+            if not self.active:
+                file.discard() if self.game is None else file.close()
+        super()._flush()
 
 
 def serve(
@@ -76,14 +126,19 @@ def serve(
     *,
     port: int = DEFAULT_PORT,
     bind: str | None = None,
-    max_players: int = 16,
+    max_players: int = _DEFAULT_MAX_PLAYERS,
+    spectators: int = 0,
     password: str | None = None,
     seed: int | None = None,
     options: object = None,
-    tick_rate: int = 30,
+    tick_rate: int = DEFAULT_TICK_RATE,
     send_rate: int = 15,
     timeout: float = 30.0,
     absent_after: float | None = 5.0,
+    record: Path | None = None,
+    resume: bytes | Path | None = None,
+    autosave: Path | None = None,
+    hold_seats: bool = True,
     relay: str | Iterable[str] | None = None,
     punch: bool = False,
     advertise: bool = False,
@@ -98,7 +153,8 @@ def serve(
         Game: The class that has `@tw.game(replicated=...)` and an `entities` method.
         port: The UDP port to listen on. 0 picks a free one.
         bind: The address of this machine to listen on. By default it listens on all of them.
-        max_players: How many may play at once.
+        max_players: How many may play at once. A resumed server keeps its old number, unless this is given.
+        spectators: How many may watch without playing.
         password: What a client without an invite must know.
         seed: Reaches the game as `setup.seed`. By default one is picked at random.
         options: An instance of the game's `options=` dataclass. It reaches the game as `setup.options`.
@@ -107,6 +163,14 @@ def serve(
         timeout: The seconds of silence after which a client is dropped.
         absent_after: The seconds of silence after which a player is in `tick.absent`, and its input reads as the
             defaults. With None, its last input holds until `timeout`.
+        record: The path of a new file, to which all the entities are written on every tick. `tw.Playback` reads it.
+        resume: The bytes of `server.save()`, or the path of a file that holds them. The seed, options and tick
+            rate are then the save's. A save does not remember the password: without one, only the invite and the
+            seats get in.
+        autosave: The path of a save that is replaced every minute and on `close()`. A file there that is not a
+            save of this world is refused.
+        hold_seats: Whether the players of a save stay in the game, as absent, until they return. With False they
+            have left and take no room, and get their old id when they return.
         relay: "[token@]host:port" of a relay, or a list of them, for clients who cannot reach the server directly.
         punch: Whether to try for a direct path, and keep the relay in reserve. Both ends must pass True, and each
             then learns the other's IP address.
@@ -118,28 +182,57 @@ def serve(
             the player under, or raises `tw.Error`, whose message the player reads. It implies `public`.
         network: A `tw.testing.Network`, to play in memory in place of the real network.
     """
-    from tickwire.server.room import Room
-    from tickwire.snapshot.authority import Authority
+    from tickwire.server.recording import Recorder
+    from tickwire.server.room import Room, RoomConfig
+    from tickwire.server.save import ServerSave
+    from tickwire.server.seats import RoomSeats
+    from tickwire.snapshot.authority import Authority, Start
     from tickwire.snapshot.schema import Schema
 
     spec, medium = spec_of(Game), medium_of(network)
-    schema, timeout = Schema(spec), seconds("timeout", timeout)
+    schema, save = Schema(spec), None if resume is None else ServerSave.decode(save_bytes(resume), spec)
+    max_players = save.max_players if save and isinstance(max_players, Default) else max_players
     max_players = whole_number("max_players", max_players, 1, MAX_CLIENTS)
     send_rate = whole_number("send_rate", send_rate, 1, MAX_TICK_RATE)
-    tick_rate = whole_number("tick_rate", tick_rate, 1, MAX_TICK_RATE)
-    setup = Setup(
-        choose_seed(seed, medium.entropy), tick_rate, spec.decode_options(spec.encode_options(options)), {}
+    config = RoomConfig(
+        whole_number("spectators", spectators, 0, MAX_CLIENTS - max_players),
+        seconds("timeout", timeout),
+        absence_seconds(absent_after),
+        flag("hold_seats", hold_seats),
     )
-    keyring = host_keyring(
-        MatchKeys.generate(medium.entropy), password, public, admit, listed=checked_listed(listed, relay)
+    if save:
+        require_as_saved(spec, Checkpoint.decode(save.checkpoint), seed, options, tick_rate)
+        start, keys = save.start(spec), save.keys
+        seats = save.seat_table(start.players, max_players)
+    else:
+        tick_rate, options = (
+            whole_number("tick_rate", tick_rate, 1, MAX_TICK_RATE),
+            spec.encode_options(options),
+        )
+        start = Start(Setup(choose_seed(seed, medium.entropy), tick_rate, spec.decode_options(options), {}))
+        keys, seats = MatchKeys.generate(medium.entropy), RoomSeats({}, (), max_players)
+    listed, advertise, was_locked = (
+        checked_listed(listed, relay),
+        flag("advertise", advertise),
+        bool(save and save.locked),
     )
-    assert keyring.keys is not None
-    absent_after, advertise = absence_seconds(absent_after), flag("advertise", advertise)
+    keyring = host_keyring(keys, password, public, admit, listed=listed, was_locked=was_locked)
+    saver = None if autosave is None else Autosave(autosave, keys.match_id, medium.now, ServerSave.read)
+
     io = SessionIO.listening(
-        medium, bind=bind, port=port, relay=relay, match_id=keyring.keys.match_id, punch=flag("punch", punch)
+        medium, bind=bind, port=port, relay=relay, match_id=keys.match_id, punch=flag("punch", punch)
     )
-    authority = Authority(spec, schema, setup, send_rate, timeout, io.endpoint.drops, medium.stopwatch)
-    room = Room(authority, io.endpoint, keyring, max_players, medium.is_own_network, absent_after)
+    authority, recording = (
+        Authority(spec, schema, start, send_rate, io.endpoint.drops, medium.stopwatch),
+        None,
+    )
+    if file := open_recording(record, io):
+        recording = Recorder(spec, start.setup.tick_rate, authority.misfits), file
+        authority.observers.append(recording[0].observe)
+    if saver:
+        # A game that cannot be saved fails at once, and not a minute into play.
+        authority.observers.append(lambda game, tick: tick - start.tick > 1 or capture(game))
+    room = Room(authority, io.endpoint, keyring, seats, config, medium.is_own_network)
     io.set_hosting(True, room.listing if advertise else None)
-    io.publish(keyring, room.listing if listed else None, lambda: room.connections)
-    return Server(io, room)
+    io.publish(keyring, room.listing if listed else None, lambda: room.player_connections)
+    return Server(io, room, recording, saver)

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from typing import Any, TypeVar
 
 from tickwire.base.arguments import flag, optional_text, seconds, whole_number
-from tickwire.base.errors import ArgumentError, FormatError
+from tickwire.base.errors import ArgumentError
 from tickwire.desync.fingerprints import files_of
-from tickwire.lobby import Keyring, clean_name, parse_seat
+from tickwire.lobby import Keyring, clean_name
 from tickwire.lobby.tickets import Admit
 from tickwire.lockstep import messages
 from tickwire.lockstep.limits import MAX_PLAYERS, MAX_SPECTATORS
@@ -33,26 +33,18 @@ from tickwire.session.arguments import (
     medium_of,
 )
 from tickwire.session.autosave import Autosave
-from tickwire.session.files import path_argument, read_save_file
-from tickwire.session.identity import load_identity
+from tickwire.session.identity import joiner_key, load_identity
 from tickwire.session.io import DEFAULT_PORT, SessionIO
-from tickwire.session.recording import RecordingFile
+from tickwire.session.recording import open_recording
+from tickwire.session.resuming import DEFAULT_TICK_RATE, require_as_saved, save_bytes
 from tickwire.session.session import Session
-from tickwire.sim.checkpoint import Checkpoint
-from tickwire.transport import Address, KeyPair
+from tickwire.transport import Address
 
 G = TypeVar("G")
 Path = str | os.PathLike[str]
 
 # Options travel in the one message that welcomes a joiner. A map belongs in a command or in the game's files.
 MAX_OPTIONS_BYTES = 200_000
-
-
-class _Default(int):
-    """A default that can be told from the same number when it is passed."""
-
-
-_DEFAULT_TICK_RATE = _Default(30)
 
 
 def host(
@@ -67,7 +59,7 @@ def host(
     password: str | None = None,
     seed: int | None = None,
     options: Any = None,
-    tick_rate: int = _DEFAULT_TICK_RATE,
+    tick_rate: int = DEFAULT_TICK_RATE,
     sync: Lockstep | Rollback = Lockstep(),  # noqa: B008
     check: SyncCheck = SyncCheck(),  # noqa: B008
     timeout: float = 30.0,
@@ -141,7 +133,7 @@ def host(
     if not isinstance(check, SyncCheck):
         raise ArgumentError(f"check= takes tw.SyncCheck(), not {check!r}")
     hold_seats, punch = flag("hold_seats", hold_seats), flag("punch", punch)
-    save = None if resume is None else _read_save(spec, resume)
+    save = None if resume is None else Save.decode(save_bytes(resume), spec)
     origin = Origin(
         spec,
         medium.entropy,
@@ -152,7 +144,7 @@ def host(
     listed = checked_listed(listed, relay)
     keyring = host_keyring(origin.keys, password, public, admit, listed=listed, was_locked=origin.locked)
     if saved := origin.checkpoint:
-        _require_as_saved(spec, saved, seed, options, tick_rate)
+        require_as_saved(spec, saved, seed, options, tick_rate)
         seed, encoded_options, tick_rate = saved.seed, saved.options, saved.tick_rate
     else:
         seed, encoded_options = choose_seed(seed, medium.entropy), _encode_options(spec, options)
@@ -187,7 +179,7 @@ def host(
         hold_seats,
         keyring.screened,
     )
-    saver = None if autosave is None else Autosave(autosave, origin.keys.match_id, medium.now)
+    saver = None if autosave is None else Autosave(autosave, origin.keys.match_id, medium.now, Save.read)
 
     if config.max_players == 1 and not config.spectators:
         io = SessionIO(medium, NoSocket())
@@ -195,7 +187,7 @@ def host(
         io = SessionIO.listening(
             medium, bind=bind, port=port, relay=relay, match_id=origin.keys.match_id, punch=punch
         )
-    recording = _open_recording(record, io)
+    recording = open_recording(record, io)
     me = LocalPlayer(
         spec,
         io.endpoint,
@@ -250,21 +242,9 @@ def join(
     spec, medium = spec_of(Game), medium_of(network)
     name, password = clean_name(optional_text("name", name)), checked_password(password)
     spectate, ticket = flag("spectate", spectate), checked_ticket(ticket)
-    for argument, value in ("seat", seat), ("identity", identity):
-        if spectate and value is not None:
-            raise ArgumentError(f"a spectator has no seat. Pass either spectate= or {argument}=.")
-    if identity is not None and seat is not None:
-        raise ArgumentError("seat= and identity= each name a seat. Pass only one of them.")
-    if identity is not None:
-        key = load_identity(identity)
-    else:
-        key = (
-            KeyPair.generate(medium.entropy)
-            if optional_text("seat", seat) is None
-            else parse_seat(seat or "")
-        )
+    key = joiner_key(medium, spectate, seat, identity)
     io, target = SessionIO.dialling(medium, address, relay, punch=flag("punch", punch))
-    recording = _open_recording(record, io)
+    recording = open_recording(record, io)
     me = LocalPlayer(
         spec,
         io.endpoint,
@@ -280,48 +260,8 @@ def join(
     return Session(io, Match(me, Joining.begin(me, target, password, request, ticket)), recording)
 
 
-def _read_save(spec: GameSpec, data: object) -> Save:
-    if isinstance(data, bytes | bytearray | memoryview):
-        return Save.decode(bytes(data), spec)
-    if not isinstance(data, str | os.PathLike):
-        raise ArgumentError(
-            f"resume= takes the bytes that session.save() gave, or a path, not {type(data).__name__}"
-        )
-    path = path_argument("resume", data, "world.save")
-    try:
-        return Save.decode(read_save_file(path), spec)
-    except OSError as error:
-        raise ArgumentError(
-            f"cannot resume from {str(path)!r:.300}: {error.strerror}. "
-            "Check the path, or leave out resume= to start a new match."
-        ) from None
-
-
-def _require_as_saved(
-    spec: GameSpec, saved: Checkpoint, seed: object, options: object, tick_rate: int
-) -> None:
-    """The game was built from these, and is not built again."""
-    if saved.tick_rate > MAX_TICK_RATE:
-        raise FormatError("the save is damaged: its tick rate is out of range")
-    for argument, differs, kept in (
-        ("seed", seed is not None and seed != saved.seed, saved.seed),
-        ("options", options is not None and spec.encode_options(options) != saved.options, "other options"),
-        ("tick_rate", tick_rate is not _DEFAULT_TICK_RATE and tick_rate != saved.tick_rate, saved.tick_rate),
-    ):
-        if differs:
-            raise ArgumentError(f"{argument}= cannot change a saved match, which has {kept}. Leave it out.")
-
-
 def _encode_options(spec: GameSpec, options: object) -> bytes:
     encoded = spec.encode_options(options)
     if len(encoded) > MAX_OPTIONS_BYTES:
         raise ArgumentError(f"options= takes {len(encoded):,} bytes, over the limit of {MAX_OPTIONS_BYTES:,}")
     return encoded
-
-
-def _open_recording(path: Path | None, io: SessionIO) -> RecordingFile | None:
-    try:
-        return None if path is None else RecordingFile(path)
-    except BaseException:
-        io.close()
-        raise

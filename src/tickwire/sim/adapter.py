@@ -52,6 +52,19 @@ class Adapter:
         translate: Callable[[bytes], bytes | None] = self._translation.payload
         return tuple((player, new) for player, data in old if (new := translate(data)) is not None)
 
+    def commands(self, old: Sequence[tuple[int, bytes]]) -> tuple[tuple[int, bytes], ...]:
+        """Those that a save holds. Raises FormatError."""
+        try:
+            commands = self.payloads(old)
+        except CommandError as error:
+            raise FormatError(f"the save does not fit this game: {error}") from None
+        try:
+            for _, payload in commands:
+                self._spec.commands.decode(payload)
+        except CommandError as error:
+            raise FormatError(f"the save is damaged: it holds an invalid command ({error})") from None
+        return commands
+
     def _require_same_game(self, recorded: Identity, is_understood: bool) -> None:
         own = self._spec.identity()
         if self.code.renames.of_declared(recorded.game, [own.game]) == own.game:

@@ -6,8 +6,11 @@ import msgspec
 
 from tickwire.base.decoding import Decoder
 from tickwire.base.errors import FormatError
+from tickwire.state import MAX_STATE_BYTES
 from tickwire.state.envelope import Name, open_names
 
+# A checkpoint is a game's capture, a result, and a little more.
+MAX_CHECKPOINT_BYTES = 2 * MAX_STATE_BYTES
 # Thousands of years at any tick rate, and far from where counting on would overflow a message.
 MAX_FIRST_TICK = 2**48
 # The players in the game at one time, and for each its name and its changes of input that wait for a tick.

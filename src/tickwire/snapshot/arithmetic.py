@@ -14,7 +14,7 @@ from itertools import chain, repeat
 import numpy as np
 
 from tickwire.base.errors import ProtocolError
-from tickwire.snapshot.columns import Cells
+from tickwire.snapshot.arrays import Cells
 
 # An interval has 2**SLOT_BITS places, at which slots start.
 SLOT_BITS = 26
@@ -57,24 +57,36 @@ def slots_for(weights: Cells) -> tuple[Cells, Cells]:
     return places.cumsum() - places, len(_NEEDED_PLACES) - _NEEDED_PLACES.searchsorted(places, "right")
 
 
-def encode(starts: Cells, lengths: Cells) -> bytes:
-    """The shortest bytes that, followed by zeros, lie in the last interval."""
-    ends = lengths.cumsum()
-    before = ends - lengths
-    size_bytes, last_step = divmod(int(ends[-1]) if len(ends) else 0, _STEPS_PER_BYTE)
+def encode(starts: Cells, lengths: Cells, ends: Cells) -> list[bytes]:
+    """A code for each run of symbols up to one of `ends`, none of them empty.
+
+    Each is the shortest bytes that, followed by zeros, lie in its last interval.
+    """
+    after = lengths.cumsum()
+    run_ends = after.take(ends - 1)
+    totals = np.diff(run_ends, prepend=0)
+    # The codes lie one behind the other in a single number, each with room for its last interval.
+    rooms_bytes = totals // _STEPS_PER_BYTE + _WINDOW_BYTES
+    ends_bytes = rooms_bytes.cumsum()
+    origins = (ends_bytes - rooms_bytes) * _STEPS_PER_BYTE - (run_ends - totals)
+    before = after - lengths + origins.repeat(np.diff(ends, prepend=0))
     # What is added at one byte lies within one interval, so it fits a word. Python's ints do the carrying.
-    sums = np.zeros((size_bytes // 8 + 1) * 8, np.int64)
+    sums = np.zeros((int(ends_bytes[-1]) // 8 + 1) * 8, np.int64)
     np.add.at(sums, before >> (_STEP_BITS + 3), starts * _WIDTHS.take(before & (_STEPS_PER_BYTE - 1)))
-    lowest = 0
+    number = 0
     for words in np.ascontiguousarray(sums.reshape(-1, 8).T, ">i8"):
-        lowest = (lowest << 8) + int.from_bytes(words.tobytes())
-    lowest >>= 8 * (len(sums) - 1 - size_bytes)
-    end = lowest + (_WIDTH_LIST[last_step] << SLOT_BITS)
-    for spare_bits in range(8 * _WINDOW_BYTES, -1, -8):
-        point = -(-lowest >> spare_bits) << spare_bits
-        if point < end:
-            break
-    return point.to_bytes(size_bytes + _WINDOW_BYTES).rstrip(b"\0")
+        number = (number << 8) + int.from_bytes(words.tobytes())
+    data, codes = number.to_bytes(len(sums) - 1 + _WINDOW_BYTES), []
+    widths = _WIDTHS.take(totals & (_STEPS_PER_BYTE - 1)) << SLOT_BITS
+    for end_bytes, size_bytes, width in zip(
+        ends_bytes.tolist(), rooms_bytes.tolist(), widths.tolist(), strict=True
+    ):
+        highest = int.from_bytes(data[end_bytes - size_bytes : end_bytes]) + width - 1
+        spare_bits = 8 * _WINDOW_BYTES
+        while highest & (1 << spare_bits) - 1 >= width:
+            spare_bits -= 8
+        codes.append((highest >> spare_bits << spare_bits).to_bytes(size_bytes).rstrip(b"\0"))
+    return codes
 
 
 class Decoder:
@@ -85,9 +97,9 @@ class Decoder:
         self._next_byte = chain(data[_WINDOW_BYTES:], repeat(0)).__next__
         self._step = 0
 
-    def symbols(self, tables: Iterable[Slots]) -> list[int]:
-        """One symbol under each table."""
-        offset, step, next_byte, found = self._offset, self._step, self._next_byte, []
+    def symbols(self, tables: Iterable[Slots], found: list[int]) -> list[int]:
+        """Adds one symbol under each table to `found`, before it asks for the next table."""
+        offset, step, next_byte = self._offset, self._step, self._next_byte
         try:
             for starts, lengths in tables:
                 width = _WIDTH_LIST[step]
@@ -103,17 +115,21 @@ class Decoder:
         self._offset, self._step = offset, step
         return found
 
-    def raw(self, bit_counts: list[int]) -> list[int]:
-        """A number of each size, whose values all have equal slots."""
+    def raw(self, bit_counts: Iterable[int]) -> list[int]:
+        """A number of each size, whose values all have equal slots. A long one comes in pieces, lowest first."""
         offset, step, next_byte, found = self._offset, self._step, self._next_byte, []
         if offset >= _WIDTH_LIST[step] << SLOT_BITS:
             raise ProtocolError("the frame is not valid under its model")
         for bit_count in bit_counts:
-            number, offset = divmod(offset, _WIDTH_LIST[step] << (SLOT_BITS - bit_count))
+            number = shift = 0
+            while shift < bit_count:
+                piece_bits = bit_count - shift if bit_count - shift < SLOT_BITS else SLOT_BITS
+                piece, offset = divmod(offset, _WIDTH_LIST[step] << (SLOT_BITS - piece_bits))
+                number, shift = number | piece << shift, shift + piece_bits
+                step += piece_bits * STEPS_PER_BIT
+                while step >= _STEPS_PER_BYTE:
+                    offset = offset << 8 | next_byte()
+                    step -= _STEPS_PER_BYTE
             found.append(number)
-            step += bit_count * STEPS_PER_BIT
-            while step >= _STEPS_PER_BYTE:
-                offset = offset << 8 | next_byte()
-                step -= _STEPS_PER_BYTE
         self._offset, self._step = offset, step
         return found

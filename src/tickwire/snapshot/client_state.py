@@ -2,15 +2,16 @@
 
 import math
 from collections import Counter, deque
+from collections.abc import Iterable
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 from tickwire.base.errors import CommandError, EndReason, ProtocolError
 from tickwire.model.declaration import GameSpec
 from tickwire.model.inputs import OVERDUE_SECONDS, InputQueue
-from tickwire.snapshot.frames import FrameSender, SharedEncoder
-from tickwire.snapshot.history import History
-from tickwire.snapshot.interpolation import Picture
+from tickwire.snapshot.arrays import Cells
+from tickwire.snapshot.frames import FrameSender
+from tickwire.snapshot.history import MAX_SPARSE_SEND_RATE, History
 from tickwire.snapshot.messages import (
     USERFRAME,
     USERFRAME_WITHOUT_BASELINE,
@@ -22,6 +23,8 @@ from tickwire.snapshot.messages import (
     Slow,
     read_from_client,
 )
+from tickwire.snapshot.models import Learner
+from tickwire.snapshot.pictures import Picture
 from tickwire.snapshot.schema import Schema, Snapshot
 from tickwire.snapshot.userframes import Change, UserFrameReceiver
 
@@ -38,50 +41,75 @@ MAX_COMMANDS_PER_TICK = 1024
 # A client with more than this waiting is flooding, and is dropped.
 MAX_WAITING_COMMANDS = 1 << 16
 MAX_WAITING_COMMAND_BYTES = 32 << 20
+# While effects wait for somebody's link, each player's commands run no faster than this, in case they are echoed.
+MAX_CONGESTED_BYTES_PER_SECOND = 32 << 10
+
+
+class Rates(NamedTuple):
+    tick_rate: int
+    send_rate: int
+
+
+class Sent(NamedTuple):
+    """A command. It has a `serial` if its sender waits to hear what it spawned."""
+
+    tick: int
+    view: float
+    value: Any
+    serial: int
+    size_bytes: int
 
 
 class ClientState:
+    """A spectator has no `player`. No two clients of a server have one `serial`."""
+
     def __init__(
         self,
+        serial: int,
+        player: int | None,
         name: str,
         channel: Channel,
         spec: GameSpec,
         schema: Schema,
-        encoder: SharedEncoder,
-        tick_rate: int,
-        send_rate: int,
+        learner: Learner,
+        rates: Rates,
     ) -> None:
-        self._frame_seconds = 1 / send_rate
-        self.name = name
-        self.channel = channel
-        self.frames = FrameSender(channel, encoder)
+        self.serial, self.player, self.name, self.channel = serial, player, name, channel
+        self.frames = FrameSender(channel, learner, schema.hides, rates.send_rate <= MAX_SPARSE_SEND_RATE)
         self.input = UserFrameReceiver(spec.input)
+        self.commands: deque[Sent] = deque()
+        self.effects_told = 0
+        # The world at each recent send, and this client's rows of it.
+        self.shown: deque[tuple[Snapshot, Cells | None]] = deque(
+            maxlen=math.ceil(MAX_REWIND_SECONDS * rates.send_rate) + 2
+        )
         self.leaving: EndReason | None = None
         # The layer above sets the first from the link, and takes the lines of chat.
         self.is_silent = self.is_slow = False
         self.said: list[Say] = []
         self._commands_codec = spec.commands
-        self._tick_rate = tick_rate
-        self._rewind_ticks = MAX_REWIND_SECONDS * tick_rate
-        self._early_ticks = math.ceil(MAX_EARLY_SECONDS * tick_rate)
-        self._shown = History(schema, tick_rate)
+        self._tick_rate, self._frame_seconds = rates.tick_rate, 1 / rates.send_rate
+        self._rewind_ticks = MAX_REWIND_SECONDS * rates.tick_rate
+        self._early_ticks = math.ceil(MAX_EARLY_SECONDS * rates.tick_rate)
+        self._history = History(schema, *rates)
         self._held = InputQueue(spec.input)
         self._changes: deque[Change] = deque()
-        self._commands: deque[tuple[Change, int]] = deque()
         self._command_bytes = 0
-        self._lag_ticks = 0.0
-        self._view = 0.0
+        self._allowance_bytes = 0.0
+        self._lag_ticks = self._view = 0.0
         self._rewinds = False
 
-    @property
-    def has_commands(self) -> bool:
-        return bool(self._commands)
+    def inherit(self, commands: Iterable[Sent]) -> None:
+        """Commands of the same player that have not run: from an earlier connection, or from a save."""
+        for command in commands:
+            self.commands.append(command._replace(serial=0))
+            self._command_bytes += command.size_bytes
 
     def leave(self, reason: EndReason) -> None:
         """The commands of a player who says goodbye still run."""
         self.leaving = self.leaving or reason
         if self.leaving != EndReason.closed:
-            self._commands.clear()
+            self.commands.clear()
 
     def remove(self, reason: EndReason, message: str) -> None:
         self.channel.close(reason, message)
@@ -89,7 +117,7 @@ class ClientState:
 
     def tell(self, message: bytes) -> None:
         if not self.leaving and not self.channel.send(message):
-            self.remove(EndReason.timeout, "the link was too slow for the effects that the server sent")
+            self.remove(EndReason.timeout, "the link was too slow for what the server sent")
 
     def receive(self, tick: int, drops: Counter[str]) -> None:
         for message in self.channel.receive():
@@ -106,9 +134,9 @@ class ClientState:
 
     def _receive_userframe(self, message: bytes, tick: int) -> None:
         userframe = self.input.receive(message, tick)
-        self.frames.acknowledge(userframe.acknowledged)
+        (self.frames.start_afresh if userframe.needs_whole else self.frames.acknowledge)(userframe.tick)
         self._lag_ticks = tick - userframe.view
-        for change in userframe.changes:
+        for change in userframe.changes if self.player is not None else ():
             self._changes.append(change._replace(tick=min(change.tick, tick + self._early_ticks)))
             if len(self._changes) > MAX_EARLY_INPUTS:
                 self._held.push(self._changes.popleft().value)
@@ -125,22 +153,18 @@ class ClientState:
                 self._receive_command(control, tick)
 
     def _receive_command(self, control: Command, tick: int) -> None:
-        if not math.isfinite(control.view):
-            raise ProtocolError("the command's view is no moment")
+        if not math.isfinite(control.view) or self.player is None:
+            raise ProtocolError("the command is a spectator's, or its view is no moment")
         value = self._commands_codec.decode(control.payload)
-        self._commands.append(
-            (
-                Change(max(tick, min(control.tick, tick + self._early_ticks)), control.view, value),
-                len(control.payload),
-            )
-        )
+        due = max(tick, min(control.tick, tick + self._early_ticks))
+        self.commands.append(Sent(due, control.view, value, control.serial, len(control.payload)))
         self._command_bytes += len(control.payload)
-        if len(self._commands) > MAX_WAITING_COMMANDS or self._command_bytes > MAX_WAITING_COMMAND_BYTES:
+        if len(self.commands) > MAX_WAITING_COMMANDS or self._command_bytes > MAX_WAITING_COMMAND_BYTES:
             self.remove(EndReason.protocol, "commands were sent faster than the server runs them")
 
-    def take(self, tick: int) -> tuple[list[Any], Any]:
+    def take(self, tick: int, is_congested: bool) -> tuple[list[Sent], Any]:
         """The commands and the one input of a tick. However much was sent, a tick runs once."""
-        commands, changes = self._take_commands(tick), list[Change]()
+        commands, changes = self._take_commands(tick, is_congested) if self.commands else [], list[Change]()
         is_overdue = False
         while self._changes and self._changes[0].tick <= tick:
             changes.append(self._changes.popleft())
@@ -148,34 +172,39 @@ class ClientState:
             # Behind one that is overdue, the rest were held up too.
             is_overdue = is_overdue or late_seconds > OVERDUE_SECONDS + self._frame_seconds
             self._held.push(changes[-1].value, overdue=is_overdue)
-        # Of several changes the tick gets the first flip of a trigger, but the last aim.
-        aims = [new for old, new in pairwise(changes) if not self._held.flips_a_switch(old.value, new.value)]
-        acts = commands or aims[-1:] or changes
-        self._view = acts[0].view if acts else tick - self._lag_ticks
+        self._view = (
+            commands[0].view if commands else self._view_of(changes) if changes else tick - self._lag_ticks
+        )
         held = self._held.next_tick()
-        return [command.value for command in commands], self._held.default() if self.is_silent else held
+        return commands, self._held.default() if self.is_silent else held
 
-    def _take_commands(self, tick: int) -> list[Change]:
-        commands: list[Change] = []
-        while self._commands and len(commands) < MAX_COMMANDS_PER_TICK:
-            command, size_bytes = self._commands[0]
+    def _view_of(self, changes: list[Change]) -> float:
+        """Of several changes the tick gets the first flip of a trigger, but the last aim."""
+        aims = [new for old, new in pairwise(changes) if not self._held.flips_a_switch(old.value, new.value)]
+        return (aims[-1:] or changes)[0].view
+
+    def _take_commands(self, tick: int, is_congested: bool) -> list[Sent]:
+        commands: list[Sent] = []
+        earned_bytes = MAX_CONGESTED_BYTES_PER_SECOND / self._tick_rate
+        self._allowance_bytes = min(self._allowance_bytes, 0) + earned_bytes if is_congested else math.inf
+        while self.commands and len(commands) < MAX_COMMANDS_PER_TICK and self._allowance_bytes > 0:
+            command = self.commands[0]
             # A tick has one rewind for each player, so shots that a loss has bunched are spread out again.
             bunched = self._rewinds and commands and command.view - commands[0].view >= 1
             if tick < command.tick + (MAX_SPREAD_TICKS if bunched else 0):
                 break
-            self._commands.popleft()
-            self._command_bytes -= size_bytes
-            commands.append(command)
+            commands.append(self.commands.popleft())
+            self._command_bytes -= command.size_bytes
+            self._allowance_bytes -= command.size_bytes
         return commands
-
-    def show(self, view: Snapshot) -> None:
-        self._shown.add(view)
-        self._shown.forget_before(view.tick - self._rewind_ticks)
 
     def seen(self, tick: int) -> Picture | None:
         """What the player was drawing when it did what this tick carries. None if it was shown nothing lately."""
-        self._rewinds = True
+        self._rewinds, history = True, self._history
         earliest = tick - self._rewind_ticks
-        if not self._shown or self._shown.horizon < earliest:
-            return None
-        return self._shown.picture(max(earliest, min(self._view, tick)))
+        moment = max(earliest, min(self._view, tick))
+        later = sum(world.tick <= moment for world, _ in self.shown)
+        first = max(0, min(later - 1, len(self.shown) - 2))
+        pair = list(self.shown)[first : first + 2]
+        history.snapshots = [world if rows is None else world.take(rows) for world, rows in pair]
+        return history.picture(moment) if pair and history.horizon >= earliest else None

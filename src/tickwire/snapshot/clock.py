@@ -4,6 +4,7 @@ import math
 from collections import deque
 
 from tickwire.base.pacing import without_spikes
+from tickwire.snapshot.history import MAX_SPARSE_SEND_RATE
 
 # The most that jitter and loss may add to the drawing delay. Past it, guessing is the lesser evil.
 MAX_JITTER_DELAY_SECONDS = 0.4
@@ -31,7 +32,12 @@ class ServerClockEstimate:
         self._next_frames: deque[float] = deque(maxlen=_SAMPLES)
         self._view_offset = self._lead_offset = 0.0
         self._newest_tick = 0
+        self._is_sparse = send_rate <= MAX_SPARSE_SEND_RATE
         self._now: float | None = None
+
+    def skip_to(self, tick: int) -> None:
+        """The server had nothing to send up to this tick, so the wait says nothing about the link."""
+        self._newest_tick = tick
 
     def observe(self, now: float, tick: int) -> None:
         """The newest frame of an update."""
@@ -50,11 +56,16 @@ class ServerClockEstimate:
             latest = max(calm) + self._interval
             self._next_frames = deque((each for each in self._next_frames if each <= latest), _SAMPLES)
 
-        usual, late = _quantile(self._arrivals, 0.5), _quantile(self._arrivals, 0.95)
+        usual, late = _quantiles(self._arrivals, 0.5, 0.95)
         self._lead_offset = usual - min(late - usual, MAX_JITTER_LEAD_SECONDS) - _MARGIN_SECONDS
         least = usual + self._interval
+        if self._is_sparse:
+            self._view_offset = least
+            return
         # Until the link has shown itself, allow for a lost frame.
-        needed = _quantile(self._next_frames, 0.95) if len(self._next_frames) >= 8 else least + self._interval
+        needed = (
+            _quantiles(self._next_frames, 0.95)[0] if len(self._next_frames) >= 8 else least + self._interval
+        )
         self._view_offset = min(max(needed, least), least + MAX_JITTER_DELAY_SECONDS) + _MARGIN_SECONDS
 
     def advance(self, now: float, rtt: float, view_limit: float, lead_limit: float) -> None:
@@ -78,5 +89,6 @@ def _approach(current: float, target: float, elapsed: float) -> float:
     )
 
 
-def _quantile(samples: deque[float], share: float) -> float:
-    return sorted(samples)[int(share * len(samples))]
+def _quantiles(samples: deque[float], *shares: float) -> list[float]:
+    ordered = sorted(samples)
+    return [ordered[int(share * len(ordered))] for share in shares]

@@ -1,61 +1,70 @@
-"""Writes and reads the symbols and numbers of one frame under a model."""
+"""Writes the symbols and numbers of many frames at once, each under its own model, and reads those of one."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
-from tickwire.snapshot.arithmetic import SLOT_BITS, STEPS_PER_BIT, Decoder, encode
-from tickwire.snapshot.columns import Cells
-from tickwire.snapshot.models import Model
+from tickwire.snapshot.arithmetic import SLOT_BITS, STEPS_PER_BIT, Decoder, Slots, encode
+from tickwire.snapshot.arrays import Cells, spread
+from tickwire.snapshot.models import SYMBOL_BITS, Model
 from tickwire.snapshot.symbols import RAW_BITS_OF_SYMBOL, from_symbols, magnitudes, to_symbols
 
-# Raw bits go through the coder in pieces no finer than its slots.
-_SHIFTS = np.arange(0, 64, SLOT_BITS, dtype=np.int64)
-_NOTHING, _ZERO = np.zeros(0, np.int64), np.zeros(1, np.int64)
+# More calls than a frame takes. With the number of frames it must fit 15 bits, which NumPy sorts by radix.
+_MAX_PARTS = 16
+MAX_FRAMES_AT_ONCE = 2**15 // _MAX_PARTS
+
+_RAW_BITS: list[int] = RAW_BITS_OF_SYMBOL.tolist()
+_SYMBOL_MASK = (1 << SYMBOL_BITS) - 1
 
 
 class Writer:
-    def __init__(self, model: Model) -> None:
-        self._model = model
-        self._contexts = [_NOTHING]
-        self._symbols = [_NOTHING]
-        self._starts = [_NOTHING]
-        self._lengths = [_NOTHING]
+    """`owners` says which frame each value is for. Within a frame they are read back in the order written."""
 
-    def symbols(self, contexts: Cells, symbols: Cells) -> None:
-        """Tables are read back a row at a time."""
-        self._contexts.append(contexts.ravel())
-        self._symbols.append(symbols.ravel())
-        self._put(*self._model.codebook.look_up(self._contexts[-1], self._symbols[-1]))
+    def __init__(self, frame_count: int) -> None:
+        self._frame_count = frame_count
+        self._places: list[Cells] = []
+        # A context and a symbol. Raw bits need no model, and stand here as their slot, negated.
+        self._codes: list[Cells] = []
 
-    def numbers(self, contexts: Cells, values: Cells, guesses: Cells | None = None) -> None:
+    def symbols(self, owners: Cells, contexts: Cells, symbols: Cells) -> None:
+        self._put(owners, contexts << SYMBOL_BITS | symbols)
+
+    def numbers(self, owners: Cells, contexts: Cells, values: Cells, guesses: Cells | None = None) -> None:
         """Each value goes as its distance from the nearest guess in its column of `guesses`, or from zero."""
-        if guesses is None:
-            nearest, distances = np.zeros_like(values), values
-        else:
-            nearest, distances = _nearest(values - guesses)
-        symbols, raw = to_symbols(nearest, distances)
-        self.symbols(contexts, symbols)
-        owners, shifts, bit_counts = _pieces(symbols)
-        if len(owners):
-            starts = (raw[owners] >> shifts & ((1 << bit_counts) - 1)) << (SLOT_BITS - bit_counts)
-            self._put(starts, bit_counts * STEPS_PER_BIT)
+        symbols, raw = to_symbols(*((0, values) if guesses is None else _nearest(values - guesses)))
+        self.symbols(owners, contexts, symbols)
+        bit_counts = RAW_BITS_OF_SYMBOL.take(symbols)
+        which = bit_counts.nonzero()[0]
+        if not len(which):
+            return
+        raw, bit_counts = raw.take(which), bit_counts.take(which)
+        if bit_counts.max() > SLOT_BITS:
+            # They go in pieces no finer than the coder's slots, lowest first.
+            numbers, pieces = spread((bit_counts + SLOT_BITS - 1) // SLOT_BITS)
+            bit_counts = np.minimum(bit_counts.take(numbers) - pieces * SLOT_BITS, SLOT_BITS)
+            raw, which = raw.take(numbers) >> pieces * SLOT_BITS & (1 << bit_counts) - 1, which.take(numbers)
+        self._put(
+            owners.take(which), -(bit_counts * (STEPS_PER_BIT << SLOT_BITS) | raw << SLOT_BITS - bit_counts)
+        )
 
-    def count(self, context: Cells, count: int) -> None:
-        """One number that is mostly zero, which is symbol 0 and needs no arithmetic."""
-        if count:
-            self.numbers(context, np.array([count], np.int64))
-        else:
-            self.symbols(context, _ZERO)
+    def finish(self, models: Sequence[Model], context_count: int) -> list[tuple[bytes, Cells]]:
+        """Each frame's bytes, and its codes, of which those above zero are there to learn from."""
+        places = np.concatenate(self._places, dtype=np.int16, casting="unsafe")
+        order = places.argsort(kind="stable")
+        codes = np.concatenate(self._codes).take(order)
+        ends = places.take(order).searchsorted(np.arange(1, self._frame_count + 1) * _MAX_PARTS - 1, "right")
+        spans = list(map(slice, [0, *ends.tolist()], ends.tolist()))
+        contexts, symbols, slots = codes >> SYMBOL_BITS, codes & _SYMBOL_MASK, np.empty_like(codes)
+        for model, span in zip(models, spans, strict=False):
+            slots[span] = model.codebook(context_count).look_up(contexts[span], symbols[span])
+        slots = np.where(codes < 0, -codes, slots)
+        frames = encode(slots & (1 << SLOT_BITS) - 1, slots >> SLOT_BITS, ends)
+        return [(data, codes[span]) for data, span in zip(frames, spans, strict=False)]
 
-    def written(self) -> tuple[Cells, Cells]:
-        """Every context and symbol so far, to learn from."""
-        return np.concatenate(self._contexts), np.concatenate(self._symbols)
-
-    def finish(self) -> bytes:
-        return encode(np.concatenate(self._starts), np.concatenate(self._lengths))
-
-    def _put(self, starts: Cells, lengths: Cells) -> None:
-        self._starts.append(starts)
-        self._lengths.append(lengths)
+    def _put(self, owners: Cells, codes: Cells) -> None:
+        self._places.append(owners * _MAX_PARTS + len(self._places))
+        self._codes.append(codes)
 
 
 class Reader:
@@ -65,23 +74,26 @@ class Reader:
         self._model = model
         self._decoder = Decoder(data)
 
-    def symbols(self, contexts: Cells) -> Cells:
-        return np.array(self._decoder.symbols(map(self._model.__getitem__, contexts.tolist())), np.int64)
+    def symbols(self, contexts: list[int]) -> Cells:
+        return np.array(self._decoder.symbols(map(self._model.__getitem__, contexts), []), np.int64)
 
-    def numbers(self, contexts: Cells, guesses: Cells | None = None) -> Cells:
-        return self._numbers(self.symbols(contexts), guesses)
+    def chained_symbols(self, contexts: list[int], shifts: list[Any]) -> Cells:
+        """Where there is a list in `shifts`, its entry for the symbol before is added to the context."""
+        found: list[int] = []
 
-    def count(self, context: Cells) -> int:
-        symbols = self.symbols(context)
-        return int(self._numbers(symbols, None)[0]) if symbols[0] else 0
+        def tables() -> Iterator[Slots]:
+            for context, shift in zip(contexts, shifts, strict=True):
+                yield self._model[context + shift[found[-1]] if shift else context]
 
-    def _numbers(self, symbols: Cells, guesses: Cells | None) -> Cells:
-        raw = np.zeros(len(symbols), np.int64)
-        owners, shifts, bit_counts = _pieces(symbols)
-        if len(owners):
-            np.add.at(raw, owners, np.array(self._decoder.raw(bit_counts.tolist()), np.int64) << shifts)
+        return np.array(self._decoder.symbols(tables(), found), np.int64)
+
+    def numbers(self, contexts: list[int], guesses: Cells | None = None) -> Cells:
+        found = self._decoder.symbols(map(self._model.__getitem__, contexts), [])
+        symbols, raw = np.array((found, self._decoder.raw(map(_RAW_BITS.__getitem__, found))), np.int64)
         nearest, distances = from_symbols(symbols, raw)
-        return distances if guesses is None else guesses[nearest, np.arange(len(symbols))] + distances
+        if guesses is not None:
+            distances += guesses.take(nearest * len(found) + np.arange(len(found)))
+        return distances
 
 
 def _nearest(distances: Cells) -> tuple[Cells, Cells]:
@@ -89,14 +101,3 @@ def _nearest(distances: Cells) -> tuple[Cells, Cells]:
     first, second, third = magnitudes(distances)
     rows = np.maximum(second < first, (third < np.minimum(first, second)) * 2)
     return rows, distances.take(rows * len(rows) + np.arange(len(rows)))
-
-
-def _pieces(symbols: Cells) -> tuple[Cells, Cells, Cells]:
-    """For each piece of raw bits: its symbol's index, its lowest bit, and how many bits it has."""
-    bit_counts = RAW_BITS_OF_SYMBOL[symbols]
-    if bit_counts.max(initial=0) <= SLOT_BITS:
-        owners = (bit_counts > 0).nonzero()[0]
-        return owners, _ZERO, bit_counts[owners]
-    places, owners = (bit_counts > _SHIFTS[:, None]).nonzero()
-    shifts = _SHIFTS[places]
-    return owners, shifts, np.minimum(bit_counts[owners] - shifts, SLOT_BITS)

@@ -1,19 +1,19 @@
-"""FRAME: the world as a delta against a frame that the client has acknowledged.
-
-docs/wire-snapshots.md has the layout.
-"""
+"""FRAME: the world as a delta against a frame that the client holds. docs/wire-snapshots.md has the layout."""
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from tickwire.base.errors import ProtocolError
 from tickwire.base.varints import Cursor, unzigzag, varints, zigzag
-from tickwire.snapshot.baselines import Baseline
-from tickwire.snapshot.comparison import Comparison
-from tickwire.snapshot.delta import DeltaCodec, Encoded
+from tickwire.snapshot.baselines import EMPTY, Baseline
+from tickwire.snapshot.blobs import MAX_BLOB_BYTES
+from tickwire.snapshot.decoder import decode
+from tickwire.snapshot.encoder import Encoded
 from tickwire.snapshot.messages import FRAME, MODEL, Channel
 from tickwire.snapshot.models import Learner, Model
-from tickwire.snapshot.schema import Snapshot
+from tickwire.snapshot.schema import Schema, Snapshot
+from tickwire.snapshot.store import Store
 
 # Frames that either end keeps as possible baselines: a second's worth at 60 a second.
 MAX_FRAMES_KEPT = 64
@@ -24,18 +24,30 @@ MAX_UNACKNOWLEDGED_SECONDS = 1.25
 MAX_QUEUE_SECONDS = 0.35
 _QUEUE_BYTES = 4096
 _PROBE_SECONDS = 0.5
+# While nothing that a client sees changes, it gets a frame no more often than this.
+HEARTBEAT_SECONDS = 0.25
 # Two thousand ticks a second for thousands of years, and far from overflowing the codec's arithmetic.
 MAX_TICK = 1 << 48
 # The one in use, the one just acknowledged and the one after it.
 MAX_MODELS_KEPT = 3
 
-_CHECKSUM_BYTES = 2
+# A frame of more than one datagram, and this many times the one before, is a burst such as a mass spawn.
+_BURST_BYTES, _BURST_FACTOR = 1100, 4
+_CHECKSUM_SHIFT = 48
+
+# The sum of the digests of what a client sees, and the sum of the ticks on which those last changed.
+Content = tuple[int, ...]
+# What else makes a frame worth sending: the input that the server holds, the avatar, and a count of effects.
+Extras = tuple[int, int | None, int]
 
 
 class Frame(NamedTuple):
+    """If there is a `still_until`, the world stayed as in the frame before this one up to that tick."""
+
     snapshot: Snapshot
     input_held: int
     avatar: int | None
+    still_until: int | None = None
 
 
 class _Sent(NamedTuple):
@@ -44,102 +56,134 @@ class _Sent(NamedTuple):
     size_bytes: int
 
 
-class SharedEncoder:
-    """For clients that see the same: encodes once for each baseline and model, and learns as it goes."""
+class FrameSender:
+    """The server's record of what one client holds. At each send it must `look`, and may then `send`.
 
-    def __init__(self, codec: DeltaCodec) -> None:
-        self._codec = codec
-        self._learner = Learner()
-        self._encodings: dict[tuple[bytes, int], Encoded] = {}
-        self._comparisons: dict[int, Comparison] = {}
-        self._model_messages: dict[int, bytes] = {}
-        self._sends = 0
+    A frame that goes reliably is the `baseline` at once, so what it holds is never sent twice. Frames that are far
+    apart `go_reliably` whenever they have news, since the next one is too late to make up for a loss.
+    """
+
+    def __init__(self, channel: Channel, learner: Learner, remembers: bool, go_reliably: bool) -> None:
+        self.learner = learner
+        self.baseline = EMPTY
+        self.model = self._offered_model = Model()
+        self._channel = channel
+        self._remembers, self._go_reliably = remembers, go_reliably
+        self._unacknowledged: dict[int, _Sent] = {}
+        self._acknowledged_tick = self._whole_tick = self._last_size_bytes = 0
+        self._best_rtt = math.inf
+        self._sent_at = self._now = -math.inf
+        self._content: Content = ()
+        self._extras: Extras = (0, None, 0)
+        # The ticks of this look, of the first with this content, and of the last frame that the client must get.
+        self._tick = self._content_tick = self._news_tick = 0
+        # The first tick of a content, and the last on which it was seen again and no frame was sent.
+        self._still = 0, 0
+        self._is_last = False
+        # A bit for each of the last two frames.
+        self._recent_motion = 0
 
     @property
-    def model(self) -> Model:
-        return self._learner.model
+    def baselines(self) -> Iterator[Baseline]:
+        yield self.baseline
+        yield from (sent.result for sent in self._unacknowledged.values())
 
-    def encode(self, view: Snapshot, baseline: Baseline | None, model: Model) -> Encoded:
-        baseline = baseline or self._codec.empty
-        key = baseline.digest, model.number
-        if key not in self._encodings:
-            # Clients that see the same hold the same entities for a tick, whichever frames they missed.
-            if baseline.tick not in self._comparisons:
-                self._comparisons[baseline.tick] = self._codec.compare(view, baseline)
-            self._encodings[key] = self._codec.write(self._comparisons[baseline.tick], baseline, model)
-        return self._encodings[key]
+    @property
+    def needs_delta(self) -> bool:
+        return self.baseline.tick < self._content_tick
 
-    def model_message(self, held: Model) -> bytes:
-        if held.number not in self._model_messages:
-            self._model_messages[held.number] = bytes([MODEL]) + self.model.changes_since(held)
-        return self._model_messages[held.number]
+    def acknowledge(self, tick: int) -> None:
+        if sent := self._unacknowledged.get(tick):
+            self._acknowledged_tick = tick
+            if tick > self.baseline.tick:
+                self.baseline = sent.result
+            while self._unacknowledged and (oldest := next(iter(self._unacknowledged))) <= tick:
+                del self._unacknowledged[oldest]
 
-    def finish_send(self) -> None:
-        """One encoding of each send is learnt from, in turn, since the others say much the same."""
-        if self._encodings:
-            self._sends += 1
-            sample = list(self._encodings.values())[self._sends % len(self._encodings)]
-            self._learner.observe(sample.contexts, sample.symbols)
-        self._encodings.clear()
-        self._comparisons.clear()
-        self._model_messages.clear()
-
-
-class FrameSender:
-    """The server's record of what one client holds."""
-
-    def __init__(self, channel: Channel, encoder: SharedEncoder) -> None:
-        self.encoder = encoder
-        self._channel = channel
-        self._baseline: Baseline | None = None
-        self._unacknowledged: dict[int, _Sent] = {}
-        self._model = self._offered_model = Model()
-        self._best_rtt = math.inf
-        self._last_sent = -math.inf
-
-    def acknowledge(self, tick: int | None) -> None:
-        """None says that the client needs a whole frame."""
-        if tick is None:
-            self._baseline = None
-        elif tick in self._unacknowledged:
-            self._baseline = self._unacknowledged[tick].result
-            self._unacknowledged = {n: sent for n, sent in self._unacknowledged.items() if n > tick}
+    def start_afresh(self, failed_tick: int) -> None:
+        """The client could not use the frame of that tick. A whole frame that has gone since is answer enough."""
+        if failed_tick >= self._whole_tick and failed_tick in self._unacknowledged:
+            self.baseline, self._acknowledged_tick = EMPTY, 0
 
     def acknowledge_model(self, number: int) -> None:
         if number == self._offered_model.number:
-            self._model = self._offered_model
+            self.model = self._offered_model
 
     def unacknowledged_seconds(self, now: float) -> float:
-        return next((now - sent.at for sent in self._unacknowledged.values()), 0.0)
+        for sent in self._unacknowledged.values():
+            return now - sent.at
+        return 0.0
 
     def ready(self, now: float) -> bool:
         """False while the client or its link cannot keep up. Skipping costs nothing: the next delta covers it."""
-        self._best_rtt = min(self._best_rtt, self._channel.rtt)
         waited = self.unacknowledged_seconds(now)
+        if waited < MAX_QUEUE_SECONDS and len(self._unacknowledged) < MAX_FRAMES_KEPT:
+            return True
+        self._best_rtt = min(self._best_rtt, self._channel.rtt)
         sizes = (sent.size_bytes for sent in self._unacknowledged.values())
         queued = waited > self._best_rtt + MAX_QUEUE_SECONDS and sum(sizes) > _QUEUE_BYTES
-        behind = queued or waited > MAX_UNACKNOWLEDGED_SECONDS or len(self._unacknowledged) >= MAX_FRAMES_KEPT
+        if not (
+            queued or waited > MAX_UNACKNOWLEDGED_SECONDS or len(self._unacknowledged) >= MAX_FRAMES_KEPT
+        ):
+            return True
         if self._channel.busy:
-            return not behind and self._baseline is not None
-        return not behind or now - self._last_sent >= _PROBE_SECONDS
+            self._sent_at = now
+        return now - self._sent_at >= _PROBE_SECONDS
 
-    def message(self, frame: Frame, now: float) -> bytes:
-        tick = frame.snapshot.tick
-        encoded = self.encoder.encode(frame.snapshot, self._baseline, self._model)
+    def look(self, tick: int, now: float, content: Content, extras: Extras, is_last: bool) -> bool:
+        """Whether a frame is to go. One more follows motion, which shows the client that things have stopped."""
+        follows_motion = self._tick == self._content_tick and self._recent_motion
+        self._tick, self._now, self._is_last = tick, now, is_last
+        if content != self._content:
+            self._content, self._content_tick = content, tick
+        if tick == self._content_tick or follows_motion or extras != self._extras or is_last:
+            self._extras, self._news_tick = extras, tick
+            return True
+        is_lost = self._acknowledged_tick < self._news_tick and now - self._sent_at > 1.5 * self._channel.rtt
+        if is_lost or now - self._sent_at >= HEARTBEAT_SECONDS:
+            return True
+        self._still = self._content_tick, tick
+        return False
+
+    def send(self, encoded: Encoded | None) -> None:
+        """None if there is no need of a delta."""
+        tick, baseline, (input_held, avatar, _) = self._tick, self.baseline, self._extras
+        still_from, still_until = self._still
+        message = varints(
+            FRAME,
+            tick,
+            tick - baseline.tick if baseline.tick else 0,
+            self.model.number + 1 if encoded else 0,
+            input_held,
+            0 if avatar is None else zigzag(avatar) + 1,
+            *((tick - still_until, still_until - max(still_from, self._acknowledged_tick)))
+            if still_until > self._acknowledged_tick
+            else (0,),
+        )
+        self._recent_motion = self._recent_motion << 1 & 2 | bool(encoded and encoded.has_motion)
+        if encoded:
+            message += _checksum(self._content[0]) + encoded.data
+        result = encoded.result if encoded else baseline.unchanged_at(tick, self._remembers)
         if len(self._unacknowledged) >= MAX_FRAMES_KEPT:
             del self._unacknowledged[next(iter(self._unacknowledged))]
-        self._unacknowledged[tick] = _Sent(encoded.result, now, len(encoded.data))
-        self._last_sent = now
-        distance = tick - self._baseline.tick if self._baseline else 0
-        avatar = 0 if frame.avatar is None else zigzag(frame.avatar) + 1
-        header = varints(FRAME, tick, distance, self._model.number, frame.input_held, avatar)
-        return header + encoded.result.digest[:_CHECKSUM_BYTES] + encoded.data
+        self._unacknowledged[tick] = _Sent(result, self._now, size_bytes := len(message))
+        is_burst = size_bytes > _BURST_BYTES and size_bytes > _BURST_FACTOR * self._last_size_bytes
+        self._sent_at, self._last_size_bytes = self._now, size_bytes
+        if not baseline.tick:
+            self._whole_tick = tick
+        if self._is_last:
+            self._channel.send(message)
+            return
+        if self._channel.send_latest(message, is_burst or (self._go_reliably and encoded is not None)):
+            self.baseline = result
+        if self.learner.model is not self._offered_model:
+            self._offer_model()
 
-    def offer_model(self) -> None:
+    def _offer_model(self) -> None:
         """Sends the newest model, once the one before it is acknowledged."""
-        if self._offered_model is self._model and self.encoder.model.number > self._model.number:
-            self._channel.send_bulk(self.encoder.model_message(self._model))
-            self._offered_model = self.encoder.model
+        if self._offered_model is self.model and self.learner.model.number > self.model.number:
+            self._channel.send_bulk(bytes([MODEL]) + self.learner.changes_since(self.model))
+            self._offered_model = self.learner.model
 
 
 class UselessFrameError(ProtocolError):
@@ -147,12 +191,15 @@ class UselessFrameError(ProtocolError):
 
 
 class FrameReceiver:
-    """The client's decoded frames and models. `tick` is the newest frame's, or 0."""
+    """The client's decoded frames and models. `tick` is the newest frame's, or 0.
 
-    def __init__(self, codec: DeltaCodec) -> None:
+    `failed_tick` is that of a later frame which shows that the client needs a whole one. It is 0 before the first.
+    """
+
+    def __init__(self, schema: Schema) -> None:
         self.tick = 0
-        self.needs_whole = True
-        self._codec = codec
+        self.failed_tick: int | None = 0
+        self._store = Store(schema)
         self._baselines: dict[int, Baseline] = {}
         self._models = [Model()]
 
@@ -167,25 +214,50 @@ class FrameReceiver:
     def receive(self, message: bytes) -> Frame:
         """Raises ProtocolError, and keeps nothing, unless the frame is newer than the last and decodes."""
         cursor = Cursor(message, 1)
-        tick, distance, model_number, input_held, avatar = (cursor.varint() for _ in range(5))
-        checksum = cursor.take(_CHECKSUM_BYTES)
+        tick, distance, model_code, input_held, avatar, still_gap = [cursor.varint() for _ in range(6)]
+        still_ticks = cursor.varint() if still_gap else 0
+        checksum = cursor.take(2) if model_code else b""
         if tick > MAX_TICK or avatar > 1 << 64:
             raise ProtocolError("a number in the header is out of range")
         if tick <= self.tick:
             raise UselessFrameError("stale_frame")
-        model = next((model for model in self._models if model.number == model_number), None)
-        baseline = self._baselines.get(tick - distance) if distance else self._codec.empty
-        if model is None:
+        model = next((model for model in self._models if model.number == model_code - 1), None)
+        if model_code and model is None:
             raise UselessFrameError("unknown_model")
-        if baseline is None:
-            self.needs_whole = True
+        if distance and tick - distance > self.tick:
+            raise UselessFrameError("early_frame")
+        self.failed_tick = tick
+        if (baseline := self._baselines.get(tick - distance) if distance else EMPTY) is None:
             raise UselessFrameError("unknown_baseline")
-        result = self._codec.decode(cursor.rest(), tick, baseline, model)
-        if not result.digest.startswith(checksum):
-            self.needs_whole = True
+        store = self._swept_store()
+        if model is None:
+            result = baseline.unchanged_at(tick, store.schema.hides)
+        else:
+            result = decode(store, cursor.rest(), tick, baseline, model)
+        snapshot = result.snapshot(store)
+        if model_code and _checksum(int(store.digests.take(snapshot.starts).sum())) != checksum:
             raise ProtocolError("the frame does not match its checksum")
-        self.tick, self.needs_whole = tick, False
+        is_still = still_gap and self.tick and tick - still_gap - still_ticks <= self.tick < tick - still_gap
+        self.tick, self.failed_tick = tick, None
         # The server never goes back to an older baseline, but it may stay with this one for long.
         newer = [kept for kept in self._baselines.values() if kept.tick > baseline.tick]
         self._baselines = {kept.tick: kept for kept in (baseline, *newer[-MAX_FRAMES_KEPT:], result)}
-        return Frame(result.snapshot, input_held, unzigzag(avatar - 1) if avatar else None)
+        return Frame(
+            snapshot,
+            input_held,
+            unzigzag(avatar - 1) if avatar else None,
+            tick - still_gap if is_still else None,
+        )
+
+    def _swept_store(self) -> Store:
+        if self._store.needs_sweep:
+            self._store.sweep(baseline.held_versions for baseline in self._baselines.values())
+            if self._store.blob_bytes > MAX_FRAMES_KEPT * MAX_BLOB_BYTES // 3:
+                self._baselines.clear()
+                self._store.sweep([])
+                raise ProtocolError("the frames hold too much")
+        return self._store
+
+
+def _checksum(digest_sum: int) -> bytes:
+    return (digest_sum >> _CHECKSUM_SHIFT).to_bytes(2, signed=True)

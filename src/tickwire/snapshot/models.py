@@ -4,14 +4,14 @@ A model is a table of whole-number counts for each context that was worth one. I
 differ from the last model the client was sent.
 """
 
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 import numpy as np
 
 from tickwire.base.errors import ProtocolError
 from tickwire.base.varints import Cursor, varints
-from tickwire.snapshot.arithmetic import SLOT_BITS, Slots, slots_for
-from tickwire.snapshot.columns import Cells
+from tickwire.snapshot.arithmetic import SLOT_BITS, STEPS_PER_BIT, Slots, slots_for
+from tickwire.snapshot.arrays import NO_CELLS, Cells, opens_run
 from tickwire.snapshot.symbols import ALPHABETS, PRIORS
 
 # Some ten times what a busy shooter with 51 fields an entity learns. Past it, contexts keep what they have.
@@ -27,8 +27,7 @@ MAX_FRAMES_BETWEEN_MODELS = 128
 
 # A count travels as a byte that indexes this scale.
 _LEVELS = np.array([1, *(m << shift for shift in range(16) for m in (2, 3))], np.int64)
-_SYMBOL_BITS = 10
-_SLOTS_MASK = (1 << SLOT_BITS) - 1
+SYMBOL_BITS = 10
 # A model mostly has the tables of the one before it. Each of these takes up to 6 kB.
 _REMEMBERED_TABLES = 4096
 
@@ -36,23 +35,17 @@ _REMEMBERED_TABLES = 4096
 class Codebook:
     """All the slots of a model in one array, so that the encoder finds those of many symbols at once."""
 
-    def __init__(self, tables: dict[int, bytes]) -> None:
+    def __init__(self, tables: dict[int, bytes], context_count: int) -> None:
         parts = [_packed_slots(alphabet, b"") for alphabet in range(ALPHABETS)]
         parts += [_packed_slots(context % ALPHABETS, table) for context, table in tables.items()]
         firsts = np.cumsum([0, *map(len, parts[:-1])], dtype=np.int64)
         self._slots = np.concatenate(parts)
-        self._first_of_prior = firsts[:ALPHABETS]
-        # Zero for a context with no table, and for all beyond the last.
-        self._first_of_table = np.zeros(max(tables, default=0) + 2, np.int64)
-        self._first_of_table[list(tables)] = firsts[ALPHABETS:]
+        self._firsts = np.tile(firsts[:ALPHABETS], context_count // ALPHABETS)
+        self._firsts[list(tables)] = firsts[ALPHABETS:]
 
-    def look_up(self, contexts: Cells, symbols: Cells) -> tuple[Cells, Cells]:
-        """The start and the length of each symbol."""
-        own = self._first_of_table.take(contexts, mode="clip")
-        slots = self._slots.take(
-            np.maximum(own, self._first_of_prior.take(contexts & (ALPHABETS - 1))) + symbols
-        )
-        return slots & _SLOTS_MASK, slots >> SLOT_BITS
+    def look_up(self, contexts: Cells, symbols: Cells) -> Cells:
+        """The length of each symbol, above the SLOT_BITS of its start. Contexts out of range give nonsense."""
+        return self._slots.take(self._firsts.take(contexts, mode="clip") + symbols, mode="clip")
 
 
 class Model(dict[int, Slots]):
@@ -61,17 +54,15 @@ class Model(dict[int, Slots]):
     def __init__(self, number: int = 0, tables: dict[int, bytes] | None = None) -> None:
         self.number = number
         self.tables = tables or {}
+        self._codebook: Codebook | None = None
 
     def __missing__(self, context: int) -> Slots:
-        table = self.tables.get(context, b"")
-        if not table and context >= ALPHABETS:
-            return self.setdefault(context, self[context % ALPHABETS])
-        starts, lengths = slots_for(_weights(context, table))
-        return self.setdefault(context, ([*starts.tolist(), 1 << SLOT_BITS], lengths.tolist()))
+        return self.setdefault(context, _listed_slots(context % ALPHABETS, self.tables.get(context, b"")))
 
-    @cached_property
-    def codebook(self) -> Codebook:
-        return Codebook(self.tables)
+    def codebook(self, context_count: int) -> Codebook:
+        if self._codebook is None:
+            self._codebook = Codebook(self.tables, context_count)
+        return self._codebook
 
     def successor(self, number: int, tables: dict[int, bytes]) -> "Model":
         model = Model(number, self.tables | tables)
@@ -101,56 +92,77 @@ class Model(dict[int, Slots]):
 
 
 class Learner:
-    """Counts symbols, and gives a context a new table once the old one has wasted more than that costs."""
+    """Counts symbols, and gives a context a new table once the old one has wasted more than that costs.
 
-    def __init__(self) -> None:
+    Learners with different `phase`, from 0 to 1, learn on different frames, though they began together.
+    """
+
+    def __init__(self, context_count: int, phase: float = 0.0) -> None:
         self.model = Model()
+        self._context_count = context_count
         self._waiting: list[Cells] = []
-        self._waiting_symbols = 0
-        self._frames = 0
-        self._learn_at_frame = 4
-        self._counts: dict[int, Cells] = {}
-        self._until_review: dict[int, int] = {}
+        self._waiting_symbols = self._frames = 0
+        self._stretch = 1 + phase
+        self._learn_at_frame = 4 * self._stretch
+        # Each code that has been seen, in order, and how often.
+        self._codes = self._counts = NO_CELLS
+        self._messages: dict[int, bytes] = {}
 
-    def observe(self, contexts: Cells, symbols: Cells) -> None:
-        """Takes the symbols of one frame. `model` may be a new one afterwards."""
-        stride = len(symbols) // MAX_WAITING_SYMBOLS * 2 + 1
-        self._waiting.append(contexts[::stride] << _SYMBOL_BITS | symbols[::stride])
+    def observe(self, written: Cells) -> None:
+        """Takes the codes of one frame. `model` may be a new one afterwards."""
+        stride = len(written) // MAX_WAITING_SYMBOLS * 2 + 1
+        # A copy, or it would keep every client's codes alive.
+        self._waiting.append(written[::stride].copy())
         self._waiting_symbols += len(self._waiting[-1])
         self._frames += 1
-        if self._frames >= self._learn_at_frame or self._waiting_symbols >= MAX_WAITING_SYMBOLS:
-            self._learn_at_frame = self._frames + min(self._frames, MAX_FRAMES_BETWEEN_MODELS)
-            self._learn()
+        if (
+            self._frames >= self._learn_at_frame
+            or self._waiting_symbols >= MAX_WAITING_SYMBOLS * self._stretch
+        ):
+            self._learn_at_frame = self._frames + min(self._frames, MAX_FRAMES_BETWEEN_MODELS * self._stretch)
+            self._count()
+            self._revise()
 
-    def _learn(self) -> None:
-        keys, amounts = np.unique(np.concatenate(self._waiting), return_counts=True)
+    def changes_since(self, held: Model) -> bytes:
+        if held.number not in self._messages:
+            self._messages[held.number] = self.model.changes_since(held)
+        return self._messages[held.number]
+
+    def _count(self) -> None:
+        waiting = np.concatenate(self._waiting)
+        waiting = np.sort(waiting.compress(waiting >= 0).astype(np.int32))
         self._waiting, self._waiting_symbols = [], 0
-        for key, amount in zip(keys.tolist(), amounts.tolist(), strict=True):
-            context, symbol = divmod(key, 1 << _SYMBOL_BITS)
-            if context not in self._counts:
-                self._counts[context] = np.zeros_like(PRIORS[context % ALPHABETS])
-                self._until_review[context] = 4
-            self._counts[context][symbol] += amount
-            self._until_review[context] -= amount
-        due = [context for context, left in self._until_review.items() if left <= 0]
-        tables = {context: table for context in due if (table := self._review(context))}
+        firsts = opens_run(waiting).nonzero()[0]
+        codes = np.concatenate((self._codes, waiting.take(firsts)))
+        counts = np.concatenate((self._counts, np.diff(firsts, append=len(waiting))))
+        order = codes.argsort(kind="stable")
+        firsts = opens_run(codes.take(order)).nonzero()[0]
+        codes, counts = codes.take(order.take(firsts)), np.add.reduceat(counts.take(order), firsts)
+        while (is_full := counts >= MAX_COUNT).any():
+            counts >>= np.isin(codes >> SYMBOL_BITS, codes[is_full] >> SYMBOL_BITS)
+        self._codes, self._counts = codes[counts > 0], counts[counts > 0]
+
+    def _revise(self) -> None:
+        contexts, symbols = np.divmod(self._codes, 1 << SYMBOL_BITS)
+        counts, firsts = self._counts, opens_run(contexts).nonzero()[0]
+        lengths = self.model.codebook(self._context_count).look_up(contexts, symbols) >> SLOT_BITS
+        sizes, totals = np.diff(firsts, append=len(counts)), np.add.reduceat(counts, firsts)
+        # A table that fitted exactly would save this much. Most contexts need no closer look.
+        best_bits = np.log2((totals + 1).repeat(sizes) / counts)
+        saved_bits = np.add.reduceat(counts * (lengths / STEPS_PER_BIT - best_bits), firsts)
+        tables = {}
+        for n in (saved_bits > 8 * (2 * sizes + 2)).nonzero()[0].tolist():
+            context, own = int(contexts[firsts[n]]), slice(firsts[n], firsts[n] + sizes[n])
+            table = _table(symbols[own], counts[own])
+            new_lengths = _packed_slots(context % ALPHABETS, table).take(symbols[own]) >> SLOT_BITS
+            if counts[own] @ (lengths[own] - new_lengths) > 8 * STEPS_PER_BIT * (len(table) + 2):
+                tables[context] = table
         if tables and _size_bytes(self.model.tables | tables) <= MAX_MODEL_BYTES:
-            self.model = self.model.successor(self.model.number + 1, tables)
-
-    def _review(self, context: int) -> bytes | None:
-        counts = self._counts[context]
-        while counts.max() >= MAX_COUNT:
-            counts >>= 1
-        self._until_review[context] = max(4, int(counts.sum()) // 4)
-        table = _table(counts)
-        old, new = (_weights(context, which) for which in (self.model.tables.get(context, b""), table))
-        saved_bits = counts @ np.log2(new / new.sum() * old.sum() / old)
-        return table if saved_bits > 8 * (len(table) + 2) else None
+            self.model, self._messages = self.model.successor(self.model.number + 1, tables), {}
 
 
-def _table(counts: Cells) -> bytes:
-    symbols = counts.nonzero()[0]
-    levels = _LEVELS.searchsorted(counts[symbols] * 6 // 5, "right") - 1
+def _table(symbols: Cells, counts: Cells) -> bytes:
+    levels = _LEVELS.searchsorted(counts * 6 // 5, "right") - 1
     return varints(*np.column_stack([np.diff(symbols, prepend=-1) - 1, levels]).ravel().tolist())
 
 
@@ -177,6 +189,13 @@ def _weights(context: int, table: bytes) -> Cells:
 def _packed_slots(alphabet: int, table: bytes) -> Cells:
     starts, lengths = slots_for(_weights(alphabet, table))
     return lengths << SLOT_BITS | starts
+
+
+# Without a table, all contexts of an alphabet share one list.
+@lru_cache(maxsize=64)
+def _listed_slots(alphabet: int, table: bytes) -> Slots:
+    starts, lengths = slots_for(_weights(alphabet, table))
+    return [*starts.tolist(), 1 << SLOT_BITS], lengths.tolist()
 
 
 def _size_bytes(tables: dict[int, bytes]) -> int:

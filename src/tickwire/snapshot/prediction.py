@@ -2,7 +2,8 @@
 
 import copy
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,12 @@ import numpy as np
 from tickwire.base.errors import StateError
 from tickwire.model.commands import Codec
 from tickwire.model.inputs import InputQueue
+from tickwire.snapshot.columns import Purpose
 from tickwire.snapshot.frames import Frame
-from tickwire.snapshot.interpolation import Correction, Picture, Segment
-from tickwire.snapshot.schema import Schema
+from tickwire.snapshot.interpolation import Correction, Segment
+from tickwire.snapshot.pictures import Picture
+from tickwire.snapshot.reading import snapshot_of_one
+from tickwire.snapshot.schema import LIVES, Schema, Snapshot
 
 # How far the avatar runs on without news. It is also the longest round trip that prediction hides.
 MAX_PREDICTION_SECONDS = 1.0
@@ -33,6 +37,7 @@ class Predictor:
         self._inputs = inputs
         self._tick_rate = tick_rate
         self._frame: Frame | None = None
+        self._course: _Course | None = None
         self._held = InputQueue(inputs).next_tick()
         self._changes: list[tuple[int, Any]] = []
         self._segment: Segment | None = None
@@ -47,50 +52,94 @@ class Predictor:
         if len(self._changes) > MAX_REPLAYED_INPUTS:
             self._held = self._changes.pop(0)[1]
         if tick <= lead:
-            self.reconcile(self._frame, lead)
+            self._start_again(self.picture(lead), lead)
 
-    def avatar(self, lead: float) -> dict[int, Any]:
-        """The avatar under its id, or nothing if the newest frame has none."""
-        picture = self._picture(lead)
-        return {} if picture is None else self._schema.build(picture)
-
-    def reconcile(self, frame: Frame | None, lead: float) -> None:
-        """Predicts afresh from `frame`, and fades out the difference from what was drawn."""
-        drawn = self._picture(lead)
-        self._frame, self._segment, self._correction = frame, None, None
-        while frame and self._changes and self._changes[0][0] < frame.snapshot.tick:
+    def reconcile(self, frame: Frame, before: Snapshot, lead: float) -> None:
+        """Predicts afresh from `frame`. `before` is an earlier snapshot, which shows how the others are moving."""
+        drawn = self.picture(lead)
+        self._frame, self._course = frame, _Course(self._schema, before, frame)
+        while self._changes and self._changes[0][0] < frame.snapshot.tick:
             self._held = self._changes.pop(0)[1]
-        known = self._picture(lead)
-        if drawn is not None and known is not None:
-            self._correction = Correction(self._schema, drawn, known, lead / self._tick_rate)
+        self._start_again(drawn, lead)
 
-    def _picture(self, lead: float) -> Picture | None:
+    def picture(self, lead: float) -> Picture | None:
+        """The avatar alone. None if there is none, or if it has become something that cannot be sent."""
         if self._frame is None or self._frame.avatar is None:
             return None
         lead = max(lead, self._frame.snapshot.tick)
         if self._segment is None or self._segment.ticks[0] != int(lead):
-            self._segment = self._replay(self._frame, self._frame.avatar, int(lead))
+            self._segment = self._replay(self._frame.snapshot, self._frame.avatar, int(lead))
         if self._segment is None:
             return None
         picture = self._segment.from_newer(lead)
         return self._correction.apply(picture, lead / self._tick_rate) if self._correction else picture
 
-    def _replay(self, frame: Frame, avatar: int, last_tick: int) -> Segment | None:
+    def _start_again(self, drawn: Picture | None, lead: float) -> None:
+        """Fades out the difference from what was drawn."""
+        self._segment = self._correction = None
+        if drawn is not None and (known := self.picture(lead)) is not None:
+            self._correction = Correction(drawn, known, lead / self._tick_rate)
+
+    def _replay(self, snapshot: Snapshot, avatar: int, last_tick: int) -> Segment | None:
         """From the frame to the end of `last_tick`, through the same kind of queue as the server's."""
-        entity = self._schema.entities(frame.snapshot.showing(np.array([avatar], np.int64))).get(avatar)
-        if entity is None:
+        schema, row = self._schema, snapshot.row_of(avatar)
+        if row is None or self._course is None:
             return None
-        queue, changes = InputQueue(self._inputs), self._changes[::-1]
+        entity = Picture.of(schema, snapshot.take(np.array([row]))).entities(Purpose.PREDICTED)[avatar]
+        queue, changes, life = InputQueue(self._inputs), self._changes[::-1], int(snapshot.tags[row]) % LIVES
         queue.load([self._held])
-        for tick in range(frame.snapshot.tick, last_tick + 1):
+        for tick in range(snapshot.tick, last_tick + 1):
             while changes and changes[-1][0] <= tick:
                 queue.push(changes.pop()[1])
-            before, entity = entity, self._predict(copy.copy(entity), queue.next_tick(), 1 / self._tick_rate)
-            if type(entity) is not type(before):
-                raise StateError(
-                    "predict", f"must return a {type(before).__name__}, not {type(entity).__name__}"
-                )
-        snapshot = self._schema.snapshot
-        return Segment(
-            self._schema, snapshot(last_tick, {avatar: before}), snapshot(last_tick + 1, {avatar: entity})
-        )
+            if tick == last_tick:
+                before = snapshot_of_one(schema, tick, avatar, entity, life)
+            kind, world = type(entity), [self._course.at(tick + 1)] * schema.predicts_with_world
+            entity = self._predict(copy.copy(entity), queue.next_tick(), 1 / self._tick_rate, *world)
+            if type(entity) is not kind:
+                raise StateError("predict", f"must return a {kind.__name__}, not {type(entity).__name__}")
+        after = snapshot_of_one(schema, last_tick + 1, avatar, entity, life)
+        return Segment(Picture.of(schema, before), Picture.of(schema, after)) if before and after else None
+
+
+class _Course:
+    """The others, if each goes on as it was going. Nothing is worked out until `predict` looks."""
+
+    def __init__(self, schema: Schema, before: Snapshot, frame: Frame) -> None:
+        self._schema, self._before, self._frame = schema, before, frame
+        self._worlds: dict[int, Mapping[int, Any]] = {}
+
+    def at(self, tick: int) -> Mapping[int, Any]:
+        return self._worlds.setdefault(tick, _World(lambda: self._entities(tick)))
+
+    @cached_property
+    def _segment(self) -> Segment:
+        return Segment(Picture.of(self._schema, self._before), Picture.of(self._schema, self._frame.snapshot))
+
+    def _entities(self, tick: int) -> dict[int, Any]:
+        entities = self._segment.from_newer(tick).entities(Purpose.DRAWN)
+        entities.pop(self._frame.avatar, None)  # type: ignore[arg-type]
+        return entities
+
+
+class _World(Mapping[int, Any]):
+    def __init__(self, build: Callable[[], dict[int, Any]]) -> None:
+        self._build = build
+
+    @cached_property
+    def _entities(self) -> dict[int, Any]:
+        return self._build()
+
+    def __getitem__(self, entity: int) -> Any:
+        return self._entities[entity]
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._entities)
+
+    def __len__(self) -> int:
+        return len(self._entities)
+
+    def values(self) -> Any:
+        return self._entities.values()
+
+    def items(self) -> Any:
+        return self._entities.items()

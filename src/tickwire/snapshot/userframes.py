@@ -34,7 +34,10 @@ class Change(NamedTuple):
 
 
 class UserFrame(NamedTuple):
-    acknowledged: int | None
+    """`tick` is that of the newest frame decoded or, if the client `needs_whole`, of the one that it could not use."""
+
+    tick: int
+    needs_whole: bool
     view: float
     changes: list[Change]
 
@@ -82,6 +85,10 @@ class UserFrameSender:
         """The number of the newest flip that the server may lack, or 0."""
         return max((change.number for change in self._waiting if change.flips_a_switch), default=0)
 
+    @property
+    def is_confirmed(self) -> bool:
+        return not self._waiting
+
     def confirm(self, number: int) -> None:
         if self._confirmed < number <= self._number:
             self._confirmed = number
@@ -118,7 +125,7 @@ class UserFrameReceiver:
         cursor = Cursor(message, 1)
         tick = server_tick - (server_tick - int.from_bytes(cursor.take(2))) % _ACK_MODULUS
         view = tick + cursor.signed() / _VIEW_STEPS
-        fields, number, changes = list(self._fields), 0, []
+        fields, number, changes = self._fields, 0, []
         for _ in range(MAX_WAITING_INPUTS):
             if not cursor.more:
                 break
@@ -131,7 +138,7 @@ class UserFrameReceiver:
         if cursor.more or number >= 1 << 63:
             raise ProtocolError("too many changes of input")
         self.held, self._fields = max(self.held, number), fields
-        return UserFrame(tick if message[0] == USERFRAME else None, view, changes)
+        return UserFrame(tick, message[0] != USERFRAME, view, changes)
 
     def _build(self, fields: list[Any]) -> Any:
         try:

@@ -7,7 +7,7 @@ from tickwire.base.errors import ArgumentError, EndReason, ProtocolError
 from tickwire.base.text import printable
 from tickwire.transport import frames
 from tickwire.transport.closure import MAX_CLOSE_BODY_BYTES, MAX_CLOSE_PAYLOAD_BYTES, Closure
-from tickwire.transport.datagrams import Address, DropError, Outbox
+from tickwire.transport.datagrams import QUOTED_BYTES, Address, DropError, Outbox
 from tickwire.transport.inbox import Inbox
 from tickwire.transport.keys import Entropy
 from tickwire.transport.link import Link
@@ -33,6 +33,10 @@ INITIAL_RECEIVE_LIMIT_BYTES = 8192
 MAX_UNREAD_NOTES = 8
 MAX_NOTE_BYTES = 512
 NOTE_MARK = b"\x00tickwire: note"
+
+# A RESET must quote one of the last so many packets that were sent after this much silence.
+MAX_UNANSWERED_PACKETS = 32
+MIN_RESET_SILENCE_SECONDS = 0.6
 
 CLOSE_COPIES = 3
 CLOSE_RESEND_SECONDS = 0.1
@@ -64,6 +68,23 @@ class Connection:
         self.notes: deque[bytes] = deque(maxlen=MAX_UNREAD_NOTES)  # `receive` puts them here.
         self._closing_since: float | None = None
         self._fragmented_messages = 0
+        # The ends of packets that went into a silence, each with its start, and the start of one that drew a RESET.
+        self._unanswered: deque[tuple[bytes, float]] = deque(maxlen=MAX_UNANSWERED_PACKETS)
+        self._forgotten_since: float | None = None
+
+    @property
+    def quiet_seconds(self) -> float | None:
+        """If set, a sign of life goes only after this long, and neither it nor an unreliable message draws an ack."""
+        return self._lanes.quiet_seconds
+
+    @quiet_seconds.setter
+    def quiet_seconds(self, seconds: float | None) -> None:
+        self._lanes.quiet_seconds = seconds
+
+    @property
+    def is_forgotten(self) -> bool:
+        """Whether a RESET has come since the peer was last heard. Nothing proves who sent it."""
+        return self._link is not None and self._forgotten_since == self._link.heard_at
 
     @property
     def address(self) -> Address:
@@ -204,6 +225,13 @@ class Connection:
         if link.peer_close:
             self.closure = link.peer_closure()
 
+    def take_reset(self, remote_id: int, quoted: bytes) -> bool:
+        link = self._link
+        if link is None or link.remote_id != remote_id or (quoted, link.heard_at) not in self._unanswered:
+            return False
+        self._forgotten_since = link.heard_at
+        return True
+
     def uplink_share(self) -> Share | None:
         """Its share, brought up to date, while the connection is open."""
         share = self._link.sender.uplink_share() if self._link and not self.closure else None
@@ -220,6 +248,8 @@ class Connection:
             self.close(EndReason.timeout, f"Nothing was heard from the other side for {self.timeout:g} s.")
         if self.closure is None:
             packets = link.write()
+            if packets and clock.awake - link.heard_at > MIN_RESET_SILENCE_SECONDS:
+                self._unanswered.append((packets[-1][-QUOTED_BYTES:], link.heard_at))
             self.due_at = clock.now if link.finish or link.peer_close else link.sender.due_at
         else:
             packets = self._close_packets(link, self.closure)

@@ -32,6 +32,9 @@ _CRC_BYTES = 4
 _CRC_SEED = zlib.crc32(b"tickwire")
 MIN_DATAGRAM_BYTES = _HANDSHAKE_HEADER.size + _CRC_BYTES
 
+# A RESET quotes so many bytes from the end of the packet that it answers.
+QUOTED_BYTES = 4
+
 # Stamps are not authenticated, so they can suggest no longer a round trip than this.
 MAX_SEED_RTT_SECONDS = 2.0
 
@@ -49,9 +52,16 @@ class Kind(IntEnum):
     WELCOME = 3
     FINISH = 4
     VERSION = 5
+    RESET = 6
 
 
-_BODY_BYTES: dict[int, int] = {Kind.HELLO: 52, Kind.COOKIE: 16, Kind.WELCOME: 100, Kind.FINISH: 64}
+_BODY_BYTES: dict[int, int] = {
+    Kind.HELLO: 52,
+    Kind.COOKIE: 16,
+    Kind.WELCOME: 100,
+    Kind.FINISH: 64,
+    Kind.RESET: 0,
+}
 
 
 class Handshake(NamedTuple):

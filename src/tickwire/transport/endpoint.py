@@ -15,6 +15,7 @@ from tickwire.transport.datagrams import (
     MAX_DATAGRAM_BYTES,
     MIN_DATAGRAM_BYTES,
     NOWHERE,
+    QUOTED_BYTES,
     WIRE_VERSION,
     Address,
     DropError,
@@ -49,6 +50,8 @@ class Endpoint:
         self.drops: Counter[str] = Counter()
         self.bytes_sent = 0
         self.bytes_received = 0
+        # Whether a packet for no connection draws a RESET, from which its sender learns of a restart.
+        self.answers_strays = False
         self.entropy = entropy
         self.clock = Clock(now, stopwatch)
         self._uplink = Uplink(self.clock)
@@ -119,6 +122,7 @@ class Endpoint:
             elif connection := self._connections.get(word & ID_MASK):
                 connection.read(datagram, short_sequence, source)
             elif not (self._listener and self._listener.hold(word & ID_MASK, datagram, source)):
+                self._answer_stray(word & ID_MASK, datagram, source)
                 raise DropError("destination")
         except LaterError:
             if len(self._waiting) < MAX_WAITING_HANDSHAKES:
@@ -174,6 +178,13 @@ class Endpoint:
             self._answer(packet, source)
         elif packet.version != WIRE_VERSION and packet.kind != Kind.VERSION:
             raise DropError("version")
+        elif packet.kind == Kind.RESET:
+            quoted = packet.from_id.to_bytes(QUOTED_BYTES)
+            # Only a dialler has use for one, and looking through a server's many connections would invite a flood.
+            if self._listener or not any(
+                each.take_reset(packet.to_id, quoted) for each in self._connections.values()
+            ):
+                raise DropError("destination")
         elif packet.to_id & ID_MASK in self._connections:
             raise DropError("replay")
         elif packet.kind != Kind.FINISH:
@@ -185,6 +196,12 @@ class Endpoint:
             self._receive_held(early)
         else:
             raise DropError("destination")
+
+    def _answer_stray(self, connection_id: int, datagram: bytes, source: Address) -> None:
+        """The answer is the shortest of datagrams, so it amplifies nothing. Joiners' replies keep half the room."""
+        if self.answers_strays and len(self._replies) < MAX_REPLIES // 2:
+            reset = Handshake(Kind.RESET, connection_id, int.from_bytes(datagram[-QUOTED_BYTES:]))
+            self._replies.append((reset.encode(), source))
 
     def _answer(self, hello: Handshake, source: Address) -> None:
         if self._listener is None:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from tickwire.base.errors import ProtocolError
 from tickwire.transport import frames
 from tickwire.transport.closure import Closure, decode_close, encode_close
-from tickwire.transport.datagrams import Address, DropError
+from tickwire.transport.datagrams import ID_MASK, Address, DropError
 from tickwire.transport.encryption import Decryptor, Encryptor
 from tickwire.transport.flight import Flight
 from tickwire.transport.frames import ACK_MARK, BULK, FRAGMENT, HEADER_BYTES, ORDERED, UNRELIABLE
@@ -47,6 +47,7 @@ class Link:
     ) -> None:
         self._clock, self._uplink = clock, uplink
         self._route, self._lanes, self._inbox = route, lanes, inbox
+        self.remote_id = remote_id & ID_MASK
         self._encryptor = Encryptor(secrets.send_key, remote_id)
         self._decryptor = Decryptor(secrets.receive_key)
         self.flight = Flight(clock, rtt)
@@ -84,7 +85,8 @@ class Link:
             if start > size or (at := start + length + payload[at + 1]) > size:
                 raise ProtocolError("a frame is cut short")
             body = payload[start:at]
-            sender.ack_due_at = sender.sent_at + ACK_DELAY_SECONDS
+            if not (self._lanes.quiet_seconds and UNRELIABLE <= kind <= FRAGMENT):
+                sender.ack_due_at = sender.sent_at + ACK_DELAY_SECONDS
             if kind == ORDERED:
                 inbox.unread_bytes += inbox.ordered.insert(body, limit_bytes, inbox.messages)
                 self._uplink.played_at = now

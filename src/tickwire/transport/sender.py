@@ -93,7 +93,9 @@ class Sender:
                 packer.add_frame(frame)
             self._frames.clear()
         elif not (ordered_bytes or bulk_bytes) and now >= self.sent_at + self._ping_interval():
-            packer.add_frame(_PING)
+            # On a quiet link the ack alone shows that this side is alive, and it draws no answer.
+            is_quiet = self._lanes.quiet_seconds and packer.payload and not backlog
+            packer.add_frame(b"" if is_quiet else _PING)
         if self._repair_copies:
             self._add_repair_copies()
         if ordered.buffer:
@@ -149,7 +151,7 @@ class Sender:
 
     def _ping_interval(self) -> float:
         heavy = self._bulk.flight_bytes or self._ordered.flight_bytes > MAX_REPEAT_BYTES
-        return PROBE_SECONDS if heavy else KEEPALIVE_SECONDS
+        return PROBE_SECONDS if heavy else self._lanes.quiet_seconds or KEEPALIVE_SECONDS
 
     def _retransmit_at(self) -> float:
         timeout = self._quality.rtt + 4 * self._quality.rtt_deviation + ACK_DELAY_SECONDS + self._clock.step
@@ -233,6 +235,7 @@ class Lanes:
         self.bulk = SendStream(frames.BULK)
         self.long_message_end = 0  # Up to this offset, the ordered lane carries a transfer.
         self.frames: list[bytes] = []  # Sent once, in the next update.
+        self.quiet_seconds: float | None = None  # See `Connection.quiet_seconds`.
 
     @property
     def has_long_message(self) -> bool:

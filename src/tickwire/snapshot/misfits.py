@@ -1,0 +1,32 @@
+"""Values that cannot be sent. A player may have chosen them, so they are logged, and the match goes on."""
+
+import logging
+import re
+from collections import Counter
+
+from tickwire.base.text import printable
+
+# Of paths that differ only in their ids and indexes. More would let one player fill the log.
+MAX_LOGGED_ALIKE = 10
+
+_log = logging.getLogger("tickwire")
+
+
+class Misfits:
+    def __init__(self) -> None:
+        self._paths: set[str] = set()
+        self._alike: Counter[str] = Counter()
+
+    def report(self, path: str, problem: str, outcome: str) -> None:
+        family = re.sub(r"\[.*\]|\(.*\)", "", path)
+        if path in self._paths or self._alike[family] >= MAX_LOGGED_ALIKE:
+            return
+        self._paths.add(path)
+        self._alike[family] += 1
+        last = " No more like it will be logged." * (self._alike[family] == MAX_LOGGED_ALIKE)
+        _log.warning("%s %s. %s.%s", path, printable(problem), outcome, last)
+
+
+def quoted_id(key: object) -> str:
+    """Python refuses to print a very long int."""
+    return "a huge number" if isinstance(key, int) and key.bit_length() > 256 else printable(repr(key), 80)
