@@ -1,1 +1,1 @@
-"""Coverage-guided fuzzing of every parser in tickwire. See docs/fuzzing.md."""
+"""Coverage-guided fuzzing of every parser in tickwire. See docs/internals/fuzzing.md."""

@@ -1,1 +1,1 @@
-"""Seeded matches under chaos, on the virtual network. See docs/soak.md."""
+"""Seeded matches under chaos, on the virtual network. See docs/internals/soak.md."""

@@ -126,6 +126,6 @@ def test_each_way_to_a_private_name_is_noticed(source):
 def test_nobody_is_told_to_install_tickwire_by_name():
     root = Path(__file__).parents[1]
     by_name = re.compile(r"""tickwire\[|\b(install|add) +(-\S+ +)*["']?tickwire\b""")
-    pages = [*root.glob("*.md"), *(root / "docs").glob("*.md"), *(root / "examples").rglob("*.py")]
+    pages = [*root.glob("*.md"), *(root / "docs").rglob("*.md"), *(root / "examples").rglob("*.py")]
     found = [path.name for path in (*pages, *SOURCE.rglob("*.py")) if by_name.search(path.read_text("utf-8"))]
     assert found == [], "that name may be a stranger's package: name the extra's own packages, or the clone"

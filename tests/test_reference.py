@@ -72,7 +72,7 @@ def test_every_public_name_has_a_docstring_that_names_its_arguments_and_fields()
 
 
 def test_the_architecture_page_draws_the_moves_of_the_source_and_names_real_files():
-    page = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs" / "internals" / "architecture.md").read_text(encoding="utf-8")
     moves = {(old.name, new.name) for old, news in member.MOVES.items() for new in news}
     moves |= {(old.__name__, new.__name__) for old, news in states.MOVES.items() for new in news}
     assert set(re.findall(r"(\w+) --> (\w+)", page)) == {move for move in moves if move[1] != "Ended"}
@@ -86,7 +86,7 @@ def test_every_limit_that_the_docs_name_exists():
     source = "".join(
         path.read_text(encoding="utf-8") for folder in folders for path in (ROOT / folder).rglob("*.py")
     )
-    docs = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "docs").glob("*.md"))
+    docs = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "docs").rglob("*.md"))
     assert set(re.findall(r"`(MAX_\w+)`", docs)) - set(re.findall(r"\bMAX_\w+", source)) == set()
 
 
@@ -107,7 +107,7 @@ def test_every_flag_is_listed_with_its_command():
 
 
 @pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))], ids=lambda page: page.name
+    "page", [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))], ids=lambda page: page.name
 )
 def test_links_lead_somewhere(page):
     prose = re.sub(r"```.*?```|`[^`]*`", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)

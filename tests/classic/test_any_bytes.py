@@ -98,5 +98,5 @@ def test_the_receiver_accounts_for_any_datagram(noise, edits):
 
 @pytest.mark.parametrize("package", [generals, outpost2])
 def test_the_docs_list_every_public_name(package):
-    page = (Path(__file__).parents[2] / "docs" / "classic.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs" / "internals" / "classic.md").read_text(encoding="utf-8")
     assert set(package.__all__) <= set(re.findall(r"`(\w+)", page))

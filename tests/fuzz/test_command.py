@@ -60,5 +60,5 @@ def test_an_unknown_target_is_named(capsys):
 
 
 def test_the_docs_list_every_target():
-    page = (Path(__file__).parents[2] / "docs" / "fuzzing.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs" / "internals" / "fuzzing.md").read_text(encoding="utf-8")
     assert [name for name in TARGETS if f"`{name}`" not in page] == []

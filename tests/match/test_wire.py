@@ -1,4 +1,4 @@
-"""Matches say what docs/wire-matches.md says. Nothing here comes from the lobby, lockstep or match code."""
+"""Matches say what docs/internals/wire-matches.md says. Nothing here comes from the lobby, lockstep or match code."""
 
 import hashlib
 import re
@@ -20,7 +20,7 @@ from tickwire.model.declaration import spec_of
 from tickwire.session.io import SessionIO
 from tickwire.transport import Connection, KeyPair
 
-PAGE = (Path(__file__).parents[2] / "docs/wire-matches.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[2] / "docs/internals/wire-matches.md").read_text(encoding="utf-8")
 ADMITTED = b"\0tickwire: admitted"
 PASSWORD_REPLY = b"\0tickwire: password"
 

@@ -1,4 +1,4 @@
-"""A parser written from docs/wire-snapshots.md alone, on msgspec's untyped MessagePack."""
+"""A parser written from docs/internals/wire-snapshots.md alone, on msgspec's untyped MessagePack."""
 
 import io
 import struct

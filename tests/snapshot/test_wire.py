@@ -1,4 +1,4 @@
-"""A server and a client say what docs/wire-snapshots.md says, and mean by it what the page does."""
+"""A server and a client say what docs/internals/wire-snapshots.md says, and mean by it what the page does."""
 
 import random
 from collections import Counter, defaultdict

@@ -1,4 +1,4 @@
-"""A dialler written from docs/wire.md alone, on the `noiseprotocol` package."""
+"""A dialler written from docs/internals/wire.md alone, on the `noiseprotocol` package."""
 
 import random
 import struct

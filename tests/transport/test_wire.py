@@ -1,4 +1,4 @@
-"""The transport does what docs/wire.md says, and survives what it does not allow."""
+"""The transport does what docs/internals/wire.md says, and survives what it does not allow."""
 
 import struct
 

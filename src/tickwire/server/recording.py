@@ -1,6 +1,6 @@
 """A server's recording: the whole world on every tick, as changes, with a keyframe now and then.
 
-It does not depend on the wire, which may change with any release. docs/wire-snapshots.md has the format.
+It does not depend on the wire, which may change with any release. docs/internals/wire-snapshots.md has the format.
 """
 
 import dataclasses

@@ -1,4 +1,4 @@
-"""FRAME: the world as a delta against a frame that the client holds. docs/wire-snapshots.md has the layout."""
+"""FRAME: the world as a delta against a frame that the client holds. See docs/internals/wire-snapshots.md."""
 
 import math
 from collections.abc import Iterator

@@ -1,7 +1,7 @@
 """What a server and a client say to each other, and what they need of the link between them.
 
 FRAMEs, USERFRAMEs and models start with a byte of their own. The rest is reliable, rare, and MessagePack.
-docs/wire-snapshots.md specifies them all.
+docs/internals/wire-snapshots.md specifies them all.
 """
 
 from typing import Annotated, Protocol

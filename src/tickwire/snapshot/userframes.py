@@ -1,7 +1,7 @@
 """USERFRAME: the acknowledgement, the moment being drawn, and the changes of input the server may lack.
 
 A change is repeated until a FRAME says that the server holds it, so the baseline of input is acknowledged
-too. docs/wire-snapshots.md has the layout.
+too. docs/internals/wire-snapshots.md has the layout.
 """
 
 import struct

@@ -1,4 +1,4 @@
-"""Encrypted connections over datagrams, with no I/O of their own. docs/wire.md is the specification."""
+"""Encrypted connections over datagrams, with no I/O of their own. docs/internals/wire.md is the specification."""
 
 from tickwire.transport.closure import MAX_CLOSE_PAYLOAD_BYTES, Closure
 from tickwire.transport.connection import MAX_BULK_BYTES, MAX_MESSAGE_BYTES, Connection
