@@ -141,11 +141,12 @@ def test_a_breakpoint_times_nobody_out_and_a_killed_command_leaves_no_window(tmp
 
 
 @posix_only
-def test_a_snapshot_game_is_served_too(tmp_path):
+def test_a_snapshot_game_carries_on_too(tmp_path):
     with Dev(tmp_path, SERVED) as dev:
         dev.expect("I am 1 and see 2 in")
         dev.edit(" in after", " here after")
-        dev.expect("I am 1 and see 2 here")
+        tick = int(dev.expect(r"Carrying on from tick (\d+)")[1])
+        assert int(dev.expect(r"^player 1 \| I am 1 and see 2 here after tick (\d+)")[1]) >= tick > 0
         assert dev.end_with(signal.SIGINT) == 130
 
 

@@ -11,7 +11,7 @@ from tests.pygame_kit.conftest import desk  # noqa: F401
 pygame = pytest.importorskip("pygame")
 
 from tests.pygame_kit.desk import mouse  # noqa: E402
-from tests.pygame_kit.games import Keys, Race, draw, runners  # noqa: E402
+from tests.pygame_kit.games import Keys, Race, ServedRace, draw, runners  # noqa: E402
 from tickwire.pygame.viewer import Viewer  # noqa: E402
 
 
@@ -88,6 +88,24 @@ def test_it_stops_and_says_so_where_edited_rules_play_differently(desk, replay, 
     assert session.tick <= 10
     window.press(pygame.K_END)
     assert session.tick <= 10
+
+
+def test_it_plays_the_recording_of_a_server_and_outlasts_a_draw_that_misses_its_player(desk, tmp_path):  # noqa: F811
+    net = tw.testing.Network(latency=0.05)
+    with tw.serve(ServedRace, record=tmp_path / "race.replay", network=net) as server:
+        client = tw.connect(ServedRace, server.address, network=net)
+        client.set_input(Keys(right=True))
+        while server.tick < 90:
+            net.advance(1 / 30)
+            server.update()
+            client.update()
+    window, _ = watch(desk, tmp_path / "race.replay", ServedRace)
+    assert window.shows("draw raised KeyError(0) for Player 0")
+    desk.run(1.5)
+    before = window.drawn[1]
+    desk.run()
+    assert window.drawn[1] - before == pytest.approx(1.5)
+    assert not window.shows("raised")
 
 
 SCRIPT = """

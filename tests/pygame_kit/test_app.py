@@ -290,11 +290,12 @@ def test_a_player_who_timed_out_rejoins_in_the_same_seat(desk):
     assert guest.session.player == 1
 
 
-def test_a_player_whose_program_was_closed_rejoins_in_the_same_seat(desk):
-    _, guest = match(desk, max_players=3, players=2)
+@pytest.mark.parametrize("game", [Race, ServedRace])
+def test_a_player_whose_program_was_closed_rejoins_in_the_same_seat(desk, game):
+    _, guest = match(desk, game, max_players=3, players=2)
     guest.close()
     desk.run(0.5)
-    again = desk.open(Race, draw)
+    again = desk.open(game, draw)
     again.click("Rejoin the last match")
     desk.until(lambda: again.is_playing)
     assert again.session.player == 1
@@ -336,6 +337,26 @@ def test_a_match_is_saved_and_resumed_from_the_menus(desk, button):
     assert guest.session.game.runners[1].x > 50
 
 
+def test_a_served_match_is_saved_and_resumed_by_its_host(desk):
+    host, guest = match(desk, ServedRace, controls=lambda _: Keys(True))
+    desk.run(0.5)
+    assert not guest.shows("Ann joined")
+    for window in host, guest:
+        window.press(pygame.K_ESCAPE)
+    assert guest.shows("Ann")
+    assert "Save" not in guest.words
+    host.click("Save")
+    host.close()
+    guest.close()
+    host = desk.open(ServedRace, draw)
+    host.click("Resume a saved match")
+    host.press(pygame.K_RETURN, pygame.K_RETURN)
+    guest = desk.open(ServedRace, draw, "--join", host.app.link.invite)
+    desk.until(lambda: host.is_playing and guest.is_playing)
+    assert (host.session.player, guest.session.player) == (0, 1)
+    assert guest.session.entities[1].x > 40
+
+
 def test_a_solo_match_stands_still_under_the_menu_and_goes_on_from_its_autosave(desk, tmp_path):
     settings = {"controls": lambda _: Keys(True), "autosave": tmp_path / "world.save"}
     window = desk.open(Race, draw, "--solo", **settings)
@@ -369,10 +390,11 @@ def test_each_match_gets_a_recording_of_its_own(desk, tmp_path):
     assert sorted(path.name for path in tmp_path.glob("*.replay")) == ["race-2.replay", "race.replay"]
 
 
-def test_a_spectator_is_asked_for_no_controls(desk):
-    host, _ = match(desk, spectators=1)
+@pytest.mark.parametrize("game", [Race, ServedRace])
+def test_a_spectator_is_asked_for_no_controls(desk, game):
+    host, _ = match(desk, game, spectators=1)
     flags = "--join", host.app.link.invite, "--spectate"
-    watcher = desk.open(Race, draw, *flags, controls=lambda session: 1 / 0)
+    watcher = desk.open(game, draw, *flags, controls=lambda session: 1 / 0)
     desk.until(lambda: watcher.is_playing)
     desk.run(0.1)
     assert watcher.session.player is None

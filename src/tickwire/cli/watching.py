@@ -43,20 +43,18 @@ def watch_replay(file: Path, target: str | None) -> None:
 
     file = file.absolute()
 
-    def show(game: type, draw: Any, *, size: Any = DEFAULT_SIZE, smooth: bool = True, **_: Any) -> NoReturn:
+    def show(
+        game: type, draw: Any, *, size: Any = DEFAULT_SIZE, smooth: bool = True, **settings: Any
+    ) -> NoReturn:
         try:
-            watch(file, game, draw, size, smooth)
+            watch(file, game, draw, size, smooth, settings)
         except Error as error:
             raise _Stop(error) from None
         raise _Stop(None)
 
-    def show_in_own_loop(game: type, *_: object, **__: object) -> NoReturn:
-        window = pygame.display.get_surface()
-        show(
-            game,
-            _draw_in(vars(sys.modules["__main__"]), source),
-            size=window.get_size() if window else DEFAULT_SIZE,
-        )
+    def show_in_own_loop(game: type, *_: object, **settings: Any) -> NoReturn:
+        window, draw = pygame.display.get_surface(), _draw_in(vars(sys.modules["__main__"]), source)
+        show(game, draw, size=window.get_size() if window else DEFAULT_SIZE, **settings)
 
     vars(kit).update(run=show, Menu=show_in_own_loop)
     # A game that builds an `App` itself, or extends it, gets this as a flag.

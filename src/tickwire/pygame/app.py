@@ -49,7 +49,7 @@ class App:
                 )
         self._draw, self._controls, self._on_event, self._smooth = draw, controls, on_event, smooth
         self._idle_input = inputs[0].kind() if inputs else None
-        self._canvas = Canvas(size)
+        self._canvas, self._settings = Canvas(size), settings
         self._menu = Menu(Game, title=title, argv=argv, **settings)
         self._smoother = Smoother()
         self.link: Link | None = None
@@ -65,7 +65,7 @@ class App:
         try:
             size, replay = self._canvas.surface.get_size(), self._menu.flags.watch
             if replay:
-                watch(replay, self._game_class, self._draw, size, self._smooth)
+                watch(replay, self._game_class, self._draw, size, self._smooth, self._settings)
             else:
                 run_window(size, self._menu.title, self.frame)
         finally:

@@ -92,7 +92,7 @@ class Launcher:
         try:
             assert room.address is not None
             address = room.address if settings.get("bind") else (LOOPBACK, room.address[1])
-            own = {"name", "password", "identity", "ticket", "network"} & settings.keys() & self._for_guest
+            own = {"name", "password", "identity", "ticket", "network"} & settings.keys()
             return Link(
                 tw.connect(self.game_class, address, **{key: settings[key] for key in own}), room, awaited
             )

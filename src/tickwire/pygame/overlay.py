@@ -134,7 +134,7 @@ class Overlay:
 
     def _follow(self) -> None:
         clock = self._session.latest if isinstance(self._session, tw.Client) else self._session
-        self._notices.follow(getattr(self._link.host, "roster", {}), clock.tick if clock else 0)
+        self._notices.follow(self._link.host.roster, clock.tick if clock else 0)
 
     def _show(self, view: View) -> None:
         if self._link.is_solo and isinstance(self._session, tw.Session) and View.MENU in (view, self._view):
@@ -259,7 +259,9 @@ class Overlay:
         return lines + [Text(f"and {len(roster) - len(lines)} more")] * (len(roster) > len(lines))
 
     def _save_button(self) -> list[Button]:
-        can_save = self._link.profile and self._link.has_picture and hasattr(self._link.host, "save")
+        can_save = (
+            self._link.profile and self._link.has_picture and not isinstance(self._link.host, tw.Client)
+        )
         return [Button("Save", self._save)] if can_save else []
 
     def _save(self) -> None:

@@ -2,7 +2,8 @@
 
 import math
 import os
-from collections.abc import Callable
+import traceback
+from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from typing import Any
 
@@ -12,7 +13,7 @@ from pygame import Rect, Surface
 import tickwire as tw
 from tickwire.pygame import paint
 from tickwire.pygame.paint import ACCENT, BAD, FLOOR, GREY, NIGHT, RULE, WHITE
-from tickwire.pygame.recorded import RecordedSession
+from tickwire.pygame.recorded import open_recorded
 from tickwire.pygame.rows import Button, sentence
 from tickwire.pygame.smoothing import Smoother
 from tickwire.pygame.window import Canvas, Events, run_window
@@ -32,9 +33,10 @@ def watch(
     draw: Callable[[Surface, Any], object],
     size: tuple[int, int],
     smooth: bool,
+    settings: Mapping[str, Any],
 ) -> None:
     """Opens a window in which the picture has its own size, above the controls."""
-    viewer = Viewer(path, game_class, draw, size, smooth)
+    viewer = Viewer(path, game_class, draw, size, smooth, settings)
     height = size[1] + round(_CONTROLS_HEIGHT * paint.scale_of(Surface(size)))
     run_window((size[0], height), f"{game_class.__name__} - {os.path.basename(path)}", viewer.frame)
 
@@ -47,12 +49,13 @@ class Viewer:
         draw: Callable[[Surface, Any], object],
         size: tuple[int, int],
         smooth: bool = True,
+        settings: Mapping[str, Any] | None = None,
     ) -> None:
-        self.session = RecordedSession(path, game_class)
+        self.session = open_recorded(path, game_class, settings or {})
         self._draw, self._canvas, self._smooth = draw, Canvas(size), smooth
         self._smoother = Smoother()
         self._speed, self._is_paused, self._is_dragging = 1.0, False, False
-        self._problem = ""
+        self._problem, self._has_draw_raised = "", False
         self._bar = Rect(0, 0, 0, 0)
         self._buttons: list[tuple[Rect, Button]] = []
 
@@ -74,10 +77,25 @@ class Viewer:
         above = window.subsurface(0, 0, width, min(controls.top, height))
         self._canvas.fit(above)
         with self._canvas.as_display(), self._smoother.drawing(seconds) if self._smooth else nullcontext():
-            self._draw(self._canvas.surface, session)
+            failure = self._draw_game()
         self._canvas.show(above)
         self._draw_controls(window, controls, scale)
+        if problem := self._problem or failure:
+            _draw_problem(window, problem, scale)
         return True
+
+    def _draw_game(self) -> str:
+        """Live, `draw` never sees a tick on which its player is missing. Here it may, and the replay goes on."""
+        try:
+            self._draw(self._canvas.surface, self.session)
+        except Exception as error:
+            if not self._has_draw_raised:
+                self._has_draw_raised = True
+                traceback.print_exception(error)
+            return (
+                f"draw raised {error!r} for {self.session.player_name} on this tick. Tab changes the player."
+            )
+        return ""
 
     def _catch_up(self) -> None:
         """Stops before the tick on which the game raises, or no longer plays as recorded."""
@@ -167,13 +185,16 @@ class Viewer:
         paint.text(window, time, size, midright=(area.right - margin, middle))
         if paint.width_of(_HINTS, 10 * scale) < room - 150 * scale:
             paint.text(window, _HINTS, 10 * scale, GREY, midleft=(left + 6 * scale, middle))
-        if self._problem:
-            lines = paint.wrapped(self._problem, size, area.width - 4 * margin)[:6]
-            card = Rect(margin, margin, area.width - 2 * margin, 2 * margin + 18 * scale * len(lines))
-            paint.box(window, card, NIGHT, BAD, 10 * scale, 240)
-            for index, line in enumerate(lines):
-                paint.text(window, line, size, BAD, topleft=(2 * margin, 2 * margin + 18 * scale * index))
 
     def _time(self, tick: int) -> str:
         minutes, seconds = divmod(tick // self.session.tick_rate, 60)
         return f"{minutes}:{seconds:02}"
+
+
+def _draw_problem(window: Surface, problem: str, scale: float) -> None:
+    size, margin = 13 * scale, round(12 * scale)
+    lines = paint.wrapped(problem, size, window.get_width() - 4 * margin)[:6]
+    card = Rect(margin, margin, window.get_width() - 2 * margin, 2 * margin + 18 * scale * len(lines))
+    paint.box(window, card, NIGHT, BAD, 10 * scale, 240)
+    for index, line in enumerate(lines):
+        paint.text(window, line, size, BAD, topleft=(2 * margin, 2 * margin + 18 * scale * index))

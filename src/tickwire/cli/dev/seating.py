@@ -113,8 +113,7 @@ class Seating:
             )
         arguments = self._own(function, settings)
         arguments |= {"bind": LOOPBACK, "port": 0, "timeout": TIMEOUT_SECONDS, "absent_after": None}
-        if function is host:
-            arguments["record"] = unused_path(Path(job.replay))
+        arguments["record"] = unused_path(Path(job.replay))
         opened, refusal = None, None
         if job.save.exists() and not self._has_hosted:
             try:
@@ -164,7 +163,7 @@ class Seating:
     def _save(self, opened: Any) -> None:
         """Not once a window has gone: the game would have dropped what that player had."""
         is_whole = opened.active and opened.game is not None and len(opened.roster) >= self._job.players
-        if is_whole and self._next_save_at is not None and isinstance(opened, tw.Session):
+        if is_whole and self._next_save_at is not None:
             try:
                 write_whole(self._job.save, opened.save())
             except tw.Error as error:
