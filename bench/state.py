@@ -4,6 +4,10 @@ A plain unit is an instance of an ordinary class with ten fields: five ints, thr
 A varied unit has ten too, among them a tuple position, an enum, a target that is None or another unit, and a
 list of up to three waypoints. The game keeps its units in a dict by id. The contenders take turns, and the
 least time of each counts. The garbage collector is on, as in a game, but tickwire pauses it while it works.
+That pause is worth about 0.03 of the round trip's ratio at 10,000 units.
+
+A round trip must stay within 1.25 times pickle's, and the target of 0.75 is a goal beyond that. What is left at 1,000
+units runs in C loops: setting attributes, reading them and checking their names, and MessagePack.
 """
 
 import enum

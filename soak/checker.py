@@ -1,4 +1,23 @@
-"""What must hold at every moment, however bad the network is."""
+"""What must hold at every moment, however bad the network is.
+
+Every tick emits a hash of all that the players have done, so each session's confirmed history is seen through its
+events. A failure begins with the name of its rule.
+
+- `history`: Each session's ticks follow one another, and histories diverge only where the host differs. Only a
+  spectator under a new host, or a player whom the match went on without, or a slow machine in a repair, may reload.
+- `succession`: A host has one successor, unless the two sides of a split had already become separate matches, or its
+  heir was cut off on taking over.
+- `commands`: Each runs once, in order, undamaged, as its sender's, while the sender is in the match.
+- `state`: Equal histories give equal states, until a desync is planted.
+- `false desync`: `Desync` comes only where two runs of one history did give different states.
+- `frame`: A client's newest frame is exactly what the server had for it, and no frame or message is refused as
+  malformed or for its baseline.
+- `queue`: The queues listed in `soak/queues.py` are within their limits. One session is sampled each second.
+- `events`: `Started` comes once and before any tick, a new host changes nobody's id, and nothing follows `Ended`.
+- `ending`: Nobody ends with `protocol`, `error`, `desync`, `full` or `version`, nor with another reason that nothing
+  explains.
+- `exception`: Nothing is raised.
+"""
 
 import tickwire as tw
 from soak.game import Entry

@@ -1,4 +1,22 @@
-"""What a seed decides before the match begins."""
+"""What a seed decides before the match begins.
+
+- The match: Lockstep, rollback or snapshots; 2 to 8 players and some spectators; tick rate, frame rate, state size,
+  timeout, `absent_after` and check interval.
+- Each link: Latency, jitter that reorders, loss up to 30% and in bursts, duplication, corruption, a bandwidth cap.
+  They change during play.
+- Each machine: A clock that is up to 2% off, slow steps and frames, frozen loops, a changed address, a crash,
+  `close()`.
+- The network: Partitions, which overlap and may outlast the timeout.
+- The players: Commands up to 40 kB, bursts of more than a tick takes, held input, late joins, rejoins, kicks, pauses,
+  an early `tick.end`.
+- The host: A crash, or `close()`.
+- The game: Planted desyncs, which either reproduce themselves or happen once.
+
+Joins, repairs and changes of host are often followed by a second fault, timed to land in the middle of them.
+
+A quarter of the seeds are gentle: loss is at most 15%, and outages are short and come one at a time. In those, nobody
+may lose the match unless there is none left to be in.
+"""
 
 from dataclasses import dataclass
 

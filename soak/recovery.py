@@ -1,4 +1,16 @@
-"""What must come true once the network has healed."""
+"""What must come true once the network has healed.
+
+- `progress`: Every session ends or plays on. Those in one match agree on the state and on who is in it, and all their
+  commands and input have run. Then one more player joins or returns, and nobody may drop out.
+- `silent desync`: If two of those players ever differed, somebody got `Desync`.
+- `queue`: The queues drain.
+- `finish`: `tick.end` reaches everyone in a match, with one result.
+- `replay`: The replays of up to three machines without a planted fault verify.
+
+These are allowed: a host that is cut off plays on as a match of its own, a minority ends with `timeout`, and a session
+that ends may lose the commands that had no tick yet. After a planted desync the machines must agree again, but on
+either state. Which machine a report blames is not checked here.
+"""
 
 import tickwire as tw
 from soak import queues

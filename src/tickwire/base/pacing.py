@@ -1,4 +1,10 @@
-"""Keeps play even, in every mode, when a computer is slow or a link has a bad moment."""
+"""Keeps play even, in every mode, when a computer is slow or a link has a bad moment.
+
+A `StepBudget` ends an update's ticks when the frame can spare no more, and what is left is that machine's backlog.
+Each peer reports its own. The router's speed is a falling line in the largest backlog, so the two settle where the
+slowest machine just keeps up, with no estimate of its power. Peers run their clocks on `MatchTime`, which has that
+speed, so nothing else in them knows of it.
+"""
 
 import enum
 import math

@@ -1,4 +1,11 @@
-"""What a listed host tells anyone who asks its relay. It holds no secret, and nobody vouches for it."""
+"""What a listed host tells anyone who asks its relay. It holds no secret, and nobody vouches for it.
+
+The topic is eight bytes of a digest of the game's name and version. A listing is a MessagePack array of a like digest
+of the mode and the declarations, the host key's fingerprint, the name, the players, the most players, and whether
+there is a password. A room has one listing, which is its poster's until that member leaves, withdraws it or lets 3.5 s
+pass. A list is in the order of eight bytes of the SHA-256 of each room's id, and a cursor is the last of those that
+was sent.
+"""
 
 import hashlib
 from typing import Annotated

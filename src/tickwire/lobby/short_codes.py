@@ -1,4 +1,17 @@
-"""Codes of eight characters: how one follows from an invite, how it is typed, and the invite sealed under it."""
+"""Codes of eight characters: how one follows from an invite, how it is typed, and the invite sealed under it.
+
+- Code: SHA-256 of `tickwire code`, the room, the host key's fingerprint and the invite's token, as a big-endian
+  number. Its lowest eight digits in base 29, lowest first, index `0123456789ACDEFGHJKMNPQRTVWXY`. A dash follows the
+  fourth.
+- Handle, key: The first 16 and the last 32 bytes of scrypt of the code, with the salt `tickwire code`, N = 2,048, r =
+  8 and p = 1.
+- Sealed invite: ChaCha20-Poly1305 of the fingerprint and the token under that key. The room is the associated data,
+  and its first 12 bytes are the nonce.
+- Owner: 16 bytes of HMAC-SHA256 of `tickwire code owner` under the host's secret key.
+
+A joiner takes a sealed invite only if the code follows from what it holds. A relay keeps a handle for the room and the
+owner that first posted it, until that room closes.
+"""
 
 import hashlib
 import re

@@ -1,6 +1,9 @@
 """The two strategies for when a peer runs each tick. Only the router's clock counts; these follow it.
 
 A position is in ticks: at 7.25, seven ticks are due and the picture is a quarter of the way on.
+
+In lockstep a peer trails the seals by the 95th percentile of their lateness, outages excluded, or by more where bursts
+of loss make a long tail. It changes speed by 5% at most.
 """
 
 import math

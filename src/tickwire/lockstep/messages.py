@@ -1,4 +1,8 @@
-"""What peers and the router say to each other. Messages are ordered and reliable unless they say otherwise."""
+"""What peers and the router say to each other. Messages are ordered and reliable unless they say otherwise.
+
+The id of a submitted BulkCommand is the 12-byte BLAKE2b of the text `(player, sequence)` and the payload, so its
+sender works that out and is not sent it back.
+"""
 
 import hashlib
 from typing import Annotated
@@ -287,14 +291,20 @@ class Progress(Packed, frozen=True, tag=14):
 
 
 class BulkAck(Packed, frozen=True, tag=15):
+    """That BulkCommand has arrived."""
+
     bulk_id: bytes
 
 
 class Resend(Packed, frozen=True, tag=16):
+    """The gate found more commands than the Seal counts. The router sends that tick again between two Seeks."""
+
     tick: Count
 
 
 class PauseRequest(Packed, frozen=True, tag=17):
+    """Asks for a pause, or for its end."""
+
     paused: bool
 
 
@@ -339,6 +349,8 @@ class Request(Packed, frozen=True):
 
 
 class TailRequest(Packed, frozen=True, tag=19):
+    """The winner asks for a longer log."""
+
     log_epoch: Count
     log_end: Count
 

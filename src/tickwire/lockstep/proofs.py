@@ -2,6 +2,24 @@
 
 Handovers and votes are signed. Ticks are too many to sign, so the host gives each player a short tag of the log's
 digest, under a key that every player but that one holds. A player can then prove its log and cannot forge another.
+
+A `term` is 16 bytes that name one host's time in office. The first is random, and the next is the start of the SHA-256
+of the term and the new host's id in 4 bytes. Each peer signs with Ed25519, under a key whose seed is the HMAC-SHA-256
+of `tickwire signing` under its seat's secret. What it signs is an array:
+
+- `term, "handover", index, successor, awaited`: The host for step 0, and each step's successor for the next.
+- `term, "vote", candidate, ballot`: A voter.
+- `term, "log", end, digest`: The holder of a log.
+
+The log's `digest` is a 16-byte BLAKE2b of the array `digest, tick + 1, [commands, notices]`. It takes in each tick
+that is not empty, and the 32nd of a run of empty ones. A player's Seal of such a tick has a `tag`: the 4-byte BLAKE2s
+of the new digest under that player's tag key, with the lowest bit set. Every other player is sent that key, and its
+owner is not.
+
+Peers dial each other under their seats' keys, and only a host answers under the invite's. One that has lost its host
+follows a Welcome only if its `successions` lead from the peer's own term to the Welcome's, each by a handover or by a
+majority of signed votes. It runs the ticks that the successor hands on only once they give the digest in the `proof`.
+A new host dials the spectators, who then dial it as players do.
 """
 
 import hashlib

@@ -1,4 +1,11 @@
-"""The router's clock, and the two strategies for when a tick is sealed."""
+"""The router's clock, and the two strategies for when a tick is sealed.
+
+In lockstep the router seals on its own clock, and tells the peers of any time that it stood still.
+
+Under rollback peers run level with the router's clock, and each promises as it goes to stamp no more commands before
+some tick. The router announces commands at once and seals a tick when all have promised past it. It does not seal over
+a late player, as it does in lockstep, since that would move a command which its sender has already seen run.
+"""
 
 import math
 from abc import ABC, abstractmethod

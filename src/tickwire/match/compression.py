@@ -1,4 +1,9 @@
-"""States and findings in transit: compressed, and checked before it is used."""
+"""States and findings in transit: compressed, and checked before it is used.
+
+A game and a checkpoint are each the line `tickwire transfer 1` and then a zlib stream. A game is a capture. A
+checkpoint is the array `seed, tick_rate, options, tick, players, host, inputs, game, result, absent`. A finding is the
+line `tickwire finding 1` and a zlib stream of the structure in desync/finding.py, or empty.
+"""
 
 import msgspec
 

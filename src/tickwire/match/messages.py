@@ -56,6 +56,8 @@ class TickChecksums(Packed, frozen=True, tag=3):
 
 
 class TraceResult(Packed, frozen=True, tag=4):
+    """Bulk. What it found by comparing a StateDump with its own game, and by tracing."""
+
     diagnosis: Count
     finding: bytes
 
@@ -80,6 +82,8 @@ class Files(Packed, frozen=True, tag=21):
 
 
 class CheckpointFetch(Packed, frozen=True, tag=6):
+    """Answers a CheckpointOffer, so that the CheckpointData cannot overtake that."""
+
     tick: Count
 
 
@@ -88,6 +92,8 @@ class LoadFailed(Packed, frozen=True, tag=7):
 
 
 class Say(Packed, frozen=True, tag=18):
+    """Chat. It is sent again to a new host until it has come back."""
+
     line: Line
 
 
@@ -104,6 +110,8 @@ class StateDump(Packed, frozen=True, tag=8):
 
 
 class CheckpointData(Packed, frozen=True, tag=9):
+    """Bulk. Answers a CheckpointRequest, and the host passes it to those who fetched it."""
+
     tick: Count
     checkpoint: bytes
 
@@ -112,6 +120,8 @@ class CheckpointData(Packed, frozen=True, tag=9):
 
 
 class ChecksumRequest(Packed, frozen=True, tag=10):
+    """The digests of a round differ."""
+
     diagnosis: Count
     round: Count
     rerun: bool
@@ -137,6 +147,8 @@ class DesyncReport(Packed, frozen=True, tag=12):
 
 
 class OtherFiles(Packed, frozen=True, tag=22):
+    """To a joiner and the host, if files that both have differ."""
+
     player: Count | None
     files: FileNames
 
@@ -160,6 +172,8 @@ class RepairDone(Packed, frozen=True, tag=15):
 
 
 class Finish(Packed, frozen=True, tag=16):
+    """The match is over for this peer."""
+
     reason: EndReason
     message: str
 
@@ -169,6 +183,8 @@ class KeepState(Packed, frozen=True, tag=17):
 
 
 class Said(Packed, frozen=True, tag=19):
+    """To everyone. A peer shows each line once."""
+
     player: Count | None
     name: str
     line: Line

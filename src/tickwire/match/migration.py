@@ -1,4 +1,20 @@
-"""How a peer that has lost its host follows another or becomes the host, and how a host finds that it was replaced."""
+"""How a peer that has lost its host follows another or becomes the host, and how a host finds that it was replaced.
+
+The winner adopts the longest log that the old host's tags prove, seals a new epoch and the old host's absence or
+leave, and takes resubmitted commands by player and sequence, so none runs twice. A peer whose log the new one does not
+continue loads afresh, unless it voted: it then ends with `timeout`, since that successor has broken its word.
+
+A host that has lost over half of its players stops sealing and dials them, so one guest's bad link unseats nobody. If
+it has not found them by `timeout`, it sees them leave and plays on as a separate match. If a split leaves exactly half
+of the players with the host, both halves may play for a while. When they meet again, the new host's half is the one
+that goes on. They stay apart only if the split came just as a host was handing over.
+
+A player's id never changes after `Started`. A newcomer whose id the successor has given to another gets
+`Ended(timeout)`, and may join again.
+
+The new host keeps the match's settings. It advertises if the old one did. If that one had a `report_dir`, the new host
+saves reports in the folder `desync-reports`, since nobody else may choose where a machine writes.
+"""
 
 from functools import partial
 

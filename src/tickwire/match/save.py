@@ -1,4 +1,8 @@
-"""A saved match: a checkpoint, its seats, and the secrets that let everyone back in."""
+"""A saved match: a checkpoint, its seats, and the secrets that let everyone back in.
+
+It is the line `tickwire save 2`, then a zlib stream of one MessagePack map. Format 1 lacks `locked`, `accepting`,
+`kicked`, `revoked` and `commands`: it resumes accepting, and a spectator's is taken to have had a password.
+"""
 
 from typing import Annotated
 

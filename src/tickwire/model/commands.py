@@ -1,4 +1,9 @@
-"""Commands, held input and options as bytes, checked when they are sent and again when they arrive."""
+"""Commands, held input and options as bytes, checked when they are sent and again when they arrive.
+
+The byte `c1`, which MessagePack never uses, goes before held input that is overdue: it was set while earlier changes
+had waited for over 0.2 s beyond a round trip. The changes that no tick has seen then merge into one tap of each
+switch.
+"""
 
 from collections.abc import Sequence
 from typing import Any

@@ -2,6 +2,15 @@
 
 Each side offers its addresses, and sends the other's a probe that dies just past its own router. Only when both have
 done so do real probes go out: one that reaches a router too early makes it give its player another port.
+
+Eight real probes go to each address over 1.2 s. They begin once the other's Opened has come, and no sooner than half a
+round trip after one's own went, so that both sides begin together. No probe goes to a port below 1,024, or to a
+multicast, link-local or reserved address, or to loopback unless the relay is there. A search that fails is made twice
+more, after 5 s and 40 s.
+
+Each address has a random token. An answer goes to where the question came from and repeats its token, so it proves
+that the peer receives at that address. The first address to be proved becomes the path, and is asked every 0.25 s.
+After 0.55 s with no answer it is asked every 0.1 s, and traffic takes the relay as well. After 1.2 s it is given up.
 """
 
 import math

@@ -1,4 +1,21 @@
-"""What two members say to find a direct path: notes over their encrypted connection, and probes on the path itself."""
+"""What two members say to find a direct path: notes over their encrypted connection, and probes on the path itself.
+
+Each note is `p` and a MessagePack array:
+
+- 1 Willing: A random key of 32 bytes. Once. The host sends it only to a peer that it has let in.
+- 2 Offer: The attempt's number, from 1, and up to six addresses. After the other's Willing, and in answer to an Offer
+  with a higher number.
+- 3 Opened: The attempt's number. After the other's Offer, once each of its addresses has been sent two probes with a
+  hop limit of 2.
+
+- PROBE, 42 bytes: `0x83`, the sender's id (8), whether it is an answer (1), a rising number (8), a token (8), and 16
+  bytes of HMAC-SHA256 of all that under the receiver's key.
+- DIRECT: `0x84`, the sender's id, the transport's datagram. It is taken only from an address from which that member's
+  probes have come.
+
+A PROBE or DIRECT that fails a check is counted in `stats.drops` as `punch`, and any other packet of a relay as
+`relay`.
+"""
 
 import hmac
 import struct

@@ -1,4 +1,11 @@
-"""A match's code, and the post with which its host puts that and its listing on the relays. Sans-IO."""
+"""A match's code, and the post with which its host puts that and its listing on the relays. Sans-IO.
+
+A host posts to every relay on which it is in the room, every 0.2 s until it is answered, and again every ten seconds,
+or every second with a listing.
+
+Lockstep and rollback players hold the match's keys and work the code out. A snapshot server sends it to each player as
+a note: `c` and the code.
+"""
 
 import hmac
 import math

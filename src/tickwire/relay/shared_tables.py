@@ -2,6 +2,10 @@
 
 Each table is a hash `tickwire:table:<name>`. A field is a run's id and a row's key, and its value is that relay's
 address, a space and the row's value. A run is one process of a relay, and its rows count while it has a heartbeat.
+
+The tables are `code:<handle>` and `list:<topic>`, and a row's value is the room, the host's id and the body. Whoever
+reads the row of a dead run deletes it. A relay reads a table when it is asked about it, and gives no answer until it
+has. The asker repeats its question. Rooms and tables expire after five minutes unless a relay renews them.
 """
 
 import math

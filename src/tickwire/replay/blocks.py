@@ -1,4 +1,17 @@
-"""How records lie in a replay file: each in a checked, compressed block that is whole by itself."""
+"""How records lie in a replay file: each in a checked, compressed block that is whole by itself.
+
+The file is the line `tickwire replay 2`, then blocks. Integers are little-endian. A block has these fields, by their
+size in bytes:
+
+- 4: The length of the body.
+- 2: The low 16 bits of the CRC-32 of those four bytes, so that a damaged length does not pass for a cut.
+- length: The body: one record as a raw deflate stream. Its preset dictionary is the last 32,768 bytes of all earlier
+  records.
+- 4: The CRC-32 of the body.
+
+Reading stops without an error at a block that is cut short, or that runs into a tail of zeros as a power cut can
+leave. Any other failed check is damage.
+"""
 
 import struct
 import zlib

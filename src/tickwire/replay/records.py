@@ -1,4 +1,28 @@
-"""The records of a replay. Each is a letter for its kind, then MessagePack."""
+"""The records of a replay. Each is a letter for its kind, then MessagePack.
+
+A record's array may lack trailing fields that are empty, false or nil.
+
+- `T`: The game's class name, its `version`, a digest of its declarations. First.
+- `C`: A checkpoint: seed, tick rate, options, tick, `{id: name}`, host, `{id: [held input]}`, the captured game, the
+  captured result or nil, `[id]` who are absent. Second. A later one is a repair's winning state, which replaces the
+  game before its tick runs, wherever it lies in the file.
+- `D`: The definitions of the classes that the state has newly come to hold, and in the first the schema of the
+  commands, input and options, both as JSON text. After the first checkpoint.
+- `S`: A batch of ticks: their count, `{offset: tick input}` for those that have any, `[check]`. The ticks, in order.
+- `E`: The `tw.EndReason`, as text. Last. It makes the replay complete.
+
+- tick input: `[[player, command or input]]`, `[[id, name]]` who join, `[id]` who leave, the new host or nil, whether
+  the game is replaced by a restored copy first, `[id]` who become absent, `[id]` who are back.
+- check: `[gap]`, the low 16 bits of each tick's checksum as bytes, the combined checksum, whether all machines agreed
+  on it.
+
+Each gap leads from one checked tick to the next; the very first counts from the tick before the replay's first. A
+checksum is `tw.checksum` of the game after that tick. The combined one is XXH3-64 over the pairs of tick and checksum,
+as 64-bit integers. So 16 bits find the first wrong tick, and 64 make sure that no difference passes. Ticks on which
+the recording machine was wrong have no checks.
+
+Format 1 is the same, but has no `D` records, no absences and no overdue input.
+"""
 
 from typing import Annotated, Any
 

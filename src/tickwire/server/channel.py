@@ -1,4 +1,10 @@
-"""A connection as the snapshot mode uses it: each message takes the lane that suits its size."""
+"""A connection as the snapshot mode uses it: each message takes the lane that suits its size.
+
+A FRAME goes unreliably. It takes the bulk lane if it is over 4,400 bytes, or over 1,100 and four times the one before,
+or if it has news and the send rate is 5 or less. A MODEL is bulk, and so is a USERFRAME of over 4,400 bytes. A control
+message, and a match's last FRAME, is ordered, or bulk if over 256 KiB. The sender empties one lane before it uses the
+other, so these stay in order.
+"""
 
 from collections import deque
 

@@ -1,6 +1,11 @@
 """A server's recording: the whole world on every tick, as changes, with a keyframe now and then.
 
-It does not depend on the wire, which may change with any release. docs/internals/wire-snapshots.md has the format.
+It does not depend on the wire, which may change with any release.
+
+A recording is the line `tickwire recording 1`, then blocks framed as a replay's are. The first is a MessagePack
+heading, which describes the classes. Each of the others has its first tick (8 bytes), its number of ticks (2) and
+whether it opens with a keyframe (1), little-endian, then a zlib stream of the changes of each tick. A block of no
+ticks marks the end.
 """
 
 import dataclasses

@@ -4,6 +4,16 @@ Each symbol narrows an interval to its own slot in it. A range coder multiplies 
 symbol's probability, so each step waits for the last. Here the width is looked up from the length of the code so
 far, in fractions of a bit, and one `cumsum` gives that for every symbol. Only whole numbers are used, so every
 machine agrees.
+
+No symbol waits for the one before it, so one pass serves all clients' frames. The decoder is a loop in Python, since a
+client reads only its own frame. Other coders were not chosen:
+
+- A compiled one, such as constriction: It has no wheel for several platforms, and takes a call for each frame and
+  context.
+- A range coder or rANS in Python: Each symbol needs the state that the last one left, so the server would loop over
+  every client's symbols.
+- Huffman or Exp-Golomb codes: They encode as quickly, but spend a whole bit on a symbol that is nearly certain, as
+  most are.
 """
 
 import math

@@ -1,4 +1,10 @@
-"""Sends the world to all clients: what does not depend on the client is done once, and the rest in one pass."""
+"""Sends the world to all clients: what does not depend on the client is done once, and the rest in one pass.
+
+The server reads only the entities that somebody sees, and keeps each version of an entity once. A baseline is a few
+numbers for each entity, which lead to those versions. The baselines of all clients are laid side by side, and compared
+and coded in the same NumPy calls, whatever the number of clients and classes. Without `visible`, clients with the same
+baseline share one encoding.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple

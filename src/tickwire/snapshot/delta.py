@@ -11,6 +11,14 @@
 | Bytes | Byte of a short patch | Column |
 
 A row is *busy* if something has happened to it lately. The rest cost nothing until something does.
+
+An entity is a row of 64-bit cells, in quads of four. Its tag gives its class, and changes when its id is used again.
+Text, bytes, lists, dicts and tuples of any length are blobs, whose cell holds a hash. If the game has any, the delta
+opens with the length of the long patches (varint) and those patches. The parts above follow as one arithmetic code,
+read as if zeros came after it. A context modulo 4 gives its alphabet: 4 statuses, 16 masks, 810 numbers or 256 bytes.
+
+In a game with `visible`, a row that is gone stays in the table for a time, so an entity that returns to view is coded
+against how it was last seen.
 """
 
 from typing import NamedTuple

@@ -1,4 +1,29 @@
-"""FRAME: the world as a delta against a frame that the client holds. See docs/internals/wire-snapshots.md."""
+"""FRAME: the world as a delta against a frame that the client holds. See docs/internals/wire-snapshots.md.
+
+Each FRAME names its baseline. Decoding onto the last frame *received*, as the original FRAME / USERFRAME article does,
+goes wrong whenever a value changes and changes back while an acknowledgement is in flight. Only a frame that decoded
+and matched its checksum is acknowledged. A frame that takes the bulk lane is sure to arrive, so it is the baseline at
+once, and a mass spawn is sent once.
+
+While nothing that a client sees changes, it gets an empty frame every 0.25 s or more. The next frame with news says
+how long the world stood still, so that motion starts from the right moment.
+
+A client that leaves frames unacknowledged, or whose link queues them, gets two a second until it catches up.
+
+A client drops a FRAME at the first of these checks that it fails, keeps nothing of it, and counts it under that name:
+
+- `bad_frame`: The header is complete, and its numbers are in range.
+- `stale_frame`: Its tick is after that of the newest frame decoded. This is normal.
+- `unknown_model`: The client holds its model.
+- `early_frame`: Its baseline is not one that is still on the bulk lane. This too is normal.
+- `unknown_baseline`: The client holds its baseline. If not, it asks for a whole frame.
+- `bad_frame`: The delta decodes to entities of the declared types, within the limits.
+- `bad_frame`: The checksum matches. If not, the client asks for a whole frame.
+
+A malformed MODEL counts as `bad_model` and a malformed USERFRAME as `bad_userframe`. Anything else that is malformed,
+or that only the other end may send, counts as `bad_message`. A line of chat that is too long or too soon counts as
+`chat`.
+"""
 
 import math
 from collections.abc import Iterator

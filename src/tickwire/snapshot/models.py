@@ -2,6 +2,9 @@
 
 A model is a table of whole-number counts for each context that was worth one. It travels as the tables that
 differ from the last model the client was sent.
+
+With `visible`, each client has its own, learnt only from what it was sent, so not even the statistics tell it about a
+hidden entity. The server sends no further model until `ModelHeld` has answered the last.
 """
 
 from functools import lru_cache

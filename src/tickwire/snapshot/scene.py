@@ -1,4 +1,14 @@
-"""What a client draws: the others from history, its avatar by prediction, and what its own commands `show`."""
+"""What a client draws: the others from history, its avatar by prediction, and what its own commands `show`.
+
+A client draws the past, just far enough back that the next frame has come 95% of the time. Through loss it
+extrapolates. Guesses are never stored as frames: when the truth arrives they are worked out anew, and the difference
+fades out.
+
+The avatar is drawn in the future, at the tick on which input sent now will reach the server. Input and commands are
+stamped with that tick and wait for it, so on a steady link there is nothing to correct. Each frame restarts the
+prediction from the server's avatar, and any difference fades out. An avatar that is removed vanishes as soon as a
+frame says so. One that stops being an avatar falls back to the others' time at half speed, as a shown shot does.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass

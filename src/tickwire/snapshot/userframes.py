@@ -2,6 +2,11 @@
 
 A change is repeated until a FRAME says that the server holds it, so the baseline of input is acknowledged
 too. docs/internals/wire-snapshots.md has the layout.
+
+A USERFRAME answers each frame, at most about 15 times a second. It also goes at once when a bool or an enum changes,
+once a tick while anything else does, and 15 times a second until the server holds the change. The server applies one
+input a tick however many arrive, and every tap lasts for at least a tick. A change that flips no bool or enum may be
+left out in favour of the next.
 """
 
 import struct

@@ -4,6 +4,20 @@
 
 Numbers are little-endian. `names` and `tokens` are MessagePack arrays. The check is the low half of the xxh3
 of all that precedes it. In format 2 the last name holds the definitions of the capture's classes.
+
+The checksum is the 64-bit xxh3 of format 1, so it leaves that name out. The name is `["d", text]`. The text is JSON,
+`[classes, functions, keys of renamed= or null]`, and gives each class as `[module, name, kind, mutable, attributes of
+a new instance, other attributes, tuple fields or flag members, those members' bits]`. Saves and replays hold format 1,
+and that text beside it.
+
+The tokens describe columns, depth first, starting with a column that holds the root. A column of scalars is one array.
+A column of one class is the index of its name, then for a mutable class an array that marks each object as new (0) or
+gives the number of its first reference, then the columns of its parts: one for each attribute, or one for the contents
+of all the containers end to end. So `[1, "a"]` has the names `[["c", "builtins", "list"]]` and the tokens `[0, [0],
+[2], [1, "a"]]`.
+
+Working by columns keeps the loops in C, so many objects of one class are cheap. A long chain is the slow case, since
+each link is a column of its own. The garbage collector is paused during a capture or a restore.
 """
 
 import struct

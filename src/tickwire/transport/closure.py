@@ -1,4 +1,7 @@
-"""Why a connection ended, and the CLOSE frame that says so."""
+"""Why a connection ended, and the CLOSE frame that says so.
+
+A CLOSE waits up to 0.3 s for the ordered stream to reach the end that it names. An unknown reason reads as `error`.
+"""
 
 import struct
 from dataclasses import dataclass

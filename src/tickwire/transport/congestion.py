@@ -1,6 +1,10 @@
 """How much may be in flight, judged once a round trip by delivery rate and queueing delay.
 
 Loss alone does not shrink the window, because the links that games meet lose packets while idle.
+
+The window starts at 48 kB. It grows to three times what a round trip delivers, and shrinks to the delivery rate when
+the round trip rises by 30 ms and one update. Loss shrinks it only above a third. Bulk data is paced, and yields up to
+three quarters of the window to ordered data.
 """
 
 import math

@@ -1,4 +1,8 @@
-"""Proof that a sender can receive at the address it claims, for which the issuer stores nothing."""
+"""Proof that a sender can receive at the address it claims, for which the issuer stores nothing.
+
+A cookie is a keyed hash of the source address, the dialler's id, the key hint, Noise message 1 and the time. It is
+good for 10 to 20 s.
+"""
 
 import hmac
 

@@ -1,4 +1,9 @@
-"""The dialling side of the handshake."""
+"""The dialling side of the handshake.
+
+The dialler does all the resending. It sends encrypted packets right behind the FINISH, so its first message arrives
+after two and a half round trips. Given several addresses, it starts on the next every 0.2 s, and the first WELCOME
+with the expected key wins.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -1,4 +1,12 @@
-"""All the connections of one socket: checks each datagram, and hands it to the one that it is for."""
+"""All the connections of one socket: checks each datagram, and hands it to the one that it is for.
+
+docs/internals/wire.md gives the order of the checks. Handshake packets can also count as `version`, `handshake` (a
+wrong kind, body or Noise message) or `busy` (a limit). An encrypted packet for a connection that has ended counts as
+`closed`, except for spare copies of the peer's CLOSE.
+
+A restarted server has no key with which to sign a RESET. So a client heeds one only if it quotes a packet that went
+out in the present silence, and only once the server has been silent for a second.
+"""
 
 import math
 from collections import Counter

@@ -1,4 +1,8 @@
-"""Where a connection's packets go, as its peer's address changes."""
+"""Where a connection's packets go, as its peer's address changes.
+
+The source of the newest authentic packet becomes the peer's address. Until it echoes a CHALLENGE it is sent about
+three times the bytes that came from it.
+"""
 
 from tickwire.transport.datagrams import Address
 from tickwire.transport.keys import Entropy

@@ -1,4 +1,22 @@
-"""Decides what a connection sends in each update: new data, repeats, repairs, probes and acks."""
+"""Decides what a connection sends in each update: new data, repeats, repairs, probes and acks.
+
+A receiver depends on none of these rules.
+
+- Repetition: New ordered bytes go in 2, 3 or 4 consecutive packets, for loss under 2%, under 10% and above. Under 2%
+  the repeat waits up to 40 ms for a packet that goes anyway. Above 10% a fifth copy goes if newer bytes do. While
+  losses come in runs, bytes repeat until acknowledged, up to 16 times. While a queue is full, twice.
+- Repair: Bytes go again when an ack shows that every copy was lost. While acks are overdue, the oldest go again every
+  60 ms, with no back-off.
+- Acks: In the first packet of each update. Alone, 70 ms after the last packet, or at once for bulk data, a PING or the
+  end of an outage.
+- Keep-alive: A PING after 0.25 s with nothing sent. In the snapshot mode it is a bare ack after 0.45 s, and unreliable
+  messages draw no ack of their own.
+- Closing: Unacknowledged ordered bytes and the CLOSE go three times at once, then every 0.1 s for half a second.
+
+An ack's bitmap reaches back far enough for each arrival to appear in eight acks. It says nothing about older packets.
+A sequence number is never used twice: data that is sent again goes in a new packet. transport/congestion.py and
+transport/uplink.py set the pace.
+"""
 
 import math
 from collections import deque

@@ -5,6 +5,24 @@ The uplink's queue is the delay that all transfers have in common. Until one sho
 From then on it follows the rule of FAST TCP:
 
     window = the window one round trip ago * the round trip that is wanted / the round trip that is measured
+
+The window applies while small messages come or go. A transfer is bulk data, or an ordered message of over 4,000 bytes
+with whatever is before it. Other messages never wait for this window, and other connections' packets leave first in
+each update. The transfers take turns at what is left.
+
+- Slow start: The window starts at 175 kB/s times the idle round trip, and grows by each byte that leaves the network,
+  until the queue passes 7 ms plus the jitter.
+- Pace: 1.25 windows in an idle round trip.
+- The idle round trip: Taken when the first transfer begins. A joiner's rests on few packets, so it is adjusted over
+  0.5 s until its queue equals the players'. It falls when the path gets shorter. It rises when the delay outlasts a
+  round trip at the smallest window.
+- Silence: A peer with no ack for 0.5 s and two round trips gets no share, and its bytes in flight do not count.
+- The end: After 2 s with no transfer, the next starts afresh. After 2 s with no small message, only the connections'
+  own windows apply.
+
+The first round trip is blind, and that costs something on either side. On a line well under 1 Mbit/s it fills the
+queue for a moment. On a fast line, a message of some tens of kilobytes takes up to a round trip or two longer than it
+would in one burst.
 """
 
 import math

@@ -1,4 +1,19 @@
-"""The datagrams, lockstep rules and replays of Command & Conquer Generals and Zero Hour."""
+"""The datagrams, lockstep rules and replays of Command & Conquer Generals and Zero Hour.
+
+Start the gate of a new match at frame 30: the game presets frames 1 to 29 as empty, and nobody announces them. `poll`
+discards the frame when it gives RESEND, so call `blockers` first to learn which slot to ask.
+
+The encoder writes the game's bytes, one flaw included: `Z`, the one-byte form of the next ack or empty FRAMEINFO,
+ignores the slot. Put such commands from different slots in different payloads if their numbers might run on.
+
+It differs from the game in these ways:
+
+- A command of 477 or 478 bytes is wrapped. The game never sends it.
+- Chunks are grouped by sender as well as by id.
+- An unknown tag, a short body or a stray `Z` is an error. Commands come back in the order of the wire, and a header
+  field that a type does not carry is 0.
+- There is no connection: acks and retries are decoded, but sending them is up to you.
+"""
 
 from tickwire.classic.generals.commands import (
     Ack,

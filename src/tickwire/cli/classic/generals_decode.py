@@ -1,4 +1,10 @@
-"""`tickwire generals decode`."""
+"""`tickwire generals decode`.
+
+A bad packet CRC is one datagram damaged on its way; the game drops it and the sender retries. A logic CRC mismatch
+means that the simulations differ. Neither implies the other.
+
+Captures are read as a stream, but `generals decode` keeps every synchronized command in memory until the input ends.
+"""
 
 from collections import Counter
 from dataclasses import fields

@@ -1,4 +1,29 @@
-"""`tickwire generals replay`."""
+"""`tickwire generals replay`.
+
+- A mismatch is a frame on which reports differ: the simulations diverged. The players outside the largest group are
+  named, or all of them in a tie. The frame is the one on which the reports executed; they were taken a run-ahead
+  earlier.
+- A missing report is listed apart. The game counts it as a mismatch, but it proves no divergence. A player who has
+  quit owes none.
+- Commands are all records but those that the game sends by itself: CRCs, the camera, retaliation mode and the closing
+  record. Selecting counts. Actions a minute are commands over the time to that player's last record, at 30 frames a
+  second.
+- A cut-off file is read up to its last whole record, and so is one that ends in zeros. Zeros that begin among a
+  record's values cannot be told from real ones, so distrust a mismatch in the very last record of such a file.
+
+Records name a player by the engine's index, which the header does not state. tickwire takes it to be 2 for the first
+occupied slot, 3 for the next, and so on. If the reports contradict that, it shows indexes without names.
+
+With `--json` there is one object for each readable file:
+
+- `file`, `map`, `version`, `desync_flag`: The path, and facts from the header.
+- `frames`, `records`, `commands`: Totals. For a cut-off file, of the part that was read.
+- `complete`, `leftover_bytes`: Whether the closing record is there, and what follows the last whole record.
+- `players`: `slot`, `index`, `name`, `human`, `commands`, `apm`.
+- `crc_frames`: How many frames hold a report.
+- `mismatches`: `frame`, `players` (indexes of the minority), `tie`, `crcs`.
+- `missing`: `frame`, `players`.
+"""
 
 from collections import Counter
 from collections.abc import Iterator

@@ -1,4 +1,24 @@
-"""Turns what the user names (captures, hex files, hex itself, standard input) into one game's datagrams."""
+"""Turns what the user names (captures, hex files, hex itself, standard input) into one game's datagrams.
+
+Several sources are read as one recording, in which a new Generals match begins where its loading is seen. Decode
+captures of different matches one at a time.
+
+- Captures: pcap and pcapng. Ethernet, VLAN, Linux cooked (1 and 2), loopback and raw IP links. IP fragments are
+  skipped.
+- Plain hex: Either case; spaces, colons, dashes, commas, `0x`, `\\x`, C arrays; comments after `#` or `//`.
+- Dumps: Wireshark's hex dump and Follow Stream, `xxd`, `hexdump -C`, `od -Ax -tx1`, `tcpdump -X`.
+- Text: UTF-8, UTF-16 or Windows-1252, with or without a BOM, and any line ending. Save a dump that has colour codes as
+  UTF-8, or as UTF-16 with a BOM.
+
+Hex may be bare datagrams or whole frames. In plain hex a line is a datagram, and lines are joined where the checksum
+or a usual wrapping width shows that they belong together. A blank line always ends a datagram. In a capture, a
+datagram is the game's if it uses the game's ports, or has its magic number (Generals) or a valid checksum (Outpost 2).
+Other traffic, the Generals LAN lobby included, and lines of prose are skipped and counted.
+
+With `--json` each datagram is an object with `"kind": "datagram"`, and a damaged one has `problem` and `error`. The
+last object has `"kind": "summary"`, with the counts and `skipped`. For Generals it also has `stalls`, `mismatches` and
+`missing`, where players are slots.
+"""
 
 import re
 import sys

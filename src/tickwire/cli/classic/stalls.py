@@ -2,6 +2,14 @@
 
 A capture differs from what a peer sees: it starts and ends anywhere, and may miss packets that the game got.
 So each frame is judged once the whole input is in, and the search goes on past one that never opened.
+
+The `outcome` of a stall is one of these:
+
+- `recovered`: The frame was complete a second or more after the one before it. Needs a capture's timestamps.
+- `resend`: More commands than announced. The game discards the frame and asks for it again.
+- `dropped`: The player was then disconnected.
+- `uncaptured`: The match ran over 128 frames further, so the game had what the capture lacks.
+- `waiting`: Still so where the input ends. With no count announced, that may be just where the capture stopped.
 """
 
 from collections import defaultdict

@@ -2,6 +2,9 @@
 
 A reload is sealed at some tick. A peer that is in sync, the donor, sends its checkpoint from just before it, and the
 host passes that on to those who need it. Nobody waits for them while they load.
+
+A joiner that copied its state from a machine which is then found wrong is reloaded too, and is not blamed. If all who
+were right leave before the transfer, the remaining state stands.
 """
 
 import math

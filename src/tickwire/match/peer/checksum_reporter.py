@@ -1,4 +1,11 @@
-"""Sends a peer's checksums to the host, and compares them with what the players agreed."""
+"""Sends a peer's checksums to the host, and compares them with what the players agreed.
+
+`tick.end` is checked as well: the players get `Ended` once they agree on the last state and the result. If one of them
+is cut off just then, the host waits for it as on any tick, and the others end after 3 s.
+
+A spectator compares its digests with the sealed ones. If it drifts it alone is told, with empty `players`. The players
+trace nothing for it, so its report names the field, and at best a suspect for the cause.
+"""
 
 from tickwire.lockstep.follower import Follower
 from tickwire.lockstep.log import Agreed

@@ -1,4 +1,16 @@
-"""A peer's part in the diagnosis of a desync. It answers from its checksum history, a slice in each update."""
+"""A peer's part in the diagnosis of a desync. It answers from its checksum history, a slice in each update.
+
+A `step` cannot be paused, so each slice runs the tick afresh, skims to where the last one stopped, and records a
+little more. In a long tick only the start, the statements not seen before, and the lead-up to the differing writes are
+recorded.
+
+A change between ticks is proved by a second checksum just before each step. That is taken with `every=1`, and whenever
+it costs under 1% of a tick. Otherwise it is inferred from a re-run that gives the right state, and the report words it
+as an inference.
+
+If the cause outlives the repair, it may strike again during the fast-forward. So every machine keeps the reloaded
+state for 20 s, and the next diagnosis runs the ticks again from there.
+"""
 
 import math
 from collections import deque

@@ -1,4 +1,14 @@
-"""The two strategies for running ticks: show only confirmed ones, or predict ahead and roll back."""
+"""The two strategies for running ticks: show only confirmed ones, or predict ahead and roll back.
+
+Under rollback the interface only ever holds the guessed copy of the game. Each machine compares that copy with its own
+confirmed one when the guesses prove right: at each check under the same conditions, and otherwise at every eighth, so
+the tick named may be late. If they differ it replaces the guessed copy, and everyone gets `Desync` and `Repaired` as
+usual; it counts towards `max_repairs`. A change between ticks is always an inference there. A stray write that a
+rollback wipes out first did no harm and is not reported.
+
+Under rollback each tick costs two steps. A machine that cannot afford them copies its confirmed game in place of the
+second, when its stopwatch says that the copy is cheaper.
+"""
 
 import math
 from collections.abc import Callable
