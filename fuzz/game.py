@@ -72,6 +72,8 @@ class Sign:
     gear: Gear = Gear.hat
     owner: int | None = None
     trail: tuple[tuple[float, Team, str | None], ...] = ()
+    ship: Ship | None = None
+    fleets: dict[str, list[Ship]] = field(default_factory=dict)
 
 
 @tw.game(commands=(Hit, Finish, Order), input=Keys, options=Options, replicated=(Ship, Sign), version="1")
@@ -97,7 +99,9 @@ class Game:
 
     def entities(self):
         count = self.ticks % 4
-        sign = Sign(count > 1, "é" * count, bytes(count), Gear(count), count or None, ((0.5, Team.red, "x"),))
+        trail, ship = ((0.5, Team.red, "x"),), Ship(hp=count) if count else None
+        fleets = {"red": [Ship(hp=hp) for hp in range(4 + count)]}
+        sign = Sign(count > 1, "é" * count, bytes(count), Gear(count), count or None, trail, ship, fleets)
         return {**self.ships, 10_000 + count // 2: sign}
 
     def avatar(self, player):

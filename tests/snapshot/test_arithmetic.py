@@ -6,7 +6,7 @@ from xxhash import xxh3_64_hexdigest
 
 import tickwire as tw
 from tickwire.base.errors import ProtocolError
-from tickwire.snapshot.arithmetic import SLOT_BITS, STEPS_PER_BIT, Decoder, encode, slots_for
+from tickwire.snapshot.arithmetic import SLOT_BITS, STEPS_PER_BIT, Decoder, encode, listed_slots, slots_for
 
 
 def encode_one(starts, lengths):
@@ -18,14 +18,18 @@ def encode_one(starts, lengths):
     ]
 
 
+def only_symbol(length):
+    starts, _, guide = listed_slots(np.array([1]))
+    return starts, [length], guide
+
+
 def written(weights, symbols):
     starts, lengths = slots_for(np.array(weights, np.int64))
     return encode_one(starts[symbols], lengths[symbols])
 
 
 def read(weights, data, count):
-    starts, lengths = slots_for(np.array(weights, np.int64))
-    return Decoder(data).symbols([([*starts.tolist(), 1 << SLOT_BITS], lengths.tolist())] * count, [])
+    return Decoder(data).symbols([listed_slots(np.array(weights, np.int64))] * count, [])
 
 
 def drawn(weights, count):
@@ -42,7 +46,7 @@ def test_any_symbols_come_back_under_any_weights(weights, data):
 def test_a_symbol_followed_by_the_top_of_every_interval_stays_in_its_slot_at_every_step(weights):
     """Raw bits that are all ones lose nothing to rounding, so they reach the very end of the slot."""
     starts, lengths = slots_for(np.array(weights, np.int64))
-    table = [*starts.tolist(), 1 << SLOT_BITS], lengths.tolist()
+    table = listed_slots(np.array(weights, np.int64))
     top, whole = (1 << SLOT_BITS) - 1, SLOT_BITS * STEPS_PER_BIT
     for step in range(STEPS_PER_BIT):
         for symbol in range(len(weights)):
@@ -50,7 +54,7 @@ def test_a_symbol_followed_by_the_top_of_every_interval_stays_in_its_slot_at_eve
                 np.array([0, starts[symbol], top, top]), np.array([step, lengths[symbol], whole, whole])
             )
             decoder = Decoder(data)
-            assert decoder.symbols([([0, 1 << SLOT_BITS], [step]), table], []) == [0, symbol]
+            assert decoder.symbols([only_symbol(step), table], []) == [0, symbol]
             assert decoder.raw([SLOT_BITS] * 2) == [top, top]
 
 
@@ -67,7 +71,7 @@ def test_bytes_between_two_slots_are_refused():
     with pytest.raises(ProtocolError):
         read((1, 1, 1), b"\xff" * 9, 50)
     decoder = Decoder(b"\xff" * 9)
-    decoder.symbols([([0, 1 << SLOT_BITS], [1])], [])
+    decoder.symbols([only_symbol(1)], [])
     with pytest.raises(ProtocolError):
         decoder.raw([8])
 

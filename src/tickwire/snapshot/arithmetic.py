@@ -17,6 +17,7 @@ client reads only its own frame. Other coders were not chosen:
 """
 
 import math
+from array import array
 from bisect import bisect_right
 from collections.abc import Iterable
 from itertools import chain, repeat
@@ -36,8 +37,10 @@ _MANTISSA_BITS = 23
 # The interval before any symbol is all that this many bytes can hold.
 _WINDOW_BYTES = 7
 
-# Where each symbol's slot starts, then where the last ends; and each symbol's length.
-Slots = tuple[list[int], list[int]]
+# Where each symbol's slot starts, then where the last ends; each symbol's length; and a guide to the slots.
+Slots = tuple[list[int], list[int], "array[int]"]
+# The guide has the first symbol of each stretch of 2**_GUIDE_BITS places, which mostly spares a search.
+_GUIDE_BITS = SLOT_BITS - 8
 
 
 def _mantissas() -> Cells:
@@ -65,6 +68,12 @@ def slots_for(weights: Cells) -> tuple[Cells, Cells]:
     """The start and the length of each symbol. Every symbol gets a slot, however small its weight."""
     places = 1 + weights * ((1 << SLOT_BITS) - len(weights)) // weights.sum()
     return places.cumsum() - places, len(_NEEDED_PLACES) - _NEEDED_PLACES.searchsorted(places, "right")
+
+
+def listed_slots(weights: Cells) -> Slots:
+    starts, lengths = slots_for(weights)
+    guide = starts.searchsorted(np.arange(0, 1 << SLOT_BITS, 1 << _GUIDE_BITS), "right") - 1
+    return [*starts.tolist(), 1 << SLOT_BITS], lengths.tolist(), array("H", guide.tolist())
 
 
 def encode(starts: Cells, lengths: Cells, ends: Cells) -> list[bytes]:
@@ -111,9 +120,12 @@ class Decoder:
         """Adds one symbol under each table to `found`, before it asks for the next table."""
         offset, step, next_byte = self._offset, self._step, self._next_byte
         try:
-            for starts, lengths in tables:
+            for starts, lengths, guide in tables:
                 width = _WIDTH_LIST[step]
-                symbol = bisect_right(starts, offset // width) - 1
+                place = offset // width
+                symbol = guide[place >> _GUIDE_BITS]
+                if place >= starts[symbol + 1]:
+                    symbol = bisect_right(starts, place, symbol) - 1
                 found.append(symbol)
                 offset -= starts[symbol] * width
                 step += lengths[symbol]
@@ -131,6 +143,9 @@ class Decoder:
         if offset >= _WIDTH_LIST[step] << SLOT_BITS:
             raise ProtocolError("the frame is not valid under its model")
         for bit_count in bit_counts:
+            if not bit_count:
+                found.append(0)
+                continue
             number = shift = 0
             while shift < bit_count:
                 piece_bits = bit_count - shift if bit_count - shift < SLOT_BITS else SLOT_BITS

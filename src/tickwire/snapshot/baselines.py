@@ -10,7 +10,7 @@ from tickwire.snapshot.arrays import Cells
 from tickwire.snapshot.schema import Snapshot
 from tickwire.snapshot.store import Store
 
-# Entities that are remembered out of view, in a game with `visible`. Past it, the older half are forgotten.
+# Entities that are remembered out of view, if the schema `remembers`. Past it, the older half are forgotten.
 MAX_REMEMBERED = 256
 
 # What last happened to a row. NEW is only for those that the frame being coded introduces.
@@ -36,8 +36,9 @@ class Baseline:
             stamps = table[STAMPS]
             gone = (stamps & EVENT_MASK == LEFT).nonzero()[0]
             is_kept = np.ones(len(stamps), np.bool_)
-            oldest_first = gone.take(stamps.take(gone).argsort(kind="stable"))
-            is_kept[oldest_first[: len(gone) - MAX_REMEMBERED // 2 * remembers]] = False
+            if remembers:
+                gone = gone.take(stamps.take(gone).argsort(kind="stable"))[: -MAX_REMEMBERED // 2]
+            is_kept[gone] = False
             table = table.compress(is_kept, axis=1)
         return cls(tick, tick - before.tick, table)
 

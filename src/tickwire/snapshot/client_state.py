@@ -75,7 +75,7 @@ class ClientState:
         rates: Rates,
     ) -> None:
         self.serial, self.player, self.name, self.channel = serial, player, name, channel
-        self.frames = FrameSender(channel, learner, schema.hides, rates.send_rate <= MAX_SPARSE_SEND_RATE)
+        self.frames = FrameSender(channel, learner, schema.remembers, rates.send_rate <= MAX_SPARSE_SEND_RATE)
         self.input = UserFrameReceiver(spec.input)
         self.commands: deque[Sent] = deque()
         self.effects_told = 0
@@ -164,7 +164,8 @@ class ClientState:
 
     def take(self, tick: int, is_congested: bool) -> tuple[list[Sent], Any]:
         """The commands and the one input of a tick. However much was sent, a tick runs once."""
-        commands, changes = self._take_commands(tick, is_congested) if self.commands else [], list[Change]()
+        commands = self._take_commands(tick, is_congested) if self.commands else []
+        changes: list[Change] = []
         is_overdue = False
         while self._changes and self._changes[0].tick <= tick:
             changes.append(self._changes.popleft())

@@ -43,14 +43,16 @@ class _Decoding:
         coded = np.concatenate((changed, replaced))
         versions = table[VERSIONS].take(rows)
         fresh_tags = self._read_tags(len(replaced) + len(new_ids))
-        quads = self._read_cells(delta.Sources.of(store, table, rows.take(changed), fresh_tags))
+        sources = delta.Sources.of(store, table, rows.take(changed), fresh_tags)
+        places = self._read_cells(sources)
         ids = np.concatenate((table[IDS].take(rows.take(coded)), new_ids))
         tags = np.concatenate((store.tags.take(versions.take(changed)), fresh_tags))
-        made = store.add(ids, tags, quads)
-        self._check(Snapshot(self._tick, ids, tags, made, store.quads, store.blobs))
+        made = store.add(ids, tags, sources.cells)
+        if len(doubtful := self._doubtful(sources, places, tags, len(changed))):
+            self._check(Snapshot(self._tick, ids, tags, made, store.quads, store.blobs).take(doubtful))
 
         versions[coded], table = made[: len(coded)], table.copy()
-        delta.advance(table, self._tick, rows, statuses, versions, schema.hides)
+        delta.advance(table, self._tick, rows, statuses, versions, schema.remembers)
         if len(new_ids):
             table = np.concatenate((table, delta.arrivals(new_ids, made[len(coded) :], self._tick)), axis=1)
             table = table.take(table[IDS].argsort(kind="stable"), axis=1)
@@ -60,7 +62,7 @@ class _Decoding:
         if is_large and schema.quad_counts.take(store.tags.take(table[VERSIONS])).sum() > MAX_CELLS:
             raise ProtocolError("the world is too large")
         in_view = int(np.count_nonzero(table[STAMPS] & EVENT_MASK != LEFT))
-        return Baseline.after(self._baseline, self._tick, table, in_view, schema.hides)
+        return Baseline.after(self._baseline, self._tick, table, in_view, schema.remembers)
 
     def _read_rows(self, table: Cells) -> tuple[Cells, Cells]:
         """The rows that have a status, and the new ids."""
@@ -92,6 +94,7 @@ class _Decoding:
         return tags
 
     def _read_cells(self, sources: delta.Sources) -> Cells:
+        """Writes them into `sources`, and returns their places."""
         earlier = sources.earlier_masks()
         contexts = sources.mask_contexts(earlier).tolist()
         if self._schema.has_single_quads:
@@ -109,7 +112,7 @@ class _Decoding:
         if len(values.blobs):
             numbers[values.blobs] = self._read_blobs(values, numbers.take(values.blobs).tolist())
         sources.cells.put(places, numbers)
-        return sources.cells
+        return places
 
     def _read_blobs(self, values: delta.Values, headers: list[int]) -> list[int]:
         cells, room_bytes = [], MAX_BLOB_BYTES
@@ -130,11 +133,19 @@ class _Decoding:
             cells.append(blob.cell)
         return cells
 
+    def _doubtful(self, sources: delta.Sources, places: Cells, tags: Cells, changed_count: int) -> Cells:
+        """The entities that might not be built. One that could be, and has changed only in floats, still can."""
+        is_doubtful = self._schema.is_fallible.take(tags)
+        if is_doubtful[:changed_count].any():
+            is_float = self._schema.is_float.take(sources.slots, axis=0).take(places)
+            only_moved = np.arange(len(tags)) < changed_count
+            only_moved[sources.rows.take(places.compress(~is_float) >> 2)] = False
+            is_doubtful &= ~only_moved
+        return is_doubtful.nonzero()[0]
+
     def _check(self, made: Snapshot) -> None:
         """A frame is acknowledged only if entities can be built from it."""
-        fallible = self._schema.is_fallible.take(made.tags).nonzero()[0]
         try:
-            if len(fallible):
-                Picture.of(self._schema, made.take(fallible)).entities(Purpose.DRAWN)
+            Picture.of(self._schema, made).entities(Purpose.DRAWN)
         except ShapeError as misfit:
             raise ProtocolError(f"a value in the frame {misfit}") from None

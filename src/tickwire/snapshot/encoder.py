@@ -187,13 +187,18 @@ class _Batch:
         writer.numbers(self.coded_owners[len(self.changed) :], np.full(len(tags), delta.TAG), tags)
 
     def results(self) -> list[Baseline]:
-        remembers, table = self._store.schema.hides, self.table
+        remembers, table, places = self._store.schema.remembers, self.table, self._places
         delta.advance(table, self.tick, self._rows, self._statuses, self._versions, remembers)
         if len(self._new_ids):
-            order = np.concatenate((self._places, self._new_places)).argsort(kind="stable")
-            arrivals = delta.arrivals(self._new_ids, self._new_versions, self.tick)
-            table = np.concatenate((table, arrivals), axis=1).take(order, axis=1)
-        ends = (self._sizes + self._new_counts).cumsum().tolist()
+            table = np.concatenate(
+                (table, delta.arrivals(self._new_ids, self._new_versions, self.tick)), axis=1
+            )
+            places = np.concatenate((places, self._new_places))
+        order = places.argsort(kind="stable")
+        if not remembers:
+            order = order.compress((table[STAMPS] & EVENT_MASK != LEFT).take(order))
+        table = table.take(order, axis=1)
+        ends = (self._sizes + self._new_counts if remembers else self._in_view).cumsum().tolist()
         return [
             Baseline.after(before, self.tick, table[:, start:end].copy(), in_view, remembers)
             for before, start, end, in_view in zip(

@@ -256,7 +256,7 @@ class FrameReceiver:
             raise UselessFrameError("unknown_baseline")
         store = self._swept_store()
         if model is None:
-            result = baseline.unchanged_at(tick, store.schema.hides)
+            result = baseline.unchanged_at(tick, store.schema.remembers)
         else:
             result = decode(store, cursor.rest(), tick, baseline, model)
         snapshot = result.snapshot(store)

@@ -8,12 +8,13 @@ hidden entity. The server sends no further model until `ModelHeld` has answered 
 """
 
 from functools import lru_cache
+from itertools import chain, pairwise
 
 import numpy as np
 
 from tickwire.base.errors import ProtocolError
 from tickwire.base.varints import Cursor, varints
-from tickwire.snapshot.arithmetic import SLOT_BITS, STEPS_PER_BIT, Slots, slots_for
+from tickwire.snapshot.arithmetic import SLOT_BITS, STEPS_PER_BIT, Slots, listed_slots, slots_for
 from tickwire.snapshot.arrays import NO_CELLS, Cells, opens_run
 from tickwire.snapshot.symbols import ALPHABETS, PRIORS
 
@@ -166,7 +167,8 @@ class Learner:
 
 def _table(symbols: Cells, counts: Cells) -> bytes:
     levels = _LEVELS.searchsorted(counts * 6 // 5, "right") - 1
-    return varints(*np.column_stack([np.diff(symbols, prepend=-1) - 1, levels]).ravel().tolist())
+    gaps = [symbol - before - 1 for before, symbol in pairwise([-1, *symbols.tolist()])]
+    return varints(*chain.from_iterable(zip(gaps, levels.tolist(), strict=True)))
 
 
 def _counts(context: int, table: bytes) -> Cells:
@@ -197,8 +199,7 @@ def _packed_slots(alphabet: int, table: bytes) -> Cells:
 # Without a table, all contexts of an alphabet share one list.
 @lru_cache(maxsize=64)
 def _listed_slots(alphabet: int, table: bytes) -> Slots:
-    starts, lengths = slots_for(_weights(alphabet, table))
-    return [*starts.tolist(), 1 << SLOT_BITS], lengths.tolist()
+    return listed_slots(_weights(alphabet, table))
 
 
 def _size_bytes(tables: dict[int, bytes]) -> int:

@@ -98,6 +98,8 @@ class Schema:
         self.first_slots = np.array([kind.first_slot for kind in self.kinds], np.int64).repeat(LIVES)
         self.quad_counts = np.array([kind.quad_count for kind in self.kinds], np.int64).repeat(LIVES)
         self.has_single_quads = self.slot_count == len(self.kinds)
+        # An entity of one quad that comes back into view is as cheap to send anew as to keep track of.
+        self.remembers = self.hides and not self.has_single_quads
         self.is_fallible = np.array([kind.is_fallible for kind in self.kinds], np.bool_).repeat(LIVES)
 
         def by_cell(of_column: Callable[[Column], Any]) -> Any:
@@ -107,6 +109,7 @@ class Schema:
             return by_cell(lambda column: of_style(column.style or Style(1.0, "none")))
 
         self.is_blob = by_cell(lambda column: column.is_blob)
+        self.is_float = by_cell(lambda column: column.style is not None)
         self.guards = by_cell(lambda column: column.guard if column.style else 0)
         self.blends = by_style(lambda style: style.blend != "none")
         self.is_angle = by_style(lambda style: style.blend == "angle")
