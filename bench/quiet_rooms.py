@@ -1,12 +1,14 @@
 """Snapshot rooms in which little happens: an idle table, a turn-based one, and a large map.
 
 The idle room runs on real sockets for 10 s, in a loop of `update()` and `wait()`, with four clients in another
-process. Its time is the whole process's. The rest runs on the virtual network, with a round trip of 60 ms. A map's
+process. Its time is the whole process's, beside a loop that only wakes as often as the room ticks. The rest runs on the virtual network, with a round trip of 60 ms. A map's
 cost is the CPU time of `update()`, and on the client of `entities` too, called 60 times a second.
 """
 
 import multiprocessing
 import random
+import select
+import socket
 import time
 from dataclasses import dataclass
 
@@ -125,6 +127,14 @@ def idle_share(**settings):
     return share
 
 
+def waking_share(tick_rate):
+    with socket.socket(type=socket.SOCK_DGRAM) as silent:
+        started = time.process_time()
+        for _ in range(IDLE_SECONDS * tick_rate):
+            select.select([silent], [], [], 1 / tick_rate)
+    return (time.process_time() - started) / IDLE_SECONDS
+
+
 def turn_seconds():
     """From the tick that ran a move to the picture that shows it."""
     pair = Pair(Table, tick_rate=2, send_rate=2)
@@ -138,11 +148,13 @@ def turn_seconds():
 
 
 def measure():
-    for tick_rate, send_rate in (30, 15), (10, 10):
-        share = idle_share(tick_rate=tick_rate, send_rate=send_rate)
-        yield Figure(
-            f"An idle room of four, {tick_rate} ticks a second", 100 * share, "% of a core", at_most=0.5
+    for tick_rate, send_rate in (30, 15), (10, 10), (2, 2):
+        title = f"An idle room of four, {tick_rate} ticks a second"
+        share, note = (
+            idle_share(tick_rate=tick_rate, send_rate=send_rate),
+            f"waking alone takes {waking_share(tick_rate):.2%}",
         )
+        yield Figure(title, 100 * share, "% of a core", at_most=0.5, note=note)
     note = f"{1000 * LATENCY_SECONDS:.0f} ms of it on the way"
     yield Figure("From a move to its picture, 2 ticks a second", 1000 * turn_seconds(), "ms", note=note)
     for name, game in ("bytes", PackedLand), ("tuples", NestedLand):
