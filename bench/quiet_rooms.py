@@ -1,8 +1,9 @@
 """Snapshot rooms in which little happens: an idle table, a turn-based one, and a large map.
 
 The idle room runs on real sockets for 10 s, in a loop of `update()` and `wait()`, with four clients in another
-process. Its time is the whole process's, beside a loop that only wakes as often as the room ticks. The rest runs on the virtual network, with a round trip of 60 ms. A map's
-cost is the CPU time of `update()`, and on the client of `entities` too, called 60 times a second.
+process. Its time is the whole process's, beside a loop that only wakes as often as the room ticks. The rest runs on
+the virtual network, with a round trip of 60 ms. A map's cost is the CPU time of `update()`, and on the client of
+`entities` too, called 60 times a second.
 """
 
 import multiprocessing
