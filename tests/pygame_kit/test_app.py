@@ -337,6 +337,23 @@ def test_a_match_is_saved_and_resumed_from_the_menus(desk, button):
     assert guest.session.game.runners[1].x > 50
 
 
+def test_a_save_is_offered_as_soon_as_its_match_is_left(desk):
+    window = desk.open(Race, draw, "--solo")
+    desk.until(lambda: window.is_playing)
+    window.press(pygame.K_ESCAPE)
+    window.click("Save")
+    window.click("Leave")
+    assert window.shows("Resume a saved match")
+
+
+def test_on_event_may_ask_every_event_for_its_type(desk):
+    types = []
+    window = desk.open(Race, draw, "--solo", on_event=lambda event, _: types.append(event.type))
+    desk.until(lambda: window.is_playing)
+    window.press(pygame.K_SPACE)
+    assert {"Started", pygame.KEYDOWN} <= set(types)
+
+
 def test_a_served_match_is_saved_and_resumed_by_its_host(desk):
     host, guest = match(desk, ServedRace, controls=lambda _: Keys(True))
     desk.run(0.5)

@@ -9,6 +9,11 @@ from tickwire.base.errors import EndReason
 class Event:
     """The base of all that `update()` returns. Events are frozen dataclasses, made for `match`."""
 
+    @property
+    def type(self) -> str:
+        """The name of its class. So `event.type == pygame.KEYDOWN` is safe where both kinds of event arrive."""
+        return self.__class__.__name__
+
 
 @dataclass(frozen=True)
 class Started(Event):

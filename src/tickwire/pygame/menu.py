@@ -74,7 +74,6 @@ class Menu:
         self._spectate = Switch("Only watch", bool(settings.get("spectate")))
         self._offered_punch = self._punch.on
         self._save: Path | None = None
-        self._saves: list[Path] = []
         self._finders: list[Discovery] = []
         self._link: Link | None = None
         self._flags_are_pending = True
@@ -141,9 +140,7 @@ class Menu:
         if page is Page.START:
             self._password.value = self._launcher.settings.get("password") or ""
         self._password.submit = self._join_typed if page is Page.JOIN else None
-        self._saves = self._profile.saves()[:MAX_LISTED]
-        if os.path.isfile(autosave := self._launcher.settings.get("autosave") or ""):
-            self._saves.insert(0, Path(autosave))
+        self._known_saves: list[Path] | None = None
         while self._finders:
             self._finders.pop().close()
         relay = self._launcher.settings.get("relay")
@@ -152,6 +149,15 @@ class Menu:
                 self._finders.append(self._launcher.discover(source))
             except tw.Error as error:
                 self._problem = sentence(str(error))
+
+    @property
+    def _saves(self) -> list[Path]:
+        """Read when a page is first drawn, so that the saves of the match just played are among them."""
+        if self._known_saves is None:
+            self._known_saves = self._profile.saves()[:MAX_LISTED]
+            if os.path.isfile(autosave := self._launcher.settings.get("autosave") or ""):
+                self._known_saves.insert(0, Path(autosave))
+        return self._known_saves
 
     def _lines(self) -> list[Line]:
         pages = {

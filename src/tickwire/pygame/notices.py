@@ -151,10 +151,10 @@ class Notices:
         room = width - 2 * padding
         most = int(min(MAX_REPORT_LINES, max(surface.get_height() / 2 / (17 * scale) - 3, 2)))
         # The headline and the cause, and the first difference if it fits.
-        parts = [paint.wrapped(part, size, room) for part in self.report.split("\n\n")[:3]]
+        headline, *others = self.report.split("\n\n")[:3]
+        parts = [paint.wrapped(part, size, room) for part in (headline.replace("\n", " "), *others)]
         shown = parts if sum(map(len, parts)) <= most else parts[:2]
-        lines = [(line, WHITE) for part in shown for line in part][:most]
-        lines[0] = lines[0][0], BAD
+        lines = [(line, WHITE if index else BAD) for index, part in enumerate(shown) for line in part][:most]
         lines.append((paint.shortened(self._saved, size, room, keep_end=True), GREY))
         lines.append((paint.shortened(self._report_ending[0], size, room), self._report_ending[1]))
         area = Rect(
