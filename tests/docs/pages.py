@@ -17,17 +17,21 @@ def scripts(page):
     return {name[1]: block for name, block in named if name}
 
 
-def tutorial_stages():
-    """The tutorial's file as a reader has it at the start, and after each step."""
-    stages = [scripts("docs/tutorial.md")["coins.py"]]
-    for diff in blocks("docs/tutorial.md", "diff"):
-        source = "\n" + stages[-1]
-        for hunk in diff.split("@@\n"):
-            old, new = _side(hunk, without="+"), _side(hunk, without="-")
-            assert source.count(old) == 1, f"a reader could not tell where this goes:\n{hunk}"
-            source = source.replace(old, new)
-        stages.append(source[1:])
+def porting_stages():
+    """The porting page's file as a reader has it at the start, and after each step."""
+    stages = [scripts("docs/porting.md")["coins.py"]]
+    for diff in blocks("docs/porting.md", "diff"):
+        stages.append(patched(stages[-1], diff))
     return stages
+
+
+def patched(source, diff):
+    source = "\n" + source
+    for hunk in diff.split("@@\n"):
+        old, new = _side(hunk, without="+"), _side(hunk, without="-")
+        assert source.count(old) == 1, f"a reader could not tell where this goes:\n{hunk}"
+        source = source.replace(old, new)
+    return source[1:]
 
 
 def _side(hunk, without):

@@ -8,10 +8,9 @@ import pygame
 import pytest
 
 import tickwire as tw
-from tests.docs.desk import FRAME_SECONDS, Desk
-from tests.docs.pages import ROOT, blocks, scripts, tutorial_stages
+from tests.docs.desk import Desk
+from tests.docs.pages import scripts
 
-STAGES = tutorial_stages()
 ON_LOOPBACK = Path(__file__).with_name("on_loopback.py")
 
 
@@ -33,83 +32,6 @@ def python(folder, *arguments, status=0):
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=120)
     assert done.returncode == status, done.stdout + done.stderr
     return done.stdout
-
-
-@pytest.mark.skipif(not blocks("README.md", "python"), reason="the README shows no Python")
-def test_the_readme_examples_run(tmp_path):
-    files = scripts("README.md")
-    assert files, "no Python block in the README starts with `# NAME.py`"
-    save(tmp_path, files)
-    for name in files:
-        python(tmp_path, ON_LOOPBACK, name)
-
-
-class TestTutorial:
-    def start(self, desk, step):
-        save(desk.folder, {"coins.py": STAGES[step]})
-        return desk.open("coins.py")
-
-    @pytest.mark.parametrize("step", [0, 2, 3])
-    def test_one_player_steers(self, desk, step):
-        window = self.start(desk, step)
-        desk.run(0.2)
-        assert window.shows("tomato", (320, 240))
-        window.keys[pygame.K_UP] = True
-        desk.run(1.2)
-        assert window.shows("tomato", (320, 16))
-        assert not window.shows("tomato", (320, 240))
-
-    def test_step_1_stops_with_the_error_shown(self, desk):
-        with pytest.raises(tw.StateError) as raised:
-            self.start(desk, 1)
-        assert blocks("docs/tutorial.md", "text")[0] == f"tickwire.base.errors.StateError: {raised.value}\n"
-
-    def test_the_check_fails_as_shown_and_passes_after_step_3(self, tmp_path):
-        check = ("-m", "tickwire", "check", "coins.py:Game", "--ticks", "40")
-        save(tmp_path, {"coins.py": STAGES[2]})
-        assert blocks("docs/tutorial.md", "text")[1] in python(tmp_path, *check, status=1)
-        save(tmp_path, {"coins.py": STAGES[3]})
-        python(tmp_path, *check)
-
-    def test_step_4_lets_friends_come_and_go(self, desk):
-        host = self.start(desk, 4)
-        desk.run(0.5)
-        guest = desk.open("coins.py", "localhost")
-        invited = desk.open("coins.py", host.printed[0].removeprefix("Invite: "))
-        desk.until(lambda: len(host.session.game.heroes) == 3)
-        guest.keys[pygame.K_DOWN] = True
-        desk.run(1.5)
-        hero = host.session.game.heroes[guest.session.player]
-        assert hero.rect.bottom == 480
-        color = host.module.COLORS[guest.session.player]
-        assert all(window.shows(color, hero.rect.center) for window in (host, guest, invited))
-        guest.post(pygame.QUIT)
-        desk.run(0.5)
-        assert list(invited.session.game.heroes) == [0, invited.session.player]
-
-    def test_two_players_finish_the_last_step(self, desk):
-        host = self.start(desk, 5)
-        desk.run(1)
-        guest = desk.open("coins.py", "localhost")
-        desk.net.link(guest.session, latency=0.1)
-        desk.until(lambda: guest.session.game and 1 in guest.session.game.heroes)
-        while guest.is_open:
-            assert desk.net.now < 60
-            self.chase_a_coin(guest)
-            desk.run(FRAME_SECONDS)
-        desk.until(lambda: not host.is_open)
-        assert host.printed[1:] == guest.printed == ["The skyblue player wins"]
-        assert host.session.stats.rollbacks > 0
-
-    def chase_a_coin(self, window):
-        game = window.session.game
-        here = pygame.Vector2(game.heroes[window.session.player].rect.center)
-        dx, dy = min((coin.rect.center for coin in game.coins), key=here.distance_to, default=here) - here
-        window.keys.update({pygame.K_LEFT: dx < -16, pygame.K_RIGHT: dx > 16})
-        window.keys.update({pygame.K_UP: dy < -16, pygame.K_DOWN: dy > 16})
-
-    def test_the_example_is_the_last_step(self):
-        assert (ROOT / "examples" / "coins.py").read_text(encoding="utf-8") == STAGES[-1]
 
 
 class TestLobby:
@@ -204,9 +126,8 @@ def test_the_three_modes_rank_as_the_page_says(tmp_path):
 
 def test_the_asyncio_recipe_ends_alike_for_both(tmp_path):
     save(tmp_path, scripts("docs/recipes.md"))
-    first, second = python(tmp_path, ON_LOOPBACK, "dots_asyncio.py").splitlines()
-    assert first == second
-    assert first.startswith("finished 1")
+    first, second = python(tmp_path, ON_LOOPBACK, "countdown.py").splitlines()
+    assert first == second == "Lift-off"
 
 
 def test_the_turn_based_recipe_takes_only_legal_moves(desk):

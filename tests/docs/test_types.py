@@ -1,18 +1,18 @@
-"""The README's and the tutorial's examples raise no complaint in an editor."""
+"""The README's and the porting page's examples raise no complaint in an editor."""
 
 import subprocess
 import sys
 
 import pytest
 
-from tests.docs.pages import scripts, tutorial_stages
+from tests.docs.pages import porting_stages, scripts
 
 CHECKERS = {"mypy": ["--check-untyped-defs"], "pyright": ["--pythonpath", sys.executable]}
 
 
 @pytest.mark.parametrize("checker", CHECKERS)
 def test_the_examples_pass(checker, tmp_path):
-    files = scripts("README.md") | {f"step{step}.py": source for step, source in enumerate(tutorial_stages())}
+    files = scripts("README.md") | {f"step{step}.py": source for step, source in enumerate(porting_stages())}
     files["annotated.py"] = (
         "import tickwire as tw\n"
         "def show(session: tw.Session[int], event: tw.Desync) -> tuple[tw.Stats, tw.RosterEntry, tw.Report]:\n"
