@@ -3,14 +3,16 @@
 Stall is measured over 120 s, with each player's input changing five times a second.
 The cost of a rollback is the time to rebuild the guessed game and run 8 ticks of a `step` that does next to
 nothing, with no sync check. Its peer is `pickle.loads(pickle.dumps(game))`; the home-made way is a `deepcopy`
-before each of the 8 ticks.
+before each of the 8 ticks. With the sprites of `bench.sprites`, the confirmed game moves on by a tick before each
+rollback, and the time of those nine steps alone is taken off.
 """
 
 import copy
 import pickle
+from importlib.util import find_spec
 
 import tickwire as tw
-from bench.figures import Figure, best_seconds
+from bench.figures import Figure, Skipped, best_seconds
 from bench.rig import FRAME_SECONDS, Army, Battle, Fault, Rig, Stick
 from tickwire.base.pacing import StepBudget
 from tickwire.model.declaration import spec_of
@@ -77,6 +79,38 @@ def cost(units):
     yield Figure(f"8-tick rollback of {units:,} entities", ours / pickled, "x pickle", at_most=2.5, note=note)
 
 
+def sprite_cost():
+    name = "8-tick rollback of 5,000 sprites of which 100 move, beyond the steps"
+    if not find_spec("pygame"):
+        yield Skipped(name, "pygame is not installed: pip install pygame-ce")
+        return
+    from bench.sprites import Level, Push, Size, pickled_copy
+
+    spec = spec_of(Level)
+    first = first_checkpoint(
+        spec, seed=1, tick_rate=30, options=spec.encode_options(Size()), players={0: "a"}
+    )
+    world, plain = World(spec, first), World(spec, first)
+    prediction = Prediction(world, 0, lambda tick: False, StepBudget(float, 60))
+
+    def roll_back():
+        wrong_guess = TickInput(((0, spec.input.encode(Push(world.tick % 2))),))
+        world.step(wrong_guess)
+        prediction.confirm(world.tick - 1, wrong_guess)
+        prediction.run_to(world.tick + 8, world, lambda tick: TickInput())
+
+    def step():
+        for _ in range(9):
+            plain.step(TickInput())
+
+    roll_back()
+    before = prediction.rollbacks
+    ours, stepped, pickled = best_seconds(roll_back, step, lambda: pickled_copy(world.game), rounds=25)
+    assert prediction.rollbacks == before + 25
+    note = f"{1000 * (ours - stepped):.2f} ms against {1000 * pickled:.2f} ms"
+    yield Figure(name, (ours - stepped) / pickled, "x pickle", at_most=0.25, note=note)
+
+
 class Spark:
     def __init__(self, life, parent):
         self.life, self.parent = life, parent
@@ -130,5 +164,5 @@ def long_run():
 
 
 def measure():
-    for part in (stall(), right_guesses(), cost(200), cost(2000), long_run()):
+    for part in (stall(), right_guesses(), cost(200), cost(2000), sprite_cost(), long_run()):
         yield from part

@@ -2,19 +2,18 @@
 
 A plain unit is an instance of an ordinary class with ten fields: five ints, three floats, a str and a bool.
 A varied unit has ten too, among them a tuple position, an enum, a target that is None or another unit, and a
-list of up to three waypoints. The game keeps its units in a dict by id. The contenders take turns, and the
-least time of each counts. The garbage collector is on, as in a game, but tickwire pauses it while it works.
-That pause is worth about 0.03 of the round trip's ratio at 10,000 units.
-
-A round trip must stay within 1.25 times pickle's, and the target of 0.75 is a goal beyond that. What is left at 1,000
-units runs in C loops: setting attributes, reading them and checking their names, and MessagePack.
+list of up to three waypoints. The game keeps its units in a dict by id. With many classes, each unit is of one of 50,
+drawn at random, which have from five to twelve fields. The sprites are those of `bench.sprites`. The contenders take
+turns, and the least CPU time of each counts. The garbage collector is on, as in a game, but tickwire pauses it
+while it works.
 """
 
 import enum
 import pickle
+from importlib.util import find_spec
 
 import tickwire as tw
-from bench.figures import Figure, best_seconds
+from bench.figures import Figure, Skipped, best_seconds
 
 
 class Order(enum.Enum):
@@ -51,6 +50,28 @@ class VariedUnit:
         self.moving = rng.random() < 0.5
 
 
+def _unit_class(number):
+    """It has some of a plain unit's fields, and up to two of its own."""
+    dropped = ("ammo", "heading", "cooldown", "kind", "moving")[: number % 6]
+
+    def __init__(self, unit, rng):  # noqa: N807
+        for name, value in vars(PlainUnit(unit, rng)).items():
+            if name not in dropped:
+                setattr(self, name, value)
+        for extra in range(number % 3):
+            setattr(self, f"skill{number}_{extra}", rng.randrange(100))
+
+    return type(f"Unit{number}", (), {"__init__": __init__, "__module__": __name__})
+
+
+CLASSES = [_unit_class(number) for number in range(50)]
+globals().update({cls.__name__: cls for cls in CLASSES})  # where pickle looks for them
+
+
+def any_unit(number, rng):
+    return rng.choice(CLASSES)(number, rng)
+
+
 class World:
     def __init__(self, unit_class, count):
         rng = tw.Random(1)
@@ -73,7 +94,7 @@ def _dumps(world):
 
 def _round_trip(world, what, at_most=None):
     return _ratio(
-        f"Capture plus restore, {len(world.units):,} {what} units",
+        f"Capture plus restore, {len(world.units):,} {what}",
         lambda: tw.restore(tw.capture(world), World),
         lambda: pickle.loads(_dumps(world)),
         "x pickle",
@@ -82,16 +103,38 @@ def _round_trip(world, what, at_most=None):
 
 
 def _checksum(world, what, at_most=None):
-    name = f"Checksum, {len(world.units):,} {what} units"
+    name = f"Checksum, {len(world.units):,} {what}"
     return _ratio(name, lambda: tw.checksum(world), lambda: _dumps(world), "x pickle.dumps", at_most)
 
 
+def _sprites():
+    if not find_spec("pygame"):
+        yield Skipped("Capture plus restore, sprites", "pygame is not installed: pip install pygame-ce")
+        return
+    from bench.sprites import Level, Size, pickled_copy
+
+    for size in Size(500, 100), Size(5000, 100), Size(5000, 5000):
+        game = Level(tw.Setup(1, 30, size, {}))
+        yield _ratio(
+            f"Capture plus restore, {size.sprites:,} sprites in groups, {size.moving:,} of them monsters",
+            lambda game=game: tw.restore(tw.capture(game), Level),
+            lambda game=game: pickled_copy(game),
+            "x pickle",
+            0.75,
+        )
+
+
 def measure():
-    for unit_class, what, target in ((PlainUnit, "plain", 0.75), (VariedUnit, "varied", None)):
+    for unit_class, what, target in (
+        (PlainUnit, "plain units", 0.6),
+        (VariedUnit, "varied units", 0.6),
+        (any_unit, "units of 50 classes", 0.75),
+    ):
         yield _round_trip(World(unit_class, 1_000), what, target)
         world = World(unit_class, 10_000)
         yield _round_trip(world, what, target)
-        yield _checksum(world, what, target)
+        yield _checksum(world, what, 0.75 if unit_class is PlainUnit else None)
+    yield from _sprites()
     world, other = World(PlainUnit, 10_000), World(PlainUnit, 10_000)
     size = len(tw.capture(world))
     yield Figure(
