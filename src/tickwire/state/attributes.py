@@ -5,17 +5,18 @@ The order in which an instance got its attributes is state, because `vars(obj)` 
 
 import copy
 import dataclasses
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, KeysView
 from itertools import repeat
-from operator import attrgetter, countOf, is_
+from operator import attrgetter, is_
 from types import MemberDescriptorType, WrapperDescriptorType
 from typing import Any, Protocol
 
-from tickwire.state import caches
+from tickwire.state import caches, registry
 from tickwire.state.codec import ColumnReader, ColumnWriter, Reading, Writing
-from tickwire.state.columns import Column, consume, flatten, group
+from tickwire.state.columns import Column, consume, flatten_views, group
 from tickwire.state.envelope import FIELDS
 from tickwire.state.paths import ABSENT, RefusalError
+from tickwire.state.setters import MAX_SETTER_NAMES, setter_of
 
 
 def class_member(cls: type, name: str) -> Any:
@@ -36,7 +37,7 @@ class Edit(Protocol):
 class Attributes:
     """Reads and sets attributes where they are stored, with no property or `__setattr__` involved."""
 
-    # False in a subclass that changes `of`, which the fast ways would pass by.
+    # False in a subclass that changes `of`. It must change `uniform_columns` to match.
     verbatim = True
 
     def __init__(self, cls: Any, codec_bases: Collection[type]) -> None:
@@ -129,10 +130,12 @@ class Attributes:
     def write(self, writer: ColumnWriter, column: Column) -> Writing:
         if self.dict_of and issubclass(self.cls, dict):
             self._require_own_dicts(writer, column)
-        if (uniform := self.uniform_columns(column)) is not None:
-            writer.put([0] * len(column))
-            yield from self._write_columns(writer, uniform)
-            return
+        if (uniform := self.uniform_columns(column)) is None:
+            return self._write_unlike(writer, column)
+        writer.put([0] * len(column))
+        return self._write_columns(writer, uniform)
+
+    def _write_unlike(self, writer: ColumnWriter, column: Column) -> Writing:
         dicts = list(map(self.of, column))
         marks, groups = group(list(map(tuple, dicts)), dicts)
         writer.put(marks)
@@ -152,7 +155,7 @@ class Attributes:
 
     def uniform_columns(self, column: Column) -> dict[str, Column] | None:
         """The fast way, for objects that all have the same attributes in the same order."""
-        if not self.verbatim:
+        if self._edit:
             return None
         columns = {}
         try:
@@ -164,7 +167,7 @@ class Attributes:
         if self.dict_of:
             dicts = list(map(self.dict_of, column))
             names = list(dicts[0])
-            if countOf(map(list, dicts), names) != len(dicts):
+            if flatten_views(dicts) != names * len(dicts):
                 return None
             columns.update(_transpose(names, dicts))
             for name in self.local:
@@ -178,12 +181,13 @@ class Attributes:
 
     def _write_columns(self, writer: ColumnWriter, columns: dict[str, Column]) -> Writing:
         layout = (FIELDS, *columns)
-        if layout not in writer.names and not all(isinstance(n, str) and n.isprintable() for n in columns):
+        if layout not in writer.names and not _is_printable(layout):
             writer.refuse(RefusalError("the name of one of its attributes is not printable text: use a dict"))
             return
         writer.put_name(layout)
         for name, part in columns.items():
-            yield part, ("attr", name, self.cls)
+            if not writer.put_if_scalars(part):
+                yield part, ("attr", name, self.cls)
 
     def fill(self, reader: ColumnReader, column: Column) -> Reading[None]:
         marks = reader.take(len(column))
@@ -193,12 +197,45 @@ class Attributes:
             if self._edit:
                 yield from self._edit.fill(reader, alike)
             else:
-                for name in reader.take_attribute_names():
-                    self.put(alike, name, (yield len(alike), ("attr", name)))
+                yield from self._fill_alike(reader, alike)
             reader.labels.pop()
         for name, default in self.local.items():
             if default:
                 self.put(column, name, [default() for _ in column])
+
+    def _fill_alike(self, reader: ColumnReader, column: Column) -> Reading[None]:
+        parts: dict[str, Column] = {}
+        count = len(column)
+        for name in reader.take_attribute_names():
+            if (part := reader.take_if_scalars(count)) is None:
+                if registry.converters:  # A registered `load` may look at what an object has so far.
+                    self.put_all(column, parts)
+                    parts = {}
+                part = yield count, ("attr", name)
+            parts[name] = part
+        self.put_all(column, parts)
+
+    def put_all(self, column: Column, parts: dict[str, Column]) -> None:
+        if 1 < len(parts) <= MAX_SETTER_NAMES and self._takes_assignments(parts.keys()):
+            setter_of(self.cls, tuple(parts))(zip(column, *parts.values(), strict=True))
+        else:
+            for name, part in parts.items():
+                Attributes.put(self, column, name, part)
+
+    def _takes_assignments(self, names: KeysView[str]) -> bool:
+        """Whether `obj.name = value` does what `put` does, for each of them."""
+        cls = self.cls
+        if cls.__setattr__ is not object.__setattr__ or not (self.dict_of or names <= self.slots.keys()):
+            return False
+        for base in cls.__mro__:
+            for name in names & vars(base).keys():
+                if (
+                    class_member(cls, name) is not self.slots[name]
+                    if name in self.slots
+                    else _is_intercepted(cls, name)
+                ):
+                    return False
+        return True
 
     def put(self, column: Column, name: str, values: Column) -> None:
         if name in self.slots:
@@ -219,9 +256,16 @@ class Attributes:
             del self.dict_of(obj)[name]
 
 
+def _is_printable(names: tuple[Any, ...]) -> bool:
+    try:
+        return "".join(names).isprintable()
+    except TypeError:
+        return False
+
+
 def _transpose(names: list[str], dicts: list[dict[str, Any]]) -> dict[str, Column]:
-    flat = flatten(map(dict.values, dicts))
-    return {name: flat[start :: len(names)] for start, name in enumerate(names)}
+    flat, width = flatten_views(map(dict.values, dicts)), len(names)
+    return {name: flat[start::width] for start, name in enumerate(names)}
 
 
 def _is_intercepted(cls: type, name: str) -> bool:

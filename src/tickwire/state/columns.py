@@ -1,9 +1,9 @@
 """Columns: lists of values of one class. Capture works on them, so that the loops over values run in C."""
 
 import gc
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
-from itertools import accumulate, groupby
+from itertools import accumulate, chain, groupby, pairwise
 from typing import Any
 
 from tickwire.state.envelope import SCALARS
@@ -35,10 +35,14 @@ def flatten(parts: Iterable[Iterable[Any]]) -> Column:
     return flat
 
 
+def flatten_views(parts: Iterable[Iterable[Any]]) -> Column:
+    """`flatten` for dicts and their views, which `extend` is slow to size up."""
+    return list(chain.from_iterable(parts))
+
+
 def cut(flat: Any, lengths: list[int]) -> Iterator[Any]:
     """Undoes `flatten`."""
-    ends = list(accumulate(lengths))
-    return map(flat.__getitem__, map(slice, [0, *ends], ends))
+    return iter([flat[start:end] for start, end in pairwise(accumulate(lengths, initial=0))])
 
 
 def map_distinct(function: Callable[[Any], Any], column: Column) -> Iterator[Any]:
@@ -74,7 +78,8 @@ def is_plain(column: Column) -> bool:
 
 def group(keys: list[Any], column: Column) -> tuple[list[int], dict[Any, Column]]:
     """Splits a column by key. Gives each value's group number, and the groups in order of appearance."""
-    groups: dict[Any, Column] = {key: [] for key in dict.fromkeys(keys)}
-    consume(map(list.append, map(groups.__getitem__, keys), column))
+    groups: dict[Any, Column] = defaultdict(list)
+    for key, value in zip(keys, column, strict=True):
+        groups[key].append(value)
     numbers = {key: number for number, key in enumerate(groups)}
     return list(map(numbers.__getitem__, keys)), groups

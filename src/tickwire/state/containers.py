@@ -8,7 +8,7 @@ from typing import Any
 
 from tickwire.portable import OrderedSet
 from tickwire.state.codec import ColumnReader, ColumnWriter, Form, Reading, TypeCodec, Writing
-from tickwire.state.columns import Column, consume, cut, flatten
+from tickwire.state.columns import Column, consume, cut, flatten, flatten_views
 
 
 class Sequence(TypeCodec):
@@ -32,7 +32,12 @@ class Sequence(TypeCodec):
         return cut((yield sum(lengths), (self.move, lengths)), lengths)
 
     def fill(self, reader: ColumnReader, column: Column) -> Reading[None]:
-        consume(map(self.base.extend, column, (yield from self.read(reader, len(column)))))
+        lengths = reader.take_lengths(len(column))
+        flat, start, extend = (yield sum(lengths), (self.move, lengths)), 0, self.base.extend
+        for sequence, length in zip(column, lengths, strict=True):
+            if length:
+                extend(sequence, flat[start : start + length])
+                start += length
 
 
 class Tuple(Sequence):
@@ -46,7 +51,7 @@ class Tuple(Sequence):
         if lengths[0] and lengths.count(lengths[0]) == count:
             rows: Iterator[Any] = zip(*repeat(iter(flat), lengths[0]), strict=True)
         else:
-            rows = map(tuple, cut(flat, lengths))
+            rows = cut(tuple(flat), lengths)
         return list(rows if cls is tuple else map(tuple.__new__, repeat(cls), rows))
 
 
@@ -160,10 +165,10 @@ class Dict(TypeCodec):
     def write(self, writer: ColumnWriter, column: Column) -> Writing:
         dicts = column if type(column[0]) is dict else list(map(self.contents, column))
         lengths = writer.put_lengths(list(map(len, dicts)))
-        keys = flatten(dicts)
+        keys = flatten_views(dicts)
         yield keys, ("member", lengths)
         writer.require_shallow(keys)
-        yield flatten(map(dict.values, dicts)), ("value", lengths, keys)
+        yield flatten_views(map(dict.values, dicts)), ("value", lengths, keys)
 
     def fill(self, reader: ColumnReader, column: Column) -> Reading[None]:
         lengths = reader.take_lengths(len(column))

@@ -308,7 +308,7 @@ def _columns(values: Column) -> tuple[Name, dict[str, Column]] | None:
     layout = layouts.cache.get(cls)
     if not (layout and layout.shared and layout.attributes and type(layout.codec) is TypeCodec):
         return None
-    columns = layout.attributes.uniform_columns(values)
+    columns = layout.attributes.uniform_columns(values) if layout.attributes.verbatim else None
     return None if columns is None else (layout.name, columns)
 
 

@@ -5,11 +5,12 @@ Drawing writes to groups, and interface code puts sprites in groups of its own. 
 
 import sys
 from collections.abc import Collection, Mapping
+from itertools import repeat
 from typing import Any
 
 from tickwire.state.attributes import Attributes, class_member, constant
 from tickwire.state.codec import ColumnReader, ColumnWriter, Reading, TypeCodec, Writing
-from tickwire.state.columns import Column
+from tickwire.state.columns import Column, flatten, map_distinct
 from tickwire.state.paths import SAME
 from tickwire.state.values import Record, exactly
 
@@ -17,6 +18,7 @@ _GROUPS = "_Sprite__g"
 # Named so that a path reads `game.enemies.sprites()[3]`.
 _SPRITES = "sprites()"
 _ALWAYS_DIRTY = 2
+_GROUPS_MAY_BE_EQUAL = "a group in the state is compared by value"
 
 _CURES = {
     "Surface": "load it with tickwire.pygame.image(path). If your code draws it, {outside}",
@@ -41,18 +43,10 @@ def codecs() -> dict[type, TypeCodec]:
     records = []
     for name, fields in (("Rect", "x y w h"), ("FRect", "x y w h"), ("Color", "r g b a")):
         if base := getattr(pygame, name, None):
-            records.append(Record(base, fields, base.update))
+            records.append(Record(base, fields))
     for name, fields in (("Vector2", "x y"), ("Vector3", "x y z")):
-        records.append(_vector(getattr(pygame, name), fields))
+        records.append(Record(getattr(pygame, name), fields, extra="epsilon"))
     return {record.base: record for record in records}
-
-
-def _vector(base: Any, axes: str) -> Record:
-    def update(vector: Any, *parts: float) -> None:
-        base.update(vector, *parts[:-1])
-        base.epsilon.__set__(vector, parts[-1])
-
-    return Record(base, f"{axes} epsilon", update)
 
 
 def is_built_in(cls: type) -> bool:
@@ -84,11 +78,17 @@ class _Renamed(Attributes):
     public: Mapping[str, str] = {}
 
     def of(self, obj: Any) -> dict[str, Any]:
-        return {self.public.get(name, name): value for name, value in super().of(obj).items()}
+        return self._as_known(super().of(obj))
 
     def put(self, column: Column, name: str, values: Column) -> None:
-        stored = next((hidden for hidden, public in self.public.items() if public == name), name)
-        super().put(column, stored, values)
+        self.put_all(column, {name: values})
+
+    def put_all(self, column: Column, parts: dict[str, Column]) -> None:
+        stored = {public: hidden for hidden, public in self.public.items()}
+        super().put_all(column, {stored.get(name, name): part for name, part in parts.items()})
+
+    def _as_known(self, found: dict[str, Any]) -> dict[str, Any]:
+        return {self.public.get(name, name): value for name, value in found.items()}
 
 
 class _Sprite(_Renamed):
@@ -100,13 +100,21 @@ class _Sprite(_Renamed):
         sprite = sys.modules["pygame.sprite"].Sprite
         kept = [name for name in ("image", "rect") if class_member(cls, name) is vars(sprite).get(name)]
         self.public = {f"_Sprite__{name}": name for name in kept}
+        self.has_ordered_groups = type(vars(sprite())[_GROUPS]) is dict  # a set in upstream pygame
         self.tracks_dirt = _is_a(cls, "DirtySprite")
 
     def of(self, obj: Any) -> dict[str, Any]:
         found = super().of(obj)
-        if self.tracks_dirt and found.get("dirty", _ALWAYS_DIRTY) != _ALWAYS_DIRTY:
-            found["dirty"] = 1  # drawing clears it, and a restored sprite has yet to be drawn
+        if self.tracks_dirt and "dirty" in found:
+            found["dirty"] = _undrawn(found["dirty"])
         return found
+
+    def uniform_columns(self, column: Column) -> dict[str, Column] | None:
+        if (columns := super().uniform_columns(column)) is None:
+            return None
+        if self.tracks_dirt and "dirty" in columns:
+            columns["dirty"] = list(map(_undrawn, columns["dirty"]))
+        return self._as_known(columns)
 
     def write(self, writer: ColumnWriter, column: Column) -> Writing:
         writer.deferred.append(self._write_groups(writer, column))
@@ -114,25 +122,35 @@ class _Sprite(_Renamed):
 
     def _write_groups(self, writer: ColumnWriter, column: Column) -> Writing:
         number_of = writer.references.number_of
-        memberships = []
-        for sprite in column:
-            groups = vars(sprite).get(_GROUPS, ())
+
+        def in_state(groups: tuple[Any, ...]) -> tuple[Any, ...]:
             captured = filter(number_of, groups)
-            ordered = type(groups) is dict  # a set in upstream pygame
-            memberships.append(tuple(captured if ordered else sorted(captured, key=number_of)))
-        yield memberships, SAME
+            return tuple(captured if self.has_ordered_groups else sorted(captured, key=number_of))
+
+        memberships = [tuple(held.get(_GROUPS, ())) for held in map(self.dict_of, column)]
+        # Most sprites are in the same groups as many others.
+        for_each: Any = map if _GROUPS_MAY_BE_EQUAL in writer.notes else map_distinct
+        yield list(for_each(in_state, memberships)), SAME
 
     def fill(self, reader: ColumnReader, column: Column) -> Reading[None]:
         reader.deferred.append(self._read_groups(column))
         return super().fill(reader, column)
 
     def _read_groups(self, column: Column) -> Reading[None]:
-        ordered = type(vars(sys.modules["pygame.sprite"].Sprite())[_GROUPS]) is dict
         memberships = yield len(column), SAME
-        for sprite, groups in zip(column, memberships, strict=True):
-            if not all(_is_a(type(group), "AbstractGroup") for group in exactly(tuple, groups)):
-                raise ValueError("a sprite is in something other than a group")
-            vars(sprite)[_GROUPS] = dict.fromkeys(groups, 0) if ordered else set(groups)
+        if set(map(type, memberships)) != {tuple} or not all(
+            _is_a(cls, "AbstractGroup") for cls in set(map(type, flatten(memberships)))
+        ):
+            raise ValueError("a sprite is in something other than a group")
+        held = (
+            map(dict.fromkeys, memberships, repeat(0)) if self.has_ordered_groups else map(set, memberships)
+        )
+        self.put(column, _GROUPS, list(held))
+
+
+def _undrawn(dirty: Any) -> Any:
+    """Drawing clears it, and a restored sprite has yet to be drawn."""
+    return dirty if dirty == _ALWAYS_DIRTY else 1
 
 
 class _Group(_Renamed):
@@ -160,6 +178,14 @@ class _Group(_Renamed):
         if "_spritelayers" in held:
             found["_spritelayers"] = tuple(map(held["_spritelayers"].get, sprites))
         return found | super().of(obj)
+
+    def uniform_columns(self, column: Column) -> None:
+        return None
+
+    def write(self, writer: ColumnWriter, column: Column) -> Writing:
+        if self.cls.__hash__ is not object.__hash__:
+            writer.notes[_GROUPS_MAY_BE_EQUAL] = True
+        return super().write(writer, column)
 
     def fill(self, reader: ColumnReader, column: Column) -> Reading[None]:
         reader.deferred.append(self._rebuild(reader, column))

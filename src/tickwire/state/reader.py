@@ -2,7 +2,7 @@
 
 import gc
 import sys
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from enum import Enum
@@ -128,7 +128,7 @@ class Reader:
         self.postponed: list[tuple[Column, Iterator[Any]]] = []
         self.deferred: list[Reading[None]] = []
         self._names = envelope.open_names(data)
-        self._tokens = iter(envelope.open_tokens(data))
+        self._tokens = deque(envelope.open_tokens(data))
         self._data = data
         self._scope = scope
         self._edits_of, self._edits = edits_of, None
@@ -167,7 +167,7 @@ class Reader:
             self._values_left -= count
             if self._values_left < 0:
                 raise ValueError("it claims too many values")
-            column = next(self._tokens)
+            column = self._tokens.popleft()
             if type(column) is list:
                 if len(column) != count:
                     raise ValueError("a column has the wrong length")
@@ -177,28 +177,37 @@ class Reader:
                 column = None
 
     def take(self, count: int) -> Column:
-        token = next(self._tokens, None)
+        token = self._tokens.popleft()
         if type(token) is not list or len(token) != count:
             raise ValueError("a column is missing or has the wrong length")
         return token
 
+    def take_if_scalars(self, count: int) -> Column | None:
+        """A short cut for a column of scalars. If it returns None, the column must be asked for."""
+        column = self._tokens[0]
+        if type(column) is not list or len(column) != count or self._values_left < count:
+            return None
+        self._values_left -= count
+        self._tokens.popleft()
+        return column
+
     def take_lengths(self, count: int) -> list[int]:
         lengths = self.take(count)
-        if min(lengths) < 0 or type(sum(lengths)) is not int:
+        if min(set(lengths)) < 0 or type(sum(lengths)) is not int:
             raise ValueError("a length is not a count")
         return lengths
 
     def take_blobs(self, count: int) -> Iterator[bytes]:
         lengths = self.take_lengths(count)
-        joined = next(self._tokens, None)
+        joined = self._tokens.popleft()
         _require(type(joined) is bytes and len(joined) == sum(lengths), "some bytes are missing")
         return cut(joined, lengths)
 
-    def take_attribute_names(self) -> Iterator[str]:
-        sort, *layout = self._names[next(self._tokens)]
+    def take_attribute_names(self) -> tuple[str, ...]:
+        sort, *layout = self._names[self._tokens.popleft()]
         if sort != envelope.FIELDS:
             raise ValueError("a list of attributes is missing")
-        return map(sys.intern, layout)
+        return tuple(map(sys.intern, layout))
 
     def admit_callback(self, callback: Any) -> Any:
         """What the copy is to hold for a function or class, if it is allowed."""
@@ -256,7 +265,7 @@ class Reader:
         self.finish_postponed(0)
         for later in self.deferred:
             yield from later
-        _require(next(self._tokens, None) is None, "something follows its end")
+        _require(not self._tokens, "something follows its end")
         return column
 
     def _read_column(self, head: int, count: int) -> Reading[Column]:

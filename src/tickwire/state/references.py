@@ -1,6 +1,5 @@
 """Tells the first reference to a mutable object from the later ones, so that a capture keeps sharing."""
 
-from collections.abc import Iterable
 from itertools import count
 from typing import Any
 
@@ -14,8 +13,8 @@ class ReferenceTable:
         self.objects = 0
         self._next_number = 1
         self._tables: dict[type, dict[Any, int]] = {}
-        # Most classes fill one column and are not met again, so their tables are filled only on demand.
-        self._unindexed: dict[type, Iterable[tuple[Any, int]]] = {}
+        # Most objects are met once. Until one of a class is met again, a set does in place of the table.
+        self._unshared: dict[type, tuple[set[Any], list[tuple[Column, int]]]] = {}
         self.columns: list[Column] = []  # kept so that no id passes to another object during the walk
 
     def mark(self, column: Column) -> tuple[list[int], Column]:
@@ -24,11 +23,15 @@ class ReferenceTable:
         self._next_number += size
         self.columns.append(column)
         own_keys = _is_own_key(cls)
-        if own_keys and cls not in self._tables and len(set(column)) == size:
-            self._tables[cls] = {}
-            self._unindexed[cls] = zip(column, count(first))
-            self.objects += size
-            return [0] * size, column
+        if cls not in self._tables:
+            seen, columns = self._unshared.setdefault(cls, (set(), []))
+            expected = len(seen) + size
+            if (column[0] if own_keys else id(column[0])) not in seen:
+                seen.update(column if own_keys else map(id, column))
+            if len(seen) == expected:
+                columns.append((column, first))
+                self.objects += size
+                return [0] * size, column
         table = self._table(cls)
         known = len(table)
         marks = list(map(table.setdefault, column if own_keys else map(id, column), count(first)))
@@ -47,8 +50,9 @@ class ReferenceTable:
 
     def _table(self, cls: type) -> dict[Any, int]:
         table = self._tables.setdefault(cls, {})
-        if cls in self._unindexed:
-            table.update(self._unindexed.pop(cls))
+        if cls in self._unshared:
+            for column, first in self._unshared.pop(cls)[1]:
+                table.update(zip(column if _is_own_key(cls) else map(id, column), count(first)))
         return table
 
 

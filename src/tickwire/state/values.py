@@ -18,25 +18,34 @@ from tickwire.state.paths import OWNER, SAME, RefusalError
 
 
 class Record(TypeCodec):
-    """A mutable object of a few fields, which `update(obj, *fields)` sets."""
+    """A mutable object of a few numbers, written in C. Its `update` sets those in `names`, but not the `extra` ones."""
 
-    def __init__(self, base: type, names: str, update: Callable[..., Any]) -> None:
+    def __init__(self, base: type, names: str, extra: str = "") -> None:
         self.base = base
-        self.update = update
+        self._setters = [getattr(base, name).__set__ for name in extra.split()]
+        names = f"{names} {extra}"
         self.getters = {name: getattr(base, name).__get__ for name in names.split()}
 
     def fields(self, value: Any) -> dict[str, Any]:
         return {name: get(value) for name, get in self.getters.items()}
 
     def write(self, writer: ColumnWriter, column: Column) -> Writing:
+        cls = type(column[0])
         for name, get in self.getters.items():
-            yield list(map(get, column)), ("attr", name)
+            is_inherited = (
+                cls.__getattribute__ is self.base.__getattribute__ and getattr(cls, name) is get.__self__
+            )
+            writer.put_numbers(list(map(attrgetter(name) if is_inherited else get, column)))
+        return iter(())
 
     def fill(self, reader: ColumnReader, column: Column) -> Reading[None]:
         parts = []
         for name in self.getters:
-            parts.append(plain((yield len(column), ("attr", name))))
-        consume(map(self.update, column, *parts))
+            parts.append(reader.take_if_scalars(len(column)) or plain((yield len(column), ("attr", name))))
+        updated = len(parts) - len(self._setters)
+        consume(map(self.base.update, column, *parts[:updated]))
+        for put, part in zip(self._setters, parts[updated:], strict=True):
+            consume(map(put, column, part))
 
 
 class Converted(TypeCodec):
@@ -155,7 +164,7 @@ class Enumeration(Converted):
         self.save = attrgetter("_value_" if issubclass(cls, Flag) else "_name_")
 
     def create(self, reader: ColumnReader, cls: Any, count: int) -> Reading[Column]:
-        saved = plain((yield count, SAME))
+        saved = reader.take_if_scalars(count) or plain((yield count, SAME))
         try:
             return list(map(cls if issubclass(cls, Flag) else dict(cls.__members__).__getitem__, saved))
         except KeyError:

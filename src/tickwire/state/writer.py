@@ -87,13 +87,20 @@ class Writer:
                 self._walk(root)
             if define and (defined := define(self._game, *self._classes.values())):
                 self._index((envelope.DEFINITIONS, defined))
-            data = envelope.pack(list(self.names), self.tokens)
+            data = self._pack()
             _require_at_most(len(data), MAX_STATE_BYTES, "bytes")
         except RefusalError as refusal:
             self.refuse(refusal, refusal.index)
         if self._offenders:
             raise self._offenders.error() from self._offenders.cause
         return data
+
+    def _pack(self) -> bytes:
+        try:
+            return envelope.pack(list(self.names), self.tokens)
+        except OverflowError:  # a huge int among the numbers
+            tokens = (_encoded(token) if type(token) is list else [token] for token in self.tokens)
+            return envelope.pack(list(self.names), flatten(tokens))
 
     def _walk(self, root: Any) -> None:
         labels = self.labels
@@ -113,6 +120,28 @@ class Writer:
 
     def put(self, scalars: Column) -> None:
         self.tokens.append(scalars)
+
+    def put_if_scalars(self, column: Column) -> bool:
+        """A short cut for a column of one scalar type. If it returns False, the column must be yielded."""
+        cls = type(column[0])
+        if cls not in SCALARS or not is_one_class(column):
+            return False
+        if cls is str:
+            self._count_values(len(column))
+            self._put_scalars(column)
+        else:
+            self.put_numbers(column)
+        return True
+
+    def put_numbers(self, column: Column) -> None:
+        """In place of yielding a column that is known to be of one type: int, float, bool or None."""
+        self._values += len(column)
+        if self._values > MAX_VALUES:
+            self._count_values(0)
+        # The sum is a quick sieve for NaN.
+        self.tokens.append(
+            _with_one_nan(column) if type(column[0]) is float and isnan(sum(column)) else column
+        )
 
     def put_lengths(self, lengths: list[int]) -> list[int]:
         _require_at_most(self._values + sum(lengths), MAX_VALUES, "values")
@@ -176,6 +205,10 @@ class Writer:
             _require_at_most(index + 1, MAX_NAMES, "classes, attribute layouts and assets")
         return index
 
+    def _count_values(self, count: int) -> None:
+        self._values += count
+        _require_at_most(self._values, MAX_VALUES, "values")
+
     def _count_bytes(self, size: int) -> None:
         self._bytes += size
         if self._bytes > MAX_STATE_BYTES:
@@ -183,21 +216,24 @@ class Writer:
 
     def _begin(self, column: Column) -> Writing | None:
         """Writes a column of scalars outright. For any other, returns what writes it."""
-        self._values += len(column)
-        if self._values > MAX_VALUES:
-            _require_at_most(self._values, MAX_VALUES, "values")
         cls = type(column[0])
+        if cls in SCALARS and self.put_if_scalars(column):
+            return None
+        self._count_values(len(column))
         if len(column) == 1 or is_one_class(column):
-            if cls in SCALARS:
-                # The sum is a quick sieve for NaN.
-                self._put_scalars(column, cls is float and isnan(sum(column)))
-                return None
             if cls not in registry.asset_classes:
                 return self._begin_class(cls, column)
+            asset_keys = list(map(registry.asset_keys.get, map(id, column)))
+            if not any(asset_keys):
+                return self._begin_class(cls, column)
+            if all(asset_keys):
+                return self._put_named(column, asset_keys)
         sorts: list[Any] = list(map(type, column))
         classes = set(sorts)
         if classes <= SCALARS:
-            self._put_scalars(column, float in classes and any(map(ne, column, column)))
+            self._put_scalars(
+                _with_one_nan(column) if float in classes and any(map(ne, column, column)) else column
+            )
             return None
         if len(classes & SCALARS) > 1:
             sorts = [None if sort in SCALARS else sort for sort in sorts]
@@ -236,30 +272,27 @@ class Writer:
             names.latest[name] = cls
         self._index(name)
 
-    def _put_scalars(self, column: Column, may_hold_nan: bool) -> None:
-        if may_hold_nan:
-            # The sign and payload of a NaN depend on the processor that made it.
-            column = [value if value == value else nan for value in column]
-        try:
-            encoded = envelope.encode(column)
-        except (OverflowError, UnicodeEncodeError):
-            marks, escaped = zip(*map(_escape, column), strict=True)
-            self.tokens += envelope.ESCAPED, marks
-            encoded = envelope.encode(escaped)
-        self._count_bytes(len(encoded))
-        self.tokens.append(Raw(encoded))
+    def _put_scalars(self, column: Column) -> None:
+        """Text is encoded at once, so that too much of it is noticed where it is."""
+        self.tokens += _encoded(column)
+        self._count_bytes(len(self.tokens[-1]))
 
-    def _put_named(self, column: Column) -> Writing:
-        indexes: dict[int, int] = {}
-        for place, value in enumerate(column):
-            if id(value) not in indexes:
-                try:
-                    name = self._name_of(value)
-                except RefusalError as refusal:
-                    self.refuse(refusal, place)
-                else:
-                    indexes[id(value)] = self._index(name)
-        self.tokens += envelope.NAMED, list(map(indexes.get, map(id, column)))
+    def _put_named(self, column: Column, ids: Column | None = None) -> Writing:
+        """`ids` are equal for values that have one name."""
+        ids = ids or list(map(id, column))
+        indexes: dict[Any, int] = {}
+        refusals: dict[Any, RefusalError] = {}
+        for key, value in dict(zip(ids, column, strict=True)).items():
+            try:
+                name = self._name_of(value)
+            except RefusalError as refusal:
+                refusals[key] = refusal
+            else:
+                indexes[key] = self._index(name)
+        for place, key in enumerate(ids) if refusals else ():
+            if key in refusals:
+                self.refuse(refusals[key], place)
+        self.tokens += envelope.NAMED, list(map(indexes.get, ids))
         return iter(())
 
     def _name_of(self, constant: Any) -> Name:
@@ -336,6 +369,20 @@ class _Auditor(Writer):
     def _require_found(self, subject: Any, name: Name) -> None:
         assert self._game is not None
         self._require(subject, scope_of(self._game).resolve, name)
+
+
+def _with_one_nan(column: Column) -> Column:
+    """The sign and payload of a NaN depend on the processor that made it."""
+    return [value if value == value else nan for value in column]
+
+
+def _encoded(scalars: Column) -> list[Any]:
+    """The tokens of a column."""
+    try:
+        return [Raw(envelope.encode(scalars))]
+    except (OverflowError, UnicodeEncodeError):
+        marks, escaped = zip(*map(_escape, scalars), strict=True)
+        return [envelope.ESCAPED, marks, Raw(envelope.encode(escaped))]
 
 
 def _escape(scalar: Any) -> tuple[int, Any]:
