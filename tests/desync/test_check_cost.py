@@ -66,7 +66,7 @@ def cost_of(tick_rate, first_tick_ms=0):
 
 def test_time_goes_to_the_class_of_the_object_that_spent_it():
     cost = cost_of(30)
-    assert cost.mean == pytest.approx((4.5 * MS, 2 * MS, 0))
+    assert cost.mean == pytest.approx((4.5 * MS, 2 * MS, 2 * MS))
     assert dict(cost.by_class) == {
         "Orc": pytest.approx((3 * MS, 0, 0)),
         "Cart": pytest.approx((1 * MS, 2 * MS, 0)),

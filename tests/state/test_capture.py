@@ -196,6 +196,23 @@ def test_what_cannot_be_captured_names_its_path_and_the_cure(value, cure):
     assert caught.value.path == "game.units[7].path[1]['k']"
 
 
+def test_any_printable_name_is_restored_as_a_name_and_never_as_code():
+    names = ["a b", "x = 1; import os", "class", "__class__", "__dict__", "é", *map(str, range(70))]
+    for count in 3, 4, 6, len(names):
+        thing = Thing()
+        vars(thing).update(zip(names[:count], range(count), strict=True))
+        restored = copy(thing)
+        assert type(restored) is Thing
+        assert list(vars(restored).items()) == list(vars(thing).items())
+
+
+def test_a_property_that_a_class_gains_later_is_not_run_by_a_restore(monkeypatch):
+    data = capture(Thing(a=1, b=2))
+    tw.restore(data, Thing)
+    monkeypatch.setattr(Thing, "a", property(None, lambda self, value: 1 / 0), raising=False)
+    assert vars(tw.restore(data, Thing)) == {"a": 1, "b": 2}
+
+
 def test_the_portable_maths_functions_may_be_held():
     assert copy(tw.math.sin) is tw.math.sin
 

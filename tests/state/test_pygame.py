@@ -5,6 +5,7 @@ import sys
 import pytest
 
 import tickwire as tw
+from tickwire.state import copy as copy_for_rollback
 from tickwire.state import follow
 
 os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
@@ -98,6 +99,45 @@ def test_restored_groups_work(group):
     assert last not in restored.ships
     assert len(restored.everything) == 5
     assert Ship(9, restored.ships) in restored.ships
+
+
+@pytest.mark.parametrize("group", GROUPS)
+def test_the_copy_for_a_rollback_is_a_restored_one(group):
+    game = Game(group)
+    first, second, third = game.everything.sprites()[:3]
+    outside = sprite.Group(first)
+    game.shared, game.boxes = first.rect, [Hitbox(1, 2, 3, 4)]
+    game.boxes[0].damage = 5
+    second.remove(game.everything)
+    second.add(game.everything)
+    third.dirty = 0
+    copied, restored = copy_for_rollback(game, Game), copy(game)
+    assert tw.capture(copied) == tw.capture(game)
+    assert copied.shared is copied.everything.sprites()[0].rect is not first.rect
+    for ship, twin in zip(copied.everything, restored.everything, strict=True):
+        assert list(vars(ship)) == list(vars(twin))
+        assert (ship.dirty, len(ship.groups())) == (twin.dirty, len(twin.groups()))
+        assert outside not in ship.groups()
+    *others, last = copied.everything
+    last.kill()
+    assert all(ship.alive() for ship in others)
+
+
+def test_a_group_outside_the_state_is_left_out_though_it_equals_one_inside():
+    class Team(sprite.Group):
+        def __hash__(self):
+            return 0
+
+        def __eq__(self, other):
+            return isinstance(other, Team)
+
+    game, outside = Game(), Team()
+    game.team = Team()
+    first, second = game.everything.sprites()[:2]
+    first.add(game.team)
+    second.add(outside)
+    for copied in copy(game), copy_for_rollback(game, Game):
+        assert [len(ship.groups()) for ship in copied.everything][:2] == [3, 2]
 
 
 def test_a_local_image_reads_as_none():

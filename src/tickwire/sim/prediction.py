@@ -112,7 +112,7 @@ class Prediction:
 
     def _copy(self, confirmed: World) -> None:
         began = self._budget.stopwatch()
-        self.world: World = World(confirmed.spec, confirmed.checkpoint())
+        self.world: World = confirmed.copy()
         self._copy_seconds: float = self._budget.stopwatch() - began
 
     def _step(self, tick_input: TickInput) -> list[Emission]:

@@ -11,7 +11,7 @@ from tickwire.model.inputs import InputQueue
 from tickwire.model.tick import Emission, Outcome, Player, Setup
 from tickwire.sim.checkpoint import Checkpoint, TickInput
 from tickwire.sim.tick import run_tick
-from tickwire.state import capture, require_restorable, restore
+from tickwire.state import capture, copy, require_restorable, restore
 from tickwire.state.caches import runs_rules
 
 # Longer than a machine takes to catch up after a repair, and to cast its first vote.
@@ -45,13 +45,16 @@ def setup_of(spec: GameSpec, first: Checkpoint) -> Setup:
 class World:
     """A game restored from a checkpoint, and stepped on from there. `tick` counts the ticks run."""
 
-    def __init__(self, spec: GameSpec, checkpoint: Checkpoint, *, is_reload_point: bool = False) -> None:
+    def __init__(
+        self, spec: GameSpec, checkpoint: Checkpoint, *, is_reload_point: bool = False, game: Any = None
+    ) -> None:
+        """`game` stands in for the checkpoint's."""
         self.spec = spec
         # The state before the latest reload and the ticks since, while they are few enough to run again.
         self.reloaded: tuple[Checkpoint, list[TickInput]] | None = (
             (checkpoint, []) if is_reload_point else None
         )
-        self.game: Any = restore(checkpoint.game, spec.game_class)
+        self.game: Any = restore(checkpoint.game, spec.game_class) if game is None else game
         if not isinstance(self.game, spec.game_class):
             raise FormatError(f"the checkpoint holds no {spec.game_class.__name__}")
         self.tick = checkpoint.tick
@@ -72,6 +75,13 @@ class World:
             raise FormatError(f"the checkpoint's held input does not fit this game: {error}") from None
 
     def checkpoint(self) -> Checkpoint:
+        return self._checkpoint(capture(self.game))
+
+    def copy(self) -> "World":
+        """As if restored from its checkpoint."""
+        return World(self.spec, self._checkpoint(b""), game=copy(self.game, self.spec.game_class))
+
+    def _checkpoint(self, game: bytes) -> Checkpoint:
         encode = self.spec.input.encode
         return msgspec.structs.replace(
             self._origin,
@@ -79,7 +89,7 @@ class World:
             players=dict(self.players),
             host=self.host,
             inputs={player: list(map(encode, queue.dump())) for player, queue in self._inputs.items()},
-            game=capture(self.game),
+            game=game,
             result=self._result_capture,
             absent=self.absent,
         )

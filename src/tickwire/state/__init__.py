@@ -1,6 +1,7 @@
 """One exact encoding of object graphs, which serves checksums, diffs, rollback, transfers and saves."""
 
 from tickwire.state.assets import asset
+from tickwire.state.copying import copy
 from tickwire.state.declarations import local, register
 from tickwire.state.diff import Difference, diff
 from tickwire.state.envelope import digest

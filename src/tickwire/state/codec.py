@@ -25,6 +25,7 @@ Form = Literal["fields", "whole", "sequence", "members", "mapping", "set", "arra
 class ColumnWriter(Protocol):
     """What a codec may use of the capture in progress."""
 
+    is_copy: bool  # The reader will get the tokens themselves, so `put` takes any values.
     names: dict[Name, int]
     labels: list[Label]
     notes: dict[Any, Any]  # what a codec remembers from one column to the next
@@ -46,6 +47,7 @@ class ColumnWriter(Protocol):
 class ColumnReader(Protocol):
     """What a codec may use of the restore in progress."""
 
+    is_copy: bool
     labels: list[Label]
     # Insertions that must wait until their keys, which hash themselves, have their attributes.
     postponed: list[tuple[Column, Iterator[Any]]]

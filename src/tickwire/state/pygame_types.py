@@ -4,13 +4,14 @@ Drawing writes to groups, and interface code puts sprites in groups of its own. 
 """
 
 import sys
-from collections.abc import Collection, Mapping
-from itertools import repeat
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from itertools import count, repeat
 from typing import Any
 
 from tickwire.state.attributes import Attributes, class_member, constant
 from tickwire.state.codec import ColumnReader, ColumnWriter, Reading, TypeCodec, Writing
-from tickwire.state.columns import Column, flatten, map_distinct
+from tickwire.state.columns import Column, flatten
 from tickwire.state.paths import SAME
 from tickwire.state.values import Record, exactly
 
@@ -43,10 +44,29 @@ def codecs() -> dict[type, TypeCodec]:
     records = []
     for name, fields in (("Rect", "x y w h"), ("FRect", "x y w h"), ("Color", "r g b a")):
         if base := getattr(pygame, name, None):
-            records.append(Record(base, fields))
+            records.append((_Rect if name == "Rect" else Record)(base, fields))
     for name, fields in (("Vector2", "x y"), ("Vector3", "x y z")):
         records.append(Record(getattr(pygame, name), fields, extra="epsilon"))
     return {record.base: record for record in records}
+
+
+class _Rect(Record):
+    """Every sprite has one, and pygame copies it far more quickly than its four ints can be read and set."""
+
+    def write(self, writer: ColumnWriter, column: Column) -> Writing:
+        if not writer.is_copy or type(column[0]) is not self.base:
+            return super().write(writer, column)
+        writer.put(list(map(self.base.copy, column)))
+        return iter(())
+
+    def create(self, reader: ColumnReader, cls: type, count: int) -> Reading[Column]:
+        if reader.is_copy and cls is self.base:
+            return reader.take(count)
+        return (yield from super().create(reader, cls, count))
+
+    def fill(self, reader: ColumnReader, column: Column) -> Reading[None]:
+        if not reader.is_copy or type(column[0]) is not self.base:
+            yield from super().fill(reader, column)
 
 
 def is_built_in(cls: type) -> bool:
@@ -127,24 +147,34 @@ class _Sprite(_Renamed):
             captured = filter(number_of, groups)
             return tuple(captured if self.has_ordered_groups else sorted(captured, key=number_of))
 
-        memberships = [tuple(held.get(_GROUPS, ())) for held in map(self.dict_of, column)]
-        # Most sprites are in the same groups as many others.
-        for_each: Any = map if _GROUPS_MAY_BE_EQUAL in writer.notes else map_distinct
-        yield list(for_each(in_state, memberships)), SAME
+        # Most sprites are in the same groups as many others, so each such list is dealt with once.
+        memberships = map(tuple, map(dict.get, map(self.dict_of, column), repeat(_GROUPS), repeat(())))
+        if _GROUPS_MAY_BE_EQUAL in writer.notes:
+            distinct, marks = list(map(in_state, memberships)), list(range(len(column)))
+        else:
+            numbers: dict[tuple[Any, ...], int] = defaultdict(count().__next__)
+            marks = list(map(numbers.__getitem__, memberships))
+            distinct = list(map(in_state, numbers))
+        if writer.is_copy:
+            writer.put(marks)
+        yield distinct if writer.is_copy else list(map(distinct.__getitem__, marks)), SAME
 
     def fill(self, reader: ColumnReader, column: Column) -> Reading[None]:
-        reader.deferred.append(self._read_groups(column))
+        reader.deferred.append(self._read_groups(reader, column))
         return super().fill(reader, column)
 
-    def _read_groups(self, column: Column) -> Reading[None]:
-        memberships = yield len(column), SAME
+    def _read_groups(self, reader: ColumnReader, column: Column) -> Reading[None]:
+        marks = reader.take(len(column)) if reader.is_copy else None
+        memberships = yield max(set(marks)) + 1 if marks else len(column), SAME
         if set(map(type, memberships)) != {tuple} or not all(
             _is_a(cls, "AbstractGroup") for cls in set(map(type, flatten(memberships)))
         ):
             raise ValueError("a sprite is in something other than a group")
-        held = (
+        held: Iterator[Any] = (
             map(dict.fromkeys, memberships, repeat(0)) if self.has_ordered_groups else map(set, memberships)
         )
+        if marks:
+            held = map(dict.copy if self.has_ordered_groups else set, map(list(held).__getitem__, marks))
         self.put(column, _GROUPS, list(held))
 
 

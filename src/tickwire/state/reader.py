@@ -39,10 +39,11 @@ def read(
 ) -> Any:
     """With `edits_of`, it follows edits of the code. With `unfinished`, what those leave open is listed there."""
     with CollectorPaused():
-        return _read(Reader(data, scope, edits_of, unfinished))
+        return finish(Reader(data, scope, edits_of, unfinished))
 
 
-def _read(reader: "Reader") -> Any:
+def finish(reader: "Reader") -> Any:
+    """Runs a reader to its end."""
     try:
         return reader.walk()
     except _RehearsalError as failure:
@@ -66,7 +67,7 @@ class _RehearsalError(Exception):
 def _rehearse(data: bytes, scope: Scope, edits_of: EditsOf | None, upgrades: bool, finalizes: bool) -> None:
     rehearsal = Rehearsal()
     try:
-        copy = _read(Reader(data, scope, edits_of, {} if upgrades else None, rehearsal))
+        copy = finish(Reader(data, scope, edits_of, {} if upgrades else None, rehearsal))
         if finalizes:
             gc.collect(0)  # a forged capture may make objects that the copy does not hold
     except Error as error:
@@ -115,9 +116,11 @@ def _require(condition: bool, problem: str) -> None:
 class Reader:
     """One restore. Codecs see it as a `ColumnReader`."""
 
+    is_copy = False
+
     def __init__(
         self,
-        data: bytes,
+        data: Any,
         scope: Scope,
         edits_of: EditsOf | None,
         unfinished: Unfinished | None,
@@ -127,8 +130,8 @@ class Reader:
         self.labels: list[Label] = []
         self.postponed: list[tuple[Column, Iterator[Any]]] = []
         self.deferred: list[Reading[None]] = []
-        self._names = envelope.open_names(data)
-        self._tokens = deque(envelope.open_tokens(data))
+        self._names, tokens, most_values = self._open(data)
+        self._tokens = deque(tokens)
         self._data = data
         self._scope = scope
         self._edits_of, self._edits = edits_of, None
@@ -140,10 +143,14 @@ class Reader:
         self._holds_callbacks = False
         self._layouts: dict[int, ClassLayout] = {}
         self._references: Column = [None]
-        self._values_left = self._unreserved = min(MAX_VALUES, len(data))
+        self._values_left = self._unreserved = most_values
         self._objects_left = MAX_OBJECTS
         self._deepest = 0
         self._has_own_hashes = False
+
+    def _open(self, data: Any) -> tuple[list[envelope.Name], list[Any], int]:
+        """The names, the tokens, and how many values they can honestly stand for."""
+        return envelope.open_names(data), envelope.open_tokens(data), min(MAX_VALUES, len(data))
 
     def walk(self) -> Any:
         labels = self.labels
@@ -217,7 +224,7 @@ class Reader:
             return callback if is_inert else self._rehearsal.stand_in(callback)
         if not self._holds_callbacks and (not isinstance(callback, type) or has_constructor(callback)):
             self._holds_callbacks = True
-            if hooked := list(self._classes_that_run_code()):
+            if not self.is_copy and (hooked := list(self._classes_that_run_code())):
                 finalizes = any(hasattr(cls, "__del__") for cls in hooked)
                 _rehearse(self._data, self._scope, self._edits_of, self.unfinished is not None, finalizes)
         return callback

@@ -22,7 +22,7 @@ class ReferenceTable:
         cls, size, first = type(column[0]), len(column), self._next_number
         self._next_number += size
         self.columns.append(column)
-        own_keys = _is_own_key(cls)
+        own_keys = is_own_key(cls)
         if cls not in self._tables:
             seen, columns = self._unshared.setdefault(cls, (set(), []))
             expected = len(seen) + size
@@ -46,16 +46,16 @@ class ReferenceTable:
 
     def number_of(self, obj: Any) -> int:
         """The number of an object, or 0 if it has not been met."""
-        return self._table(type(obj)).get(obj if _is_own_key(type(obj)) else id(obj), 0)
+        return self._table(type(obj)).get(obj if is_own_key(type(obj)) else id(obj), 0)
 
     def _table(self, cls: type) -> dict[Any, int]:
         table = self._tables.setdefault(cls, {})
         if cls in self._unshared:
             for column, first in self._unshared.pop(cls)[1]:
-                table.update(zip(column if _is_own_key(cls) else map(id, column), count(first)))
+                table.update(zip(column if is_own_key(cls) else map(id, column), count(first)))
         return table
 
 
-def _is_own_key(cls: Any) -> bool:
+def is_own_key(cls: Any) -> bool:
     """Whether instances hash by address, which is quicker than `id`. No two collide, so no `__eq__` runs."""
     return cls.__hash__ is object.__hash__

@@ -4,10 +4,10 @@ It walks on past what it must refuse, so that one error can list it all. A refus
 """
 
 from collections.abc import Callable, Collection
-from math import isnan, nan
+from math import isnan
 from operator import ne
 from types import FunctionType
-from typing import Any
+from typing import Any, Self
 
 from msgspec import Raw
 
@@ -20,7 +20,7 @@ from tickwire.state.layouts import ClassLayout
 from tickwire.state.limits import MAX_KEY_DEPTH, MAX_NAMES, MAX_OBJECTS, MAX_STATE_BYTES, MAX_VALUES
 from tickwire.state.offenders import Offenders
 from tickwire.state.paths import SAME, Label, RefusalError
-from tickwire.state.references import ReferenceTable
+from tickwire.state.references import ReferenceTable, is_own_key
 from tickwire.state.scope import scope_of
 
 _SMALLER = "keep what never changes out of the state with tw.asset, and big grids in NumPy arrays"
@@ -62,6 +62,8 @@ def _require_at_most(amount: int, limit: int, what: str) -> None:
 class Writer:
     """One capture. Codecs see it as a `ColumnWriter`."""
 
+    is_copy = False
+
     def __init__(self, root_class: type, view: keys.View = keys.TODAY) -> None:
         self._view = view
         self.tokens: list[Any] = []
@@ -82,18 +84,26 @@ class Writer:
 
     def capture(self, root: Any, define: Callable[..., str] | None = None) -> bytes:
         """`define(game, *classes)` gives the definitions to add."""
+        with CollectorPaused():
+            self.write(root)
         try:
-            with CollectorPaused():
-                self._walk(root)
             if define and (defined := define(self._game, *self._classes.values())):
                 self._index((envelope.DEFINITIONS, defined))
             data = self._pack()
             _require_at_most(len(data), MAX_STATE_BYTES, "bytes")
         except RefusalError as refusal:
+            raise StateError("game", refusal.problem) from None
+        return data
+
+    def write(self, root: Any) -> Self:
+        """Fills `names` and `tokens`."""
+        try:
+            self._walk(root)
+        except RefusalError as refusal:
             self.refuse(refusal, refusal.index)
         if self._offenders:
             raise self._offenders.error() from self._offenders.cause
-        return data
+        return self
 
     def _pack(self) -> bytes:
         try:
@@ -223,11 +233,11 @@ class Writer:
         if len(column) == 1 or is_one_class(column):
             if cls not in registry.asset_classes:
                 return self._begin_class(cls, column)
-            asset_keys = list(map(registry.asset_keys.get, map(id, column)))
-            if not any(asset_keys):
-                return self._begin_class(cls, column)
-            if all(asset_keys):
-                return self._put_named(column, asset_keys)
+            are_assets = set(
+                map(registry.asset_keys.__contains__, map(id, set(column) if is_own_key(cls) else column))
+            )
+            if len(are_assets) == 1:
+                return self._put_named(column) if True in are_assets else self._begin_class(cls, column)
         sorts: list[Any] = list(map(type, column))
         classes = set(sorts)
         if classes <= SCALARS:
@@ -277,9 +287,8 @@ class Writer:
         self.tokens += _encoded(column)
         self._count_bytes(len(self.tokens[-1]))
 
-    def _put_named(self, column: Column, ids: Column | None = None) -> Writing:
-        """`ids` are equal for values that have one name."""
-        ids = ids or list(map(id, column))
+    def _put_named(self, column: Column) -> Writing:
+        ids = column if all(map(is_own_key, set(map(type, column)))) else list(map(id, column))
         indexes: dict[Any, int] = {}
         refusals: dict[Any, RefusalError] = {}
         for key, value in dict(zip(ids, column, strict=True)).items():
@@ -372,8 +381,8 @@ class _Auditor(Writer):
 
 
 def _with_one_nan(column: Column) -> Column:
-    """The sign and payload of a NaN depend on the processor that made it."""
-    return [value if value == value else nan for value in column]
+    """The sign and payload of a NaN depend on the processor that made it. Each is its own object, as when read."""
+    return [value if value == value else float("nan") for value in column]
 
 
 def _encoded(scalars: Column) -> list[Any]:

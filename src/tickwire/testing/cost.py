@@ -29,7 +29,7 @@ ROLLBACK_TICKS = Rollback().window
 class Times(NamedTuple):
     step_seconds: float
     capture_seconds: float
-    restore_seconds: float = 0.0
+    copy_seconds: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -58,14 +58,15 @@ def measure_cost(
         state, tick_input = transcript.state(index), transcript.tick_inputs[index]
         tries = []
         for _ in range(TIMINGS_OF_A_TICK):
+            original = World(spec, state)
             began = stopwatch()
-            world = World(spec, state)
-            restored = stopwatch()
+            world = original.copy()
+            copied = stopwatch()
             world.step(tick_input)
             stepped = stopwatch()
             world.checkpoint()
-            tries.append((stepped - restored, stopwatch() - stepped, restored - began))
-            del world  # or freeing it would count as part of the next restore
+            tries.append((stepped - copied, stopwatch() - stepped, copied - began))
+            del world  # or freeing it would count as part of the next copy
         times.append(Times(*map(min, zip(*tries, strict=True))))
         profiled = World(spec, state)
         stepping.update(_shared_out(times[-1].step_seconds, _step_by_class(profiled, tick_input, stopwatch)))
@@ -79,7 +80,7 @@ def measure_cost(
     needed = {
         "lockstep": [step + capture for step, capture, _ in times],
         # The confirmed game steps and is copied, and the copy runs the whole window again.
-        "rollback": [(1 + ROLLBACK_TICKS) * step + capture + restore for step, capture, restore in times],
+        "rollback": [(1 + ROLLBACK_TICKS) * step + copy for step, _, copy in times],
     }
     return Cost(
         state.tick_rate,
