@@ -136,13 +136,24 @@ class Attributes:
         return self._write_columns(writer, uniform)
 
     def _write_unlike(self, writer: ColumnWriter, column: Column) -> Writing:
+        marks, tables = self._sort_out(column)
+        writer.put(marks)
+        for mark, columns in enumerate(tables):
+            writer.labels.append(("among", marks, mark))
+            yield from self._write_columns(writer, columns)
+            writer.labels.pop()
+
+    def _sort_out(self, column: Column) -> tuple[list[int], list[dict[str, Column]]]:
+        """Groups objects by their attributes. Gives each one's group, and each group's columns."""
+        if self.dict_of and len(column) > 1:
+            marks, groups = group(list(map(tuple, map(self.dict_of, column))), column)
+            tables = [table for table in map(self.uniform_columns, groups.values()) if table is not None]
+            # Two groups that differ only in what is not state must become one.
+            if len(set(map(tuple, tables))) == len(groups):
+                return marks, tables
         dicts = list(map(self.of, column))
         marks, groups = group(list(map(tuple, dicts)), dicts)
-        writer.put(marks)
-        for mark, (names, alike) in enumerate(groups.items()):
-            writer.labels.append(("among", marks, mark))
-            yield from self._write_columns(writer, _transpose(list(names), alike))
-            writer.labels.pop()
+        return marks, [_transpose(list(names), alike) for names, alike in groups.items()]
 
     def _require_own_dicts(self, writer: ColumnWriter, column: Column) -> None:
         aliased = list(map(is_, map(self.dict_of, column), column))

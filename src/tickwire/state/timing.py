@@ -26,8 +26,13 @@ class _TimedWriter(Writer):
         self._root_class = self._payer = root_class
 
     def _begin(self, column: Column) -> Writing | None:
-        self._charge(owner_of(self.labels, lambda cls: not layouts.is_built_in(cls))[0] or self._root_class)
-        return super()._begin(column)
+        owner = owner_of(self.labels, lambda cls: not layouts.is_built_in(cls))[0] or self._root_class
+        self._charge(owner)
+        return self._then_back_to(owner, super()._begin(column))
+
+    def _then_back_to(self, owner: type, writing: Writing | None) -> Writing:
+        yield from writing or ()
+        self._charge(owner)
 
     def _begin_class(self, cls: type, column: Column) -> Writing | None:
         if not layouts.is_built_in(cls) and (layout := layouts.cache.get(cls)) and layout.attributes:
