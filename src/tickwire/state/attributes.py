@@ -13,7 +13,7 @@ from typing import Any, Protocol
 
 from tickwire.state import caches, registry
 from tickwire.state.codec import ColumnReader, ColumnWriter, Reading, Writing
-from tickwire.state.columns import Column, consume, flatten_views, group
+from tickwire.state.columns import Column, consume, flatten, group
 from tickwire.state.envelope import FIELDS
 from tickwire.state.paths import ABSENT, RefusalError
 from tickwire.state.setters import MAX_SETTER_NAMES, setter_of
@@ -178,7 +178,7 @@ class Attributes:
         if self.dict_of:
             dicts = list(map(self.dict_of, column))
             names = list(dicts[0])
-            if flatten_views(dicts) != names * len(dicts):
+            if flatten(dicts) != names * len(dicts):
                 return None
             columns.update(_transpose(names, dicts))
             for name in self.local:
@@ -275,7 +275,7 @@ def _is_printable(names: tuple[Any, ...]) -> bool:
 
 
 def _transpose(names: list[str], dicts: list[dict[str, Any]]) -> dict[str, Column]:
-    flat, width = flatten_views(map(dict.values, dicts)), len(names)
+    flat, width = flatten(map(dict.values, dicts)), len(names)
     return {name: flat[start::width] for start, name in enumerate(names)}
 
 

@@ -3,7 +3,7 @@
 import gc
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
-from itertools import accumulate, chain, groupby, pairwise
+from itertools import accumulate, groupby, pairwise
 from typing import Any
 
 from tickwire.state.envelope import SCALARS
@@ -33,11 +33,6 @@ def flatten(parts: Iterable[Iterable[Any]]) -> Column:
     flat: Column = []
     consume(map(flat.extend, parts))
     return flat
-
-
-def flatten_views(parts: Iterable[Iterable[Any]]) -> Column:
-    """`flatten` for dicts and their views, which `extend` is slow to size up."""
-    return list(chain.from_iterable(parts))
 
 
 def cut(flat: Any, lengths: list[int]) -> Iterator[Any]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from tickwire.portable import OrderedSet
 from tickwire.state.codec import ColumnReader, ColumnWriter, Form, Reading, TypeCodec, Writing
-from tickwire.state.columns import Column, consume, cut, flatten, flatten_views
+from tickwire.state.columns import Column, consume, cut, flatten
 
 
 class Sequence(TypeCodec):
@@ -165,10 +165,10 @@ class Dict(TypeCodec):
     def write(self, writer: ColumnWriter, column: Column) -> Writing:
         dicts = column if type(column[0]) is dict else list(map(self.contents, column))
         lengths = writer.put_lengths(list(map(len, dicts)))
-        keys = flatten_views(dicts)
+        keys = flatten(dicts)
         yield keys, ("member", lengths)
         writer.require_shallow(keys)
-        yield flatten_views(map(dict.values, dicts)), ("value", lengths, keys)
+        yield flatten(map(dict.values, dicts)), ("value", lengths, keys)
 
     def fill(self, reader: ColumnReader, column: Column) -> Reading[None]:
         lengths = reader.take_lengths(len(column))

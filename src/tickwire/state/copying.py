@@ -26,8 +26,8 @@ def copy(obj: Any, Game: type) -> Any:  # noqa: N803
 class _Writer(writer.Writer):
     is_copy = True
 
-    def _put_scalars(self, column: Column) -> None:
-        self.tokens.append(column)
+    def _encode(self, scalars: Column) -> None:
+        self.tokens.append(scalars)
 
 
 class _Reader(reader.Reader):

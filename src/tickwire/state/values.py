@@ -35,7 +35,7 @@ class Record(TypeCodec):
             is_inherited = (
                 cls.__getattribute__ is self.base.__getattribute__ and getattr(cls, name) is get.__self__
             )
-            writer.put_numbers(list(map(attrgetter(name) if is_inherited else get, column)))
+            writer.put_scalars(list(map(attrgetter(name) if is_inherited else get, column)))
         return iter(())
 
     def fill(self, reader: ColumnReader, column: Column) -> Reading[None]:

@@ -89,7 +89,7 @@ class Writer:
         try:
             if define and (defined := define(self._game, *self._classes.values())):
                 self._index((envelope.DEFINITIONS, defined))
-            data = self._pack()
+            data = envelope.pack(list(self.names), self.tokens)
             _require_at_most(len(data), MAX_STATE_BYTES, "bytes")
         except RefusalError as refusal:
             raise StateError("game", refusal.problem) from None
@@ -104,13 +104,6 @@ class Writer:
         if self._offenders:
             raise self._offenders.error() from self._offenders.cause
         return self
-
-    def _pack(self) -> bytes:
-        try:
-            return envelope.pack(list(self.names), self.tokens)
-        except OverflowError:  # a huge int among the numbers
-            tokens = (_encoded(token) if type(token) is list else [token] for token in self.tokens)
-            return envelope.pack(list(self.names), flatten(tokens))
 
     def _walk(self, root: Any) -> None:
         labels = self.labels
@@ -133,25 +126,18 @@ class Writer:
 
     def put_if_scalars(self, column: Column) -> bool:
         """A short cut for a column of one scalar type. If it returns False, the column must be yielded."""
-        cls = type(column[0])
-        if cls not in SCALARS or not is_one_class(column):
+        if type(column[0]) not in SCALARS or not is_one_class(column):
             return False
-        if cls is str:
-            self._count_values(len(column))
-            self._put_scalars(column)
-        else:
-            self.put_numbers(column)
+        self.put_scalars(column)
         return True
 
-    def put_numbers(self, column: Column) -> None:
-        """In place of yielding a column that is known to be of one type: int, float, bool or None."""
+    def put_scalars(self, column: Column) -> None:
+        """In place of yielding a column that is known to be of one scalar type."""
         self._values += len(column)
         if self._values > MAX_VALUES:
-            self._count_values(0)
+            _require_at_most(self._values, MAX_VALUES, "values")
         # The sum is a quick sieve for NaN.
-        self.tokens.append(
-            _with_one_nan(column) if type(column[0]) is float and isnan(sum(column)) else column
-        )
+        self._encode(_with_one_nan(column) if type(column[0]) is float and isnan(sum(column)) else column)
 
     def put_lengths(self, lengths: list[int]) -> list[int]:
         _require_at_most(self._values + sum(lengths), MAX_VALUES, "values")
@@ -160,7 +146,8 @@ class Writer:
 
     def put_blobs(self, blobs: Column) -> None:
         lengths = [memoryview(blob).nbytes for blob in blobs]
-        self._count_bytes(sum(lengths))
+        self._bytes += sum(lengths)
+        _require_at_most(self._bytes, MAX_STATE_BYTES, "bytes")
         self.tokens += lengths, b"".join(blobs)
 
     def put_name(self, name: Name) -> None:
@@ -215,21 +202,13 @@ class Writer:
             _require_at_most(index + 1, MAX_NAMES, "classes, attribute layouts and assets")
         return index
 
-    def _count_values(self, count: int) -> None:
-        self._values += count
-        _require_at_most(self._values, MAX_VALUES, "values")
-
-    def _count_bytes(self, size: int) -> None:
-        self._bytes += size
-        if self._bytes > MAX_STATE_BYTES:
-            _require_at_most(self._bytes, MAX_STATE_BYTES, "bytes")
-
     def _begin(self, column: Column) -> Writing | None:
         """Writes a column of scalars outright. For any other, returns what writes it."""
         cls = type(column[0])
         if cls in SCALARS and self.put_if_scalars(column):
             return None
-        self._count_values(len(column))
+        self._values += len(column)
+        _require_at_most(self._values, MAX_VALUES, "values")
         if len(column) == 1 or is_one_class(column):
             if cls not in registry.asset_classes:
                 return self._begin_class(cls, column)
@@ -241,7 +220,7 @@ class Writer:
         sorts: list[Any] = list(map(type, column))
         classes = set(sorts)
         if classes <= SCALARS:
-            self._put_scalars(
+            self._encode(
                 _with_one_nan(column) if float in classes and any(map(ne, column, column)) else column
             )
             return None
@@ -282,10 +261,17 @@ class Writer:
             names.latest[name] = cls
         self._index(name)
 
-    def _put_scalars(self, column: Column) -> None:
-        """Text is encoded at once, so that too much of it is noticed where it is."""
-        self.tokens += _encoded(column)
-        self._count_bytes(len(self.tokens[-1]))
+    def _encode(self, scalars: Column) -> None:
+        try:
+            encoded = envelope.encode(scalars)
+        except (OverflowError, UnicodeEncodeError):
+            marks, escaped = zip(*map(_escape, scalars), strict=True)
+            self.tokens += envelope.ESCAPED, marks
+            encoded = envelope.encode(escaped)
+        self._bytes += len(encoded)
+        if self._bytes > MAX_STATE_BYTES:
+            _require_at_most(self._bytes, MAX_STATE_BYTES, "bytes")
+        self.tokens.append(Raw(encoded))
 
     def _put_named(self, column: Column) -> Writing:
         ids = column if all(map(is_own_key, set(map(type, column)))) else list(map(id, column))
@@ -383,15 +369,6 @@ class _Auditor(Writer):
 def _with_one_nan(column: Column) -> Column:
     """The sign and payload of a NaN depend on the processor that made it. Each is its own object, as when read."""
     return [value if value == value else float("nan") for value in column]
-
-
-def _encoded(scalars: Column) -> list[Any]:
-    """The tokens of a column."""
-    try:
-        return [Raw(envelope.encode(scalars))]
-    except (OverflowError, UnicodeEncodeError):
-        marks, escaped = zip(*map(_escape, scalars), strict=True)
-        return [envelope.ESCAPED, marks, Raw(envelope.encode(escaped))]
 
 
 def _escape(scalar: Any) -> tuple[int, Any]:
