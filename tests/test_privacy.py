@@ -52,7 +52,7 @@ def keys_in(save):
 
 
 def unpacked_replay(data):
-    """As docs/replays.md describes the format."""
+    """As replay/blocks.py describes the format."""
     file, records = io.BytesIO(data), b""
     file.readline()
     while head := file.read(6):

@@ -144,6 +144,8 @@ def test_the_turn_based_recipe_takes_only_legal_moves(desk):
 
 @pytest.mark.parametrize("page", ["docs/snapshots.md", "docs/servers.md"])
 def test_the_snapshot_examples_run(page, tmp_path):
-    ((name, source),) = scripts(page).items()
-    save(tmp_path, {name: source})
-    python(tmp_path, ON_LOOPBACK, name)
+    files = scripts(page)
+    assert files
+    save(tmp_path, files)
+    for name in files:
+        python(tmp_path, ON_LOOPBACK, name)

@@ -18,7 +18,7 @@ LIST, TUPLE, SET, DICT = (["c", "builtins", name] for name in ("list", "tuple", 
 
 
 def forge(names, tokens):
-    """Builds a capture from the format as docs/state.md gives it."""
+    """Builds a capture from the format as state/envelope.py describes it."""
     table = msgspec.msgpack.encode(names)
     body = b"TWS\1" + struct.pack("<I", len(table)) + table + msgspec.msgpack.encode(tokens)
     return body + struct.pack("<I", digest(body) % 2**32)

@@ -15,6 +15,7 @@ from typing import Annotated
 import msgspec
 
 FULL_SPEED_PERCENT = 100
+# The slowest that a match runs. A machine that needs less stalls it.
 MIN_SPEED_PERCENT = 5
 # An update may always run ticks for this long, which leaves a frame at 60 Hz some time to draw.
 MIN_BUDGET_SECONDS = 0.012

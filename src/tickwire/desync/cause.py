@@ -1,4 +1,12 @@
-"""Decides from two findings which line is the one to change, and says why."""
+"""Decides from two findings which line is the one to change, and says why.
+
+A setting that differs but changes nothing in the game, such as the volume, is not blamed. Some faults do not show when
+the tick runs again, because a key has been let go or the clock has moved on. The report then names a read that could
+have led to the difference, and says that it was not seen to.
+
+Running a tick again repeats what `step` does to module and class variables once or twice; after the further runs,
+tickwire puts them back.
+"""
 
 from collections.abc import Callable, Iterator
 from pathlib import PurePosixPath

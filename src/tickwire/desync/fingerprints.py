@@ -2,6 +2,14 @@
 
 A file may hold a password, so all that leaves the machine is one byte for each line or statement. That is too little
 to test a guess against, and misses one edit of a single line in 256.
+
+Compared are the game's module, the game's own modules that it imports, a script beside it that runs it, and data files
+in its folder whose name, or whose folder's name, is written in that source. Not compared:
+
+- Line endings, comments, docstrings and layout in Python.
+- Blank lines, the layout of JSON, and comment lines in TOML and YAML. A file that only one side has. A file or folder
+  with `setting`, `config`, `pref`, `option`, `save`, `profile`, `score` or `user` in its name, and `.ini`, `.cfg` and
+  `.log` files.
 """
 
 import ast
@@ -22,6 +30,7 @@ from msgspec import Meta
 from tickwire.desync.sources import GameSources, SourceFile, sources_of
 from tickwire.desync.statements import head_of, line_of, outline, statements_in
 
+# Further files are not compared.
 MAX_FILES = 1000
 MAX_FILE_NAME_CHARS = 200
 # Of data files, each and in all. Larger ones are music or video, and are not compared.

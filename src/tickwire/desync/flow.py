@@ -8,6 +8,7 @@ from msgspec import Meta
 
 from tickwire.desync.sites import Site
 
+# Runs of statements, statements, and outside values. Past any of these, the rest of the tick is not recorded.
 MAX_FLOW_STEPS = 10_000
 MAX_FLOW_STATEMENTS = 2000
 MAX_FLOW_READS = 3000

@@ -52,6 +52,9 @@ class Report:
     `differences`: the first few places that differ, each a `tw.Difference`, with causes before symptoms.
     `outside_step`: true if the state changed between two ticks, as when drawing code writes to the game.
     `cause_at`: the line to change, such as "units.py:42", which may lie far before the write. None if not known.
+
+    The values are real for numbers, text, enum members and small containers of those. Anything else is a stand-in
+    whose `repr` describes it. `str(report)` is ASCII, 100 columns wide.
     """
 
     tick: int

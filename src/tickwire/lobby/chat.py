@@ -10,6 +10,7 @@ from tickwire.base.errors import ArgumentError
 from tickwire.base.text import printable
 from tickwire.transport import Entropy, TokenBucket
 
+# A longer line is not sent.
 MAX_CHAT_CHARS = 500
 # Faster than anyone types, with room for a pasted list.
 MAX_LINES_PER_SECOND = 2.0

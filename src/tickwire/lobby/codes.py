@@ -1,4 +1,8 @@
-"""Secrets as text that survives being pasted: `<kind><version>_<base32 of the body and a CRC-32>`."""
+"""Secrets as text that survives being pasted: `<kind><version>_<base32 of the body and a CRC-32>`.
+
+One is found among other words, in quotes, brackets or Markdown, in capitals, or wrapped over lines, even with the `> `
+of an e-mail reply. Two different ones of a kind are an error.
+"""
 
 import base64
 import re

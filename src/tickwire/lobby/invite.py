@@ -1,4 +1,8 @@
-"""Invites: where a match is, how to know its host, and a token that stands in for the password."""
+"""Invites: where a match is, how to know its host, and a token that stands in for the password.
+
+A forged one can make a joiner look up its names and send small handshake packets to its addresses or to those that its
+relays name, and nothing else.
+"""
 
 import ipaddress
 from dataclasses import dataclass

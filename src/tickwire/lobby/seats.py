@@ -1,4 +1,15 @@
-"""The one table of seats: which id a joiner gets, and who is refused."""
+"""The one table of seats: which id a joiner gets, and who is refused.
+
+In a resumed save, whoever has the invite or the password can take a seat by giving its name. The holder of the seat's
+secret takes it back, and the other gets `Ended(refused)`.
+
+- If the claimant leaves or is kicked, the place is kept for the owner, unless `hold_seats=False`. A second kick of
+  that id ends the seat and frees the place.
+- If the claimant has become the host, it leaves and the next player takes over, or the owner does if there is none.
+  The owner is refused as `full` if only one of it and that next player came through a relay, or if the save is too big
+  to send. It can join once that host has closed.
+- Whoever resumes a save takes the saver's seat, and keeps it for as long as they host.
+"""
 
 import math
 from collections.abc import Collection, Mapping

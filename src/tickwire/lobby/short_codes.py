@@ -11,6 +11,10 @@
 
 A joiner takes a sealed invite only if the code follows from what it holds. A relay keeps a handle for the room and the
 owner that first posted it, until that room closes.
+
+Typing may differ in case, spaces, dashes and full-width characters, and by O for 0, I or L for 1, Z for 2, S for 5, B
+for 8, U for V, or a Cyrillic or Greek twin of a letter. The code may be spelled in the NATO alphabet, or stand in a
+sentence.
 """
 
 import hashlib

@@ -88,6 +88,12 @@ def game(
     it, such a save is refused.
 
     A mistake in the declarations raises `tw.Error` at once.
+
+    `upgrade` also gets the saves of a newer version, and does not run for `tw.restore`. An attribute that the class
+    has lost is still there for `upgrade` to read, unless the class has slots. There, rename it to its successor and
+    convert the value. New attributes have their defaults already, with one exception: on an object that has also lost
+    an attribute, a default such as a number is filled in afterwards. If a new attribute has no value after `upgrade`,
+    resuming raises an error, and the file is left as it was.
     """
     frame = inspect.currentframe()
     compiler = ShapeCompiler(frame.f_back.f_locals if frame and frame.f_back else {})

@@ -1,4 +1,9 @@
-"""A network and a clock that exist only in memory, and do the same for the same seed."""
+"""A network and a clock that exist only in memory, and do the same for the same seed.
+
+Each session is on a machine of its own, so any number may use port 7777. `"localhost:7777"` and `"127.0.0.1:7777"`
+reach the newest host on that port. Every other name is unknown. A host with `bind="192.0.2.1"` has that address, and a
+second one on the same port finds it busy.
+"""
 
 import heapq
 import ipaddress

@@ -4,6 +4,15 @@ Redis holds `tickwire:relays`, a sorted set of addresses scored by their last he
 for their processes, for each room a set `tickwire:room:<label>` of the relays that hold it, and the tables. All
 calls to it are made by one worker thread, so that however slow or dead Redis is, forwarding only ever reads what
 the worker last learned.
+
+Redis needs no persistence. The relay uses plain set, sorted-set, hash, `TIME` and `INFO` commands. After any error it
+connects afresh, so it follows a name that has moved to a new primary. A Redis Cluster is refused. In the URL's
+password, write `/`, `?`, `#` and `@` as `%2F`, `%3F`, `%23` and `%40`. While Redis is down:
+
+- A move to a standby: Works, to the relays last known.
+- A player who asks the wrong relay: May not find the room.
+- Codes and the list: Each relay knows its own matches alone, and shares them again when Redis is back.
+- A relay that starts meanwhile: Serves those who know its address, and joins the fleet when Redis is back.
 """
 
 import hashlib

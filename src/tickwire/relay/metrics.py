@@ -1,4 +1,15 @@
-"""A relay's counters for Prometheus. They are read when scraped, so forwarding pays nothing for them."""
+"""A relay's counters for Prometheus. They are read when scraped, so forwarding pays nothing for them.
+
+Each name begins with `tickwire_relay_`.
+
+- `rooms`, `peers`, `listed`: Now.
+- `unknown_codes_total`: Answers that no match has a code. A joiner asks several times.
+- `forwarded_datagrams_total`, `forwarded_bytes_total`: UDP payload.
+- `dropped_datagrams_total{reason}`: `rate`, `size`, `malformed`, `stranger`, `no_receiver`, `cookie`, `signature`,
+  `join_rate`, `challenge_rate`, `query_rate`, `post_rate`.
+- `refusals_total{reason}`: `token`, `network`, `rooms`, `peers`, `version`.
+- `redis_up`: Only with `--redis`.
+"""
 
 from collections.abc import Callable, Iterator
 from typing import Any

@@ -4,6 +4,16 @@ Every packet begins with a byte of 0x80 or more, which no packet of the transpor
 socket. DATA is that byte, a member's id and the transport's ciphertext: the id is the receiver's on the way
 to the relay and the sender's on the way from it. The others are the structs below, as MessagePack arrays.
 Each carries the member's nonce, so someone who cannot see the traffic cannot forge one.
+
+Whoever sees a grant can test guesses at the token. So a token of fewer than 32 characters first goes through scrypt,
+once in each process, which makes each guess slow. A common word can still be found that way, and a long random token
+cannot.
+
+Room ids and grants cross the network in the clear. Someone on the path can use them to enter the room and use up its
+rate limit, or can forge the relay's answers; it gains no access to the match. Four members of a room who say that they
+host, from four addresses or from the host's own, can hide a new host from an old invite. The new host's own invite
+still works. Anyone whom a relay serves can enter the room of a listed match, and can list a match under any name. A
+member of that room can take over its listing while the match has none.
 """
 
 import hashlib

@@ -1,4 +1,9 @@
-"""Checkpoints taken during playback, so that seeking need not start over. They lie in a temporary file."""
+"""Checkpoints taken during playback, so that seeking need not start over. They lie in a temporary file.
+
+There is one every four seconds of the match. If a restored copy plays on differently, as a set or a physics space may,
+the checksum shows it. Playback then runs the match once more and keeps a keyframe of every tick. When they reach their
+limit or fill the disk, every other one is dropped. `TMPDIR` can name another folder for the file.
+"""
 
 import logging
 import tempfile

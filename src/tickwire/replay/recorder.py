@@ -1,4 +1,12 @@
-"""Turns a running match into the bytes of its replay."""
+"""Turns a running match into the bytes of its replay.
+
+- If the match never starts: The file is removed, so the name is free for the next attempt. Another file that has taken
+  the name meanwhile is left alone.
+- If the file is removed, or another is copied onto it: One warning on the `tickwire` logger. The match goes on without
+  a replay. A file that is only renamed is recorded to its end.
+- If the disk fills, or the replay reaches a limit: One warning on the `tickwire` logger. The match goes on, and the
+  file plays up to there.
+"""
 
 import logging
 import struct

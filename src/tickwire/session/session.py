@@ -94,6 +94,9 @@ class Session(SessionBase[Match], Generic[G]):
         """Removes `player` for good, or frees the seat held for one who timed out. Only the host may.
 
         That player knows the invite, so `invite` and `code` change. Other seats and the password go on working.
+
+        It also removes the spectators at that player's IP address. With `accepting` False it removes every spectator,
+        and from then on it takes the new invite to watch, or to claim a seat of a save by its name.
         """
         self._require_host("kick")
         if player == self.player:

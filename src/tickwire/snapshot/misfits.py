@@ -1,4 +1,12 @@
-"""Values that cannot be sent. A player may have chosen them, so they are logged, and the match goes on."""
+"""Values that cannot be sent. A player may have chosen them, so they are logged, and the match goes on.
+
+What clients get in its place:
+
+- A value of the wrong type, an int beyond 64 bits, or a float that is too large for its `precision` or not finite: The
+  field's last value, or zero or nothing if it had none.
+- An id that is no 64-bit int, or a class that is not in `replicated`: No such entity.
+- Over 8 MB of text, bytes, lists and dicts: The values that have grown the most are empty.
+"""
 
 import logging
 import re

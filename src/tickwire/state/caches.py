@@ -2,6 +2,10 @@
 
 Python keeps both in the same place, so each such property is replaced with one that marks the second sort. The
 rules never get a marked value: they work out their own, as they would on a machine that draws nothing.
+
+On a frozen dataclass or a named tuple a cached value is never state, since these are values. Reading a replaced
+property costs a Python call, as a `property` does, and `vars(obj)` shows drawing's values in a wrapper. Clearing one
+with `del` or `vars(obj).pop` works as before. `copy.deepcopy` leaves drawing's values out of the copy.
 """
 
 import sys

@@ -28,6 +28,9 @@ def local(*names: str) -> Callable[[C], C]:
     """A class decorator that leaves the attributes `names` out of the state.
 
     A restore gives each its default, or None.
+
+    A `cached_property` is computed again. For a property `name`, the attribute behind it is left out if it is called
+    `_name` or `__name`.
     """
     if not names or not all(isinstance(name, str) and name.isidentifier() for name in names):
         raise ArgumentError('tw.local takes the names of attributes, as in @tw.local("image", "sound")')
@@ -48,6 +51,11 @@ def register(cls: type[T], *, save: Callable[[T], Any], load: Callable[[Any], T]
 
     `save` takes an instance and returns something capturable, and `load` builds an instance from that. `load`
     may be given whatever another player sends, so it must not unpickle or evaluate it.
+
+    What `save` returns may hold other game objects, so long as it does not lead back to the object being saved. `load`
+    should store those without reading them, since they may not be complete yet. A registration covers one class and
+    not its subclasses. A class that is hashed and compared by value is taken to be immutable; any other keeps its
+    sharing.
     """
     if not isinstance(cls, type):
         raise ArgumentError(f"tw.register takes a class, not {cls!r}")

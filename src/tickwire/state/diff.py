@@ -57,6 +57,10 @@ def diff(expected: Any, actual: Any) -> list[Difference]:
     """Where `actual` differs from `expected`, in the order of the state.
 
     The list is empty exactly when their checksums are equal.
+
+    A value that is missing prints as `<absent>`. An index in a path is the one in `actual`, unless the item is only in
+    `expected`. One entity more or less is one difference. The items of two lists are matched by their `id` attribute
+    if they have one, and by their contents if not. A random generator or a set is one difference at its own path.
     """
     if capture(expected) == capture(actual):
         return []

@@ -1,4 +1,53 @@
-"""How a game's code has changed since a file was written, class by class."""
+"""How a game's code has changed since a file was written, class by class.
+
+These edits need nothing from the game. After each is what an older file gives.
+
+- A new command class, or commands in another order: The same commands.
+- A new field with a default, in a command, the input, the options, a dataclass, a named tuple, an attrs class or a
+  pydantic model: The default. A `default_factory` is called for each object.
+- A new `self.fuse = 9` in `__init__`, or another value that is written out, such as `["sword"]`, `{"hp": 3}` or
+  `set()`: That value, with a fresh copy for each object. `__init__` must always set it, and do nothing else with it.
+- A new attribute with a number, text, tuple or `None` as its default in the class's body: That default.
+- A removed field or attribute: It stays on the old objects, unused. Where a slot or a tuple's field is gone, it is
+  dropped with a warning.
+- An attribute that became a constant in the class's body, which no code assigns: The constant.
+- Fields, enum members or flags in another order, or with other numbers: The same meaning, since they are matched by
+  name.
+- A class or function moved to another file, or a renamed file: The one of that name, if the game has just one.
+- `slots=True` or `frozen=True` added or removed: The same values.
+- In a command, the input or the options: `int` to `float`, `list` to `tuple` and back, or an added `\\| None`: The same
+  values.
+
+Any other new attribute is refused, because tickwire does not run your `__init__` to find its value. That includes one
+that a helper such as `reset()` sets, one that comes from a parameter, even with a default, and a field that
+`__post_init__` assigns. Give a plain class a default in its body, or upgrade the save. A list, dict or set in the
+class's body does not count for an attribute that `__init__` sets, since all older objects would share it.
+
+A few harmless edits change a replay's checksums, so that it no longer verifies: `int` to `float` or `list` to `tuple`
+for a value that reaches the state, `frozen=True` on a class whose objects are held in two places, a new first name for
+an enum member that keeps its old one as an alias, and a `cached_property` that `step` reads turned into a `property`.
+
+Files of release 0.1.0 hold no definitions of classes, and only a digest of the commands. With those:
+
+- Commands added at the end of `commands=`, or fields at the end of the input or options: Works.
+- Any other change to commands, input, options or replicated classes: Refused.
+- A moved class, a new dataclass field, or `renamed=` for the state: Works. A replay may report a difference if the
+  class first appears after its start.
+- An attribute added to `__init__`: Noticed if `__init__` always sets it, and none of your code deletes it, sets
+  `__class__`, or calls `__new__` to get round `__init__`.
+- A renamed attribute: Noticed if `__init__` always sets the new name, and your code no longer mentions the old one.
+  Otherwise it may go unnoticed.
+- A renamed attribute that has only a default in the class's body, such as `hp = 100`: Not noticed: it goes back to
+  that default. Use `renamed=`.
+- An attribute moved to another class, or a renamed method that overrode another: Not noticed.
+- An attribute that became a constant of the class: Not noticed: older objects keep their value. Drop it with
+  `renamed=`.
+- A deleted class: Refused. Keep the class.
+- None, but drawing read a `cached_property` while recording: That cache went into the replay's fingerprints, so in a
+  state with such caches a difference gives a warning and no error.
+- A named tuple with more or fewer fields, or a dataclass that became frozen or ceased to be: Refused.
+- A named tuple's fields in another order, or renumbered flags: Not noticed: the values change their meaning.
+"""
 
 import re
 import sys

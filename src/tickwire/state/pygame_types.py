@@ -1,6 +1,12 @@
 """The types of pygame and pygame-ce, which are touched only if the game has imported one of them.
 
 Drawing writes to groups, and interface code puts sprites in groups of its own. None of that is state.
+
+`Rect`, `FRect`, `Vector2`, `Vector3`, `Color`, `Sprite`, `DirtySprite`, every kind of group, and their subclasses need
+no set-up. A group's state is its sprites, their order and their layers. A restored `LayeredDirty` has forgotten its
+background and clip, so pass the background to `draw`. A sprite's membership of a group outside the state is not state,
+and is gone after a restore: keep the groups that `step` uses on the game. In upstream pygame `Sprite.groups()` has no
+fixed order, so `step` must not depend on it.
 """
 
 import sys

@@ -1,4 +1,20 @@
-"""`@tw.game(renamed=...)`: what the names in an older file are called today."""
+"""`@tw.game(renamed=...)`: what the names in an older file are called today.
+
+- An entry for a base class covers its subclasses.
+- Where two classes have one name, put the module before it: `"red.Unit": "armies.RedUnit"`.
+- `None` drops an attribute, a flag, or every command of a class.
+- For a class that you deleted, give `None` for the class and for the attribute that held its objects, or take them out
+  in `upgrade`. Keep the old class if it is an enum, extends a built-in type such as a tuple, or the state holds one of
+  its methods.
+- An entry cannot move a value to another class. Copy it in `upgrade`.
+- A file remembers which entries the game had when it was written. So you may give an old name to something new.
+- A renamed function or method must still be one that your code uses as a value.
+
+If a class has lost one attribute and gained another, tickwire does not guess. Declare a rename, drop the old one, or
+keep it under its own name. It also asks if one class has gained the very attribute that another has lost, or if the
+state holds a method that its class no longer overrides. An asset's key is not renamed here: declare the asset under
+its old key too.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping

@@ -1,6 +1,9 @@
 """Which classes and functions a game's state may hold, and what each name in a capture stands for.
 
 Nothing is imported: a name is looked for among what the process has loaded already.
+
+In a frozen program the game's folder also holds its libraries, so their classes are allowed too. A folder with an
+`__init__.py` is part of the name, so all players must call it the same.
 """
 
 import dataclasses

@@ -1,4 +1,25 @@
-"""Which functions and classes a game uses as values, in its functions or in the tables of its modules and classes."""
+"""Which functions and classes a game uses as values, in its functions or in the tables of its modules and classes.
+
+These count as a use:
+
+- Storing, passing or returning it in a function of the game's own modules, or of a module in `types=`. Not: calling
+  it, importing it, comparing it, or reading its attributes.
+- Keeping it in a list, dict, `partial` or object of a module or class, as a decorator that registers it does. Not: a
+  decorator that only wraps it.
+- A default argument, or a dataclass field's default. Not: a `default_factory`, an annotation, a base class,
+  `isinstance`, `except` or `case`.
+- `self.flinch`, for that class and its subclasses; `other.flinch`, for every method of that name. Not: an attribute of
+  the same name on `self` in another class.
+- Keeping `getattr(self, "on_" + name)`, for the methods with that prefix; keeping `getattr(self, name)` or
+  `globals()[name]`, for those whose names your code has as strings. Not: calling the result at once; a name computed
+  in another way.
+- `cls`, `type(self)` and `Base.__subclasses__()`, for those classes; `type(other)`, for any class as a dict key or set
+  member. Not: `type(other)` kept anywhere else.
+
+An enum, and a class with no constructor of its own such as a plain dataclass, need no use. In a frozen program, uses
+in bundled libraries other than NumPy and pygame count too. Import a module that names callbacks when the program
+starts, since a player who joins late needs it too.
+"""
 
 import gc
 from collections import ChainMap, UserDict, UserList, deque

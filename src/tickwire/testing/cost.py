@@ -1,4 +1,8 @@
-"""What a tick costs on this computer, from a sample of the ticks that a check has played."""
+"""What a tick costs on this computer, from a sample of the ticks that a check has played.
+
+A method's time counts for the class of its object, together with the functions and libraries that it calls. Lists,
+rectangles and the like count for the class that holds them. A busy tick is one that nine in ten are no slower than.
+"""
 
 import statistics
 import sys

@@ -1,4 +1,28 @@
-"""The first run of a check. It makes the transcript, and watches what the game reaches for on every tick."""
+"""The first run of a check. It makes the transcript, and watches what the game reaches for on every tick.
+
+These fail the check at once, even if every run on this computer agrees:
+
+- A clock: `time.time()`, `datetime.now()`, `pygame.time.get_ticks()`.
+- `random`, `numpy.random`, `uuid4` or `secrets`.
+- pygame's keyboard, mouse, events or window.
+- `math.sin`, `exp`, `log2`, `hypot` and their kin, `cmath`, or a table of floats made with them on import.
+- `**` or `pow` on floats, unless the result is exact.
+- A pygame vector's `rotate`, `angle_to` and their kin. Also `length`, `normalize`, `dot`, `lerp` and others that add
+  up products.
+- NumPy's `sin`, `exp`, `power` and their kin, `fft`, `linalg`, or bell-shaped random numbers.
+- NumPy's `dot`, `@`, `einsum` or `convolve` on floats.
+- NumPy's `argsort` with equal values, or `partition`.
+- An environment variable, `sys.argv`, `sys.platform` or the computer's name.
+- A file. Loading one from the game's folder once is fine, unless it was just written or is named like settings or a
+  save.
+- A module or class variable, default argument or closure variable that it also changes.
+- A sprite group on a module or a class, such as `Rock.containers`, or entities that stay in esper's module between
+  ticks.
+- `sys.exit`, or it raises.
+
+`__init__` is held to the same rules for maths that reaches the state, for the environment and for sprite groups.
+Without the game's source files, it sees calls but no operators, sets or settings.
+"""
 
 import re
 from collections.abc import Callable, Iterator

@@ -1,4 +1,9 @@
-"""Chooses the ticks to play again, where there is not the time for all."""
+"""Chooses the ticks to play again, where there is not the time for all.
+
+The sample has short runs all through the match, and ticks on which each suspect line ran. The sample is a twentieth of
+the ticks, or more if the game is cheap to run. A stale `functools` cache that shows on only a few ticks may need
+`--thorough`.
+"""
 
 import itertools
 from collections.abc import Iterable, Sequence

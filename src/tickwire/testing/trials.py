@@ -1,4 +1,18 @@
-"""Settles the first run's suspicions: runs one tick twice, with one thing changed, and compares the states."""
+"""Settles the first run's suspicions: runs one tick twice, with one thing changed, and compares the states.
+
+What the game uses, and the other answer that a trial gives it:
+
+- The order of a set, however small: The reverse order.
+- `os.listdir`, `os.walk`, `glob` or `Path.iterdir`: The reverse order.
+- `id()` or `hash()`: Other numbers.
+- `sum()` of floats: The rounding of other Python versions.
+- A variable or a `@tw.local` attribute that the bot sets: Its value on a machine with no bot.
+- A number, flag or text that your menu, main loop or environment sets, found in the source: Another value.
+- A memo: a dict or variable that `step` only fills in: An empty one, which must fill with the same values.
+
+So `sorted(os.listdir(...))` and a memo of a pure function pass. So does a value that is only printed or logged, and a
+list or counter in a module that `step` writes and never reads.
+"""
 
 import functools
 from collections.abc import Callable, Iterable, Iterator

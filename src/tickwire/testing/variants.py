@@ -1,4 +1,22 @@
-"""The variants in which a check plays a game again, and what a difference under each of them suggests."""
+"""The variants in which a check plays a game again, and what a difference under each of them suggests.
+
+Each way in which the game is played again, and what it finds:
+
+- Played twice in one process: Unshared randomness, clocks, addresses, counters on a class.
+- Restored from a capture before every tick: The order of a set of ints, `@tw.local` attributes that `step` relies on.
+- Played with its `functools` caches emptied: Caches that go stale.
+- Played under another hash seed: The order of a set of strings or enum members, `hash()`.
+- Joined halfway by a fresh process: Whatever `__init__` or earlier ticks left outside the game.
+- Played as another machine would: Maths, sums and file listings in libraries and on import. Only x86-64 glibc has a
+  second maths library.
+
+The last three need a fresh process, which imports the game's file. If it cannot, the check does the rest and says so,
+with a warning from the function and `skipped` from the command. That happens to a game defined inside a function, in a
+script that checks itself with no `if __name__ == "__main__":`, or patched or set up by the test that checks it.
+
+The check seeds the `random` module before each tick, differently in each run, so that it can trace a rare roll.
+Afterwards it puts the module's state back.
+"""
 
 import msgspec
 from msgspec.structs import replace

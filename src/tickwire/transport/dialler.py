@@ -25,6 +25,7 @@ from tickwire.transport.keys import Entropy, KeyPair, fingerprint, key_hint
 from tickwire.transport.noise import Initiator
 from tickwire.transport.timing import Clock
 
+# Seconds, after which a dial closes with `unreachable`.
 HANDSHAKE_TIMEOUT = 5.0
 # Each address gets this head start on the next.
 STAGGER_SECONDS = 0.2

@@ -1,4 +1,9 @@
-"""`tickwire check`: finds desyncs before there is a network."""
+"""`tickwire check`: finds desyncs before there is a network.
+
+`--json` prints one object: `game`, `ok`, `ticks`, `ticks_again`, `passed` (the ways tried), `skipped`, `cost`,
+`reports`, `report` (the first) and `faults`, each with `kind`, `name`, `tick`, `where` and `cause`. `cost` is null if
+the check failed, and `_cost_as_json` has its keys.
+"""
 
 import os
 import signal

@@ -1,4 +1,13 @@
-"""`tickwire replay`: describes a recorded match, and runs it again against its checksums."""
+"""`tickwire replay`: describes a recorded match, and runs it again against its checksums.
+
+`--json` prints one object with `game`, `version`, `seed`, `tick_rate`, `first_tick`, `ticks`, `complete`, `reason`,
+`checked_ticks` (a count), `repairs` (ticks), `players` (`id`, `name`, `commands`, `joined`, `left`) and `check`. That
+is null without `--game`, and otherwise has `ok`, `last_equal_tick`, `differing_tick`, `error` (`tick`, `message`) and
+the final `checksum` in hexadecimal.
+
+An incomplete replay can pass. The file never chooses code to import: only `--game` does. A pygame game gets SDL's
+dummy drivers, unless the environment names others.
+"""
 
 import sys
 import traceback

@@ -1,4 +1,8 @@
-"""`tickwire report`: shows a desync report that a match saved."""
+"""`tickwire report`: shows a desync report that a match saved.
+
+`--json` gives `tick`, `players`, `names`, `cause_at`, `outside_step`, `differences` (values as text, and `callers`),
+`total_differences`, `where`, `cause`, `hazards` and `text`.
+"""
 
 from pathlib import Path
 from typing import Annotated
