@@ -1,6 +1,6 @@
 """Chooses the ticks to play again, where there is not the time for all.
 
-The sample has short runs all through the match, and ticks on which each suspect line ran. The sample is a twentieth of
+The sample has short runs all through the match, and ticks on which each suspect line ran. It is a twentieth of
 the ticks, or more if the game is cheap to run. A stale `functools` cache that shows on only a few ticks may need
 `--thorough`.
 """
