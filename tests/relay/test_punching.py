@@ -3,6 +3,7 @@
 import itertools
 from collections import Counter
 
+import msgspec
 import pytest
 
 import tickwire as tw
@@ -13,6 +14,7 @@ from tickwire.base.identity import Identity
 from tickwire.model.declaration import spec_of
 from tickwire.relay import direct_path
 from tickwire.relay.probes import DIRECT, PROBE, Offer, Opened, Probe, Willing, decode_note, encode_note
+from tickwire.snapshot.messages import Request
 
 MODES = {"lockstep": {}, "rollback": {"sync": tw.Rollback()}, "snapshot": None}
 
@@ -203,7 +205,9 @@ class Modified:
         self.relay = virtual_relay(net, "192.0.2.1")
         self.host = tw.serve(Tally, relay=self.relay.name, punch=True, timeout=100, network=net)
         identity = spec_of(Tally).identity("snapshot") if invited else Identity("snapshot", "Other", "", b"")
-        self.guest = Guest(net, self.host.invite, identity=identity)
+        self.guest = Guest(
+            net, self.host.invite, identity=identity, request=msgspec.msgpack.encode(Request())
+        )
         self.sent = []
         net.tap(lambda data, source, to: 7778 in (source[1], to[1]) or self.sent.append((data, to)))
 
