@@ -74,6 +74,18 @@ def test_a_code_outlives_the_first_host(leaving):
     assert lobby.join(code).player == 3
 
 
+def test_an_old_invite_leads_past_a_replaced_host_who_plays_on():
+    lobby = Lobby("match")
+    host = lobby.host(absent_after=1.0)
+    invite, guests = host.invite, [lobby.join(host.invite) for _ in range(2)]
+    lobby.run(1)
+    lobby.parties.remove(host)
+    lobby.run(8, lambda: tw.HostChanged(1) in lobby.events(guests[1]))
+    lobby.add(host)
+    lobby.run(8, lambda: tw.HostChanged(1) in lobby.events(host))
+    assert lobby.join(invite).player == 3
+
+
 def test_a_code_outlives_a_save_and_is_unknown_in_between():
     lobby = Lobby("match")
     host = lobby.host()

@@ -195,9 +195,9 @@ class Forwarder:
     def _welcome(self, member: Member, hosting: bool, now: float) -> Welcome:
         room = member.room
         member.heard_at = now
-        if hosting and not member.hosting:
-            member.hosting = True
-            room.claimants.insert(0, member)
+        if hosting != member.hosting:
+            member.hosting = hosting
+            room.claimants.insert(0, member) if hosting else room.claimants.remove(member)
             room.choose_hosts()
         referrals = self._directory.referrals(room.id)
         # An address with a scope means nothing on another machine.

@@ -220,9 +220,12 @@ class RoomMember:
             route.link, route.heard_at = link, self._now
 
     def _successor(self, index: int) -> bytes | None:
-        """None while the host of the invite may yet answer."""
-        if self._now > _ASK_SUCCESSOR_SECONDS and self._sought not in self._routes:
-            for host in (host for link in self._links.values() if link.joined for host in link.hosts):
+        """None while the host of the invite may yet answer. One that was replaced answers too, as a mere player."""
+        hosts = [host for link in self._links.values() if link.joined for host in link.hosts]
+        if self._now > _ASK_SUCCESSOR_SECONDS and not (
+            self._sought in self._routes and self._sought in hosts
+        ):
+            for host in hosts:
                 if len(self._successors) <= index and host not in (self._sought, self.id, *self._successors):
                     self._successors.append(host)
         return self._successors[index] if index < len(self._successors) else None

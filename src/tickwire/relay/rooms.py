@@ -32,7 +32,7 @@ class Room:
     allowance: TokenBucket
     # Keyed by the header of a DATA packet to that member.
     members: dict[bytes, "Member"] = field(default_factory=dict)
-    # Those who have said that they host, the latest first, and the ids of those that members are told of.
+    # Those who say that they host, the latest first, and the ids of those that members are told of.
     claimants: list["Member"] = field(default_factory=list)
     hosts: tuple[bytes, ...] = ()
 
