@@ -5,7 +5,7 @@ from functools import cache
 
 import tickwire as tw
 from fuzz.inputs import join, split
-from fuzz.targets.relay import RELAY, ROOM, SOURCES, STEP_SECONDS
+from fuzz.targets.relay import RELAY, ROOM, SOURCES, STEP_SECONDS, undamaged
 from tickwire.lobby import Invite
 from tickwire.lobby.public_listing import PublicListing
 from tickwire.lobby.short_codes import CodeKey, code_of, is_code
@@ -47,7 +47,7 @@ def answers(data):
     browser = Browser(bytes(8), GIVEN, random.Random(0).randbytes, 0.0)
     for step, packet in enumerate(split(data)):
         for asker in (search, browser):
-            asker.update([(packet, RELAY)], step * STEP_SECONDS)
+            asker.update([(undamaged(packet), RELAY)], step * STEP_SECONDS)
             assert isinstance(asker.failure, str | None)
     for place, asked in browser.places.values():
         if listing := PublicListing.decode(place.body):

@@ -18,12 +18,18 @@ STEP_SECONDS, LATE_SECONDS = 0.05, 40.0
 LATE = 0x80
 
 
+def undamaged(packet):
+    """With its checksum put right, as a sender would have it. Otherwise no changed packet would reach the parser."""
+    body = packet[: -packets.CHECKSUM_BYTES]
+    return packets.with_checksum(body) if body.startswith(packets.CONTROL) else packet
+
+
 def forwarder(data):
     """The first byte of each piece picks its source, and whether it comes after a long silence."""
     relay, now = _relay(), 0.0
     for piece in filter(None, split(data)):
         now += LATE_SECONDS if piece[0] & LATE else STEP_SECONDS
-        packet, source = piece[1:], SOURCES[piece[0] % len(SOURCES)]
+        packet, source = undamaged(piece[1:]), SOURCES[piece[0] % len(SOURCES)]
         was_member = source in relay.rooms.by_address
         for answer, _ in relay.handle([(packet, source)], now):
             assert was_member or len(answer) <= len(packet), "a stranger got more bytes than it sent"
@@ -50,7 +56,7 @@ def member(data):
     occupant, heard = _member(0), False
     for step, packet in enumerate(split(data)):
         occupant.advance(step * STEP_SECONDS)
-        heard |= occupant.receive(packet, RELAY) is not None
+        heard |= occupant.receive(undamaged(packet), RELAY) is not None
         occupant.send(b"data", bytes(packets.MEMBER_BYTES))
         occupant.update()
         occupant.transmit()

@@ -45,6 +45,20 @@ class Scene:
         return next(packet for data, *_ in self.seen if isinstance(packet := packets.decode(data), kind))
 
 
+def test_a_request_with_any_wrong_bit_gets_no_answer():
+    scene = Scene()
+    address = scene.enter(RED).socket.address
+    post = packets.Post(
+        scene.sent(Ping).nonce, bytes(16), bytes(16), bytes(packets.SEALED_BYTES), bytes(8), b""
+    )
+    for request in map(packets.encode, (scene.sent(Ping), scene.sent(Join), post)):
+        assert scene.answers_to(request, address)
+        for bit in range(8 * len(request)):
+            damaged = (int.from_bytes(request) ^ 1 << bit).to_bytes(len(request))
+            scene.net.advance(0.01)
+            assert scene.counts.handle([(damaged, address)], scene.net.now) == []
+
+
 def test_only_members_of_one_room_reach_each_other():
     scene = Scene()
     one, two, outsider = scene.enter(RED), scene.enter(RED), scene.enter(BLUE)

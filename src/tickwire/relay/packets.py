@@ -3,7 +3,8 @@
 Every packet begins with a byte of 0x80 or more, which no packet of the transport does, so both can share a
 socket. DATA is that byte, a member's id and the transport's ciphertext: the id is the receiver's on the way
 to the relay and the sender's on the way from it. The others are the structs below, as MessagePack arrays.
-Each carries the member's nonce, so someone who cannot see the traffic cannot forge one.
+Each carries the member's nonce, so someone who cannot see the traffic cannot forge one. Each ends in a CRC-32,
+since a refusal or a code with one wrong bit would be believed.
 
 Whoever sees a grant can test guesses at the token. So a token of fewer than 32 characters first goes through scrypt,
 once in each process, which makes each guess slow. A common word can still be found that way, and a long random token
@@ -18,6 +19,7 @@ member of that room can take over its listing while the match has none.
 
 import hashlib
 import hmac
+import zlib
 from enum import IntEnum
 from functools import lru_cache
 from typing import Annotated
@@ -41,6 +43,7 @@ RELAY_ID_BYTES = 8
 OWNER_BYTES = 16
 SEALED_BYTES = 48
 CURSOR_BYTES = 8
+CHECKSUM_BYTES = 4
 DATA_HEADER_BYTES = len(DATA) + MEMBER_BYTES
 
 # What fits every path on the internet. The transport leaves room in it for the header of DATA.
@@ -206,12 +209,18 @@ _DECODER = Decoder[Control](Control)
 
 
 def encode(packet: Control) -> bytes:
-    return CONTROL + msgspec.msgpack.encode(packet)
+    return with_checksum(CONTROL + msgspec.msgpack.encode(packet))
 
 
 def decode(datagram: bytes) -> Control | None:
     """None for anything but a well-formed control packet."""
-    return _DECODER.or_none(datagram[len(CONTROL) :]) if datagram.startswith(CONTROL) else None
+    body = datagram[:-CHECKSUM_BYTES]
+    is_whole = body.startswith(CONTROL) and with_checksum(body) == datagram
+    return _DECODER.or_none(body[len(CONTROL) :]) if is_whole else None
+
+
+def with_checksum(body: bytes) -> bytes:
+    return body + zlib.crc32(body).to_bytes(CHECKSUM_BYTES)
 
 
 def member_id(public_key: bytes) -> bytes:
