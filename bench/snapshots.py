@@ -20,7 +20,7 @@ the two sizes of world are compared by the time for each frame that a client saw
 encoding is shared: there each client sees 300 of the entities.
 
 USERFRAME. The mean length of the message, without the transport's header, at 100 ms and 10% loss, for a player
-with the arena's controls who changes one of five keys three times a second, and for one who also moves a float
+who changes one of five keys three times a second, and for one who also moves a float
 on every drawn picture.
 
 Feel. On that link, at 60 pictures a second for a minute. A shot hits if `seen_by` puts a target that moves at
@@ -37,7 +37,6 @@ from unittest import mock
 import tickwire as tw
 from bench import quake3
 from bench.figures import SHARED_DATA, Figure, Skipped
-from tickwire.demos.arena.rules import Controls
 from tickwire.snapshot.messages import USERFRAME
 from tickwire.transport import Connection
 
@@ -49,6 +48,16 @@ MIXED_LINKS = [{"latency": 0.01 + 0.065 * n / 63, "loss": 0.02} for n in range(6
 KEYS = ("left", "right", "up", "down", "fire")
 PRESS_PICTURES = 61  # From one key press to the next. Odd, so that presses fall on both halves of a tick.
 SPEED = 300.0
+
+
+@dataclass(frozen=True)
+class Controls:
+    left: bool = False
+    right: bool = False
+    up: bool = False
+    down: bool = False
+    fire: bool = False
+    aim: float = 0.0
 
 
 @dataclass

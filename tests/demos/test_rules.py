@@ -8,6 +8,7 @@ import tickwire as tw
 import tickwire.demos
 from tests.demos.table import Table, fighting
 from tickwire.cli.demo.frame_checksum import frame_checksum
+from tickwire.demos.arena import level
 from tickwire.demos.arena import rules as arena
 from tickwire.demos.catalog import ARENA, DUEL, SKIRMISH
 from tickwire.demos.duel import rules as duel
@@ -94,16 +95,75 @@ def test_a_tapped_punch_lands_once_unless_it_is_blocked(blocks, health):
 
 
 @pytest.mark.parametrize(("y", "in_sight"), [(300.0, False), (380.0, True)])
-def test_a_wall_hides_a_ship_and_stops_a_beam(y, in_sight):
+def test_a_wall_hides_a_ship_and_stops_a_bolt(y, in_sight):
     table = fighting(ARENA)
     shooter, target = (link.endpoint.player for link in table.links)
     for player, x in ((shooter, WIDTH / 2 - 100), (target, WIDTH / 2 + 100)):
         table.game.ships[player] = replace(table.game.ships[player], x=x, y=y)
     table.run(0.5)
     assert (arena.ship_id(target) in table.host.world) == in_sight
-    table.host.act([arena.Controls(fire=True), arena.Controls()])
+    table.host.act([arena.Fire(aim=0.0)])
     table.run(0.5)
     assert table.game.ships[target].hp == arena.FULL_HP - in_sight
+
+
+def place_ships(table, *places):
+    for player, (x, y) in enumerate(places):
+        table.game.ships[player] = replace(table.game.ships[player], x=x, y=y)
+    table.run(0.6)
+
+
+def test_the_radar_shows_a_ship_that_is_close_behind_a_wall():
+    table = fighting(ARENA)
+    place_ships(table, (420.0, 300.0), (540.0, 300.0))
+    assert not level.in_sight(level.WALLS, *(ship.place for ship in table.game.ships.values()))
+    assert arena.ship_id(1) in table.host.world
+
+
+def test_a_bolt_shows_on_the_click_and_becomes_the_servers_own():
+    table = fighting(ARENA, latency=0.08)
+    place_ships(table, (70.0, 40.0), (70.0, 560.0))
+    table.host.act([arena.Fire(aim=0.0)])
+    seen = []
+    for _ in range(40):
+        ((key, bolt),) = (
+            (key, each) for key, each in table.host.world.items() if isinstance(each, arena.Bolt)
+        )
+        seen.append((key, bolt.x))
+        table.run()
+    assert seen[0][1] == pytest.approx(70)
+    assert seen[0][0] not in table.game.bolts
+    assert seen[-1][0] in table.game.bolts
+    assert [x for _, x in seen] == sorted(x for _, x in seen)
+
+
+def test_a_flood_of_shots_fires_no_faster_than_the_reload():
+    table = fighting(ARENA)
+    for _ in range(60):
+        table.host.act([arena.Fire(aim=1e300)])
+        table.run()
+    assert table.game.bolts_fired == 3
+
+
+def test_a_predicted_ship_stops_at_a_wall():
+    table = fighting(ARENA, latency=0.1)
+    place_ships(table, (380.0, 300.0))
+    table.host.act([arena.Controls(right=True)])
+    for _ in range(60):
+        table.run()
+        assert table.host.world[arena.ship_id(0)].x <= 445 - level.RADIUS
+    assert table.game.ships[0].x > 420
+
+
+def test_the_platform_carries_a_ship_on_both_ends():
+    table = fighting(ARENA, latency=0.1)
+    place_ships(table, (table.game.platform.x, table.game.platform.y))
+    start, offset = table.game.ships[0].x, table.game.ships[0].offset
+    for _ in range(40):
+        table.run()
+        assert table.host.world[arena.ship_id(0)].offset == pytest.approx(offset, abs=0.2)
+    assert abs(table.game.ships[0].x - start) > 10
+    assert table.host.world[arena.ship_id(0)].x == pytest.approx(table.game.ships[0].x, abs=15)
 
 
 def test_a_frames_checksum_sees_one_step_of_precision_and_no_less():

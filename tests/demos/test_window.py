@@ -7,6 +7,7 @@ import tickwire as tw
 from tests.pygame_kit.conftest import desk  # noqa: F401
 from tickwire.cli.main import main
 from tickwire.demos import fault
+from tickwire.demos.arena.rules import Bolt
 from tickwire.demos.catalog import ARENA, DUEL, SKIRMISH
 from tickwire.demos.link import Link
 from tickwire.demos.rounds import Options, Phase, Ready
@@ -112,6 +113,15 @@ def test_the_mouse_selects_units_and_sends_them(sit):
     window.desk.run(0.3)
     assert table.game.units[chosen].goal == pytest.approx((100, 500), abs=25)
     assert any(table.game.units[other].goal[0] > 600 for other in others)
+
+
+def test_a_click_in_the_arena_shows_a_bolt_before_the_server_has_it(sit):
+    table, window = fight_in_a_window(sit, ARENA)
+    table.network.link(window.session, latency=0.1)
+    window.post(mouse(pygame.MOUSEBUTTONDOWN, (480, 300)))
+    assert any(isinstance(entity, Bolt) for entity in window.session.entities.values())
+    assert table.game.bolts_fired == 0
+    window.desk.until(lambda: table.game.bolts_fired == 1)
 
 
 def test_a_key_tapped_within_one_frame_reaches_the_game(sit):

@@ -4,12 +4,13 @@ from collections.abc import Iterable
 from typing import Any
 
 import tickwire as tw
+from tickwire.demos.arena.rules import SCOREBOARD_ID, Fire, shown_bolt
 from tickwire.demos.catalog import Demo
 from tickwire.demos.meter import Meter
 from tickwire.demos.rounds import Ping, Ready, Round, Seat
 from tickwire.demos.skirmish.rules import Move
 
-COMMANDS = (Move, Ping, Ready)
+COMMANDS = (Fire, Move, Ping, Ready)
 # After a hiccup a bot makes up this many missed turns. More would all be decided on the same picture.
 MAX_BOT_TURNS = 4
 
@@ -47,11 +48,8 @@ class Link:
         return clock.tick if clock else 0
 
     def scoreboard(self) -> tuple[Round, dict[int, Seat]]:
-        if self.session:
-            return self.world.rounds.current, self.world.rounds.seats
-        entities = self.world.values()
-        current = next((entity for entity in entities if isinstance(entity, Round)), Round())
-        return current, {entity.player: entity for entity in entities if isinstance(entity, Seat)}
+        board = self.world.rounds if self.session else self.world[SCOREBOARD_ID]
+        return board.current, board.seats
 
     def update(self, now: float) -> list[tw.Event]:
         self.ping(now)
@@ -75,7 +73,11 @@ class Link:
 
     def act(self, actions: Iterable[object]) -> None:
         for action in actions:
-            if isinstance(action, COMMANDS):
+            if isinstance(action, Fire):
+                assert isinstance(self.endpoint, tw.Client)
+                assert self.endpoint.player is not None
+                self.endpoint.send(action, show=shown_bolt(self.world, self.endpoint.player, action))
+            elif isinstance(action, COMMANDS):
                 self.endpoint.send(action)
             else:
                 self.endpoint.set_input(action)

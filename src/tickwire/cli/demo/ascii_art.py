@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from tickwire.cli.demo.messages import Mark
-from tickwire.demos.arena.level import WALLS
+from tickwire.demos.arena.level import PLATFORM_WIDTH, WALLS
 from tickwire.demos.arena.rules import Arena
 from tickwire.demos.duel.rules import FULL_HEALTH, Duel, Stance
 from tickwire.demos.rounds import COLOURS, HEIGHT, WIDTH
@@ -68,7 +68,10 @@ def _duel(game: Duel) -> Iterator[Mark]:
 
 
 def _arena(game: Arena) -> Iterator[Mark]:
-    for left, top, right, bottom in WALLS:
-        for y in range(top + 10, bottom, CELL_HEIGHT):
-            yield from (Mark(x, y, "#") for x in range(left, right, CELL_WIDTH))
+    for wall in WALLS:
+        for y in range(wall.top + 10, wall.bottom, CELL_HEIGHT):
+            yield from (Mark(x, y, "#") for x in range(wall.left, wall.right, CELL_WIDTH))
+    for offset in range(0, PLATFORM_WIDTH, CELL_WIDTH):
+        yield Mark(game.platform.x - PLATFORM_WIDTH / 2 + offset, game.platform.y, "=")
+    yield from (Mark(bolt.x, bolt.y, ".", bolt.colour) for bolt in game.bolts.values())
     yield from (Mark(ship.x, ship.y, "@" if ship.hp else "*", ship.colour) for ship in game.ships.values())

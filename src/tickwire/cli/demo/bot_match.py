@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from tickwire.base.errors import EndReason, Error
+from tickwire.cli.demo.frame_checksum import combined
 from tickwire.cli.demo.messages import Desynced, Done, Job, Listening, Plan, Planted, Repaired, Scene, Status
 from tickwire.cli.demo.processes import ChildProcesses
 from tickwire.demos.catalog import DEMOS
@@ -54,7 +55,12 @@ class MatchProgress:
         host, status = self.endings[0], self.endings[index].status
         if not self.has_server:
             return host.checksum
-        return None if status.player is None else host.views.get(status.tick, {}).get(status.player)
+        view = host.views.get(status.tick)
+        if view is None or status.player not in view.due:
+            return None
+        # Entities linger at the edge of an Area, so only the client can say which of those it holds.
+        ids = *view.due[status.player], *self.endings[index].entity_ids
+        return combined({key: view.checksums.get(key) for key in ids})
 
     def agrees(self, index: int) -> bool:
         checksum = self.endings[index].checksum

@@ -9,11 +9,17 @@ from tickwire.snapshot.fields import style_of
 
 
 def frame_checksum(entities: Mapping[int, Any]) -> str:
+    return combined({key: entity_checksum(entity) for key, entity in entities.items()})
+
+
+def combined(checksums: Mapping[int, int | None]) -> str:
+    return f"{tw.checksum(sorted(checksums.items())):016x}"
+
+
+def entity_checksum(entity: Any) -> int:
     """Floats count as the multiples of their `precision` that travel."""
-    rows = [(key, type(entity).__name__, _values(entity)) for key, entity in sorted(entities.items())]
-    return f"{tw.checksum(rows):016x}"
-
-
-def _values(entity: Any) -> list[Any]:
     pairs = ((getattr(entity, field.name), style_of(field).precision) for field in dataclasses.fields(entity))
-    return [round(value / precision) if precision else value for value, precision in pairs]
+    values = [
+        round(value / precision) if precision and value is not None else value for value, precision in pairs
+    ]
+    return tw.checksum([type(entity).__name__, values])

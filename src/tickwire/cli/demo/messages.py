@@ -77,13 +77,22 @@ class Repaired(msgspec.Struct, tag=True):
     players: tuple[int, ...]
 
 
+class View(msgspec.Struct):
+    """One tick of a snapshot server: each entity's checksum, and the ids that each player must have."""
+
+    checksums: dict[int, int]
+    due: dict[int, list[int]]
+
+
 class Done(msgspec.Struct, tag=True):
     status: Status
     reason: str
     message: str
     checksum: str | None
-    # From a snapshot server: the checksum of what it had for each player, on each recent tick.
-    views: dict[int, dict[int, str]] = {}
+    # From a snapshot server, for each recent tick.
+    views: dict[int, View] = {}
+    # From a snapshot client: those of its latest frame.
+    entity_ids: list[int] = []
 
 
 Message = Listening | Status | Scene | Planted | Desynced | Repaired | Done

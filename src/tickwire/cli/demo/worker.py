@@ -12,8 +12,8 @@ import msgspec
 
 import tickwire as tw
 from tickwire.cli.demo import ascii_art, messages
-from tickwire.cli.demo.frame_checksum import frame_checksum
-from tickwire.cli.demo.messages import LOOPBACK, Done, Job, Message, Plan, Scene, Status
+from tickwire.cli.demo.frame_checksum import entity_checksum, frame_checksum
+from tickwire.cli.demo.messages import LOOPBACK, Done, Job, Message, Plan, Scene, Status, View
 from tickwire.demos import fault
 from tickwire.demos.catalog import DEMOS
 from tickwire.demos.link import Link
@@ -84,7 +84,9 @@ class Bot:
                 case tw.Repaired(tick, players):
                     send_to_parent(messages.Repaired(tick, players))
                 case tw.Ended(reason, message):
-                    return Done(self.status(), reason, message, self._checksum())
+                    return Done(
+                        self.status(), reason, message, self._checksum(), entity_ids=self._entity_ids()
+                    )
         return None
 
     def status(self) -> Status:
@@ -104,6 +106,10 @@ class Bot:
                 self.fault_is_pending = False
                 fault.plant(self.link.tick)
                 send_to_parent(messages.Planted(self.link.tick, last_player))
+
+    def _entity_ids(self) -> list[int]:
+        endpoint = self.link.endpoint
+        return list(endpoint.latest.entities) if isinstance(endpoint, tw.Client) and endpoint.latest else []
 
     def _checksum(self) -> str | None:
         endpoint = self.link.endpoint
@@ -126,7 +132,7 @@ class ArenaServer:
             network=network_for(plan, job.index),
         )
         self.meter = Meter()
-        self.views: dict[int, dict[int, str]] = {}
+        self.views: dict[int, View] = {}
         send_to_parent(messages.Listening(address_of(self.server)))
 
     @property
@@ -137,11 +143,10 @@ class ArenaServer:
         events = self.server.update()
         self.meter.read(now, self.server)
         if self.game and self.server.tick not in self.views:
-            world = self.game.entities()
-            self.views[self.server.tick] = {
-                player: frame_checksum({key: world[key] for key in self.game.visible(player)})
-                for player in self.game.rounds.seats
-            }
+            self.views[self.server.tick] = View(
+                {key: entity_checksum(entity) for key, entity in self.game.entities().items()},
+                {player: list(self.game.visible(player).also) for player in self.game.rounds.seats},
+            )
             if len(self.views) > MAX_REMEMBERED_VIEWS:
                 del self.views[min(self.views)]
         for event in events:
