@@ -33,6 +33,7 @@ from tickwire.portable import OrderedSet, Random
 from tickwire.replay.playback import Replay
 from tickwire.session.client import Client, connect
 from tickwire.session.discovery import discover
+from tickwire.session.placement import Room
 from tickwire.session.playback import Playback
 from tickwire.session.server import Server, serve
 from tickwire.session.session import Session
@@ -74,6 +75,7 @@ __all__ = [
     "Report",
     "Resumed",
     "Rollback",
+    "Room",
     "RosterEntry",
     "Server",
     "Session",

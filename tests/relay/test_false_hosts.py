@@ -33,7 +33,7 @@ def test_a_player_who_claims_to_host_does_not_take_the_old_invite(monkeypatch):
 
     def lie():
         with monkeypatch.context() as patch:
-            patch.setattr(Link, "request", lambda self, hosting, now: request(self, True, now))
+            patch.setattr(Link, "request", lambda self, hosting, *rest: request(self, True, *rest))
             update()
 
     liar.update = lie

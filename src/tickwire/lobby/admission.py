@@ -204,6 +204,8 @@ class Admission:
             raise RefusalError(
                 EndReason.password, "this match needs a password. Ask the host for it or an invite."
             )
+        if keyring.reservations.claim_of(connection.remote_key):
+            return False
         if keyring.locked:
             raise RefusalError(
                 EndReason.password, "this match takes only invites and seats. Ask the host for an invite."

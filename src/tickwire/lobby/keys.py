@@ -8,6 +8,7 @@ from typing import Annotated
 import msgspec
 
 from tickwire.base.decoding import Count
+from tickwire.lobby.reservations import Reservations
 from tickwire.lobby.tickets import Admit
 from tickwire.transport import Entropy, KeyPair
 from tickwire.transport.keys import KEY_BYTES
@@ -62,7 +63,7 @@ class Keyring:
 
     A spectator has no `keys`. Only the first host, and players who proved it, have the `password`. Nobody joins a
     `locked` match by its address alone, and anybody joins a `public` one. A `screened` one takes newcomers only
-    by the word of `admit`, which the first host alone has.
+    by the word of `admit`, which the first host alone has. One who holds one of the `reservations` needs no invite.
     """
 
     keys: MatchKeys | None = None
@@ -71,6 +72,7 @@ class Keyring:
     public: bool = False
     screened: bool = False
     admit: Admit | None = None
+    reservations: Reservations = field(default_factory=Reservations)
 
 
 def prove(token: bytes, handshake_hash: bytes) -> bytes:

@@ -54,5 +54,14 @@ def program_of(identity: Identity) -> bytes:
     return _digest(identity.mode, identity.declarations)
 
 
+def game_of(identity: Identity) -> bytes:
+    """A relay keeps one table of workers for all versions of a game, so that it can tell a player to update."""
+    return _digest(identity.game)
+
+
+def release_of(identity: Identity) -> bytes:
+    return _digest(identity.mode, identity.version, identity.declarations)
+
+
 def _digest(*parts: str | bytes) -> bytes:
     return hashlib.sha256(ascii(parts).encode()).digest()[:TOPIC_BYTES]

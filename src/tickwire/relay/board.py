@@ -76,6 +76,9 @@ class Board:
         if poster.handle != post.handle:
             if not poster.allowance.take(now):
                 return None
+            for earlier in (each for each, its in codes.posters.items() if its.handle == post.handle):
+                # Only a holder of the match's keys can post its code, so this one has taken over.
+                room.lose(earlier)
             poster.handle = post.handle
             if post.handle not in self._owners:
                 self._owners[post.handle] = room, owner

@@ -1,7 +1,7 @@
 """What relays know beyond their own rooms: named tables of rows, and where else a room is.
 
 A row belongs to the relay that put it, and lasts until that relay deletes it or dies. Several relays may each have a
-row under one key. Codes and the list of matches are such tables.
+row under one key. Codes, the list of matches and the workers are such tables.
 """
 
 from collections.abc import Sequence
@@ -62,6 +62,10 @@ class Directory:
 
     def referrals(self, room: bytes) -> tuple[Address, ...]:
         """Other relays that hold the room, then those to which it should move if this one dies."""
+        return ()
+
+    def standbys(self, key: bytes) -> tuple[Address, ...]:
+        """Other relays to which the worker with this id should turn if this one dies."""
         return ()
 
     def _rows_of_others(self, table: str) -> Sequence[Row]:

@@ -94,6 +94,9 @@ class RedisDirectory(Directory):
         entry = self._entries[room]
         return entry.referrals or self._choose(room, ())
 
+    def standbys(self, key: bytes) -> tuple[Address, ...]:
+        return self._choose(key, ())
+
     def is_loading(self, table: str) -> bool:
         return self.healthy is not False and self._shared.is_loading(table)
 

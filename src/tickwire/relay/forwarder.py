@@ -7,10 +7,11 @@ from collections.abc import Callable, Iterable
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
-from tickwire.net.addresses import is_internal
+from tickwire.net.addresses import is_internal, is_loopback
 from tickwire.relay import packets
 from tickwire.relay.board import Board
 from tickwire.relay.directory import Directory
+from tickwire.relay.dispatch import Dispatcher
 from tickwire.relay.fairness import WINDOWS_PER_SECOND, FairQueue, Quota
 from tickwire.relay.packets import (
     DATA_HEADER_BYTES,
@@ -25,6 +26,8 @@ from tickwire.relay.packets import (
     Posted,
     Reason,
     Refusal,
+    Report,
+    Seek,
     Welcome,
 )
 from tickwire.relay.rooms import Member, Rooms
@@ -40,11 +43,12 @@ MAX_JOINS_PER_ADDRESS_PER_SECOND = 200
 # Answers to strangers. The total also bounds the table that counts them.
 MAX_CHALLENGES_PER_SECOND = 20_000
 MAX_CHALLENGES_PER_ADDRESS_PER_SECOND = 1000
-# Codes looked up and pages of the list.
+# Codes looked up, pages of the list and seats asked for.
 MAX_QUERIES_PER_SECOND = 2000
 MAX_QUERIES_PER_ADDRESS_PER_SECOND = 200
 
-_SWEEP_SECONDS = 1.0
+_SWEEP_SECONDS = 0.5
+_QUERY_BYTES = {Find: packets.FIND_BYTES, Browse: packets.BROWSE_BYTES, Seek: packets.PING_BYTES}
 
 
 class Forwarder:
@@ -52,6 +56,8 @@ class Forwarder:
 
     With a `token`, a member needs the room's grant. Without one, `serves` must be true of its IP address, for
     guests as for hosts: either can open a room, and any two members can reach each other.
+
+    A worker must prove the `worker_token`, or else the `token`. With neither, `trusts` must be true of its address.
     """
 
     def __init__(
@@ -61,19 +67,25 @@ class Forwarder:
         token: str | None = None,
         directory: Directory | None = None,
         serves: Callable[[str], bool] = is_internal,
+        worker_token: str | None = None,
+        trusts: Callable[[str], bool] = is_loopback,
     ) -> None:
         self._directory = directory or Directory()
         self.board = Board(self._directory, token or "")
         self.rooms = Rooms(limits or Limits(), self._directory, self.board.left)
+        self.dispatcher = Dispatcher(self._directory, token or "", self.rooms.exempt, entropy)
         self.forwarded = 0
         self.forwarded_bytes = 0
         self.drops: Counter[str] = Counter()
         self.refusals: Counter[str] = Counter()
         self._token = token
-        self._serves = serves
+        self._worker_token = worker_token or token
+        self._serves, self._trusts = serves, trusts
         self._id = entropy(packets.RELAY_ID_BYTES)
         self._cookies = Cookies(entropy)
-        self._queries = FairQueue[Find | Browse](MAX_QUERIES_PER_ADDRESS_PER_SECOND, MAX_QUERIES_PER_SECOND)
+        self._queries = FairQueue[Find | Browse | Seek](
+            MAX_QUERIES_PER_ADDRESS_PER_SECOND, MAX_QUERIES_PER_SECOND
+        )
         self._joins = FairQueue[Join](MAX_JOINS_PER_ADDRESS_PER_SECOND, MAX_JOINS_PER_SECOND)
         self._challenges = Quota(MAX_CHALLENGES_PER_ADDRESS_PER_SECOND, MAX_CHALLENGES_PER_SECOND)
         self._renew_at = self._sweep_at = 0.0
@@ -100,20 +112,20 @@ class Forwarder:
             if answer := self._enter(join, source, now):
                 answers.append((packets.encode(answer), source))
         for query, source in self._queries.due():
-            if (
-                answer := self.board.find(query, source, now)
-                if isinstance(query, Find)
-                else self.board.page(query)
-            ):
+            if answer := self._look_up(query, source, now):
                 answers.append((packets.encode(answer), source))
+        answers += self.dispatcher.transmit()
         self.forwarded += len(out)
         self.forwarded_bytes += size
         return out + answers if answers else out
 
     def stop_notices(self) -> list[Datagram]:
-        """Tells every member that the relay is stopping, so that they move without waiting for silence."""
-        members = self.rooms.by_address.values()
-        return [(packets.encode(Refusal(each.nonce, Reason.stopping)), each.address) for each in members]
+        """Tells every member and worker that the relay is stopping, so that they move without waiting for silence."""
+        members = [(each.nonce, each.address) for each in self.rooms.by_address.values()]
+        return [
+            (packets.encode(Refusal(nonce, Reason.stopping)), address)
+            for nonce, address in members + self.dispatcher.contacts
+        ]
 
     def _answer(
         self, data: bytes, source: Address, sender: Member | None, now: float
@@ -136,10 +148,10 @@ class Forwarder:
                 self.drops["post_rate"] += 1
             case Post():
                 self.drops["stranger"] += 1
-            case Find() as find if len(data) >= packets.FIND_BYTES:
-                return self._query(find, source, now)
-            case Browse() as browse if len(data) >= packets.BROWSE_BYTES:
-                return self._query(browse, source, now)
+            case Find() | Browse() | Seek() as query if len(data) >= _QUERY_BYTES[type(query)]:
+                return self._query(query, source, now)
+            case Report() as report:
+                return self._report(report, source, now)
             case Leave(nonce) if sender and nonce == sender.nonce:
                 self.rooms.remove(sender)
             case Leave() if not sender:
@@ -161,19 +173,52 @@ class Forwarder:
             return self._refuse(nonce, Reason.network)
         return Challenge(nonce, self._cookies.issue(source, now), self._id)
 
-    def _query(self, query: Find | Browse, source: Address, now: float) -> packets.Control | None:
+    def _query(self, query: Find | Browse | Seek, source: Address, now: float) -> packets.Control | None:
         if query.version != packets.VERSION or not self._cookies.verify(query.cookie, source, now):
             return self._challenge(query.nonce, query.version, source, now)
         if not self._queries.add(source, query):
             self.drops["query_rate"] += 1
         return None
 
+    def _look_up(self, query: Find | Browse | Seek, source: Address, now: float) -> packets.Control | None:
+        match query:
+            case Find():
+                return self.board.find(query, source, now)
+            case Browse():
+                return self.board.page(query)
+        return self.dispatcher.seek(query, source, now)
+
+    def _report(self, report: Report, source: Address, now: float) -> packets.Control | None:
+        is_proven = self.dispatcher.knows(report, source) or self._cookies.verify(report.cookie, source, now)
+        if report.version != packets.VERSION or not is_proven:
+            return self._challenge(report.nonce, report.version, source, now)
+        if not (self._worker_token or self._trusts(source[0])):
+            refusal = Reason.no_workers
+        elif self._worker_token and not hmac.compare_digest(
+            report.proof, report.proof_under(self._worker_token)
+        ):
+            refusal = Reason.worker_token
+        elif not self.dispatcher.has_room_for(report):
+            refusal = Reason.workers
+        else:
+            if (enlisted := self.dispatcher.report(report, source, now)) is None:
+                self.drops["replay"] += 1
+            return enlisted
+        return self._refuse(report.nonce, refusal) if self._challenges.take(source) else None
+
+    def _is_granted(self, join: Join) -> bool:
+        """A worker opens its rooms with its own token."""
+        return not self._token or any(
+            token and hmac.compare_digest(join.grant, packets.grant_for(token, join.room))
+            for token in (self._token, self._worker_token)
+        )
+
     def _join(self, join: Join, source: Address, now: float) -> packets.Control | None:
         """Neither a forged source nor one with no grant takes a turn from the others."""
         if not self._cookies.verify(join.cookie, source, now):
             self.drops["cookie"] += 1
             return self._challenge(join.nonce, packets.VERSION, source, now)
-        if self._token and not hmac.compare_digest(join.grant, packets.grant_for(self._token, join.room)):
+        if not self._is_granted(join):
             if self._challenges.take(source):
                 return self._refuse(join.nonce, Reason.token)
         elif self._joins.add(source, join):
@@ -190,11 +235,14 @@ class Forwarder:
         entered = self.rooms.enter(join.room, packets.member_id(join.key), source, join.nonce, now)
         if isinstance(entered, Reason):
             return self._refuse(join.nonce, entered)
+        entered.is_watched = join.is_watched
         return self._welcome(entered, join.hosting, now)
 
     def _welcome(self, member: Member, hosting: bool, now: float) -> Welcome:
         room = member.room
         member.heard_at = now
+        if member.id in room.gone:
+            room.gone.remove(member.id)
         if hosting != member.hosting:
             member.hosting = hosting
             room.claimants.insert(0, member) if hosting else room.claimants.remove(member)
@@ -202,7 +250,9 @@ class Forwarder:
         referrals = self._directory.referrals(room.id)
         # An address with a scope means nothing on another machine.
         seen = None if "%" in member.address[0] else member.address
-        return Welcome(member.nonce, next(iter(room.hosts), None), referrals, room.hosts[1:], seen)
+        return Welcome(
+            member.nonce, next(iter(room.hosts), None), referrals, room.hosts[1:], seen, tuple(room.gone)
+        )
 
     def _refuse(self, nonce: bytes, reason: Reason) -> Refusal:
         self.refusals[reason.name] += 1
@@ -217,3 +267,4 @@ class Forwarder:
             self._sweep_at = now + _SWEEP_SECONDS
             self.rooms.expire(now)
             self.board.expire(now)
+            self.dispatcher.expire(now)

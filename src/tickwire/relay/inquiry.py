@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from tickwire.base.errors import EndReason
 from tickwire.lobby import Invite, RelayRoom
 from tickwire.lobby.invite import MAX_INVITE_ADDRESSES
 from tickwire.lobby.short_codes import CodeKey
 from tickwire.net import format_address
 from tickwire.relay import packets
 from tickwire.relay.member import GIVE_UP_SECONDS, MAX_GIVEN_LINKS, relay_problem
-from tickwire.relay.packets import Browse, Challenge, Find, Found, Page, Place, Reason, Refusal
+from tickwire.relay.packets import Browse, Challenge, Find, Found, Page, Place, Reason, Refusal, Seek
 from tickwire.transport import Address, Clock, Entropy
 
 # Listings that are read from one relay. More than anyone scrolls through.
@@ -43,14 +44,15 @@ class Inquiry:
         self.refusal: Reason | None = None
         self.ask_at = self.answered_at = 0.0
         self._nonce = entropy(packets.NONCE_BYTES)
-        self._cookie = b""
+        self.challenge: Challenge | None = None
 
-    def request(self, query: Find | Browse, now: float) -> list[tuple[bytes, Address]]:
+    def request(self, query: Find | Browse | Seek, now: float) -> list[tuple[bytes, Address]]:
         if now < self.ask_at:
             return []
         is_eager = now - self.answered_at < GIVE_UP_SECONDS
         self.ask_at = now + (_RETRY_SECONDS if is_eager else _UNANSWERED_RETRY_SECONDS)
-        return [(packets.encode(replace(query, nonce=self._nonce, cookie=self._cookie)), self.address)]
+        cookie = self.challenge.cookie if self.challenge else b""
+        return [(packets.encode(replace(query, nonce=self._nonce, cookie=cookie)), self.address)]
 
     def receive(self, datagram: bytes, now: float) -> packets.Control | None:
         """The relay's answer to the question, if this is one."""
@@ -58,8 +60,8 @@ class Inquiry:
         if packet is None or packet.nonce != self._nonce:
             return None
         if isinstance(packet, Challenge):
-            self.ask_at = self.ask_at if self._cookie else now
-            self._cookie = packet.cookie
+            self.ask_at = self.ask_at if self.challenge else now
+            self.challenge = packet
         elif isinstance(packet, Refusal):
             self.refusal = packet.reason
         else:
@@ -77,6 +79,10 @@ class Inquiries:
         self._inquiries = {address: Inquiry(relay, address, entropy) for relay, address in pairs}
         self._clock = Clock(now)
 
+    @property
+    def challenges(self) -> dict[Address, Challenge]:
+        return {address: each.challenge for address, each in self._inquiries.items() if each.challenge}
+
     def update(self, arrived: Iterable[tuple[bytes, Address]], now: float) -> list[tuple[bytes, Address]]:
         """Returns what to send."""
         self._clock.advance(now)
@@ -84,8 +90,9 @@ class Inquiries:
             inquiry = self._inquiries.get(source)
             if inquiry and (answer := inquiry.receive(datagram, self._clock.awake)):
                 self._answered(inquiry, answer)
-        inquiries = self._inquiries.values()
-        return [sent for each in inquiries for sent in each.request(self._question(each), self._clock.awake)]
+        return [
+            sent for each in self._asked() for sent in each.request(self._question(each), self._clock.awake)
+        ]
 
     def room_at(self, places: Sequence[Place], asked: GivenRelay) -> RelayRoom:
         """The relays that hold the room come first. The rest are for when those die."""
@@ -95,7 +102,10 @@ class Inquiries:
             relays.setdefault(other.place, packets.grant_for(other.token, room) if other.token else grant)
         return RelayRoom(room, tuple(relays.items())[:MAX_INVITE_ADDRESSES], places[0].host)
 
-    def _question(self, inquiry: Inquiry) -> Find | Browse:
+    def _asked(self) -> Iterable[Inquiry]:
+        return self._inquiries.values()
+
+    def _question(self, inquiry: Inquiry) -> Find | Browse | Seek:
         raise NotImplementedError
 
     def _answered(self, inquiry: Inquiry, answer: packets.Control) -> None:
@@ -111,12 +121,20 @@ class Inquiries:
         return relay_problem(refusals, [relay.place for relay in self._relays])
 
 
-class CodeSearch(Inquiries):
-    """Call `update` until there is an `invite` or a `failure`."""
+class Search(Inquiries):
+    """Call `update` until there is an `invite` or a `failure`, which ends the session for that `reason`."""
 
+    invite: Invite | None = None
+    reason = EndReason.unreachable
+
+    @property
+    def failure(self) -> str | None:
+        raise NotImplementedError
+
+
+class CodeSearch(Search):
     def __init__(self, code: str, relays: Sequence[GivenRelay], entropy: Entropy, now: float) -> None:
         super().__init__(relays, entropy, now)
-        self.invite: Invite | None = None
         self._key = CodeKey(code)
         self._find = Find(_UNSET_NONCE, packets.VERSION, b"", self._key.handle)
         # By relay: whether its last answer was that too many wrong codes had been tried.

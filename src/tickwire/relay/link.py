@@ -35,6 +35,7 @@ class Link:
         self.joined = False
         self.refusal: Reason | None = None
         self.hosts: tuple[bytes, ...] = ()
+        self.gone: tuple[bytes, ...] = ()
         self.seen: Address | None = None
         self.relay_id: bytes | None = None
         self.heard_at = -math.inf
@@ -69,24 +70,24 @@ class Link:
                 self._join = Join(self.nonce, False, cookie, self._room, self.grant, public)
                 self._join.signature = self._key.sign(self._join.signed_part())
                 self.joined, self._post = False, None
-            case Welcome(_, host, _, earlier_hosts, seen):
+            case Welcome(_, host, _, earlier_hosts, seen, gone):
                 self.joined, self.refusal, self.heard_at, self._join = True, None, now, None
                 self.hosts = (host, *earlier_hosts) if host else ()
-                self.seen = seen
+                self.seen, self.gone = seen, gone
             case Posted(_, handle) if self._post and handle == self._post.handle:
                 self.posted = packet
                 self._post_at = now + (_RELIST_SECONDS if self._post.listing else _REPOST_SECONDS)
             case Refusal(_, reason):
                 self.joined, self.refusal, self._challenged_at = False, reason, -math.inf
 
-    def request(self, hosting: bool, now: float) -> bytes | None:
+    def request(self, hosting: bool, is_watched: bool, now: float) -> bytes | None:
         """The ping or the request to join, if one is due."""
         if now - self._asked_at < self._interval(now):
             return None
         self._asked_at = now
         self._unanswered_since = min(self._unanswered_since, now)
         if self._join:
-            self._join.hosting = hosting
+            self._join.hosting, self._join.is_watched = hosting, is_watched
         return packets.encode(self._join or Ping(self.nonce, packets.VERSION, hosting))
 
     def post(self, post: Post, now: float) -> bytes | None:

@@ -50,6 +50,15 @@ _REFUSALS = {
         "serves only its own networks, and this machine is outside them. Whoever runs it must start it with "
         '--token TOKEN, and the host then passes relay="TOKEN@host:port", or with --open to serve anyone'
     ),
+    Reason.worker_token: (
+        "does not take this token from a worker. Pass --relay TOKEN@host:port with the relay's --worker-token, "
+        "or with its --token if it has none"
+    ),
+    Reason.no_workers: (
+        "has no token by which to know a worker. Start it with --worker-token TOKEN, and pass "
+        "--relay TOKEN@host:port here"
+    ),
+    Reason.workers: "has no room for another worker. Use another relay of the fleet",
 }
 
 
@@ -90,6 +99,8 @@ class RoomMember:
         self._key = Ed25519PrivateKey.from_private_bytes(entropy(32))
         self.id = packets.member_id(self._key.public_key().public_bytes_raw())
         self.hosting = seeking is None
+        # Whether the relays are to tell the others soon after this member has fallen silent.
+        self.is_watched = False
         self.drops: Counter[str] = Counter()
         self._links: dict[Address, Link] = {}
         for address, grant in list(relays)[:MAX_GIVEN_LINKS]:
@@ -127,6 +138,21 @@ class RoomMember:
     def seen_addresses(self) -> list[Address]:
         """Where the relays hear this member from. Behind a NAT, that is the router."""
         return [link.seen for link in self._links.values() if link.seen and link.is_up(self._now)]
+
+    @property
+    def gone_hosts(self) -> set[bytes]:
+        """Those that a relay says are gone, unless another has them still."""
+        if not any(link.gone for link in self._links.values()):
+            return set()
+        links = [link for link in self._links.values() if link.is_up(self._now)]
+        present = {host for link in links for host in link.hosts if host not in link.gone}
+        return {host for link in links for host in link.gone} - present
+
+    def reuse(self, challenges: Mapping[Address, Challenge]) -> None:
+        """Cookies that this socket already has from the relays save it a round trip."""
+        for address, challenge in challenges.items():
+            if link := self._links.get(address):
+                self._challenged(link, challenge)
 
     def keep_route(self, peer: bytes) -> None:
         """Stays on the relay by which the peer was last heard, though nothing comes that way now."""
@@ -193,7 +219,7 @@ class RoomMember:
             self._searched_at = now
         for link in self._links.values():
             if now - max(link.needed_at, self._searched_at) < _LINGER_SECONDS:
-                if request := link.request(self.hosting, now):
+                if request := link.request(self.hosting, self.is_watched, now):
                     self._outbox.append((request, link.address))
             elif link.joined:
                 self._outbox += link.leave()

@@ -11,7 +11,7 @@ Each name begins with `tickwire_relay_`.
 - `redis_up`: Only with `--redis`.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from tickwire.base.errors import Error
@@ -19,16 +19,14 @@ from tickwire.relay.fleet import RedisDirectory
 from tickwire.relay.forwarder import Forwarder
 
 
-def serve_metrics(
-    forwarder: Forwarder, directory: RedisDirectory | None, bind: str, port: int
-) -> Callable[[], None]:
+def serve_metrics(collector: Any, bind: str, port: int) -> Callable[[], None]:
     """Answers on a thread of prometheus-client's. Returns the function that stops it."""
     try:
         import prometheus_client as prometheus
     except ImportError:
         raise Error("--metrics-port needs prometheus-client: pip install prometheus-client") from None
     registry = prometheus.CollectorRegistry()
-    registry.register(_Collector(forwarder, directory))
+    registry.register(collector)
     prometheus.ProcessCollector(registry=registry)
     try:
         server, _ = prometheus.start_http_server(port, bind, registry)
@@ -39,7 +37,17 @@ def serve_metrics(
     return server.shutdown
 
 
-class _Collector:
+def counters_by(label: str, name: str, meaning: str, counts: Mapping[str, int]) -> Any:
+    from prometheus_client.core import CounterMetricFamily
+
+    family = CounterMetricFamily(name, meaning, labels=[label])
+    # Copied in one step, since the loop may add to them meanwhile.
+    for value, count in dict(counts).items():
+        family.add_metric([value], count)
+    return family
+
+
+class RelayCollector:
     def __init__(self, forwarder: Forwarder, directory: RedisDirectory | None) -> None:
         self._forwarder = forwarder
         self._directory = directory
@@ -60,15 +68,17 @@ class _Collector:
         yield CounterMetricFamily(
             "tickwire_relay_forwarded_bytes", "Their UDP payload", relay.forwarded_bytes
         )
-        for name, meaning, counts in (
-            ("tickwire_relay_dropped_datagrams", "Datagrams dropped", relay.drops),
-            ("tickwire_relay_refusals", "Requests to join that were refused", relay.refusals),
-        ):
-            family = CounterMetricFamily(name, meaning, labels=["reason"])
-            # Copied in one step, since the forwarding loop may add a reason meanwhile.
-            for reason, count in dict(counts).items():
-                family.add_metric([reason], count)
-            yield family
+        yield counters_by("reason", "tickwire_relay_dropped_datagrams", "Datagrams dropped", relay.drops)
+        yield counters_by(
+            "reason", "tickwire_relay_refusals", "Requests to join that were refused", relay.refusals
+        )
+        yield GaugeMetricFamily("tickwire_relay_workers", "Workers that report here", len(relay.dispatcher))
+        yield counters_by(
+            "outcome",
+            "tickwire_relay_placements",
+            "Answers to players who seek a room",
+            relay.dispatcher.outcomes,
+        )
         if self._directory:
             yield GaugeMetricFamily(
                 "tickwire_relay_redis_up", "1 if Redis answers", bool(self._directory.healthy)

@@ -15,6 +15,10 @@ rate limit, or can forge the relay's answers; it gains no access to the match. F
 host, from four addresses or from the host's own, can hide a new host from an old invite. The new host's own invite
 still works. Anyone whom a relay serves can enter the room of a listed match, and can list a match under any name. A
 member of that room can take over its listing while the match has none.
+
+Rooms on demand take five of them. A worker repeats a Report, which the relay answers with Enlisted. A player sends
+Seek, the relay passes it to one worker as an Order, the worker's next Report has the answer, and the player gets
+that as Placed.
 """
 
 import hashlib
@@ -27,8 +31,9 @@ from typing import Annotated
 import msgspec
 from cryptography.hazmat.primitives.kdf.scrypt import Scrypt
 
-from tickwire.base.decoding import Decoder, Packed
+from tickwire.base.decoding import Count, Decoder, Packed
 from tickwire.lobby.public_listing import TOPIC_BYTES
+from tickwire.lobby.reservations import CLAIM_BYTES
 from tickwire.lobby.short_codes import HANDLE_BYTES
 
 VERSION = 1
@@ -64,8 +69,17 @@ CLOSE_COPIES = 3
 MAX_REFERRALS = 4
 # Any member can say that it hosts, so an answer names this many besides the last that did.
 MAX_EARLIER_HOSTS = 3
+# The latest of those that a room has lost.
+MAX_GONE_HOSTS = 4
 # As long as 128 random bits in hexadecimal. A shorter token may be a word, and is stretched.
 LONG_TOKEN_CHARS = 32
+# A room's options, encoded. They share a datagram with the rest of a Seek or an Order.
+MAX_ROOM_OPTIONS_BYTES = 1000
+# These two fill a Report. A worker with free seats under more kinds of options names those that need fewest players.
+MAX_VACANCIES = 48
+MAX_ANSWERS = 4
+# A worker, or the host of one of its rooms, that is silent for this long is taken for dead.
+WORKER_SILENCE_SECONDS = 3.0
 
 _Bytes8 = Annotated[bytes, msgspec.Meta(min_length=8, max_length=8)]
 _Host = Annotated[str, msgspec.Meta(max_length=45, pattern=r"\A[0-9a-f.:]+\Z")]
@@ -76,6 +90,9 @@ _Handle = Annotated[bytes, msgspec.Meta(min_length=HANDLE_BYTES, max_length=HAND
 _Topic = Annotated[bytes, msgspec.Meta(min_length=TOPIC_BYTES, max_length=TOPIC_BYTES)]
 _Cursor = Annotated[bytes, msgspec.Meta(max_length=CURSOR_BYTES)]
 _Body = Annotated[bytes, msgspec.Meta(max_length=MAX_LISTING_BYTES)]
+_Claim = Annotated[bytes, msgspec.Meta(min_length=CLAIM_BYTES, max_length=CLAIM_BYTES)]
+_Options = Annotated[bytes, msgspec.Meta(max_length=MAX_ROOM_OPTIONS_BYTES)]
+_Number = Annotated[int, msgspec.Meta(ge=0, le=0xFFFF)]
 
 
 class Reason(IntEnum):
@@ -85,6 +102,22 @@ class Reason(IntEnum):
     peers = 4
     stopping = 5
     network = 6
+    worker_token = 7
+    no_workers = 8
+    workers = 9
+
+
+class Outcome(IntEnum):
+    """Of a Seek. `elsewhere` names another relay, and `failed` means that the game raised as the room opened."""
+
+    placed = 1
+    elsewhere = 2
+    no_worker = 3
+    version = 4
+    full = 5
+    address_limit = 6
+    options = 7
+    failed = 8
 
 
 class _Control(msgspec.Struct, array_like=True):
@@ -107,7 +140,10 @@ class Challenge(_Control, tag=2):
 
 
 class Join(_Control, tag=3):
-    """Enters a room, and opens it if need be. The signature makes the id the member's own on any relay."""
+    """Enters a room, and opens it if need be. The signature makes the id the member's own on any relay.
+
+    A member that `is_watched` asks to be reported as gone after `WORKER_SILENCE_SECONDS`.
+    """
 
     hosting: bool
     cookie: bytes
@@ -115,6 +151,7 @@ class Join(_Control, tag=3):
     grant: bytes
     key: Annotated[bytes, msgspec.Meta(min_length=32, max_length=32)]
     signature: bytes = b""
+    is_watched: bool = False
 
     def signed_part(self) -> bytes:
         return b"tickwire relay join" + self.nonce + self.room + self.cookie
@@ -123,13 +160,15 @@ class Join(_Control, tag=3):
 class Welcome(_Control, tag=4):
     """`host` is the member that last said that it hosts, if any, and `earlier_hosts` are others that have.
 
-    `seen` is the address from which the relay hears this member.
+    `seen` is the address from which the relay hears this member. Hosts that are `gone` have been restarted, or
+    were watched and fell silent.
     """
 
     host: _Bytes8 | None
     referrals: Annotated[tuple[WireAddress, ...], msgspec.Meta(max_length=MAX_REFERRALS)]
     earlier_hosts: Annotated[tuple[_Bytes8, ...], msgspec.Meta(max_length=MAX_EARLIER_HOSTS)] = ()
     seen: WireAddress | None = None
+    gone: Annotated[tuple[_Bytes8, ...], msgspec.Meta(max_length=MAX_GONE_HOSTS)] = ()
 
 
 class Refusal(_Control, tag=5):
@@ -203,7 +242,83 @@ class Page(_Control, tag=12):
     next: _Cursor | None
 
 
-Control = Ping | Challenge | Join | Welcome | Refusal | Leave | Post | Posted | Find | Found | Browse | Page
+class Seek(Query, tag=13):
+    """Asks for a seat under the `claim`, on a worker that runs this `program` of the `game`.
+
+    Both are digests, as is the `kind`, which is the same for equal `options` and None for a private room. A player
+    who `was_referred` by another relay is not sent on again.
+    """
+
+    claim: _Claim
+    game: _Bytes8
+    program: _Bytes8
+    kind: _Bytes8 | None
+    options: _Options
+    was_referred: bool = False
+
+
+class Order(_Control, tag=14):
+    """`origin` stands for the player's IP address, and is None for one that is not global."""
+
+    claim: _Claim
+    is_private: bool
+    options: _Options
+    origin: _Bytes8 | None
+
+
+class Answer(Packed, frozen=True):
+    """To an Order. With `placed` it has the room, its host's id and the fingerprint of that host's key."""
+
+    claim: _Claim
+    outcome: Outcome
+    room: tuple[_Room, _Bytes8, Annotated[bytes, msgspec.Meta(min_length=16, max_length=16)]] | None = None
+
+
+class Load(Packed, frozen=True):
+    """What a worker runs and how full it is. `vacancies` has the free seats of its open rooms, by their kind."""
+
+    program: _Bytes8
+    rooms: _Number
+    max_rooms: _Number
+    room_seats: Annotated[int, msgspec.Meta(ge=1, le=0xFFFF)]
+    is_overloaded: bool
+    vacancies: Annotated[dict[_Bytes8, _Number], msgspec.Meta(max_length=MAX_VACANCIES)]
+
+
+class Report(Query, tag=15):
+    """From a worker. `proof` covers all the rest, and `sequence` rises, so that none can be changed or replayed."""
+
+    worker: _Bytes8
+    sequence: Count
+    game: _Bytes8
+    load: Load
+    answers: Annotated[tuple[Answer, ...], msgspec.Meta(max_length=MAX_ANSWERS)]
+    proof: bytes = b""
+
+    def proof_under(self, token: str) -> bytes:
+        signed = b"tickwire relay worker" + encode(msgspec.structs.replace(self, proof=b""))
+        return hmac.digest(_grant_key(token), signed, "sha256")[:16]
+
+
+class Enlisted(_Control, tag=16):
+    """`standbys` are the relays of the fleet to which the worker should turn if this one dies."""
+
+    standbys: Annotated[tuple[WireAddress, ...], msgspec.Meta(max_length=MAX_REFERRALS)]
+
+
+class Placed(_Control, tag=17):
+    """With `placed`, the body of `place` is the host's fingerprint. With `elsewhere`, ask the `relay`."""
+
+    outcome: Outcome
+    place: Place | None = None
+    relay: WireAddress | None = None
+
+
+Control = (
+    (Ping | Challenge | Join | Welcome | Refusal | Leave)
+    | (Post | Posted | Find | Found | Browse | Page)
+    | (Seek | Order | Report | Enlisted | Placed)
+)
 
 _DECODER = Decoder[Control](Control)
 

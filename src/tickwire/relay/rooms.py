@@ -2,14 +2,21 @@
 
 import logging
 import math
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from tickwire.net import format_address
 from tickwire.relay.directory import Directory
 from tickwire.relay.fairness import origin_of
-from tickwire.relay.packets import DATA, MAX_EARLIER_HOSTS, Reason, room_label
+from tickwire.relay.packets import (
+    DATA,
+    MAX_EARLIER_HOSTS,
+    MAX_GONE_HOSTS,
+    WORKER_SILENCE_SECONDS,
+    Reason,
+    room_label,
+)
 from tickwire.relay.settings import Limits
 from tickwire.transport import Address, TokenBucket
 
@@ -35,6 +42,12 @@ class Room:
     # Those who say that they host, the latest first, and the ids of those that members are told of.
     claimants: list["Member"] = field(default_factory=list)
     hosts: tuple[bytes, ...] = ()
+    gone: deque[bytes] = field(default_factory=lambda: deque(maxlen=MAX_GONE_HOSTS))
+
+    def lose(self, member: "Member") -> None:
+        """The others are told, until it is heard again."""
+        if member.hosting and member.id not in self.gone:
+            self.gone.append(member.id)
 
     def choose_hosts(self) -> None:
         """Each address has its latest named before any has a second, so one machine cannot crowd out another."""
@@ -58,8 +71,12 @@ class Member:
     allowance: TokenBucket
     credit: int = 0
     hosting: bool = False
+    is_watched: bool = False
 
     def buy_credit(self, now: float) -> bool:
+        if self.is_watched:
+            # Its time is too short to rest on pings alone, of which a few may be lost.
+            self.heard_at = now
         if self.allowance.take(now, _CREDIT_BATCH) and self.room.allowance.take(now, _CREDIT_BATCH):
             self.credit = _CREDIT_BATCH
         return self.credit > 0
@@ -68,6 +85,8 @@ class Member:
 class Rooms:
     def __init__(self, limits: Limits, directory: Directory, on_left: Callable[[Member], None]) -> None:
         self.by_address: dict[Address, Member] = {}
+        # The origins of workers, which hold the rooms of many players and so have no limits of their own.
+        self.exempt: set[str] = set()
         self._limits = limits
         self._directory = directory
         self._on_left = on_left
@@ -83,6 +102,8 @@ class Rooms:
     ) -> Member | Reason:
         """A member that enters again from a new address moves there."""
         if occupant := self.by_address.get(address):
+            if occupant.id != member_id:
+                occupant.room.lose(occupant)
             self.remove(occupant)
         header, origin = DATA + member_id, origin_of(address)
         room = self._rooms.get(room_id)
@@ -117,12 +138,16 @@ class Rooms:
             self._directory.closed(room.id)
 
     def expire(self, now: float) -> None:
-        oldest = now - self._limits.idle_seconds
-        for member in [member for member in self.by_address.values() if member.heard_at < oldest]:
+        oldest = now - self._limits.idle_seconds, now - WORKER_SILENCE_SECONDS
+        for member in [each for each in self.by_address.values() if each.heard_at < oldest[each.is_watched]]:
+            if member.is_watched:
+                member.room.lose(member)
             self.remove(member)
 
     def _refusal(self, room: Room | None, origin: str) -> Reason | None:
         limits, rooms, peers = self._limits, self._rooms_of[origin], self._peers_of[origin]
+        if origin in self.exempt:
+            rooms, peers = min(rooms, limits.address_rooms - 1), min(peers, limits.address_peers - 1)
         if room is None and (
             _is_full(len(self._rooms), limits.rooms, rooms) or rooms >= limits.address_rooms
         ):

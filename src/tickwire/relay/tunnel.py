@@ -3,7 +3,7 @@
 import logging
 import math
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 
 from tickwire.base.errors import ArgumentError
 from tickwire.lobby import Listing, MatchKeys, RelayRoom
@@ -85,6 +85,7 @@ class Tunnel:
         relays: dict[Address, bytes],
         *,
         punch: bool = False,
+        challenges: Mapping[Address, packets.Challenge] | None = None,
     ) -> None:
         self.member = RoomMember(room.id, relays.items(), medium.entropy, medium.now, seeking=room.host)
         self.system_sockets = inner.system_sockets
@@ -96,6 +97,7 @@ class Tunnel:
         self._sent_directly_at = -math.inf
         self._warned = False
         self._publisher: Publisher | None = None
+        self.member.reuse(challenges or {})
         self.member.update()
         self._flush()
 
@@ -130,6 +132,13 @@ class Tunnel:
     def is_relayed(self, address: Address) -> bool:
         peer = member_at(address)
         return peer is not None and not (self.puncher and self.puncher.is_direct(peer))
+
+    def report_gone(self, connections: Iterable[Connection]) -> None:
+        """Call it in every update. Those whose peer the relay says is gone count as forgotten."""
+        if gone := self.member.gone_hosts:
+            for connection in connections:
+                if member_at(connection.address) in gone:
+                    connection.mark_forgotten()
 
     def punch(self, connections: Iterable[Connection]) -> None:
         """Call it in every update, with the connections of the peers that are in the match."""

@@ -17,7 +17,7 @@ from tickwire.transport import Endpoint, KeyPair
 _STALL_SECONDS = 1.0
 # Anyone who sees the traffic can forge word of a restart, so it counts only after this much silence.
 _RESTART_SECONDS = 1.0
-_RESTARTED = "the server no longer knows this client: it was restarted, or the client was away too long. Connect again."
+_RESTARTED = "the server has stopped or was restarted, or this client was away too long. Connect again."
 
 
 class RoomClient:

@@ -48,7 +48,7 @@ class _Link(NamedTuple):
     chat_limit: TokenBucket
 
 
-class Room:
+class RoomServer:
     rollbacks = 0
 
     def __init__(
@@ -102,6 +102,10 @@ class Room:
     @property
     def is_worth_saving(self) -> bool:
         return self.authority.game is not None and self.authority.is_whole and not self.authority.ended
+
+    @property
+    def free_seats(self) -> int:
+        return self.seats.max_players - len(self._taken) - len(self.keyring.reservations)
 
     def listing(self) -> Listing:
         identity, seats = self._identity, self.seats
@@ -193,6 +197,7 @@ class Room:
             raise RefusalError(EndReason.protocol, "the server could not read the client's request")
         connection, config, players, name = request.connection, self._config, self._players, request.name
         key, player = connection.remote_key, None
+        self.keyring.reservations.redeem(key)
         if asked.spectate:
             self.seats.require_room_to_watch(
                 len(self._links) - len(players), config.spectators, request.is_invited
@@ -202,6 +207,8 @@ class Room:
                 key, name, request.authenticated, request.is_invited, asked.returning, asked.has_identity
             )
             player = self.seats.choose(applicant, players.keys(), self._taken)
+            if player not in self._taken and self.free_seats <= 0:
+                raise RefusalError(EndReason.full, "the last seats are kept for players who are on their way")
             if older := players.get(player):
                 is_same = older.connection.remote_key == key
                 older.channel.close(

@@ -14,10 +14,10 @@ from tickwire.session.stats import Stats
 if TYPE_CHECKING:
     from tickwire.match.match import Match
     from tickwire.server.client import RoomClient
-    from tickwire.server.room import Room
+    from tickwire.server.room import RoomServer
 
 # The sans-IO part. It adds to its `events`, of which `Ended` is the last.
-C = TypeVar("C", bound="Match | Room | RoomClient")
+C = TypeVar("C", bound="Match | RoomServer | RoomClient")
 
 
 class Leaving(Protocol):
@@ -127,7 +127,7 @@ class SessionBase(Generic[C]):
             self._core.update()
             self._io.tend(self._core.connections)
             if self._io.failure:
-                self._end(EndReason.unreachable, self._io.failure)
+                self._end(self._io.failure_reason, self._io.failure)
         except Exception as error:
             # What the game raised may hold what players must not see, so they are told only that it did.
             self._end(EndReason.error, str(error), "the game raised an error on the other machine")

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from tickwire.base.arguments import flag, optional_text
+from tickwire.base.errors import ArgumentError
 from tickwire.base.identity import SNAPSHOT_MODE
-from tickwire.lobby import JoinAttempt, seat_text
+from tickwire.lobby import JoinAttempt, PendingTarget, Target, seat_text
 from tickwire.lobby.chat import require_text
 from tickwire.model.declaration import spec_of
 from tickwire.net import Medium
@@ -16,6 +17,7 @@ from tickwire.session.arguments import checked_password, checked_ticket, medium_
 from tickwire.session.base import Leaving, SessionBase
 from tickwire.session.identity import joiner_key
 from tickwire.session.io import SessionIO
+from tickwire.session.placement import Room, seek
 from tickwire.session.stats import RosterEntry, roster_of
 from tickwire.transport import Address
 
@@ -89,7 +91,7 @@ class Client(SessionBase["RoomClient"]):
 
 def connect(
     Game: type,  # noqa: N803
-    address: str | Address | None,
+    address: str | Address | Room | None,
     *,
     name: str | None = None,
     password: str | None = None,
@@ -105,7 +107,7 @@ def connect(
 
     Args:
         Game: The class that has `@tw.game(replicated=...)`. The server must run the same.
-        address: The server's invite or code, "host:port", or a (host, port) tuple.
+        address: The server's invite or code, "host:port", a (host, port) tuple, or a `tw.Room` to ask the relay for.
         name: This player's name, as the others see it.
         password: The server's password. An invite or a seat stands in for it.
         spectate: Whether to watch without playing. A spectator sees `visible(None)`.
@@ -113,7 +115,8 @@ def connect(
         identity: The path of this player's key file, which is made on first use. Its holder gets the seat that
             they had before on this server or in its save.
         ticket: Text of up to 4,096 bytes for the host's `admit`, such as a signed token. It travels encrypted.
-        relay: "host:port" of the relay that knows the code, or a list of them. Only a code needs it.
+        relay: "host:port" of the relay that knows the code or has the workers, or a list of them. Only a code
+            and a `tw.Room` need it.
         punch: Whether to try for a direct path, and keep the relay in reserve. Both ends must pass True, and each
             then learns the other's IP address.
         network: A `tw.testing.Network`, to play in memory in place of the real network.
@@ -125,10 +128,17 @@ def connect(
     spec, medium = spec_of(Game), medium_of(network)
     schema, key = Schema(spec), joiner_key(medium, spectate, seat, identity)
     name, password, ticket = optional_text("name", name), checked_password(password), checked_ticket(ticket)
-    io, target = SessionIO.dialling(medium, address, relay, punch=flag("punch", punch))
-    request = msgspec.msgpack.encode(
-        Request(flag("spectate", spectate), seat is not None, identity is not None)
-    )
+    spectate, punch = flag("spectate", spectate), flag("punch", punch)
+    target: Target | PendingTarget
+    if not isinstance(address, Room):
+        io, target = SessionIO.dialling(medium, address, relay, punch=punch)
+    elif spectate or seat is not None:
+        raise ArgumentError(
+            "tw.Room finds a seat for a new player. With spectate= or seat=, give the room's code."
+        )
+    else:
+        io, target = seek(medium, spec, address, key, relay, punch=punch)
+    request = msgspec.msgpack.encode(Request(spectate, seat is not None, identity is not None))
     attempt = JoinAttempt(
         io.endpoint,
         target,

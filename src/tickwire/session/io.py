@@ -4,14 +4,16 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Literal, NamedTuple
 
+from tickwire.base.errors import EndReason
 from tickwire.lobby import Invite, Keyring, Listing, MatchKeys, PendingTarget, Target
 from tickwire.lobby.beacon import DISCOVERY_PORT, Advertiser
 from tickwire.lobby.messages import CODE_NOTE
 from tickwire.lobby.short_codes import is_code
 from tickwire.net import Medium, NoSocket, Socket, is_loopback
 from tickwire.net.udp import UdpSocket
-from tickwire.relay.inquiry import CodeSearch, GivenRelay
-from tickwire.relay.member import SUCCESSOR_IDS
+from tickwire.relay.inquiry import CodeSearch, GivenRelay, Search
+from tickwire.relay.member import SUCCESSOR_IDS, RoomMember
+from tickwire.relay.packets import Challenge
 from tickwire.relay.tunnel import (
     Tunnel,
     look_up_relays,
@@ -21,7 +23,7 @@ from tickwire.relay.tunnel import (
     resolve_relays,
 )
 from tickwire.session.destination import Code, read_destination, target_at
-from tickwire.transport import Address, Connection, Endpoint, fingerprint
+from tickwire.transport import Address, Connection, Endpoint, Entropy, fingerprint
 
 DEFAULT_PORT = 7777
 
@@ -47,7 +49,7 @@ class SessionIO:
         self._udp = socket if isinstance(socket, UdpSocket) else None
         self._tunnel = tunnel
         self._advertiser: Advertiser | None = None
-        self._search: CodeSearch | None = None
+        self._search: Search | None = None
         self._publication: _Publication | None = None
         self._told_codes: dict[Connection, str | None] = {}
         self._heard_code: str | None = None
@@ -78,16 +80,32 @@ class SessionIO:
             parse_relays(relay)
         destination = read_destination(address, DEFAULT_PORT, has_relay=relay is not None)
         if isinstance(destination, Code):
-            given = look_up_relays(relay, medium)
-            io = cls(medium, open_towards(medium, [each for relay in given for each in relay.addresses]))
-            io._search = search = CodeSearch(destination.text, given, medium.entropy, medium.now)
-            return io, lambda: io._enter_found(search.invite, given, punch) if search.invite else None
+            return cls.searching(medium, relay, partial(CodeSearch, destination.text), punch=punch)
         if isinstance(destination, Invite) and destination.relay_room:
             relays = resolve_relays(destination.relay_room, medium)
             io = cls(medium, open_towards(medium, relays))
             return io, io._enter(destination, relays, punch)
         target = target_at(destination, medium)
         return cls(medium, open_towards(medium, target.addresses)), target
+
+    @classmethod
+    def searching(
+        cls,
+        medium: Medium,
+        relay: object,
+        begin: Callable[[list[GivenRelay], Entropy, float], Search],
+        *,
+        punch: bool,
+    ) -> tuple["SessionIO", PendingTarget]:
+        """For a joiner who must first ask the relay where to go."""
+        given = look_up_relays(relay, medium)
+        io = cls(medium, open_towards(medium, [each for relay in given for each in relay.addresses]))
+        io._search = search = begin(given, medium.entropy, medium.now)
+        return io, lambda: io._enter_found(search, given, punch)
+
+    @property
+    def member(self) -> RoomMember | None:
+        return self._tunnel.member if self._tunnel else None
 
     @property
     def address(self) -> Address | None:
@@ -98,6 +116,10 @@ class SessionIO:
         """Why nobody can be reached through the relay, once that is certain."""
         way = self._search or self._tunnel
         return way.failure if way else None
+
+    @property
+    def failure_reason(self) -> EndReason:
+        return self._search.reason if self._search else EndReason.unreachable
 
     @property
     def code(self) -> str | None:
@@ -139,6 +161,7 @@ class SessionIO:
         if not self._tunnel:
             return
         self._tunnel.punch(connections)
+        self._tunnel.report_gone(connections)
         for connection in connections:
             while connection.notes:
                 self._read_note(connection.notes.popleft())
@@ -216,23 +239,32 @@ class SessionIO:
             self.write()
             self._socket.close()
 
-    def _enter(self, invite: Invite, relays: dict[Address, bytes], punch: bool) -> Target:
+    def _enter(
+        self,
+        invite: Invite,
+        relays: dict[Address, bytes],
+        punch: bool,
+        challenges: dict[Address, Challenge] | None = None,
+    ) -> Target:
         room = invite.relay_room
         assert room is not None
         assert room.host is not None
-        self._socket = self._tunnel = Tunnel(self._socket, self.medium, room, relays, punch=punch)
+        self._socket = self._tunnel = Tunnel(
+            self._socket, self.medium, room, relays, punch=punch, challenges=challenges
+        )
         return Target(
             tuple(map(member_address, (room.host, *SUCCESSOR_IDS))), invite.fingerprint, invite.token
         )
 
-    def _enter_found(self, invite: Invite, given: list[GivenRelay], punch: bool) -> Target:
+    def _enter_found(self, search: Search, given: list[GivenRelay], punch: bool) -> Target | None:
         """No name is looked up, since `update()` must not block. A relay names the others by their IP addresses."""
+        if (invite := search.invite) is None:
+            return None
         assert invite.relay_room is not None
         self._search = None
         relays, known = invite.relay_room.relays, {relay.place: relay.addresses for relay in given}
-        return self._enter(
-            invite, {each: grant for place, grant in relays for each in known.get(place, [place])}, punch
-        )
+        grants = {each: grant for place, grant in relays for each in known.get(place, [place])}
+        return self._enter(invite, grants, punch, search.challenges)
 
     def _read_note(self, note: bytes) -> None:
         if note.startswith(CODE_NOTE) and not self._publication:

@@ -31,7 +31,7 @@ from tickwire.transport import Address
 
 if TYPE_CHECKING:
     from tickwire.server.recording import Recorder
-    from tickwire.server.room import Room
+    from tickwire.server.room import RoomServer
 
 G = TypeVar("G")
 Path = str | os.PathLike[str]
@@ -42,13 +42,13 @@ MAX_CLIENTS = 1024
 _DEFAULT_MAX_PLAYERS = Default(16)
 
 
-class Server(SessionBase["Room"], Generic[G]):
+class Server(SessionBase["RoomServer"], Generic[G]):
     """Runs the game and sends it to whoever connects. Made by `tw.serve`."""
 
     def __init__(
         self,
         io: SessionIO,
-        room: "Room",
+        room: "RoomServer",
         recording: "tuple[Recorder, RecordingFile] | None",
         autosave: Autosave | None,
     ) -> None:
@@ -121,6 +121,11 @@ class Server(SessionBase["Room"], Generic[G]):
         super()._flush()
 
 
+def parts_of(server: Server[G]) -> "tuple[SessionIO, RoomServer]":
+    """For a worker, which has more to say to its rooms than a game has to its server."""
+    return server._io, server._core
+
+
 def serve(
     Game: type[G],  # noqa: N803
     *,
@@ -183,7 +188,7 @@ def serve(
         network: A `tw.testing.Network`, to play in memory in place of the real network.
     """
     from tickwire.server.recording import Recorder
-    from tickwire.server.room import Room, RoomConfig
+    from tickwire.server.room import RoomConfig, RoomServer
     from tickwire.server.save import ServerSave
     from tickwire.server.seats import RoomSeats
     from tickwire.snapshot.authority import Authority, Start
@@ -232,7 +237,7 @@ def serve(
     if saver:
         # A game that cannot be saved fails at once, and not a minute into play.
         authority.observers.append(lambda game, tick: tick - start.tick > 1 or capture(game))
-    room = Room(authority, io.endpoint, keyring, seats, config, medium.is_own_network)
+    room = RoomServer(authority, io.endpoint, keyring, seats, config, medium.is_own_network)
     io.set_hosting(True, room.listing if advertise else None)
     io.publish(keyring, room.listing if listed else None, lambda: room.player_connections)
     return Server(io, room, recording, saver)

@@ -35,6 +35,7 @@ from tickwire.session.arguments import (
 from tickwire.session.autosave import Autosave
 from tickwire.session.identity import joiner_key, load_identity
 from tickwire.session.io import DEFAULT_PORT, SessionIO
+from tickwire.session.placement import Room
 from tickwire.session.recording import open_recording
 from tickwire.session.resuming import DEFAULT_TICK_RATE, require_as_saved, save_bytes
 from tickwire.session.session import Session
@@ -243,6 +244,8 @@ def join(
     name, password = clean_name(optional_text("name", name)), checked_password(password)
     spectate, ticket = flag("spectate", spectate), checked_ticket(ticket)
     key = joiner_key(medium, spectate, seat, identity)
+    if isinstance(address, Room):
+        raise ArgumentError("a tw.Room is on a server, so it takes tw.connect and a game with replicated=.")
     io, target = SessionIO.dialling(medium, address, relay, punch=flag("punch", punch))
     recording = open_recording(record, io)
     me = LocalPlayer(

@@ -37,16 +37,16 @@ class BotPlayers:
         payloads = tuple(
             (player, (self._spec.input if type(value) in inputs else self._spec.commands).encode(value))
             for player in world.players
-            for value in _flatten(self._bot(world.game, player, self._rng))
+            for value in moves_in(self._bot(world.game, player, self._rng))
         )
         return TickInput(payloads, joined=tuple(world.players.items()) if world.tick == 0 else ())
 
 
-def _flatten(answer: Any) -> Iterator[Any]:
+def moves_in(answer: Any) -> Iterator[Any]:
     """A bot may answer with one value, None, `(commands, input)`, or any other nesting of those."""
     if isinstance(answer, list | tuple | Iterator):
         for item in answer:
-            yield from _flatten(item)
+            yield from moves_in(item)
     elif answer is not None:
         yield answer
 

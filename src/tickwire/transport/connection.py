@@ -83,7 +83,7 @@ class Connection:
 
     @property
     def is_forgotten(self) -> bool:
-        """Whether a RESET has come since the peer was last heard. Nothing proves who sent it."""
+        """Whether a RESET or a relay's word has come since the peer was last heard. Nothing proves who sent it."""
         return self._link is not None and self._forgotten_since == self._link.heard_at
 
     @property
@@ -229,8 +229,11 @@ class Connection:
         link = self._link
         if link is None or link.remote_id != remote_id or (quoted, link.heard_at) not in self._unanswered:
             return False
-        self._forgotten_since = link.heard_at
+        self.mark_forgotten()
         return True
+
+    def mark_forgotten(self) -> None:
+        self._forgotten_since = self._link.heard_at if self._link else None
 
     def uplink_share(self) -> Share | None:
         """Its share, brought up to date, while the connection is open."""

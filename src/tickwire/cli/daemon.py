@@ -1,0 +1,35 @@
+"""What the commands that run until they are stopped have in common."""
+
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+MetricsPort = Annotated[
+    int | None, typer.Option(min=1, max=65535, help="Serve Prometheus metrics on this TCP port.")
+]
+MetricsBind = Annotated[str, typer.Option(help="The address for the metrics.")]
+
+# The most that every release of macOS grants.
+_OPEN_FILES = 10_240
+
+
+def catch_stop_signals() -> list[int]:
+    """Returns the list to which each is added as it comes."""
+    signals: list[int] = []
+    # Windows asks a program to stop with SIGBREAK, which no other system has.
+    for number in (signal.SIGTERM, signal.SIGINT, getattr(signal, "SIGBREAK", signal.SIGINT)):
+        signal.signal(number, lambda received, _: signals.append(received))
+    return signals
+
+
+def allow_many_sockets() -> None:
+    """Each room and each bot has its own, and macOS starts a program with room for only 256."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
+        if 0 <= soft < wanted:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))

@@ -1,0 +1,17 @@
+"""What the operator of a worker may choose, besides the settings of `tw.serve`."""
+
+from dataclasses import dataclass
+
+# A room has a socket for each of IPv4 and IPv6, and no core runs this many.
+MAX_ROOMS = 10_000
+
+
+@dataclass(frozen=True)
+class WorkerLimits:
+    """`address_rooms` bounds both the rooms opened for one address on the internet, and the seats kept for it."""
+
+    rooms: int = 100
+    address_rooms: int = 16
+    # Time for a player who has closed the game to come back by the code.
+    empty_seconds: float = 5.0
+    drain_seconds: float = 600.0
