@@ -154,7 +154,7 @@ def test_input_needs_a_declaration():
         ({"commands": (make_dataclass("Bad", [("what", "Missing")]),)}, "Missing"),
         ({"input": Leg}, r"Leg\.to needs a default"),
         ({"options": make_dataclass("Bad", [("size", int, None)])}, r"default of Bad\.size"),
-        ({"replicated": (Order,)}, r"Order\.units cannot be replicated"),
+        ({"replicated": (make_dataclass("Bad", [("units", set[int])]),)}, r"Bad\.units"),
         ({"types": ("pygame",)}, "imported modules"),
         ({"version": 2}, "version="),
     ],
