@@ -20,6 +20,7 @@ from functools import partial
 from tickwire.base.errors import EndReason
 from tickwire.lockstep import messages as m
 from tickwire.lockstep.follower import Follower
+from tickwire.lockstep.limits import MAX_SUCCESSIONS
 from tickwire.lockstep.log import EPOCHS_KEPT
 from tickwire.lockstep.mesh import Mesh, MeshLink
 from tickwire.lockstep.proofs import Signer, quorum
@@ -279,7 +280,9 @@ class Election:
             and not self._last_handover
         ):
             return True  # The host may yet answer.
-        has_new_host = any(c.status and c.status.epoch > follower.epoch for c in self._mesh if not c.joiner)
+        # A later host no longer holds the proofs that this peer would ask for.
+        provable = range(follower.epoch + 1, follower.epoch + 1 + MAX_SUCCESSIONS)
+        has_new_host = any(c.status and c.status.epoch in provable for c in self._mesh if not c.joiner)
         return (
             has_new_host
             or bool(self._voted_on)

@@ -26,8 +26,9 @@ MAX_LOG_TICKS = 1 << 20
 MAX_LOG_BYTES = 256 << 20
 # A spectator this far behind is dropped, and the router keeps no older ticks. A longer `timeout` raises it.
 MAX_BEHIND_SECONDS = 120.0
-# Successors that may close in turn before one takes over, and host changes that a sleeping peer can follow.
+# Successors that may close in turn before one takes over. Past it the others hold an election.
 MAX_HANDOVER_STEPS = 8
+# Host changes that a sleeping peer can follow. Past it that peer ends, and may join again with its seat.
 MAX_SUCCESSIONS = 8
 # A correct router never causes a RESEND, so a peer that asks often is flooding.
 MAX_RESENDS = 64

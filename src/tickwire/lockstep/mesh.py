@@ -18,6 +18,7 @@ Dial = Callable[[Address, bytes, Callable[[], m.ElectionStatus]], JoinAttempt]
 
 # A peer that refused or closed is not tried again sooner.
 REDIAL_SECONDS = 0.5
+# Past this many links only a player is taken. Past as many big commands ahead of a welcome, the rest are dropped.
 MAX_ACCEPTED_LINKS = MAX_PLAYERS + MAX_SPECTATORS
 
 

@@ -33,6 +33,7 @@ Offset = Annotated[int, msgspec.Meta(ge=0, le=2 * MAX_LEAD_TICKS + 1)]
 
 # On a close with `timeout`: the host has given up on this peer, which is not to dial it again.
 FINAL = b"final"
+BULK_ID_BYTES = 12
 
 
 class MatchConfig(Packed, frozen=True):
@@ -148,7 +149,7 @@ class Seek(Packed, frozen=True, tag=3):
 class BulkCommand(Packed, frozen=True, tag=4):
     """A big command, on the bulk lane."""
 
-    id: bytes
+    id: Annotated[bytes, msgspec.Meta(max_length=BULK_ID_BYTES)]
     payload: bytes
 
 
@@ -411,4 +412,4 @@ def encode(message: Packed) -> bytes:
 
 def bulk_command_id(label: object, payload: bytes) -> bytes:
     """A sender can work out the id of its own bulk command, so the router need not send it back."""
-    return hashlib.blake2b(repr(label).encode() + payload, digest_size=12).digest()
+    return hashlib.blake2b(repr(label).encode() + payload, digest_size=BULK_ID_BYTES).digest()

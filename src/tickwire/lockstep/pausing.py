@@ -6,7 +6,7 @@ from collections.abc import Callable
 from tickwire.lockstep.log import Log, Notice, Pause, Unpause
 from tickwire.lockstep.member import Member
 
-# More waiting than this is a key held down.
+# More waiting than this is a key held down. One more cancels the last, so the final wish still holds.
 MAX_PAUSE_REQUESTS = 4
 
 

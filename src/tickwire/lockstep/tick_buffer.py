@@ -1,11 +1,16 @@
 """The count gate: a tick is ready when the commands held are exactly those that its seal counts."""
 
 import enum
-from collections import Counter
+from collections import Counter, OrderedDict
 from operator import itemgetter
 
 from tickwire.base.errors import ProtocolError
-from tickwire.lockstep.limits import MAX_BULK_COMMAND_BYTES, MAX_LOG_BYTES, MAX_LOG_TICKS
+from tickwire.lockstep.limits import (
+    MAX_BULK_COMMAND_BYTES,
+    MAX_LOG_BYTES,
+    MAX_LOG_TICKS,
+    MAX_SMALL_COMMAND_BYTES,
+)
 from tickwire.lockstep.log import Log, LogState, SealedTick
 from tickwire.lockstep.messages import Command, LogProof, Seal
 
@@ -32,8 +37,8 @@ class TickBuffer:
         self._unproven: list[tuple[SealedTick, int]] = []
         self._commands: dict[int, list[Command]] = {}
         self._seals: dict[int, Seal] = {}
-        self._bulk_commands: dict[bytes, bytes] = {}
-        self._command_bytes = 0
+        self._bulk_commands: OrderedDict[bytes, bytes] = OrderedDict()
+        self._command_bytes = self._bulk_bytes = 0
 
     def begin(self, state: LogState) -> None:
         """Starts the log afresh. Bulk commands stay, since the bulk lane may have brought some already."""
@@ -56,9 +61,11 @@ class TickBuffer:
             raise ProtocolError("it sealed ticks without sending their commands")
 
     def add_bulk_command(self, bulk_id: bytes, payload: bytes) -> None:
+        self._forget_bulk(bulk_id)
         self._bulk_commands[bulk_id] = payload
-        while sum(map(len, self._bulk_commands.values())) > MAX_BULK_COMMAND_BYTES:
-            del self._bulk_commands[next(iter(self._bulk_commands))]
+        self._bulk_bytes += _bulk_cost(payload)
+        while self._bulk_bytes > MAX_BULK_COMMAND_BYTES:
+            self._forget_bulk(next(iter(self._bulk_commands)))
 
     def try_next(self) -> Gate:
         """Tries `next_tick`. READY adds it; RESEND discards what was held for it."""
@@ -109,7 +116,7 @@ class TickBuffer:
         self._commands.clear()
         self._seals.clear()
         self._bulk_commands.clear()
-        self._command_bytes = 0
+        self._command_bytes = self._bulk_bytes = 0
         self.cursor = self.log.end
 
     def _commit(self) -> None:
@@ -125,7 +132,16 @@ class TickBuffer:
         for command in self._commands.pop(tick, ()):
             self._command_bytes -= _cost(command)
             if command.is_bulk:
-                self._bulk_commands.pop(command.payload, None)
+                self._forget_bulk(command.payload)
+
+    def _forget_bulk(self, bulk_id: bytes) -> None:
+        if bulk_id in self._bulk_commands:
+            self._bulk_bytes -= _bulk_cost(self._bulk_commands.pop(bulk_id))
+
+
+def _bulk_cost(payload: bytes) -> int:
+    """No true one is smaller, and empty ones must count too."""
+    return max(len(payload), MAX_SMALL_COMMAND_BYTES)
 
 
 def _cost(command: Command) -> int:
