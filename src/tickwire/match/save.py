@@ -19,7 +19,7 @@ from tickwire.lockstep.limits import MAX_PLAYERS, MAX_SEATS, MAX_UNSEALED_COMMAN
 from tickwire.lockstep.log import LogState, PlayerId
 from tickwire.model.declaration import GameSpec
 from tickwire.sim.adapter import Adapter
-from tickwire.sim.checkpoint import MAX_CHECKPOINT_BYTES, Checkpoint
+from tickwire.sim.checkpoint import MAX_CHECKPOINT_BYTES, Checkpoint, encode_save
 
 FORMAT_VERSION = 2
 # All that a full match may have waiting for a tick.
@@ -67,7 +67,7 @@ class Save(msgspec.Struct, frozen=True):
             raise Error(
                 f"over {MAX_SAVED_COMMANDS:,} commands have yet to run. Call update(), and save later."
             )
-        return envelope.wrap("save", FORMAT_VERSION, msgspec.msgpack.encode(self))
+        return envelope.wrap("save", FORMAT_VERSION, encode_save(self))
 
     @classmethod
     def read(cls, data: bytes) -> "Save":

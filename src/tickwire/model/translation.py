@@ -68,9 +68,10 @@ class Translation:
         plain: Any = len(data) <= MAX_COMMAND_BYTES and _read_plain.or_none(data)
         try:
             tag, *fields = plain
-            translated = self._translate_fields(
-                dict(enumerate(old_types, codec.first_tag))[tag], fields, codec
-            )
+            if type(tag) is not int:
+                raise TypeError("no tag")
+            place = range(codec.first_tag, codec.first_tag + len(old_types)).index(tag)
+            translated = self._translate_fields(old_types[place], fields, codec)
             return translated and msgspec.msgpack.encode([codec.first_tag + translated[0], *translated[1]])
         except (LookupError, TypeError, ValueError, OverflowError):
             raise CommandError("the bytes are not what the file says they are") from None
@@ -143,7 +144,8 @@ class Translation:
         if sort == schema.DICT:
             return [convert_all(old.items, items, pair) for pair in plain]
         if sort == schema.LIST:
-            return convert_all(old.items * len(plain), items * len(plain), plain)
+            (old_item,) = old.items
+            return convert_all([old_item] * len(plain), items * len(plain), plain)
         return convert_all(old.items, items, plain) if sort == schema.TUPLE else plain
 
     def _convert_member(self, old: Type, shape: Choice, plain: int) -> int:
@@ -160,7 +162,8 @@ class Translation:
     def _match_fields(self, index: int, shape: Any) -> list[_Field]:
         old, kind = self._old.types[index], shape.kind
         targets = rename_all(self._renames, kind, old.parts, shape.names)
-        places = {new: old.parts.index(name) for name, new in targets.items()}
+        old_places = {name: place for place, name in enumerate(old.parts)}
+        places = {new: old_places[name] for name, new in targets.items()}
         gone = [name for name, new in targets.items() if new is not None and new not in shape.names]
         if gone and (gained := [name for name in shape.names if name not in places]):
             raise RefusalError(perhaps_renamed(kind.__name__, gone, gained))

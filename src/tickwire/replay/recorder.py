@@ -20,6 +20,7 @@ from tickwire.replay import records
 from tickwire.replay.blocks import HEADER, BlockWriter
 from tickwire.replay.records import (
     MAX_BATCH_TICKS,
+    MAX_CODE_BYTES,
     MAX_TICKS,
     Check,
     Code,
@@ -47,6 +48,7 @@ class Recorder:
     def __init__(self, spec: GameSpec) -> None:
         self._spec = spec
         self._defined: set[Name] = set()
+        self._code_bytes = 0
         self._blocks = BlockWriter()
         self._output = [HEADER]
         self._stopped = False
@@ -152,7 +154,8 @@ class Recorder:
         if self._stopped:
             return
         data = records.encode(record)
-        if self._blocks.fits(data) and records.is_within_limits(data):
+        self._code_bytes += len(data) * isinstance(record, Code)
+        if self._code_bytes <= MAX_CODE_BYTES and self._blocks.fits(data) and records.is_within_limits(data):
             self._output.append(self._blocks.pack(data))
         else:
             self._give_up(_FULL)

@@ -5,12 +5,12 @@ import zlib
 from bisect import bisect_right
 from collections.abc import Callable
 from functools import partial
-from typing import Any, BinaryIO, NamedTuple
+from typing import Annotated, Any, BinaryIO, NamedTuple
 
 import msgspec
 
 from tickwire.base import envelope
-from tickwire.base.decoding import Decoder
+from tickwire.base.decoding import Count, Decoder
 from tickwire.base.errors import CommandError, FormatError, ProtocolError
 from tickwire.base.text import printable
 from tickwire.model import schema as declared
@@ -22,9 +22,7 @@ from tickwire.server.recording import (
     BLOCK_HEAD,
     FORMAT_VERSION,
     KIND,
-    Changes,
     Heading,
-    TickRecord,
     as_commands,
 )
 from tickwire.snapshot.blobs import MAX_BLOB_BYTES
@@ -32,12 +30,20 @@ from tickwire.snapshot.documents import scale_of, with_entity_leaves
 from tickwire.snapshot.fields import Style
 from tickwire.snapshot.patches import apply_patch
 from tickwire.snapshot.schema import MAX_CELLS, Schema
+from tickwire.state.limits import MAX_DEFINITION_CHARS
 from tickwire.state.stored import OlderCode
 
 # Unpacked: a second of changes, and a keyframe of the largest world.
 MAX_BLOCK_BYTES = 48 << 20
+# The declarations, the definitions of the classes, and a number for each field. A larger heading is damage.
+MAX_HEADING_BYTES = 2 * declared.MAX_SCHEMA_CHARS + MAX_DEFINITION_CHARS
+
+# A byte of a block may stand for a hundred once decoded, so a tick is decoded in parts, none larger than a world.
+_CELLS = msgspec.Meta(max_length=MAX_CELLS)
+_Parts = Annotated[list[msgspec.Raw], msgspec.Meta(max_length=0xFFFF)]
 
 _BITS, _FLOAT = struct.Struct("<q"), struct.Struct("<d")
+_TOO_LARGE = "its world is larger than a server's can be"
 _NUMBERS = "int", "bool", "float"
 # What a field reads as if its value could not be recorded.
 _BLANKS = {"str": "", "bytes": b"", declared.ENUM: 0, declared.FLAG: 0, declared.LIST: [], declared.DICT: []}
@@ -58,7 +64,9 @@ class RecordingReader:
         self.ticks, self.complete = 0, False
         with open_file() as file:
             envelope.read_header(file.readline(envelope.MAX_HEADER_BYTES), KIND, FORMAT_VERSION)
-            heading = _read_heading(read_body(file, KIND) or b"")
+            if len(body := read_body(file, KIND) or b"") > MAX_HEADING_BYTES:
+                raise _damaged(f"its heading takes over {MAX_HEADING_BYTES:,} bytes")
+            heading = _read_heading(body)
             self._index(file)
         if heading.game != spec.game_class.__name__:
             names = printable(heading.game, 100), spec.game_class.__name__
@@ -73,12 +81,12 @@ class RecordingReader:
         self._precisions = heading.precisions
         # By id: the recorded class, and the fields as numbers and MessagePack.
         self._world: dict[int, tuple[int, list[Any]]] = {}
-        self._cells = self._blob_bytes = 0
+        self._cells = self._blob_bytes = self._blank_cells = 0
         # The block that the world is in, the ticks of it that are still to come, and the world's tick.
         self._at: tuple[int, list[msgspec.Raw], int] | None = None
 
     def entities_at(self, tick: int) -> dict[int, Any]:
-        at, self._at = self._at, None
+        at, self._at, self._blank_cells = self._at, None, 0
         try:
             self._at = self._play_to(tick, at)
             built = ((entity, self._build(*self._world[entity])) for entity in sorted(self._world))
@@ -117,7 +125,7 @@ class RecordingReader:
                 if not records:
                     number += 1
                     records = self._load(file, self._blocks[number])
-                self._apply(_read_tick(records.pop()))
+                self._apply(*_read_tick(records.pop()))
         return number, records, tick
 
     def _load(self, file: BinaryIO, block: _Block) -> list[msgspec.Raw]:
@@ -129,23 +137,28 @@ class RecordingReader:
             self._world, self._cells, self._blob_bytes = {}, 0, 0
         return _read_ticks(body)[::-1]
 
-    def _apply(self, record: TickRecord) -> None:
-        for entity in record.removed:
+    def _apply(self, removed: list[int], changes: list[msgspec.Raw]) -> None:
+        for entity in removed:
             fields = self._world.pop(entity)[1]
             self._cells -= len(fields) + 1
             self._blob_bytes -= sum(len(each) for each in fields if isinstance(each, bytes))
-        for changes in record.changes:
-            self._change(changes)
+        cells = 0
+        for kind, ids, columns in map(_read_changes, changes):
+            cells += len(ids) * (len(columns) + 1)
+            if cells > MAX_CELLS:
+                raise _damaged(_TOO_LARGE)
+            self._change(kind, ids, columns)
 
-    def _change(self, changes: Changes) -> None:
-        entity, blank = 0, [0 if each.sort in _NUMBERS else b"" for each in self._fields_of(changes.kind)]
-        for gap, *row in zip(changes.ids, *changes.columns, strict=True):
+    def _change(self, kind: int, ids: list[int], encoded: list[msgspec.Raw]) -> None:
+        columns = [_read_column(each, len(ids)) for each in encoded]
+        entity, blank = 0, [0 if each.sort in _NUMBERS else b"" for each in self._fields_of(kind)]
+        for gap, *row in zip(ids, *columns, strict=True):
             entity = _wrapped(entity + gap)
             self._cells += (len(blank) + 1) * (entity not in self._world)
             old = self._world.get(entity, (0, blank))[1]
-            self._world[entity] = changes.kind, [self._changed(*pair) for pair in zip(old, row, strict=True)]
+            self._world[entity] = kind, [self._changed(*pair) for pair in zip(old, row, strict=True)]
             if self._cells > MAX_CELLS or self._blob_bytes > 2 * MAX_BLOB_BYTES:
-                raise _damaged("its world is larger than a server's can be")
+                raise _damaged(_TOO_LARGE)
 
     def _changed(self, old: Any, change: Any) -> Any:
         if isinstance(old, int):
@@ -174,9 +187,18 @@ class RecordingReader:
 
     def _blank(self, field: declared.Type) -> Any:
         """For a value that could not be recorded."""
+        self._blank_cells += 1
+        if self._blank_cells > MAX_CELLS:
+            raise _damaged(_TOO_LARGE)
         if field.sort in (declared.RECORD, declared.TUPLE):
             return [self._plain(self._old.types[item], None, 0) for item in field.items]
         return _BLANKS.get(field.sort)
+
+
+def _read_column(encoded: msgspec.Raw, length: int) -> list[int | bytes]:
+    if len(column := _read_cells(memoryview(encoded))) != length:
+        raise ValueError("another number of entities")
+    return column
 
 
 def _wrapped(number: int) -> int:
@@ -185,6 +207,11 @@ def _wrapped(number: int) -> int:
 
 _damaged = partial(damaged, kind=KIND)
 _read_heading = Decoder[Heading](Heading, lambda _: _damaged("its heading is cut short or unreadable"))
-_read_ticks = Decoder[list[msgspec.Raw]](list[msgspec.Raw], _damaged)
-_read_tick = Decoder[TickRecord](TickRecord, _damaged)
+_read_ticks = Decoder[list[msgspec.Raw]](_Parts, _damaged)
+# A `TickRecord`, one of its `Changes`, and one column of that.
+_read_tick = Decoder[Any](tuple[Annotated[list[int], _CELLS], _Parts], _damaged)
+_read_changes = Decoder[Any](
+    tuple[Count, Annotated[list[int], _CELLS, msgspec.Meta(min_length=1)], _Parts], _damaged
+)
+_read_cells = Decoder[list[int | bytes]](Annotated[list[int | bytes], _CELLS], _damaged)
 _read_plain = Decoder[Any](Any, _damaged)

@@ -17,7 +17,7 @@ from tickwire.model.schema import Schema
 from tickwire.model.tick import Setup
 from tickwire.server.seats import MAX_KEPT_SEATS, RoomSeats
 from tickwire.sim.adapter import Adapter
-from tickwire.sim.checkpoint import MAX_CHECKPOINT_BYTES, MAX_ROSTER, Checkpoint
+from tickwire.sim.checkpoint import MAX_CHECKPOINT_BYTES, MAX_ROSTER, Checkpoint, encode_save
 from tickwire.snapshot.authority import Authority, Start
 from tickwire.snapshot.messages import GAME_OVER
 from tickwire.state import capture, restore
@@ -98,7 +98,7 @@ class ServerSave(msgspec.Struct, frozen=True):
         )
 
     def encode(self) -> bytes:
-        return envelope.wrap(KIND, FORMAT_VERSION, msgspec.msgpack.encode(self))
+        return envelope.wrap(KIND, FORMAT_VERSION, encode_save(self))
 
     @classmethod
     def read(cls, data: bytes) -> "ServerSave":

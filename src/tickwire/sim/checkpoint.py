@@ -5,7 +5,7 @@ from typing import Annotated
 import msgspec
 
 from tickwire.base.decoding import Decoder
-from tickwire.base.errors import FormatError
+from tickwire.base.errors import Error, FormatError
 from tickwire.state import MAX_STATE_BYTES
 from tickwire.state.envelope import Name, open_names
 
@@ -69,6 +69,17 @@ class Checkpoint(msgspec.Struct, frozen=True, array_like=True):
         if not all(0 <= number <= MAX_FIRST_TICK for number in numbers):
             raise FormatError("the checkpoint is damaged: its tick, tick rate or an id is out of range")
         return checkpoint
+
+
+def encode_save(save: msgspec.Struct) -> bytes:
+    """The body of a save, of a match or of a server. One that could not be read again must replace no other."""
+    body = msgspec.msgpack.encode(save)
+    if len(body) > MAX_CHECKPOINT_BYTES:
+        raise Error(
+            f"the game and the commands that have yet to run take over {MAX_CHECKPOINT_BYTES >> 20} MB. "
+            "Call update(), and save later."
+        )
+    return body
 
 
 _read_checkpoint = Decoder[Checkpoint](

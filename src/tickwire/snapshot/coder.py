@@ -12,7 +12,6 @@ from tickwire.snapshot.symbols import RAW_BITS_OF_SYMBOL, from_symbols, magnitud
 
 # More calls than a frame takes. With the number of frames it must fit 15 bits, which NumPy sorts by radix.
 _MAX_PARTS = 16
-MAX_FRAMES_AT_ONCE = 2**15 // _MAX_PARTS
 
 _RAW_BITS: list[int] = RAW_BITS_OF_SYMBOL.tolist()
 _SYMBOL_MASK = (1 << SYMBOL_BITS) - 1

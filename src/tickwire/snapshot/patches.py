@@ -75,7 +75,7 @@ def _edited(old: bytes, edits: bytes) -> bytes:
     while cursor.more:
         start = at + cursor.varint()
         at = start + cursor.varint()
-        if at > len(old) or len(parts) > 2 * MAX_EDITS:
+        if at > len(old) or len(parts) >= 2 * MAX_EDITS:
             raise ProtocolError("a patch does not fit its value")
         parts += old[start:at], cursor.take(cursor.varint())
     return b"".join(parts)
