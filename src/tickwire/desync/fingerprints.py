@@ -15,12 +15,13 @@ in its folder whose name, or whose folder's name, is written in that source. Not
 import ast
 import re
 import zlib
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
-from difflib import SequenceMatcher
+from difflib import Match, SequenceMatcher
 from functools import cache
-from itertools import islice
-from operator import attrgetter
+from itertools import islice, takewhile
+from operator import attrgetter, eq
 from pathlib import Path
 from typing import Annotated
 
@@ -31,6 +32,7 @@ from tickwire.desync.sources import GameSources, SourceFile, sources_of
 from tickwire.desync.statements import head_of, line_of, outline, statements_in
 
 # Further files are not compared.
+# Further files are not compared, and a longer name loses its start. A peer that sends more is removed.
 MAX_FILES = 1000
 MAX_FILE_NAME_CHARS = 200
 # Of data files, each and in all. Larger ones are music or video, and are not compared.
@@ -39,6 +41,8 @@ MAX_DATA_BYTES = 32 << 20
 # Compared one by one after a desync. The lines beyond count as one.
 MAX_FILES_COMPARED = 8
 MAX_LINES_COMPARED = 5000
+# Pairs of equal lines looked at to line two files up, of which a map has millions. What is left counts as differing.
+MAX_LINE_PAIRS = 300_000
 
 FileName = Annotated[str, Meta(max_length=MAX_FILE_NAME_CHARS)]
 Fingerprints = Annotated[dict[FileName, int], Meta(max_length=MAX_FILES)]
@@ -50,7 +54,7 @@ _OWN_FORMATS = b"tickwire ", b"twseat1_", b"tw1_"
 PERSONAL_NAME = re.compile(
     r"setting|config|pref|option|save|profile|score|user|\.(ini|cfg|log)$", re.IGNORECASE
 )
-_JSON_TOKEN = re.compile(rb'"(?:\\.|[^"\\])*"|[][{}]|[\w.+-]+')
+_JSON_TOKEN = re.compile(rb'"(?:\\.|[^"\\\n])*+"?|[][{}]|[\w.+-]+')
 _COMMENTED = ".toml", ".yaml", ".yml"
 
 
@@ -68,12 +72,27 @@ class FileLines(msgspec.Struct, frozen=True):
 
     def differing_from(self, other: "FileLines") -> Iterator[tuple[int, str]]:
         """The lines of this file that the other lacks or has otherwise, each with its owner."""
-        for tag, start, end, _, _ in SequenceMatcher(
-            None, self.marks, other.marks, autojunk=False
-        ).get_opcodes():
+        for tag, start, end, _, _ in _Matcher(self.marks, other.marks).get_opcodes():
             places = range(start, max(end, start + 1)) if tag != "equal" and self.lines else ()
             for place in (min(each, len(self.lines) - 1) for each in places):
                 yield self.lines[place], self.owners[place] if place < len(self.owners) else ""
+
+
+class _Matcher(SequenceMatcher[int]):
+    def __init__(self, ours: bytes, theirs: bytes) -> None:
+        super().__init__(None, ours, theirs, autojunk=False)
+        self._ours, self._theirs, self._pairs_left = ours, theirs, MAX_LINE_PAIRS
+        self._counts = Counter(theirs)
+
+    def find_longest_match(
+        self, alo: int = 0, ahi: int | None = None, blo: int = 0, bhi: int | None = None
+    ) -> Match:
+        ours, theirs = self._ours[alo:ahi], self._theirs[blo:bhi]
+        # Equal starts cost no pairs, so the first line that differs is always right.
+        if (head := sum(takewhile(bool, map(eq, ours, theirs)))) or self._pairs_left < 0:
+            return Match(alo, blo, head)
+        self._pairs_left -= len(ours) + sum(map(self._counts.__getitem__, ours))
+        return super().find_longest_match(alo, ahi, blo, bhi) if self._pairs_left >= 0 else Match(alo, blo, 0)
 
 
 def files_of(game_class: type) -> dict[str, FileLines]:
@@ -137,7 +156,7 @@ def _of_source(name: str, file: SourceFile) -> FileLines:
         texts += [*map(outline, values), f"{function} {depth} {outline(head)}"]
         lines += map(line_of, [*values, node])
         owners += [function or _defined_by(node)] * (len(values) + 1)
-    return _lines(name, map(str.encode, texts), lines, owners)
+    return _lines(name, [text.encode() for text in texts], lines, owners)
 
 
 def _values_in(node: ast.AST) -> Iterator[ast.expr]:
@@ -163,19 +182,19 @@ def _of_data(name: str, data: bytes) -> FileLines:
         return FileLines(name, zlib.crc32(data).to_bytes(4), [1] * 4)
     lines = data.removeprefix(b"\xef\xbb\xbf").splitlines()
     if name.endswith(".json"):
-        parts = [
-            (number, token) for number, line in enumerate(lines, 1) for token in _JSON_TOKEN.findall(line)
-        ]
+        texts = _JSON_TOKEN.findall(b"\n".join(lines))
+        numbers = (number for number, line in enumerate(lines, 1) for _ in _JSON_TOKEN.finditer(line))
     else:
         # A space inside a line or before it may be a tile of a map.
-        parts = [(number, line.rstrip()) for number, line in enumerate(lines, 1) if line.strip()]
-    if name.endswith(_COMMENTED):
-        parts = [(number, line) for number, line in parts if not line.lstrip().startswith(b"#")]
-    return _lines(name, (text for _, text in parts), [number for number, _ in parts], [])
+        lines = list(map(bytes.rstrip, lines))
+        if name.endswith(_COMMENTED):
+            lines = [b"" if line.lstrip().startswith(b"#") else line for line in lines]
+        texts, numbers = list(filter(None, lines)), (number for number, line in enumerate(lines, 1) if line)
+    return _lines(name, texts, list(islice(numbers, MAX_LINES_COMPARED)), [])
 
 
-def _lines(name: str, texts: Iterable[bytes], lines: list[int], owners: list[str]) -> FileLines:
-    marks, most = bytes(zlib.crc32(text) & 0xFF for text in texts), MAX_LINES_COMPARED
-    if len(marks) > most:
-        marks = marks[: most - 1] + bytes([zlib.crc32(marks[most - 1 :]) & 0xFF])
-    return FileLines(name, marks, lines[:most], owners[:most])
+def _lines(name: str, texts: list[bytes], lines: list[int], owners: list[str]) -> FileLines:
+    most = MAX_LINES_COMPARED
+    if len(texts) > most:
+        texts = [*texts[: most - 1], b"\n".join(texts[most - 1 :])]
+    return FileLines(name, bytes(zlib.crc32(text) & 0xFF for text in texts), lines[:most], owners[:most])

@@ -9,6 +9,7 @@ from msgspec import Meta
 from tickwire.desync.sites import Site
 
 # Runs of statements, statements, and outside values. Past any of these, the rest of the tick is not recorded.
+# The recorder leaves out what would pass these, and a finding that passes one counts as missing.
 MAX_FLOW_STEPS = 10_000
 MAX_FLOW_STATEMENTS = 2000
 MAX_FLOW_READS = 3000

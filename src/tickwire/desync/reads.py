@@ -16,6 +16,7 @@ from tickwire.desync.summaries import Summariser
 from tickwire.desync.values import describe, is_mutable
 from tickwire.state import ABSENT
 
+# A longer name or value loses its middle.
 MAX_READ_CHARS = 60
 
 _ROUNDING = {*ROUNDING_KINDS, Kind.summing, Kind.array_sort}

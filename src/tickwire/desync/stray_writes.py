@@ -22,6 +22,7 @@ from tickwire.state.writer import objects_in
 
 # Between two updates, in traced lines. A look at a statement's objects counts for more. The rest runs unwatched.
 MAX_WATCHED_LINES = 40_000
+# Lines that are remembered to have changed the game. Later ones are passed over.
 MAX_STRAY_WRITES = 8
 
 # When other sessions have updated this often and a watch's own has not, that one has been abandoned.

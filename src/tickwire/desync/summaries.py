@@ -13,6 +13,7 @@ from tickwire.portable import Random
 
 # Of a long collection, this many items from its start are looked at, and a few from its end.
 MAX_ITEMS_SUMMED = 24
+# A larger array is summed up by its shape, and longer text by its start.
 MAX_ARRAY_BYTES_SUMMED = 1 << 16
 MAX_TEXT_CHARS = 200
 
