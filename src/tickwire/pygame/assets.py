@@ -21,8 +21,10 @@ FilePath = str | os.PathLike[str]
 
 # Taller than any screen.
 MAX_FONT_SIZE = 2000
-# How many files a restore may load by itself, since another machine chooses their names.
+# How many files a restore may load by itself, since another machine chooses their names. Each font keeps
+# a file open. Past either limit, the restore says that the asset is not declared.
 MAX_ASSETS_ON_DEMAND = 10_000
+MAX_FONTS_ON_DEMAND = 100
 
 _NAME = re.compile(r"'(image|sound|font)(\d{0,4}):([\w.~/%-]*)'", re.ASCII)
 _loaded: dict[str, Any] = {}
@@ -150,7 +152,16 @@ def _load_on_demand(name: str, home: Mapping[str, Any]) -> None:
         return
     kind, size, path = parts[1], int(parts[2] or 0), unquote(parts[3])
     root = _folders(home["__file__"], home.get("__package__"))[0]
-    is_inside = Path(os.path.abspath(root / path)).is_relative_to(root) and os.path.isfile(root / path)
+    if (
+        kind == "font"
+        and sum(isinstance(each, pygame.font.Font) for each in _loaded.values()) >= MAX_FONTS_ON_DEMAND
+    ):
+        return
+    # Only as `image` itself would name it, or one file could be loaded under endless spellings.
+    file = Path(os.path.abspath(root / path))
+    is_inside = (
+        file.is_relative_to(root) and file.relative_to(root).as_posix() == path and os.path.isfile(file)
+    )
     if (kind == "font") == (0 < size <= MAX_FONT_SIZE) and (is_inside or (kind == "font" and not path)):
         with suppress(Error):
             _declared(kind, size or None, root if path else Path(), path)

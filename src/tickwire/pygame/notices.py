@@ -17,6 +17,7 @@ STALL_SECONDS = 0.3
 REPORT_SECONDS = 15.0
 # More would hide the game. The saved report has the rest.
 MAX_REPORT_LINES = 10
+# The most urgent are shown.
 MAX_BANNERS = 4
 
 # A longer timeout means "never", as at a breakpoint.
