@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tickwire.snapshot.arrays import NO_CELLS, Cells, Floats, locate
+from tickwire.snapshot.arrays import NO_CELLS, Cells, Floats, distinct, locate
 from tickwire.snapshot.pictures import Picture, Table
 from tickwire.snapshot.schema import QUAD, Snapshot
 
@@ -60,6 +60,10 @@ def _motion(before: Picture, after: Picture, *, may_jump: bool = True) -> _Motio
         change *= schema.blends.take(slots, axis=0)
     moving = (change != 0).view(np.uint32).ravel().nonzero()[0]
     return _Motion(old.take(moving), new.take(moving), change.take(moving, axis=0), jumped)
+
+
+def moving_rows(before: Picture, after: Picture) -> Cells:
+    return distinct(after.table.rows.take(_motion(before, after).quads_after))
 
 
 def _shifted(picture: Picture, quads: Cells, change: Floats, fraction: float) -> Picture:

@@ -13,7 +13,7 @@ from tickwire.model.commands import Codec
 from tickwire.model.inputs import InputQueue
 from tickwire.snapshot.columns import Purpose
 from tickwire.snapshot.frames import Frame
-from tickwire.snapshot.interpolation import Correction, Segment
+from tickwire.snapshot.interpolation import Correction, Segment, moving_rows
 from tickwire.snapshot.pictures import Picture
 from tickwire.snapshot.reading import snapshot_of_one
 from tickwire.snapshot.schema import LIVES, Schema, Snapshot
@@ -112,11 +112,16 @@ class _Course:
         return self._worlds.setdefault(tick, _World(lambda: self._entities(tick)))
 
     @cached_property
-    def _segment(self) -> Segment:
-        return Segment(Picture.of(self._schema, self._before), Picture.of(self._schema, self._frame.snapshot))
+    def _split(self) -> tuple[dict[int, Any], Segment]:
+        """All the entities, and the line of those that move. Only these are built again for each tick."""
+        schema, snapshot = self._schema, self._frame.snapshot
+        before, after = Picture.of(schema, self._before), Picture.of(schema, snapshot)
+        movers = Picture.of(schema, snapshot.take(moving_rows(before, after)))
+        return after.entities(Purpose.DRAWN), Segment(before, movers)
 
     def _entities(self, tick: int) -> dict[int, Any]:
-        entities = self._segment.from_newer(tick).entities(Purpose.DRAWN)
+        everything, movers = self._split
+        entities = everything | movers.from_newer(tick).entities(Purpose.DRAWN)
         entities.pop(self._frame.avatar, None)  # type: ignore[arg-type]
         return entities
 
