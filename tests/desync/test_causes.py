@@ -346,6 +346,23 @@ def test_the_watch_on_drawing_code_ends_by_itself():
     assert sys.gettrace() is None
 
 
+def test_a_program_that_ends_during_the_watch_ends_quietly(python, request):
+    program = f"""
+import sys
+sys.path.append({str(request.config.rootpath)!r})
+from tests.desync.test_causes import Machines, Sound
+
+table = Machines(Sound, tick_rate=2)
+table.odd.game.ants[0].load = 1
+table.reports()
+print(sys.gettrace() is not None)
+# Python takes apart the modules that something still holds.
+sys.held = list(sys.modules.values())
+"""
+    done = python("-c", program)
+    assert (done.stdout, done.stderr) == ("True\n", "")
+
+
 def test_a_sound_game_raises_no_alarm(caplog):
     table = Machines(Sound)
     table.run(3)

@@ -1,5 +1,6 @@
 """Watches drawing and interface code, between two updates, for the line that changes the game."""
 
+import atexit
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
@@ -260,6 +261,10 @@ def stop_tracing() -> None:
         _tracer.frames = None
         for watch in _tracer.watches:
             watch.settle()
+
+
+# A program can end between two updates. The tracer must not run while Python takes its modules apart.
+atexit.register(stop_tracing)
 
 
 def _shallow(value: Any) -> list[Any]:
