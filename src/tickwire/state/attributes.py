@@ -6,14 +6,14 @@ The order in which an instance got its attributes is state, because `vars(obj)` 
 import copy
 import dataclasses
 from collections.abc import Callable, Collection, KeysView
-from itertools import repeat
+from itertools import chain, repeat
 from operator import attrgetter, is_
 from types import MemberDescriptorType, WrapperDescriptorType
 from typing import Any, Protocol
 
 from tickwire.state import caches, registry
 from tickwire.state.codec import ColumnReader, ColumnWriter, Reading, Writing
-from tickwire.state.columns import Column, consume, flatten, group
+from tickwire.state.columns import Column, consume, group
 from tickwire.state.envelope import FIELDS
 from tickwire.state.paths import ABSENT, RefusalError
 from tickwire.state.setters import MAX_SETTER_NAMES, setter_of
@@ -178,7 +178,7 @@ class Attributes:
         if self.dict_of:
             dicts = list(map(self.dict_of, column))
             names = list(dicts[0])
-            if flatten(dicts) != names * len(dicts):
+            if list(chain.from_iterable(dicts)) != names * len(dicts):
                 return None
             columns.update(_transpose(names, dicts))
             for name in self.local:
@@ -227,7 +227,7 @@ class Attributes:
         self.put_all(column, parts)
 
     def put_all(self, column: Column, parts: dict[str, Column]) -> None:
-        if 1 < len(parts) <= MAX_SETTER_NAMES and self._takes_assignments(parts.keys()):
+        if 0 < len(parts) <= MAX_SETTER_NAMES and self._takes_assignments(parts.keys()):
             setter_of(self.cls, tuple(parts))(zip(column, *parts.values(), strict=True))
         else:
             for name, part in parts.items():
@@ -275,7 +275,7 @@ def _is_printable(names: tuple[Any, ...]) -> bool:
 
 
 def _transpose(names: list[str], dicts: list[dict[str, Any]]) -> dict[str, Column]:
-    flat, width = flatten(map(dict.values, dicts)), len(names)
+    flat, width = list(chain.from_iterable(map(dict.values, dicts))), len(names)
     return {name: flat[start::width] for start, name in enumerate(names)}
 
 

@@ -4,7 +4,7 @@ Writing and reading are generators that yield the columns they need, and so a de
 """
 
 from collections.abc import Callable, Generator, Iterator
-from itertools import repeat
+from itertools import repeat, starmap
 from typing import Any, Literal, Protocol, TypeVar
 
 from tickwire.state.columns import Column
@@ -83,7 +83,7 @@ class TypeCodec:
     def create(self, reader: ColumnReader, cls: type, count: int) -> Reading[Column]:
         """Makes the objects. Mutable ones are still empty, so that their contents can point back at them."""
         yield from ()
-        return list(map(self.base.__new__, repeat(cls, count)))
+        return list(starmap(self.base.__new__, repeat((cls,), count)))
 
     def fill(self, reader: ColumnReader, column: Column) -> Reading[None]:
         yield from ()

@@ -3,7 +3,9 @@
 import gc
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
+from functools import reduce
 from itertools import accumulate, groupby, pairwise
+from operator import iconcat
 from typing import Any
 
 from tickwire.state.envelope import SCALARS
@@ -30,9 +32,7 @@ def consume(calls: Iterable[Any]) -> None:
 
 
 def flatten(parts: Iterable[Iterable[Any]]) -> Column:
-    flat: Column = []
-    consume(map(flat.extend, parts))
-    return flat
+    return reduce(iconcat, parts, [])
 
 
 def cut(flat: Any, lengths: list[int]) -> Iterator[Any]:
