@@ -7,7 +7,7 @@ from itertools import pairwise
 import pytest
 
 import tickwire as tw
-from tests.snapshot.games import SPEED, Ball, Controls, Everything, Puppet, Runners, Say, Stage
+from tests.snapshot.games import SPEED, Ball, Controls, Everything, Fog, Puppet, Runners, Say, Stage
 from tests.snapshot.test_drawing import STEP, drawn_steps, rolling
 
 
@@ -101,6 +101,19 @@ def test_an_effect_comes_with_the_picture_of_its_tick():
     assert -0.02 <= min(offsets) <= max(offsets) <= 1.2 * STEP
 
 
+def test_an_effect_waits_for_its_frame_if_that_is_lost():
+    stage = rolling(latency=0.05, serve={"send_rate": 10})
+    stage.until(lambda: stage.server.tick % 3 == 0)
+    stage.game.script = lambda tick: (stage.game.world.update({1: Ball()}), tick.emit("born"))
+    stage.until(lambda: 1 in stage.game.world)
+    stage.game.script = lambda tick: None
+    stage.network.isolate(stage.client)
+    stage.run(0.35)
+    stage.network.heal()
+    stage.until(lambda: stage.told(stage.client, tw.Effect))
+    stage.until(lambda: 1 in stage.client.entities, seconds=0.1)
+
+
 def test_an_effect_does_not_wait_for_ever_in_a_world_at_rest():
     stage = Stage(latency=0.05)
     stage.run(2)
@@ -129,6 +142,34 @@ def test_an_id_that_is_used_again_during_an_outage_does_not_slide():
     del stage.game.world[1]
     stage.run(0.1)
     stage.game.world[1] = Ball(40)
+    stage.network.heal()
+    assert {stage.client.entities[1].x for _ in stage.frames(1)} == {10, 40}
+
+
+@pytest.mark.parametrize("delay_seconds", [0, 0.2])
+def test_an_id_that_is_used_again_late_in_a_long_outage_does_not_slide(delay_seconds):
+    stage = Stage(latency=0.03)
+    stage.game.world[1] = Ball(10)
+    stage.run(1)
+    stage.network.isolate(stage.client)
+    stage.run(1.75 + delay_seconds)
+    del stage.game.world[1]
+    stage.run(0.1)
+    stage.game.world[1] = Ball(40)
+    stage.network.heal()
+    assert {stage.client.entities[1].x for _ in stage.frames(2)} == {10, 40}
+
+
+def test_an_id_that_is_freed_out_of_view_during_an_outage_does_not_slide():
+    stage = Stage(Fog, latency=0.05)
+    stage.game.world[1] = Ball(10)
+    stage.run(1)
+    stage.network.isolate(stage.client)
+    stage.game.sees = lambda player, entity: False
+    stage.run(0.1)
+    del stage.game.world[1]
+    stage.run(0.1)
+    stage.game.world[1], stage.game.sees = Ball(40), lambda player, entity: True
     stage.network.heal()
     assert {stage.client.entities[1].x for _ in stage.frames(1)} == {10, 40}
 

@@ -62,12 +62,15 @@ class Broadcaster:
         self, game: Any, tick: int, now: float, clients: Sequence[ClientState], *, is_last: bool
     ) -> None:
         """The last frame of a match is reliable, as no other follows to make up for its loss."""
-        ready = [each for each in clients if not each.leaving and (is_last or each.frames.ready(now))]
-        if not ready:
+        viewers = [each for each in clients if not each.leaving]
+        if not viewers:
             return
-        world = self._look(game, tick, ready)
+        # Also for those that get no frame now, since they must learn later which ids were used again.
+        world = self._look(game, tick, viewers)
         waiting: list[tuple[FrameSender, Cells | None]] = []
-        for client, (rows, content) in zip(ready, self._shares, strict=False):
+        for client, (rows, content) in zip(viewers, self._shares, strict=False):
+            if not (is_last or client.frames.ready(now)):
+                continue
             client.shown.append((world, rows))
             avatar = self._avatar(game, client.player) if self._schema.predicts else None
             if client.frames.look(
@@ -101,10 +104,12 @@ class Broadcaster:
         world = self._reader.read(tick, entities, sight.wanted if sight else None)
         if self._world and world.quads is self._world.quads:
             world = self._world.at(tick)
+            self._lives.notice_removals(tick, entities)
             if sight is self._sight and len(clients) == len(self._shares):
                 return world
         else:
-            world = self._lives.mark(world, entities)
+            world = self._lives.mark(world)
+            self._lives.notice_removals(tick, entities)
             self._versions.update(world)
         self._world, self._sight = world, sight
         marks = np.zeros((2, len(world.ids) + 1), np.int64)

@@ -1,5 +1,6 @@
 """Recent snapshots, and the picture that they give of any moment. Clients draw by it, and servers rewind."""
 
+import math
 from bisect import bisect_right
 from operator import attrgetter
 
@@ -20,7 +21,7 @@ class History:
         self.is_sparse = send_rate <= MAX_SPARSE_SEND_RATE
         self.snapshots: list[Snapshot] = []
         self._schema = schema
-        self._tick_rate = tick_rate
+        self._tick_rate, self._frame_ticks = tick_rate, math.ceil(tick_rate / send_rate)
         self._segment: Segment | None = None
         self._correction: Correction | None = None
         self._guessed_until = 0
@@ -42,6 +43,14 @@ class History:
 
     def forget_before(self, tick: float) -> None:
         del self.snapshots[: self._older_index(tick)]
+
+    def drawn_tick(self, tick: float) -> float:
+        """Motion goes on where frames were lost, but nothing is born or hit there, so those ticks do not count."""
+        if self.is_sparse or tick >= self.snapshots[-1].tick:
+            return self.snapshots[-1].tick
+        index = self._older_index(tick)
+        older, newer = self.snapshots[index], self.snapshots[min(index + 1, len(self.snapshots) - 1)]
+        return tick if newer.tick - tick < self._frame_ticks else min(tick, older.tick)
 
     def picture(self, tick: float) -> Picture:
         picture = self._uncorrected(tick)

@@ -74,7 +74,7 @@ class Scene:
     @property
     def drawn_tick(self) -> float:
         """How many ticks had run in the world that is being drawn."""
-        return self._newest.snapshot.tick if self._newest and self._history.is_sparse else self.clock.view
+        return self._history.drawn_tick(self.clock.view) if self._newest else 0
 
     def change_input(self, value: Any, tick: int) -> None:
         if self._predictor:
