@@ -241,7 +241,15 @@ def test_floats_are_rounded_to_the_nearest_decimal_and_numpy_scalars_are_welcome
 
 @pytest.mark.parametrize(
     "arguments",
-    [{"precision": 0}, {"precision": math.nan}, {"jump": -1}, {"jump": "far"}, {"blend": "cubic"}],
+    [
+        {"precision": 0},
+        {"precision": math.nan},
+        {"jump": -1},
+        {"jump": "far"},
+        {"blend": "cubic"},
+        {"default_factory": []},
+        {"default_factory": list, "default": ()},
+    ],
 )
 def test_field_checks_its_arguments(arguments):
     with pytest.raises(tw.Error, match=next(iter(arguments))):

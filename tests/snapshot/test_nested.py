@@ -1,8 +1,10 @@
 """Lists, dicts, dataclasses and long bytes in replicated fields."""
 
 import copy
+import enum
 import math
 import random
+from collections import OrderedDict
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -42,7 +44,23 @@ class Level:
     teams: tuple[Team, ...] = ()
 
 
-@tw.game(replicated=(Chest, Level, Ball))
+class Suit(enum.Enum):
+    joker = None
+    hearts = 1
+
+
+class Rights(enum.IntFlag):
+    build = 1
+
+
+@dataclass
+class Seating:
+    trumps: dict[int, Suit | None] = field(default_factory=dict)
+    rights: list[Rights] = field(default_factory=list)
+    stakes: list[float] = tw.field(default_factory=list, precision=0.5)  # noqa: RUF009
+
+
+@tw.game(replicated=(Chest, Level, Ball, Seating))
 class Vault(Puppet):
     pass
 
@@ -100,6 +118,38 @@ def test_a_wrong_item_is_logged_with_its_whole_path(caplog):
     stage.run(0.5)
     assert caplog.messages == ["entities[1].trail[1].y must be float, not str. Clients keep its last value."]
     assert stage.client.latest.entities == {1: Chest(counts=[5])}
+
+
+def test_a_wrong_item_of_a_dict_is_logged_by_its_key_and_each_field_has_its_own_lines(caplog):
+    stage = Stage(Vault)
+    stage.game.world.update({n: Chest(counts=["many"]) for n in range(2, 20)})
+    stage.run(0.2)
+    caplog.clear()
+    stage.game.world.update({0: Chest(scores={"ann": 1.0, "bob\n": None}), 1: Chest(scores={7: 1.0})})
+    stage.run(0.2)
+    assert caplog.messages == [
+        "entities[0].scores['bob\\n'] must be float, not NoneType. Clients keep its last value.",
+        "entities[1].scores[7]'s key must be str, not int. Clients keep its last value.",
+    ]
+
+
+def test_a_flag_with_too_many_bits_does_not_end_the_server(caplog):
+    stage = Stage(Vault)
+    stage.game.world[1] = Seating(rights=[Rights(2**64)], stakes=[1.4])
+    stage.run(0.5)
+    assert caplog.messages == ["entities[1].rights[0] must fit 64 bits. Clients keep its last value."]
+    assert stage.client.entities == {1: Seating(stakes=[1.5])}
+
+
+def test_a_new_order_and_a_member_whose_value_is_none_are_changes():
+    stage = Stage(Vault)
+    stage.game.world.update({1: Chest(scores=OrderedDict(a=1.0, b=2.0)), 2: Seating({0: None})})
+    stage.run(0.5)
+    stage.game.world[1].scores.move_to_end("a")
+    stage.game.world[2].trumps[0] = Suit.joker
+    stage.run(0.5)
+    assert list(stage.client.entities[1].scores) == ["b", "a"]
+    assert stage.client.entities[2].trumps == {0: Suit.joker}
 
 
 def changed(tiles, kind):

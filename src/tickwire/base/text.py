@@ -17,3 +17,11 @@ def printable(text: str, max_chars: int | None = None) -> str:
         for char in text[:max_chars]
     )
     return safe[:max_chars]
+
+
+def quoted_key(key: object) -> str:
+    """A dict's key or an id, for a path."""
+    try:
+        return printable(repr(key), 80)
+    except ValueError:  # Python refuses to print a very long int.
+        return "a huge number"

@@ -6,9 +6,11 @@ import math
 import types
 import typing
 from collections.abc import Callable, Iterable, Mapping
+from itertools import repeat
 from typing import Any, Protocol
 
 from tickwire.base.errors import ArgumentError
+from tickwire.base.text import quoted_key
 
 # Only a dataclass that holds its own kind nests this deep. A fixed bound gives the same answer on every stack.
 MAX_DEPTH = 32
@@ -103,7 +105,12 @@ class Choice:
 
     def pack(self, value: Any, depth: int) -> Any:
         _require(type(value) is self.kind, self.kind.__name__, value)
-        return value.value if isinstance(value, enum.Flag) else self.members.index(value)
+        if not isinstance(value, enum.Flag):
+            return self.members.index(value)
+        # An IntFlag keeps whatever bits it is given.
+        if not 0 <= value.value < 2**64:
+            raise ShapeError("must fit 64 bits")
+        return value.value
 
     def unpack(self, plain: Any, depth: int) -> Any:
         _require(type(plain) is int and plain >= 0, self.kind.__name__, plain)
@@ -187,7 +194,11 @@ class Table:
 
     def pack(self, value: Any, depth: int) -> Any:
         _require(isinstance(value, dict), "dict", value)
-        return self._pairs.pack(list(value.items()), depth)
+        pairs = list(value.items())
+        return _convert_each(repeat(self._pack_pair), pairs, depth, lambda n: f"[{quoted_key(pairs[n][0])}]")
+
+    def _pack_pair(self, pair: tuple[Any, Any], depth: int) -> Any:
+        return _convert_each((self.key.pack, self.value.pack), pair, depth, ("'s key", "").__getitem__)
 
     def unpack(self, plain: Any, depth: int) -> Any:
         try:

@@ -6,6 +6,7 @@ Their shapes are those of commands, with other leaves: an entity may hold NaN, a
 import dataclasses
 import enum
 import math
+from collections import OrderedDict
 from collections.abc import Iterator
 from typing import Annotated, Any, NamedTuple
 
@@ -39,6 +40,8 @@ class Document:
         self.is_mutable = any(map(_is_mutable, parts))
         # `==` overlooks the order of a dict and the sign of a zero, and a dataclass may define it as it likes.
         self._compares_exactly = not any(isinstance(p, Table | Record) or p == Scalar(float) for p in parts)
+        self._has_fingerprint = all(map(_has_distinct_values, parts))
+        self._tables = [part for part in parts_of(self.shape) if isinstance(part, _Table)]
         self._blank = None if isinstance(shape, Maybe) else []  # type: ignore[var-annotated]
 
     def pack(self, value: Any, before: Packed | None) -> Packed:
@@ -51,7 +54,8 @@ class Document:
             plain = self.shape.pack(value, 0)
             witness = self.shape.unpack(plain, 0)
         else:
-            witness = _fingerprint(value)
+            is_telling = self._has_fingerprint and not any(table.has_own_order for table in self._tables)
+            witness = _fingerprint(value) if is_telling else None
             if before and witness and witness == before.witness:
                 return before._replace(value=value)
             plain = self.shape.pack(value, 0)
@@ -85,7 +89,7 @@ def with_entity_leaves(shape: Shape, style: Style, in_steps: bool, records: dict
             return dataclasses.replace(shape, items=tuple(map(convert, items)))
         case Table():
             # Rounding could make two keys one.
-            return Table(convert(shape.key, Style()), convert(shape.value))
+            return _Table(convert(shape.key, Style()), convert(shape.value))
         case Record():
             if shape not in records:
                 record = records[shape] = Record(shape.kind)
@@ -140,6 +144,16 @@ class _Float(Scalar):
         return plain
 
 
+class _Table(Table):
+    """It `has_own_order` once it has held an OrderedDict, whose `move_to_end` shows in no fingerprint."""
+
+    has_own_order = False
+
+    def pack(self, value: Any, depth: int) -> Any:
+        self.has_own_order |= isinstance(value, OrderedDict)
+        return super().pack(value, depth)
+
+
 class _Many(Many):
     """Tiles come by the hundred thousand, so whole numbers and enums take no Python call each."""
 
@@ -191,6 +205,12 @@ def _is_mutable(shape: Shape) -> bool:
     return (
         isinstance(shape, Table) or shape == Scalar(bytes) or (isinstance(shape, Many) and shape.kind is list)
     )
+
+
+def _has_distinct_values(shape: Shape) -> bool:
+    """A fingerprint has an enum's value in place of its member, and that value may be None."""
+    values = [None, *shape.members] if isinstance(shape, Choice) else []
+    return len(set(map(_fingerprint, values))) == len(values)
 
 
 def _equal(value: Any, copy: Any) -> bool:

@@ -25,16 +25,12 @@ class Misfits:
         self._paths: set[str] = set()
         self._alike: Counter[str] = Counter()
 
-    def report(self, path: str, problem: str, outcome: str) -> None:
-        family = re.sub(r"\[.*\]|\(.*\)", "", path)
+    def report(self, path: str, problem: str, outcome: str, family: str = "") -> None:
+        """Paths of one `family` are alike. By default that is the path without its brackets."""
+        family = family or re.sub(r"\[.*\]|\(.*\)", "", path)
         if path in self._paths or self._alike[family] >= MAX_LOGGED_ALIKE:
             return
         self._paths.add(path)
         self._alike[family] += 1
         last = " No more like it will be logged." * (self._alike[family] == MAX_LOGGED_ALIKE)
         _log.warning("%s %s. %s.%s", path, printable(problem), outcome, last)
-
-
-def quoted_id(key: object) -> str:
-    """Python refuses to print a very long int."""
-    return "a huge number" if isinstance(key, int) and key.bit_length() > 256 else printable(repr(key), 80)

@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tickwire.base.errors import StateError
+from tickwire.base.text import quoted_key
 from tickwire.model.shapes import ShapeError
 from tickwire.snapshot.arrays import NO_CELLS, Cells, locate, packed
 from tickwire.snapshot.blobs import MAX_BLOB_BYTES, Memo
 from tickwire.snapshot.columns import Part, integer_bytes, spread_out
 from tickwire.snapshot.exact import swap_exact
-from tickwire.snapshot.misfits import Misfits, quoted_id
+from tickwire.snapshot.misfits import Misfits
 from tickwire.snapshot.schema import LIVES, MAX_CELLS, QUAD, EntityType, Schema, Snapshot
 
 # When there is too much text, values no longer than this are the last to be held back.
@@ -87,7 +88,7 @@ class WorldReader:
             # `visible` may name what does not exist.
             if not (is_checked and types[place] is type(None)):
                 problem = f"is a {types[place].__name__}, which is not listed in @tw.game(replicated=...)"
-                self._misfits.report(f"entities[{quoted_id(keys[place])}]", problem, _NOT_SENT)
+                self._misfits.report(f"entities[{quoted_key(keys[place])}]", problem, _NOT_SENT)
         ids, unfit = ids_of(keys, "entities[{}]", _NOT_SENT, self._misfits)
         codes[unfit] = -1
         places = (codes >= 0).nonzero()[0]
@@ -117,7 +118,10 @@ class WorldReader:
 
     def _keep_old(self, snapshot: Snapshot, kind: EntityType, row: int, misfit: _Misfit) -> None:
         entity = int(snapshot.ids[row])
-        self._misfits.report(f"entities[{entity}]{misfit.problem.path}", str(misfit.problem), _KEEPS_OLD)
+        field = kind.type.__name__ + kind.columns[misfit.columns[0]].path
+        self._misfits.report(
+            f"entities[{entity}]{misfit.problem.path}", str(misfit.problem), _KEEPS_OLD, field
+        )
         if (old := self._old_cells(snapshot, row)) is None:
             return
         cells = snapshot.quads[snapshot.starts[row] :].ravel()
@@ -183,7 +187,7 @@ def ids_of(keys: list[Any], path: str, outcome: str, misfits: Misfits) -> tuple[
         try:
             ids[place] = np.frombuffer(integer_bytes([key]), np.int64)[0]
         except ShapeError as misfit:
-            misfits.report(path.format(quoted_id(key)), f"is no id: an id {misfit}", outcome)
+            misfits.report(path.format(quoted_key(key)), f"is no id: an id {misfit}", outcome)
             unfit.append(place)
     return ids, unfit
 
