@@ -1,6 +1,7 @@
 """`record=` on a server, and `tw.Playback`."""
 
 import copy
+import math
 import random
 from dataclasses import dataclass, make_dataclass, replace
 from pathlib import Path
@@ -9,6 +10,7 @@ import pytest
 
 import tickwire as tw
 from tests.snapshot.games import Ball, Everything, Fog, Puppet, Stage, bits
+from tests.snapshot.test_nested import Chest, Node, Vault
 from tests.snapshot.test_replication import CHOICES
 from tests.snapshot.test_seats import Village
 
@@ -95,6 +97,29 @@ def test_a_recording_follows_an_edit_or_says_what_to_declare(tmp_path):
     assert tw.Playback(tmp_path / "r", game(edited, renamed=renamed)).seek(3) == {1: edited(7.0, 1.5)}
     with pytest.raises(tw.FormatError, match=r"replicated= no longer has.*renamed"):
         tw.Playback(tmp_path / "r", game(edited)).seek(3)
+
+
+def test_a_recording_follows_a_renamed_game_and_a_new_field_that_is_infinite(tmp_path):
+    def game(name, *fields, **declared):
+        orb = make_dataclass("Orb", [("hp", int, 0), *fields])
+        return tw.game(replicated=(orb,), **declared)(type(name, (Puppet,), {})), orb
+
+    old_game, old_orb = game("Orbs")
+    stage = Stage(old_game, 0, serve={"record": tmp_path / "r"})
+    stage.game.world[1] = old_orb(7)
+    stage.run(0.1)
+    stage.server.close()
+    new_game, new_orb = game("Marbles", ("best", float, math.inf), renamed={"Orbs": "Marbles"})
+    assert tw.Playback(tmp_path / "r", new_game).seek(3) == {1: new_orb(7, math.inf)}
+
+
+def test_the_deepest_value_that_is_recorded_plays_back(tmp_path, caplog):
+    stage, tree = Stage(Vault, 0, serve={"record": tmp_path / "r"}), None
+    while not caplog.messages:
+        stage.game.world[1] = Chest(tree=(tree := Node(below=tree)))
+        stage.frame(0.04)
+    stage.server.close()
+    assert tw.Playback(tmp_path / "r", Vault).seek(stage.server.tick)[1].tree == tree.below
 
 
 def test_a_resumed_servers_recording_begins_where_it_did(tmp_path):

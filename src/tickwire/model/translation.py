@@ -30,7 +30,15 @@ class Translation:
     Each method raises CommandError, with the cure, for bytes that today's declarations cannot stand for.
     """
 
-    def __init__(self, spec: GameSpec, old: Schema, renames: Renames) -> None:
+    def __init__(
+        self,
+        spec: GameSpec,
+        old: Schema,
+        renames: Renames,
+        as_stored: Callable[[Shape], Shape] = lambda shape: shape,
+    ) -> None:
+        """`as_stored` gives the shape that packs a new field's default, if the file allows more than a command does."""
+        self._as_stored = as_stored
         self._spec = spec
         self._old = old
         self._renames = renames
@@ -168,7 +176,7 @@ class Translation:
         if gone and (gained := [name for name in shape.names if name not in places]):
             raise RefusalError(perhaps_renamed(kind.__name__, gone, gained))
         return [
-            (name, item, places[name] if name in places else _default(kind, name, item))
+            (name, item, places[name] if name in places else _default(kind, name, self._as_stored(item)))
             for name, item in zip(shape.names, shape.items, strict=True)
         ]
 

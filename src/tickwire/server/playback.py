@@ -15,7 +15,7 @@ from tickwire.base.errors import CommandError, FormatError, ProtocolError
 from tickwire.base.text import printable
 from tickwire.model import schema as declared
 from tickwire.model.declaration import GameSpec
-from tickwire.model.shapes import ShapeError
+from tickwire.model.shapes import Shape, ShapeError
 from tickwire.model.translation import Translation
 from tickwire.replay.blocks import damaged, read_body
 from tickwire.server.recording import (
@@ -68,16 +68,16 @@ class RecordingReader:
                 raise _damaged(f"its heading takes over {MAX_HEADING_BYTES:,} bytes")
             heading = _read_heading(body)
             self._index(file)
-        if heading.game != spec.game_class.__name__:
-            names = printable(heading.game, 100), spec.game_class.__name__
+        name, renames = spec.game_class.__name__, OlderCode(spec.game_class, [heading.definitions]).renames
+        if renames.of_declared(heading.game, [name]) != name:
             raise FormatError(
-                "the recording is from another game: {}, not {}. Pass that game's class.".format(*names)
+                f"the recording is from another game: {printable(heading.game, 100)}, not {name}. Pass that game's "
+                "class, or if the class was renamed, declare that in @tw.game(renamed=...)."
             )
         self.first_tick = self._blocks[0].first_tick
         records, self._old = Schema(spec).records, declared.Schema.decode(heading.schema)
-        renames = OlderCode(spec.game_class, [heading.definitions]).renames
-        self._translation = Translation(as_commands(spec, records), self._old, renames)
-        self._records = [with_entity_leaves(record, Style(), False, {}) for record in records]
+        self._translation = Translation(as_commands(spec, records), self._old, renames, _as_recorded)
+        self._records = list(map(_as_recorded, records))
         self._precisions = heading.precisions
         # By id: the recorded class, and the fields as numbers and MessagePack.
         self._world: dict[int, tuple[int, list[Any]]] = {}
@@ -175,7 +175,8 @@ class RecordingReader:
     def _build(self, kind: int, fields: list[Any]) -> Any:
         plain = list(map(self._plain, self._fields_of(kind), self._precisions[kind], fields))
         translated = self._translation.fields(self._old.commands[kind], plain)
-        return translated and self._records[translated[0]].unpack(translated[1], 0)
+        # The server counts the depth of a value from its field, not from its entity.
+        return translated and self._records[translated[0]].unpack(translated[1], -1)
 
     def _plain(self, field: declared.Type, precision: float | None, value: Any) -> Any:
         if field.sort not in _NUMBERS:
@@ -199,6 +200,10 @@ def _read_column(encoded: msgspec.Raw, length: int) -> list[int | bytes]:
     if len(column := _read_cells(memoryview(encoded))) != length:
         raise ValueError("another number of entities")
     return column
+
+
+def _as_recorded(shape: Shape) -> Shape:
+    return with_entity_leaves(shape, Style(), False, {})
 
 
 def _wrapped(number: int) -> int:
