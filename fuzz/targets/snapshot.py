@@ -78,7 +78,7 @@ def userframe_seeds():
 
 def _server(pipe, drops):
     setup = tw.Setup(0, TICK_RATE, SPEC.decode_options(SPEC.encode_options(None)), {})
-    server = Authority(SPEC, SCHEMA, Start(setup), TICK_RATE, drops, float)
+    server = Authority(SPEC, SCHEMA, Start(setup), TICK_RATE, 16, drops, float)
     server.admit(0, pipe, "Zoë", 30.0, 0.45)
     server.run(0.0)
     return server

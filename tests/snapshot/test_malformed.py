@@ -34,7 +34,7 @@ def new_client():
 
 def new_server():
     pipe, drops = Pipe(), Counter()
-    server = Authority(SPEC, SCHEMA, Start(Setup(0, 30, None, {})), 30, drops, float)
+    server = Authority(SPEC, SCHEMA, Start(Setup(0, 30, None, {})), 30, 16, drops, float)
     server.admit(0, pipe, "Ann", 30.0, 0.45)
     server.run(0.0)
     return server, pipe, drops

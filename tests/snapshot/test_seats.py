@@ -229,3 +229,22 @@ def test_word_of_a_restart_is_ignored_once_the_true_server_is_heard():
     stage.network.inject(reset, stage.server.address, address)
     stage.run(2)
     assert (stage.client.active, stage.client.stats.drops["destination"]) == (True, 1)
+
+
+def test_the_game_never_has_more_than_max_players():
+    stage = Stage(serve={"tick_rate": 1, "max_players": 1})
+    stage.client.send(Say(1))
+    stage.client.close()
+    stage.run(0.1)
+    stage.join()
+    assert [(list(tick.players), len(tick.commands)) for tick in stage.game.ticks[-2:]] == [
+        ([0], 1),
+        ([1], 0),
+    ]
+
+
+@pytest.mark.parametrize("start", [tw.serve, tw.host])
+def test_a_recording_cannot_take_the_place_of_the_autosave(start, tmp_path):
+    with pytest.raises(tw.Error, match="same file"):
+        start(Village, record=tmp_path / "w", autosave=f"{tmp_path}/./w", network=tw.testing.Network())
+    assert not list(tmp_path.iterdir())

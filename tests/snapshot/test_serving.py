@@ -1,6 +1,7 @@
 """Joining and leaving, commands, input, effects and endings."""
 
 import argparse
+import random
 import subprocess
 import sys
 import time
@@ -9,7 +10,7 @@ from itertools import groupby
 import pytest
 
 import tickwire as tw
-from tests.snapshot.games import SPEED, Ball, Controls, Puppet, Runners, Say, Stage
+from tests.snapshot.games import SPEED, Ball, Controls, Everything, Puppet, Runners, Say, Stage
 
 ROUGH = {"latency": 0.05, "jitter": 0.03, "loss": 0.2, "duplicate": 0.1}
 
@@ -283,3 +284,43 @@ def test_big_commands_that_are_echoed_cost_no_other_client_its_seat_or_an_effect
     assert (sender.active, slow.active, stage.server.stats.drops["effect"]) == (True, True, 0)
     assert stage.server.tick - slow.latest.tick < 30
     assert [effect.value for effect in stage.told(sender, tw.Effect)] == [Say(7)]
+
+
+@pytest.mark.parametrize(("tick_rate", "size_bytes"), [(5, 0), (30, 30_000)])
+def test_the_last_frame_waits_for_a_reliable_one_that_was_lost(tick_rate, size_bytes):
+    stage = Stage(serve={"tick_rate": tick_rate}, latency=0.1)
+    stage.run(1)
+    stage.network.isolate(stage.client)
+    stage.game.world[1] = Everything(data=random.Random(1).randbytes(size_bytes), count=1)
+    ticks = stage.server.tick + 2
+    stage.until(lambda: stage.server.tick >= ticks)
+    stage.game.world[2] = Ball()
+    stage.game.script = lambda tick: tick.end("won")
+    stage.network.heal()
+    stage.until(lambda: not stage.client.active)
+    assert stage.events[stage.client][-1].result == "won"
+    assert stage.client.entities == stage.game.world
+
+
+def test_very_large_effects_that_wait_for_a_link_do_not_drop_its_client():
+    stage = Stage(clients=2)
+    stage.network.isolate(stage.client)
+    stage.game.script = lambda tick: tick.emit(bytes(9_000_000), to=0)
+    stage.frame(0.11)
+    stage.game.script = lambda tick: None
+    stage.clients[1].chat("still there?")
+    stage.run(0.2)
+    assert [line.text for line in stage.told(stage.server, tw.Chat)] == ["still there?"]
+    assert list(stage.server.roster) == [0, 1]
+
+
+def test_commands_that_make_too_many_effects_do_not_end_the_server(monkeypatch, caplog):
+    monkeypatch.setattr("tickwire.model.tick.MAX_EFFECTS_PER_TICK", 10)
+    stage = Stage()
+    stage.game.script = lambda tick: [tick.emit(said.number) for _, said in tick.commands]
+    for number in range(25):
+        stage.client.send(Say(number))
+    stage.run(1)
+    assert [effect.value for effect in stage.told(stage.client, tw.Effect)] == list(range(10))
+    assert stage.server.stats.drops["effect"] == 15
+    assert caplog.messages == ["step emits more than 10 effects in one tick. Further ones are left out."]

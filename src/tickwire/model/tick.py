@@ -65,6 +65,10 @@ class Emission(NamedTuple):
             return self.value
 
 
+def _refuse_effect(problem: str) -> None:
+    raise Error(f"{problem}. Emit a list as one effect.")
+
+
 @dataclass
 class Outcome:
     """What `step` asked for, beyond changing the game."""
@@ -74,11 +78,14 @@ class Outcome:
     result: Any = None
     # By a command's place in `Tick.commands`, the id that `spawned` gave.
     spawns: dict[int, int] = field(default_factory=dict)
+    # Is told the problem, in place of each effect past the limit.
+    on_excess: Callable[[str], None] = _refuse_effect
 
     def add(self, emission: Emission) -> None:
-        if len(self.emissions) >= MAX_EFFECTS_PER_TICK:
-            raise Error(f"more than {MAX_EFFECTS_PER_TICK:,} effects in one tick. Emit a list as one effect.")
-        self.emissions.append(emission)
+        if len(self.emissions) < MAX_EFFECTS_PER_TICK:
+            self.emissions.append(emission)
+        else:
+            self.on_excess(f"more than {MAX_EFFECTS_PER_TICK:,} effects in one tick")
 
 
 @dataclass(frozen=True)

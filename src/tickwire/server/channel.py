@@ -3,12 +3,13 @@
 A FRAME goes unreliably. It takes the bulk lane if it is over 4,400 bytes, or over 1,100 and four times the one before,
 or if it has news and the send rate is 5 or less. A MODEL is bulk, and so is a USERFRAME of over 4,400 bytes. A control
 message, and a match's last FRAME, is ordered, or bulk if over 256 KiB. The sender empties one lane before it uses the
-other, so these stay in order.
+other, so these stay in order. The last FRAME is bulk too while its baseline may still be on that lane.
 """
 
 from collections import deque
 
 from tickwire.base.errors import EndReason
+from tickwire.snapshot.messages import FRAME
 from tickwire.transport import MAX_BULK_BYTES, MAX_MESSAGE_BYTES, MAX_UNRELIABLE_BYTES, Connection
 
 # Commands or effects that wait for one link: sixteen of the largest commands, or minutes of busy play.
@@ -22,8 +23,9 @@ _OVERHEAD_BYTES = 64
 
 
 class LaneChannel:
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, max_waiting_bytes: int = MAX_WAITING_BYTES) -> None:
         self.connection = connection
+        self._max_waiting_bytes = max_waiting_bytes
         self._waiting: deque[bytes] = deque()
         self.waiting_bytes = 0
         self._ordered_in_bulk = self._latest_in_bulk = False
@@ -41,7 +43,7 @@ class LaneChannel:
         return bool(self.connection.closure) or not (self._waiting or self.connection.backlog_bytes)
 
     def send(self, message: bytes) -> bool:
-        if self.waiting_bytes > MAX_WAITING_BYTES or len(message) > MAX_BULK_BYTES:
+        if self.waiting_bytes > self._max_waiting_bytes or len(message) > MAX_BULK_BYTES:
             return False
         self._waiting.append(message)
         self.waiting_bytes += len(message) + _OVERHEAD_BYTES
@@ -80,7 +82,8 @@ class LaneChannel:
         while self._waiting and not self._ordered_in_bulk:
             backlog_bytes = connection.backlog_bytes - connection.bulk_backlog_bytes
             message = self._waiting[0]
-            if backlog_bytes + len(message) <= MAX_MESSAGE_BYTES:
+            follows_bulk = self._latest_in_bulk and message[0] == FRAME
+            if backlog_bytes + len(message) <= MAX_MESSAGE_BYTES and not follows_bulk:
                 connection.send(message)
             elif not backlog_bytes:
                 connection.send_bulk(message)

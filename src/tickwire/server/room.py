@@ -15,14 +15,14 @@ from tickwire.lobby.chat import ID_BYTES, MAX_CHAT_CHARS, host_limit
 from tickwire.lobby.seats import ASK_FOR_INVITE, OWNER_MESSAGE, TAKEN_OVER_MESSAGE, Applicant
 from tickwire.model.commands import MAX_COMMAND_BYTES
 from tickwire.model.events import Chat, Ended, Event, PlayerLeft
-from tickwire.server.channel import MAX_QUIET_SECONDS, LaneChannel
+from tickwire.server.channel import MAX_QUIET_SECONDS, MAX_WAITING_BYTES, LaneChannel
 from tickwire.server.roster import Roster, RosterPublisher
 from tickwire.server.save import ServerSave
 from tickwire.server.seats import RoomSeats
 from tickwire.snapshot.authority import Authority
 from tickwire.snapshot.client_state import ClientState
 from tickwire.snapshot.messages import Request, Said
-from tickwire.transport import Connection, Endpoint, TokenBucket
+from tickwire.transport import MAX_BULK_BYTES, Connection, Endpoint, TokenBucket
 
 # How long a finished server waits for slow clients to take the last frame and the result.
 MAX_FINISH_SECONDS = 3.0
@@ -222,7 +222,8 @@ class RoomServer:
         connection.quiet_seconds = quiet_seconds = max(
             0.1, min(MAX_QUIET_SECONDS, self._absent_after / 2, config.timeout / 2)
         )
-        channel = LaneChannel(connection)
+        # Effects stop short of the limit, but the last one to be let in may be of any size.
+        channel = LaneChannel(connection, MAX_WAITING_BYTES + MAX_BULK_BYTES)
         client = self.authority.admit(player, channel, name or "Spectator", config.timeout, quiet_seconds)
         client.tell(self._publisher.everything())
         self._links.append(_Link(client, channel, connection, host_limit()))

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from tickwire.base.errors import Error, FormatError
+from tickwire.base.errors import ArgumentError, Error, FormatError
 from tickwire.session.files import path_argument, read_save_file, scratch_file
 
 AUTOSAVE_SECONDS = 60.0
@@ -17,11 +17,15 @@ _log = logging.getLogger("tickwire")
 class Autosave:
     """It is checked at once, so that a wrong path fails before the match. After that a failure is a warning."""
 
-    def __init__(self, path: object, match_id: bytes, now: float, read: Callable[[bytes], Any]) -> None:
-        """`read` turns a file's bytes into a save, which has `keys`."""
+    def __init__(
+        self, path: object, record: object, match_id: bytes, now: float, read: Callable[[bytes], Any]
+    ) -> None:
+        """`record` is the argument of that name. `read` turns a file's bytes into a save, which has `keys`."""
         self._read = read
         # Through a link, so that it is the save that is replaced and not the link.
         self._path = Path(os.path.realpath(path_argument("autosave", path, "world.save")))
+        if isinstance(record, str | os.PathLike) and Path(os.path.realpath(record)) == self._path:
+            raise ArgumentError("autosave= and record= name the same file. Give each its own.")
         self._match_id = match_id
         self._due_at = now + AUTOSAVE_SECONDS
         try:

@@ -222,13 +222,15 @@ def serve(
         bool(save and save.locked),
     )
     keyring = host_keyring(keys, password, public, admit, listed=listed, was_locked=was_locked)
-    saver = None if autosave is None else Autosave(autosave, keys.match_id, medium.now, ServerSave.read)
+    saver = (
+        None if autosave is None else Autosave(autosave, record, keys.match_id, medium.now, ServerSave.read)
+    )
 
     io = SessionIO.listening(
         medium, bind=bind, port=port, relay=relay, match_id=keys.match_id, punch=flag("punch", punch)
     )
     authority, recording = (
-        Authority(spec, schema, start, send_rate, io.endpoint.drops, medium.stopwatch),
+        Authority(spec, schema, start, send_rate, max_players, io.endpoint.drops, medium.stopwatch),
         None,
     )
     if file := open_recording(record, io):

@@ -180,7 +180,9 @@ def host(
         hold_seats,
         keyring.screened,
     )
-    saver = None if autosave is None else Autosave(autosave, origin.keys.match_id, medium.now, Save.read)
+    saver = (
+        None if autosave is None else Autosave(autosave, record, origin.keys.match_id, medium.now, Save.read)
+    )
 
     if config.max_players == 1 and not config.spectators:
         io = SessionIO(medium, NoSocket())

@@ -12,12 +12,11 @@ T = TypeVar("T")
 
 
 @runs_rules
-def run_tick(game: Any, finish: Callable[[Outcome], T], **fields: Any) -> T:
-    """Calls `step` with a `Tick` of these fields, then `finish` with what it emitted and whether it ended.
+def run_tick(game: Any, finish: Callable[[Outcome], T], outcome: Outcome, **fields: Any) -> T:
+    """Calls `step` with a `Tick` of these fields, then `finish` with `outcome`, which `step` has filled in.
 
     What either raises is the game's fault, and becomes a StepError. The game need not be capturable.
     """
-    outcome = Outcome()
     tick: Tick[Any, Any] = Tick(**fields, _outcome=outcome)
     if hook := before_step.get():
         hook()

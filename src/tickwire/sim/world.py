@@ -121,6 +121,7 @@ class World:
         return run_tick(
             self.game,
             self._finish_tick,
+            Outcome(),
             number=self.tick,
             dt=1 / self._origin.tick_rate,
             commands=tuple((player, value) for player, data, value in values if not is_input(data)),

@@ -57,6 +57,7 @@ class Authority:
         schema: Schema,
         start: Start,
         send_rate: int,
+        max_players: int,
         drops: Counter[str],
         stopwatch: Callable[[], float],
     ) -> None:
@@ -73,6 +74,7 @@ class Authority:
         self.observers: list[Callable[[Any, int], object]] = []
         self._start = start
         self._schema = schema
+        self._max_players = max_players
         self._rates = Rates(start.setup.tick_rate, min(send_rate, start.setup.tick_rate))
         self._drops = drops
         self._inputs = InputQueue(spec.input)
@@ -92,10 +94,13 @@ class Authority:
 
     @property
     def waiting_commands(self) -> list[tuple[int, Any]]:
-        clients = (client for player, client in self.clients.items() if player in self.playing)
         return [
             *self._start.commands,
-            *((each.player or 0, sent.value) for each in clients for sent in each.commands),
+            *(
+                (player, sent.value)
+                for player, each in self._playing_clients.items()
+                for sent in each.commands
+            ),
         ]
 
     def admit(
@@ -174,6 +179,10 @@ class Authority:
         if not self.is_whole:
             raise Error("the game is in the middle of a step, or raised in one, so it cannot be saved")
 
+    @property
+    def _playing_clients(self) -> dict[int, ClientState]:
+        return {player: client for player, client in self.clients.items() if player in self.playing}
+
     def _begin(self, now: float) -> None:
         start = self._start
         self.game = self.spec.game_class(start.setup) if start.game is None else start.game
@@ -189,6 +198,7 @@ class Authority:
         outcome, values, result = run_tick(
             self.game,
             self._rebuild,
+            Outcome(on_excess=self._leave_out_effect),
             number=self.tick,
             dt=1 / self._rates.tick_rate,
             commands=tuple((player, command.value) for player, command in sent),
@@ -259,6 +269,11 @@ class Authority:
                 client.tell(message)
                 client.effects_told += 1
 
+    def _leave_out_effect(self, problem: str) -> None:
+        """A flood of commands may be the cause, so it must not end the match."""
+        self._drops["effect"] += 1
+        self.misfits.report("step", f"emits {problem}", "Further ones are left out")
+
     def _spawn_of(self, outcome: Outcome, index: int) -> int | None:
         if index not in outcome.spawns:
             return None
@@ -277,6 +292,8 @@ class Authority:
         # A leave follows the player's last command, so that `step` never sees a command from nobody.
         if self._released and not self._start.commands:
             leaving, self._released = leaving | self._released, {}
+        # A seat is given away as soon as its link closes, so a newcomer may have to wait for that leave.
+        del joined[max(0, self._max_players - len(self.playing) + len(leaving)) :]
         for player in joined:
             name = self.clients[player].name
             self.playing = dict(sorted({**self.playing, player: Player(name)}.items()))
@@ -290,9 +307,8 @@ class Authority:
         return tuple(sorted(joined)), tuple(sorted(leaving))
 
     def _change_absences(self) -> tuple[int, ...]:
-        absent = {player for player, client in self.clients.items() if client.is_silent}
-        if len(self.playing) > len(self.clients):
-            absent |= self.playing.keys() - self.clients.keys()
+        clients = self.clients
+        absent = {player for player in self.playing if player not in clients or clients[player].is_silent}
         if absent != self._absent:
             for player in sorted((absent ^ self._absent) & self.playing.keys()):
                 self._events.append((PlayerAbsent if player in absent else PlayerBack)(player))
@@ -301,10 +317,8 @@ class Authority:
         return tuple(sorted(absent))
 
     def _send_frames(self, now: float) -> None:
-        clients = [client for player, client in self.clients.items() if player in self.playing]
-        self._broadcaster.send(
-            self.game, self.tick, now, clients + self.spectators, is_last=self.ended is not None
-        )
+        clients = [*self._playing_clients.values(), *self.spectators]
+        self._broadcaster.send(self.game, self.tick, now, clients, is_last=self.ended is not None)
 
     def _seen_by(self, player: int) -> dict[int, Any]:
         if player not in self.playing:

@@ -100,7 +100,7 @@ class ClientState:
         self._rewinds = False
 
     def inherit(self, commands: Iterable[Sent]) -> None:
-        """Commands of the same player that have not run: from an earlier connection, or from a save."""
+        """Commands of the same player that have not run, from an earlier connection."""
         for command in commands:
             self.commands.append(command._replace(serial=0))
             self._command_bytes += command.size_bytes
