@@ -16,6 +16,7 @@ from tests.replay.test_files import read
 from tests.replay.test_limits import file_of, one_tick
 from tests.snapshot.games import Say
 from tests.snapshot.test_seats import village
+from tests.state.things import Thing
 from tickwire.base import envelope
 from tickwire.match import save as match_save
 from tickwire.match.save import Save
@@ -49,6 +50,7 @@ from tickwire.sim.checkpoint import (
 )
 from tickwire.snapshot.schema import MAX_CELLS
 from tickwire.state.limits import MAX_DEFINITION_CHARS
+from tickwire.state.setters import MAX_SETTER_NAMES
 
 
 def of_size(make, size_bytes):
@@ -277,3 +279,9 @@ def test_a_recording_whose_classes_nest_without_end_is_refused(tmp_path, monkeyp
     levels = [Type(schema.TUPLE, (place + (shape == "doubling"),) * 2) for place in range(1, 50)]
     with pytest.raises(tw.FormatError, match="damaged"):
         play_recording(tmp_path, ONE_ROUTE, route_schema(*levels, Type("int")))
+
+
+@pytest.mark.parametrize("count", [MAX_SETTER_NAMES, MAX_SETTER_NAMES + 1])
+def test_objects_with_any_number_of_attributes_are_restored_whole(count):
+    things = [Thing(**{f"a{number}": first + number for number in range(count)}) for first in range(100)]
+    assert list(map(vars, tw.restore(tw.capture(things), Thing))) == list(map(vars, things))
