@@ -15,7 +15,6 @@ Disturbance. 20 rooms play as above, while another process sends one kind of nui
 sends from ::1 and the rooms from 127.0.0.1, since the relay's limits go by address.
 """
 
-import http.client
 import multiprocessing
 import os
 import selectors
@@ -27,7 +26,16 @@ import time
 import tickwire as tw
 from bench.figures import Figure, Skipped
 from tests.lobby.parties import run
-from tests.relay.rig import Occupant, RelayProcess, Talker, Tally, all_heard, free_tcp_port, virtual_relay
+from tests.relay.rig import (
+    Occupant,
+    RelayProcess,
+    Talker,
+    Tally,
+    all_heard,
+    free_tcp_port,
+    scrape,
+    virtual_relay,
+)
 from tickwire.net import RealMedium
 from tickwire.relay import packets
 from tickwire.relay.forwarder import Forwarder
@@ -189,13 +197,6 @@ class Traffic:
         self.selector.close()
         for occupant in self.occupants:
             occupant.socket.close()
-
-
-def scrape(port):
-    connection = http.client.HTTPConnection("127.0.0.1", port, timeout=10)
-    connection.request("GET", "/metrics")
-    lines = connection.getresponse().read().decode().splitlines()
-    return {line.split()[0]: float(line.split()[-1]) for line in lines if not line.startswith("#")}
 
 
 def load(rate, size, rooms=200, seconds=60):

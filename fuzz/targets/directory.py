@@ -71,7 +71,7 @@ def answer_seeds():
     return [join(map(packets.encode, said))]
 
 
-class _Stored(Directory):
+class Stored(Directory):
     def __init__(self, stored):
         super().__init__()
         self._stored = stored
@@ -83,7 +83,7 @@ class _Stored(Directory):
 def rows(data):
     """The fields and values that a relay reads from Redis. It must be able to pass on whichever it keeps."""
     pieces = split(data)
-    board = Board(_Stored(read_rows(zip(pieces[::2], pieces[1::2], strict=False))), "")
+    board = Board(Stored(read_rows(zip(pieces[::2], pieces[1::2], strict=False))), "")
     find, browse = packets.Find(NONCE, 1, b"", bytes(16)), packets.Browse(NONCE, 1, b"", bytes(8), b"")
     found, page = board.find(find, SOURCES[0], 0.0), board.page(browse)
     for answer, limit_bytes in ((found, packets.FIND_BYTES), (page, packets.BROWSE_BYTES)):

@@ -1,5 +1,6 @@
 """Relays to test against, virtual and real, and a game that checks its own commands."""
 
+import http.client
 import re
 import socket
 import subprocess
@@ -29,17 +30,16 @@ def free_tcp_port():
         return probe.getsockname()[1]
 
 
-class RelayProcess:
-    """`tickwire relay` as a child process, on a free port."""
+class Process:
+    """A `tickwire` command as a child process, with its log."""
 
-    def __init__(self, *flags, bind="127.0.0.1", prefix=()):
+    def __init__(self, *arguments, prefix=(), cwd=None):
         self._folder = tempfile.TemporaryDirectory()
-        self._log = Path(self._folder.name) / "relay.log"
-        command = [*prefix, sys.executable, "-m", "tickwire", "relay", "--bind", bind, "--port", "0", *flags]
+        self._log = Path(self._folder.name) / "process.log"
         with self._log.open("w") as log:
-            self.process = subprocess.Popen(command, stderr=log)
-        self.address = bind, int(self.await_log(r"listening on \S+:(\d+)")[1])
-        self.name = format_address(self.address)
+            self.process = subprocess.Popen(
+                [*prefix, sys.executable, "-m", "tickwire", *arguments], stderr=log, cwd=cwd
+            )
 
     @property
     def log(self):
@@ -61,6 +61,23 @@ class RelayProcess:
         self.process.kill()
         self.process.wait()
         self._folder.cleanup()
+
+
+class RelayProcess(Process):
+    """`tickwire relay` on a free port."""
+
+    def __init__(self, *flags, bind="127.0.0.1", prefix=()):
+        super().__init__("relay", "--bind", bind, "--port", "0", *flags, prefix=prefix)
+        self.address = bind, int(self.await_log(r"listening on \S+:(\d+)")[1])
+        self.name = format_address(self.address)
+
+
+def scrape(port):
+    """The metrics of a process of ours, by name."""
+    connection = http.client.HTTPConnection("127.0.0.1", port, timeout=10)
+    connection.request("GET", "/metrics")
+    lines = connection.getresponse().read().decode().splitlines()
+    return {line.split()[0]: float(line.split()[-1]) for line in lines if not line.startswith("#")}
 
 
 class Occupant:

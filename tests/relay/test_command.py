@@ -1,4 +1,3 @@
-import http.client
 import re
 import socket
 import subprocess
@@ -7,7 +6,7 @@ import sys
 import pytest
 
 from tests.lobby.parties import Guest, Host, run, settle
-from tests.relay.rig import RelayProcess, free_tcp_port
+from tests.relay.rig import RelayProcess, free_tcp_port, scrape
 
 
 def test_a_relay_forwards_reports_its_metrics_and_stops_gracefully():
@@ -22,10 +21,7 @@ def test_a_relay_forwards_reports_its_metrics_and_stops_gracefully():
         second = Host(None, relay=f"hush@{relay.name}")
         run(None, [second], 10, lambda: second.io.failure)
 
-        scrape = http.client.HTTPConnection("127.0.0.1", port, timeout=10)
-        scrape.request("GET", "/metrics")
-        lines = scrape.getresponse().read().decode().splitlines()
-        metrics = {line.split()[0]: float(line.split()[-1]) for line in lines if line.startswith("tickwire")}
+        metrics = scrape(port)
         assert (metrics["tickwire_relay_rooms"], metrics["tickwire_relay_peers"]) == (1, 2)
         assert metrics["tickwire_relay_forwarded_datagrams_total"] >= 4
         assert metrics['tickwire_relay_refusals_total{reason="rooms"}'] >= 1

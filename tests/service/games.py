@@ -18,20 +18,25 @@ class Do:
 
 
 @dataclass(frozen=True)
+class Lean:
+    back: bool = False
+
+
+@dataclass(frozen=True)
 class Guest:
     name: str
     commands: int
+    leans: bool
 
 
-@tw.game(commands=(Do,), options=Rules, replicated=(Guest,))
+@tw.game(commands=(Do,), input=Lean, options=Rules, replicated=(Guest,))
 class Parlour:
     def __init__(self, setup):
         self.pace = 1 / setup.options.level
-        self.names = {}
+        self.guests = {}
         self.commands = {}
 
     def step(self, tick):
-        self.names = {player: known.name for player, known in tick.players.items()}
         for player, do in tick.commands:
             self.commands[player] = self.commands.get(player, 0) + 1
             if do.what.startswith("raise"):
@@ -40,9 +45,13 @@ class Parlour:
                 sys.exit(3)
             if do.what == "end":
                 tick.end("over")
+        self.guests = {
+            player: Guest(known.name, self.commands.get(player, 0), tick.inputs[player].back)
+            for player, known in tick.players.items()
+        }
 
     def entities(self):
-        return {player: Guest(name, self.commands.get(player, 0)) for player, name in self.names.items()}
+        return self.guests
 
 
 def admit(name, ticket):

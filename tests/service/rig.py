@@ -2,10 +2,21 @@
 
 import tickwire as tw
 from tests.lobby.parties import run
-from tests.relay.rig import virtual_relay
+from tests.relay.rig import Process, virtual_relay
+from tests.service import games
 from tests.service.games import Parlour
 from tickwire.service.settings import WorkerLimits
 from tickwire.service.worker import State, Worker
+
+GAMES = games.__file__
+
+
+class WorkerProcess(Process):
+    """`tickwire serve --relay`, once the relay has taken it."""
+
+    def __init__(self, relay, *flags, game=GAMES):
+        super().__init__("serve", game, "--bind", "127.0.0.1", "--relay", relay, *flags)
+        self.await_log("takes rooms")
 
 
 class Player:

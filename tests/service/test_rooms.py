@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 import tickwire as tw
 from tests.relay.rig import Tally, virtual_relay
-from tests.service.games import Do, Guest, Parlour, Rules, admit
+from tests.service.games import Do, Guest, Lean, Parlour, Rules, admit
 from tests.service.rig import Service
 from tickwire.relay import packets
 from tickwire.relay.settings import Limits
@@ -75,7 +75,7 @@ def test_a_worker_that_is_short_of_time_gets_no_new_room_while_another_has_some(
             service.net.advance(0.1)
 
     Slow.__name__ = "Parlour"
-    slow = service.worker(game=tw.game(commands=(Do,), options=Rules, replicated=(Guest,))(Slow))
+    slow = service.worker(game=tw.game(commands=(Do,), input=Lean, options=Rules, replicated=(Guest,))(Slow))
     service.join(tw.Room(private=True))
     service.run(3)
     quick = service.worker()
@@ -91,6 +91,21 @@ def test_a_seat_is_kept_for_its_player_against_a_friend_with_the_code(service):
     service.kill(late)
     assert "on their way" in service.join(first.client.code).ending
     assert sizes(service.settle([first, service.add(late)])) == [2]
+
+
+@pytest.mark.parametrize("fate", ["finished", "killed"])
+def test_a_player_whose_room_goes_while_it_is_on_its_way_gets_another(service, fate):
+    worker = service.worker()
+    first, late = service.join(), service.connect(name="Bob")
+    late.client.set_input(Lean(True))
+    service.run(1, lambda: worker.rooms[0].reservations)
+    service.kill(late)
+    first.client.send(Do("end")) if fate == "finished" else service.kill(worker)
+    service.worker()
+    service.run(0.5)
+    service.settle([service.add(late)])
+    service.run(0.5)
+    assert (late.ended, late.client.latest.entities) == (None, {0: Guest("Bob", 0, True)})
 
 
 def test_a_seat_that_nobody_takes_is_freed_and_its_room_closed(service):
@@ -236,7 +251,7 @@ def test_a_player_learns_why_there_is_no_seat(service):
     assert service.join().ending.startswith("unreachable: no worker on the relay")
     service.worker(limits={"rooms": 1}, max_players=1)
     assert "no worker" in service.join(game=Tally).ending
-    newer = tw.game(commands=(Do,), options=Rules, replicated=(Guest,), version="2")(
+    newer = tw.game(commands=(Do,), input=Lean, options=Rules, replicated=(Guest,), version="2")(
         type("Parlour", (Parlour,), {})
     )
     assert service.join(game=newer).ending.startswith("version: ")

@@ -102,7 +102,7 @@ class Enlistment:
 
     def transmit(self, load: Load) -> list[tuple[bytes, Address]]:
         now, outbox = self._clock.awake, []
-        if not any(each.is_given for each in self.up):
+        if now > SILENCE_SECONDS and not any(each.is_given for each in self.up):
             self._alone_at = now
         for contact in self._contacts.values():
             interval = _CHANGE_SECONDS if load != contact.sent_load else _REPORT_SECONDS

@@ -11,13 +11,14 @@ from tickwire.model.declaration import GameSpec
 from tickwire.model.events import Ended, Stalled
 from tickwire.net import Medium, NoSocket
 from tickwire.portable import Random
+from tickwire.service.settings import BOT_FRAMES_PER_SECOND
 from tickwire.session.client import Client
 from tickwire.testing.bots import Bot, RandomBot, moves_in
 
-# Half of what a game's loop does, which halves the cost of a bot. Its times are as fine as this.
-FRAMES_PER_SECOND = 30
 # How often a bot is asked what to do.
 TURNS_PER_SECOND = 10
+
+_MAX_PARTING_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
@@ -78,10 +79,10 @@ class _Player:
         self._bot, self._rng = bot, rng
         self._turn_at = now
 
-    def update(self, now: float, input_kinds: list[type]) -> None:
+    def update(self, now: float, input_kinds: list[type], frame_seconds: float) -> None:
         client = self.client
         # It keeps its own phase, so that the bots do not all send at once.
-        self.due_at += (1 + int((now - self.due_at) * FRAMES_PER_SECOND)) / FRAMES_PER_SECOND
+        self.due_at += (1 + int((now - self.due_at) / frame_seconds)) * frame_seconds
         if client.latest and client.player is not None and now >= self._turn_at:
             self._turn_at = max(now, self._turn_at + 1 / TURNS_PER_SECOND)
             self.most_players = max(self.most_players, len(client.roster))
@@ -113,10 +114,12 @@ class Crowd:
         joins_per_second: float,
         bot: Bot | None = None,
         seed: int = 0,
+        frames_per_second: int = BOT_FRAMES_PER_SECOND,
     ) -> None:
         self._spec, self._connect, self._medium = spec, connect, medium
         self._count, self._joins_per_second, self._bot, self._seed = count, joins_per_second, bot, seed
         self._input_kinds = [record.kind for record in spec.input.records]
+        self._frame_seconds = 1 / frames_per_second
         self._players: list[_Player] = []
         self._began_at = medium.now
         self._busy_seconds = 0.0
@@ -134,15 +137,12 @@ class Crowd:
         medium = self._medium
         began_at = medium.stopwatch()
         while len(self._players) < self._count and medium.now >= self._next_join_at:
-            number, now = len(self._players), medium.now
-            self._players.append(
-                _Player(
-                    self._connect(number), self._bot or self._random_bot(), Random(self._seed + number), now
-                )
-            )
+            number = len(self._players)
+            client, bot = self._connect(number), self._bot or self._random_bot()
+            self._players.append(_Player(client, bot, Random(self._seed + number), medium.now))
         for player in self._players:
             if player.client.active and (now := medium.now) + 1e-9 >= player.due_at:
-                player.update(now, self._input_kinds)
+                player.update(now, self._input_kinds, self._frame_seconds)
         self._busy_seconds += medium.stopwatch() - began_at
 
     def wait(self) -> None:
@@ -154,13 +154,11 @@ class Crowd:
     def close(self) -> None:
         """A client that closes waits for its commands to arrive, so all get the time to send theirs together."""
         playing = [each.client for each in self._players if each.client.active]
-        until = self._medium.now + 2 * max((client.stats.rtt for client in playing), default=0.0)
-        for _ in range(FRAMES_PER_SECOND):
+        rtt = max((client.stats.rtt for client in playing), default=0.0)
+        for _ in range(math.ceil(min(2 * rtt, _MAX_PARTING_SECONDS) / self._frame_seconds)):
+            self._medium.wait(NoSocket(), self._frame_seconds)
             for client in playing:
                 client.update()
-            if self._medium.now > until:
-                break
-            self._medium.wait(NoSocket(), 1 / FRAMES_PER_SECOND)
         for client in playing:
             client.close()
 

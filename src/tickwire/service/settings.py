@@ -1,9 +1,11 @@
-"""What the operator of a worker may choose, besides the settings of `tw.serve`."""
+"""What the operator of a service may choose, besides the settings of `tw.serve`."""
 
 from dataclasses import dataclass
 
 # A room has a socket for each of IPv4 and IPv6, and no core runs this many.
 MAX_ROOMS = 10_000
+# Half of what a game's loop does, which halves the cost of a bot. Its times are as fine as this.
+BOT_FRAMES_PER_SECOND = 30
 
 
 @dataclass(frozen=True)

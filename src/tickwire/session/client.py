@@ -7,27 +7,42 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from tickwire.base.arguments import flag, optional_text
-from tickwire.base.errors import ArgumentError
+from tickwire.base.errors import ArgumentError, EndReason
 from tickwire.base.identity import SNAPSHOT_MODE
 from tickwire.lobby import JoinAttempt, PendingTarget, Target, seat_text
 from tickwire.lobby.chat import require_text
 from tickwire.model.declaration import spec_of
+from tickwire.model.events import Ended
 from tickwire.net import Medium
 from tickwire.session.arguments import checked_password, checked_ticket, medium_of
 from tickwire.session.base import Leaving, SessionBase
 from tickwire.session.identity import joiner_key
 from tickwire.session.io import SessionIO
-from tickwire.session.placement import Room, seek
+from tickwire.session.placement import Room, SeatRequest
 from tickwire.session.stats import RosterEntry, roster_of
 from tickwire.transport import Address
 
 if TYPE_CHECKING:
-    from tickwire.server.client import RoomClient  # noqa: F401
+    from tickwire.server.client import RoomClient
     from tickwire.snapshot.replica import Latest
+
+# How a join ends when the room that a relay named is over, or its worker has died, before the player is in.
+_ROOM_WAS_GONE = EndReason.finished, EndReason.unreachable, EndReason.timeout
 
 
 class Client(SessionBase["RoomClient"]):
     """Draws what a server sends, and sends it commands and input. Made by `tw.connect`."""
+
+    def __init__(
+        self,
+        io: SessionIO,
+        core: "RoomClient",
+        ask_again: "Callable[[], tuple[SessionIO, RoomClient]] | None" = None,
+    ) -> None:
+        """Not for games: call `tw.connect`."""
+        super().__init__(io, core)
+        self._ask_again = ask_again
+        self._input: object = None
 
     @property
     def player(self) -> int | None:
@@ -71,6 +86,7 @@ class Client(SessionBase["RoomClient"]):
     def set_input(self, value: object) -> None:
         """Makes `value` this player's held input. It stays as it is until it is set again."""
         self._core.replica.set_input(value)
+        self._input = value
 
     def chat(self, text: str) -> bool:
         """Says `text` to everyone, as a `Chat` event.
@@ -84,6 +100,17 @@ class Client(SessionBase["RoomClient"]):
     def _update(self) -> None:
         self._core.replica.waited_seconds, self._waited_seconds = self._waited_seconds, 0.0
         super()._update()
+        if self._core.ended and self._ask_again and self._io.member and not self._core.replica.welcome:
+            self._seek_another_room(self._ask_again)
+
+    def _seek_another_room(self, ask_again: "Callable[[], tuple[SessionIO, RoomClient]]") -> None:
+        """Only once. The game has seen nothing of the first."""
+        match self._core.events:
+            case [Ended(reason)] if reason in _ROOM_WAS_GONE:
+                self._ask_again, (self._io, self._core) = None, ask_again()
+                self._io.claim(self)
+                if self._input is not None:
+                    self.set_input(self._input)
 
     def _leave(self, message: str) -> Leaving:
         return self._core.leave(message)
@@ -129,24 +156,26 @@ def connect(
     schema, key = Schema(spec), joiner_key(medium, spectate, seat, identity)
     name, password, ticket = optional_text("name", name), checked_password(password), checked_ticket(ticket)
     spectate, punch = flag("spectate", spectate), flag("punch", punch)
-    target: Target | PendingTarget
+    request = msgspec.msgpack.encode(Request(spectate, seat is not None, identity is not None))
+
+    def begin(io: SessionIO, target: Target | PendingTarget) -> tuple[SessionIO, RoomClient]:
+        attempt = JoinAttempt(
+            io.endpoint,
+            target,
+            key,
+            spec.identity(SNAPSHOT_MODE),
+            name=name or "",
+            password=password,
+            request=lambda: request,
+            ticket=ticket,
+        )
+        return io, RoomClient(spec, schema, io.endpoint, attempt, key)
+
     if not isinstance(address, Room):
-        io, target = SessionIO.dialling(medium, address, relay, punch=punch)
-    elif spectate or seat is not None:
+        return Client(*begin(*SessionIO.dialling(medium, address, relay, punch=punch)))
+    if spectate or seat is not None:
         raise ArgumentError(
             "tw.Room finds a seat for a new player. With spectate= or seat=, give the room's code."
         )
-    else:
-        io, target = seek(medium, spec, address, key, relay, punch=punch)
-    request = msgspec.msgpack.encode(Request(spectate, seat is not None, identity is not None))
-    attempt = JoinAttempt(
-        io.endpoint,
-        target,
-        key,
-        spec.identity(SNAPSHOT_MODE),
-        name=name or "",
-        password=password,
-        request=lambda: request,
-        ticket=ticket,
-    )
-    return Client(io, RoomClient(spec, schema, io.endpoint, attempt, key))
+    seat_request = SeatRequest(medium, spec, address, relay, punch=punch)
+    return Client(*begin(*seat_request.send(key)), lambda: begin(*seat_request.send(key)))

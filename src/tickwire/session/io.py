@@ -80,7 +80,9 @@ class SessionIO:
             parse_relays(relay)
         destination = read_destination(address, DEFAULT_PORT, has_relay=relay is not None)
         if isinstance(destination, Code):
-            return cls.searching(medium, relay, partial(CodeSearch, destination.text), punch=punch)
+            return cls.searching(
+                medium, look_up_relays(relay, medium), partial(CodeSearch, destination.text), punch=punch
+            )
         if isinstance(destination, Invite) and destination.relay_room:
             relays = resolve_relays(destination.relay_room, medium)
             io = cls(medium, open_towards(medium, relays))
@@ -92,13 +94,12 @@ class SessionIO:
     def searching(
         cls,
         medium: Medium,
-        relay: object,
+        given: list[GivenRelay],
         begin: Callable[[list[GivenRelay], Entropy, float], Search],
         *,
         punch: bool,
     ) -> tuple["SessionIO", PendingTarget]:
         """For a joiner who must first ask the relay where to go."""
-        given = look_up_relays(relay, medium)
         io = cls(medium, open_towards(medium, [each for relay in given for each in relay.addresses]))
         io._search = search = begin(given, medium.entropy, medium.now)
         return io, lambda: io._enter_found(search, given, punch)

@@ -7,6 +7,8 @@ from enum import Enum
 from functools import partial
 from typing import Any
 
+from msgspec.structs import replace
+
 from tickwire.base.arguments import flag
 from tickwire.base.errors import ArgumentError
 from tickwire.base.identity import SNAPSHOT_MODE
@@ -17,6 +19,7 @@ from tickwire.model.declaration import GameSpec
 from tickwire.net import Medium
 from tickwire.relay.packets import MAX_ROOM_OPTIONS_BYTES, NONCE_BYTES, VERSION, Seek
 from tickwire.relay.seeking import SeatSearch
+from tickwire.relay.tunnel import look_up_relays
 from tickwire.session.io import SessionIO
 from tickwire.transport import KeyPair
 
@@ -36,23 +39,30 @@ class Room:
         flag("private", self.private)
 
 
-def seek(
-    medium: Medium, spec: GameSpec, room: Room, key: KeyPair, relay: object, *, punch: bool
-) -> tuple[SessionIO, PendingTarget]:
-    if relay is None:
-        raise ArgumentError('tw.Room needs the relay that has the workers: pass relay="host:port" as well.')
-    options, identity = spec.encode_options(room.options), spec.identity(SNAPSHOT_MODE)
-    if len(options) > MAX_ROOM_OPTIONS_BYTES:
-        raise ArgumentError(
-            f"a room's options take {len(options):,} bytes, over the limit of {MAX_ROOM_OPTIONS_BYTES:,}. "
-            "Name a map in them, and keep the map itself in the game's files."
+class SeatRequest:
+    """All that may block or raise is done here, so that `send` can be called again from `update()`."""
+
+    def __init__(self, medium: Medium, spec: GameSpec, room: Room, relay: object, *, punch: bool) -> None:
+        if relay is None:
+            raise ArgumentError(
+                'tw.Room needs the relay that has the workers: pass relay="host:port" as well.'
+            )
+        options, identity = spec.encode_options(room.options), spec.identity(SNAPSHOT_MODE)
+        if len(options) > MAX_ROOM_OPTIONS_BYTES:
+            raise ArgumentError(
+                f"a room's options take {len(options):,} bytes, over the limit of {MAX_ROOM_OPTIONS_BYTES:,}. "
+                "Name a map in them, and keep the map itself in the game's files."
+            )
+        kind = None if room.private else kind_of(spec.decode_options(options))
+        self._seek = Seek(
+            bytes(NONCE_BYTES), VERSION, b"", b"", game_of(identity), release_of(identity), kind, options
         )
-    kind = None if room.private else kind_of(spec.decode_options(options))
-    claim = new_claim(key.public, medium.entropy)
-    question = Seek(
-        bytes(NONCE_BYTES), VERSION, b"", claim, game_of(identity), release_of(identity), kind, options
-    )
-    return SessionIO.searching(medium, relay, partial(SeatSearch, question), punch=punch)
+        self._medium, self._punch = medium, punch
+        self._relays = look_up_relays(relay, medium)
+
+    def send(self, key: KeyPair) -> tuple[SessionIO, PendingTarget]:
+        seek = replace(self._seek, claim=new_claim(key.public, self._medium.entropy))
+        return SessionIO.searching(self._medium, self._relays, partial(SeatSearch, seek), punch=self._punch)
 
 
 def kind_of(options: object) -> bytes:

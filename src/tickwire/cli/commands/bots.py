@@ -12,6 +12,7 @@ from tickwire.base.errors import ArgumentError
 from tickwire.base.text import printable
 from tickwire.cli.daemon import allow_many_sockets, catch_stop_signals
 from tickwire.cli.output import EXIT_DIFFERS, print_json
+from tickwire.service.settings import BOT_FRAMES_PER_SECOND
 
 if TYPE_CHECKING:
     from tickwire.service.bots import Experience
@@ -34,11 +35,14 @@ def bots(
     ] = None,
     relay: Annotated[
         list[str] | None,
-        typer.Option(help="HOST:PORT of a relay. Give several to share the bots among them."),
+        typer.Option(metavar="HOST:PORT", help="A relay. Give several to share the bots among them."),
     ] = None,
     count: Annotated[int, typer.Option(min=1, max=MAX_BOTS, help="How many bots.")] = 8,
     seconds: Annotated[float, typer.Option(min=0, help="How long they play once all are in.")] = 10.0,
     rate: Annotated[float, typer.Option(min=0.01, help="Bots that join in a second.")] = 50.0,
+    fps: Annotated[
+        int, typer.Option(min=2, max=1000, help="Updates a second for each bot. Fewer cost less.")
+    ] = BOT_FRAMES_PER_SECOND,
     bot: Annotated[
         str | None, typer.Option(help="bots.py:play, a function of (entities, player, rng).")
     ] = None,
@@ -88,7 +92,16 @@ def bots(
         allow_many_sockets()
         signals, ends_at = catch_stop_signals(), math.inf
         with closing(
-            Crowd(spec, join, medium, count=count, joins_per_second=rate, bot=play, seed=seed)
+            Crowd(
+                spec,
+                join,
+                medium,
+                count=count,
+                joins_per_second=rate,
+                bot=play,
+                seed=seed,
+                frames_per_second=fps,
+            )
         ) as crowd:
             while crowd.active and medium.now < ends_at and not signals:
                 crowd.update()
@@ -121,8 +134,9 @@ def _print_text(felt: "Experience") -> None:
     ):
         if spread:
             print(f"{name:36}", *(f"{value:9,.{digits}f}" for value in asdict(spread).values()), sep="")
+    print("\nWhile nothing that a bot sees changes, its frames are 250 ms apart.")
     if felt.busy_share > _BUSY_SHARE:
         print(
-            f"\nThe bots' own process was busy for {felt.busy_share:.0%} of the time, so some of these delays are "
+            f"The bots' own process was busy for {felt.busy_share:.0%} of the time, so some of these delays are "
             "its own. Run fewer bots in each process."
         )

@@ -54,7 +54,9 @@ def serve(
     relay: Annotated[
         list[str] | None,
         typer.Option(
-            envvar="TICKWIRE_RELAY", help="TOKEN@HOST:PORT. Makes this a worker. It may be repeated."
+            envvar="TICKWIRE_RELAY",
+            metavar="TOKEN@HOST:PORT",
+            help="Makes this a worker. It may be repeated.",
         ),
     ] = None,
     punch: Annotated[bool, typer.Option("--punch", help="Try for direct paths behind the relay.")] = False,
