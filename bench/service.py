@@ -1,13 +1,15 @@
 """A game as a service: real processes over loopback UDP, and the virtual network for what depends on delay.
 
-Cost. One `tickwire serve` worker holds rooms of the Arena demo, at 30 ticks and 15 frames a second, behind one relay.
-Each room has four players, played from this process by the demo's own bot. The processor time of the worker and of
-the relay is read from the system over ten seconds, and divided by the rooms.
+Cost. A worker holds ten rooms of the Arena demo, at 30 ticks and 15 frames a second, behind one relay. Each room has
+four players, played by the demo's own bot. All share this process and talk over loopback UDP, on a clock that moves
+5 ms when all have had their turn, so that a busy machine changes nothing in the work. The processor time of the
+worker's and of the relay's updates is summed over ten seconds of play. Waking from sleep is left out.
 
-Fleet. Two relays share a real Redis or Valkey, and each has one worker. 400 bots ask the two relays in turn for rooms
-of four, and each sends a command a second. A bot is lost if it is not in, or is dropped. A command is lost if the
-bot's entity does not count it in the end. All of it must fit on two cores, so the game only counts, at 5 ticks a
-second, and bots update 5 times a second. This shows that the parts hold together, and not what a room costs.
+Fleet. Two `tickwire relay` processes share a real Redis or Valkey, and each has one `tickwire serve` worker. 400 bots
+in four processes ask the two relays in turn for rooms of four, and each sends a command a second. A bot is lost if it
+is not in, or is dropped. A command is lost if the bot's entity does not count it in the end. All of it must fit on two
+cores, so the game only counts, at 2 ticks a second, and bots update 4 times a second. This shows that the parts hold
+together, and not what a room costs.
 
 Rush. On that fleet, 200 clients are made before any is updated, and all ask for a room of four.
 
@@ -15,18 +17,18 @@ First frame. On the virtual network, with 60 updates a second, the players are 5
 worker is 1 ms from it. Half of the players open a room, and the others join one.
 """
 
+import multiprocessing
 import shutil
 import statistics
 import tempfile
+import threading
 import time
 from collections import Counter
 from contextlib import ExitStack, closing, contextmanager
 
-import psutil
-
 import tickwire as tw
 from bench.figures import Figure, Skipped
-from tests.relay.rig import RelayProcess, free_tcp_port, scrape
+from tests.relay.rig import RelayProcess
 from tests.relay.test_fleet import Redis, eventually
 from tests.service.games import Do, Parlour
 from tests.service.rig import Player, Service, WorkerProcess
@@ -34,11 +36,15 @@ from tickwire.cli.daemon import allow_many_sockets
 from tickwire.demos.arena.bot import bot as arena_bot
 from tickwire.demos.arena.rules import Arena
 from tickwire.model.declaration import spec_of
-from tickwire.net import RealMedium
+from tickwire.net import RealMedium, format_address
+from tickwire.relay.forwarder import Forwarder
+from tickwire.relay.server import RelayServer
 from tickwire.service.bots import Crowd
+from tickwire.service.worker import Worker
 
 SEATS = 4
-SLOW_RATE = 5
+SLOW_RATE, BOT_RATE, BOT_PROCESSES = 2, 4, 4
+STEP_SECONDS = 0.005
 
 
 def measure():
@@ -76,49 +82,51 @@ def play(crowd, seconds, until=lambda: False):
         crowd.wait()
 
 
-def cpu_seconds(command):
-    return sum(psutil.Process(command.process.pid).cpu_times()[:2])
+class Stepped(RealMedium):
+    """Real sockets, on a clock that is moved by hand."""
+
+    now = 0.0
+
+    def wait(self, socket, seconds):
+        self.now += seconds
 
 
 def cost(rooms=10, seconds=10):
-    relay_port, worker_port = free_tcp_port(), free_tcp_port()
-    flags = "--max-players", str(SEATS), "--metrics-port", str(worker_port)
-    with (
-        RelayProcess("--metrics-port", str(relay_port)) as relay,
-        WorkerProcess(relay.name, *flags, game="tickwire.demos.arena.rules:Arena") as worker,
+    medium, spent = Stepped(), Counter()
+    relay = RelayServer(medium, medium.open("127.0.0.1", 0), Forwarder(medium.entropy))
+    name = format_address(relay.address)
+    worker = Worker(Arena, name, bind="127.0.0.1", max_players=SEATS, network=medium)
+
+    def connect(_):
+        return tw.connect(Arena, tw.Room(), relay=name, network=medium)
+
+    def turns(count):
+        for _ in range(count):
+            for party in (crowd, relay, worker, relay):
+                began_at = time.process_time()
+                party.update()
+                spent[party] += time.process_time() - began_at
+            medium.now += STEP_SECONDS
+
+    crowd = Crowd(spec_of(Arena), connect, medium, count=SEATS * rooms, joins_per_second=50, bot=arena_bot)
+    # Past the demo's countdown.
+    turns(round(5 / STEP_SECONDS))
+    spent.clear()
+    relay.forwarder.forwarded = relay.forwarder.forwarded_bytes = 0
+    turns(round(seconds / STEP_SECONDS))
+    felt, room_seconds = crowd.experience(), rooms * seconds
+    assert (felt.joined, felt.rooms, felt.failures, felt.stalls) == (SEATS * rooms, rooms, [], 0)
+    assert felt.ticks_per_second.worst > 29
+    datagrams, size = relay.forwarder.forwarded / room_seconds, relay.forwarder.forwarded_bytes / room_seconds
+    for party in (worker, crowd, relay):
+        party.close()
+    for name, party, note in (
+        ("A room of four on its worker", worker, ""),
+        ("The same on its relay", relay, f"; {datagrams:.0f} datagrams and {size:,.0f} bytes a second"),
+        ("Its four bots", crowd, ""),
     ):
-
-        def read():
-            forwarded = scrape(relay_port)
-            return [
-                time.monotonic(),
-                cpu_seconds(worker),
-                cpu_seconds(relay),
-                forwarded["tickwire_relay_forwarded_datagrams_total"],
-                forwarded["tickwire_relay_forwarded_bytes_total"],
-            ]
-
-        def connect(_):
-            return tw.connect(Arena, tw.Room(), relay=relay.name)
-
-        crowd = Crowd(
-            spec_of(Arena), connect, RealMedium(), count=SEATS * rooms, joins_per_second=20, bot=arena_bot
-        )
-        with closing(crowd):
-            play(crowd, 30, lambda: crowd.has_arrived)
-            # Past the demo's countdown.
-            play(crowd, 5)
-            before = read()
-            play(crowd, seconds)
-            elapsed, *used = (new - old for new, old in zip(read(), before, strict=True))
-            felt, memory = crowd.experience(), psutil.Process(worker.process.pid).memory_info().rss
-    assert (felt.joined, felt.rooms, felt.failures) == (SEATS * rooms, rooms, [])
-    on_worker, on_relay, datagrams, size = (each / elapsed / rooms for each in used)
-    note = f"{1 / on_worker:.0f} rooms to a core; {memory / 1e6:.0f} MB with {rooms} rooms"
-    yield Figure("A room of four on its worker", 100 * on_worker, "% of a core", note=note)
-    note = f"{datagrams:.0f} datagrams and {size:,.0f} bytes a second"
-    yield Figure("The same on its relay", 100 * on_relay, "% of a core", note=note)
-    yield Figure("Ticks that those rooms ran", felt.ticks_per_second.median, "a second", at_least=29)
+        share = spent[party] / room_seconds
+        yield Figure(name, 100 * share, "% of a core", note=f"{1 / share:.0f} rooms to a core{note}")
 
 
 @contextmanager
@@ -153,7 +161,26 @@ def rush(relays, count=200):
     )
 
 
-def hundred_rooms(relays, rooms=100, seconds=10):
+def hundred_rooms(relays, rooms=100):
+    count, processes = SEATS * rooms, multiprocessing.get_context("spawn")
+    with processes.Manager() as manager, processes.Pool(BOT_PROCESSES) as pool:
+        barriers = manager.Barrier(BOT_PROCESSES), manager.Barrier(BOT_PROCESSES)
+        parts = pool.starmap(
+            play_bots, [(relays, count // BOT_PROCESSES, barriers)] * BOT_PROCESSES, chunksize=1
+        )
+    sizes = Counter(code for _, codes, _ in parts for code in codes)
+    sent, stalls = sum(felt.commands_sent for felt, *_ in parts), sum(felt.stalls for felt, *_ in parts)
+    note = f"in {len(sizes)} rooms of at most {max(sizes.values())}; {stalls} stalls"
+    yield Figure(
+        f"Lost of {count} bots on two relays and two workers", count - sizes.total(), "", at_most=0, note=note
+    )
+    yield Figure(
+        "Commands lost", sent - sum(heard for *_, heard in parts), "", at_most=0, note=f"of {sent:,}"
+    )
+
+
+def play_bots(relays, count, barriers, seconds=10):
+    """Returns what they felt, the rooms of those that are still in, and the commands that the game has counted."""
     clients, is_talking = [], True
 
     def connect(number):
@@ -161,22 +188,23 @@ def hundred_rooms(relays, rooms=100, seconds=10):
         return clients[-1]
 
     def bot(entities, player, rng):
-        return Do("wave") if is_talking and rng.random() < 1 / SLOW_RATE else None
+        return Do("wave") if is_talking and rng.random() < 1 / BOT_RATE else None
 
-    def counted():
+    def heard():
         return sum(each.latest.entities[each.player].commands for each in clients if each.latest)
 
-    count = SEATS * rooms
-    settings = {"count": count, "joins_per_second": 40, "bot": bot, "frames_per_second": SLOW_RATE}
+    def play_until_all_are_at(barrier):
+        waiting = threading.Thread(target=barrier.wait, daemon=True)
+        waiting.start()
+        play(crowd, 90, lambda: not waiting.is_alive())
+
+    settings = {"count": count, "joins_per_second": 8, "bot": bot, "frames_per_second": BOT_RATE}
     with closing(Crowd(spec_of(Parlour), connect, RealMedium(), **settings)) as crowd:
         play(crowd, 60, lambda: crowd.has_arrived)
+        play_until_all_are_at(barriers[0])
         play(crowd, seconds)
         is_talking = False
-        play(crowd, 3)
-        felt, heard = crowd.experience(), counted()
-    lost = count - sum(bool(each.latest) for each in clients) or sum(each.bots for each in felt.failures)
-    note = f"in {felt.rooms} rooms of at most {felt.fullest_room}; {felt.stalls} stalls"
-    yield Figure(f"Lost of {count} bots on two relays and two workers", lost, "", at_most=0, note=note)
-    yield Figure(
-        "Commands lost", felt.commands_sent - heard, "", at_most=0, note=f"of {felt.commands_sent:,}"
-    )
+        play(crowd, 4)
+        result = crowd.experience(), [each.code for each in clients if each.active and each.code], heard()
+        play_until_all_are_at(barriers[1])
+    return result

@@ -155,7 +155,10 @@ class Crowd:
         """A client that closes waits for its commands to arrive, so all get the time to send theirs together."""
         playing = [each.client for each in self._players if each.client.active]
         rtt = max((client.stats.rtt for client in playing), default=0.0)
-        for _ in range(math.ceil(min(2 * rtt, _MAX_PARTING_SECONDS) / self._frame_seconds)):
+        until = self._medium.now + _MAX_PARTING_SECONDS
+        for _ in range(math.ceil(2 * rtt / self._frame_seconds)):
+            if self._medium.now > until:
+                break
             self._medium.wait(NoSocket(), self._frame_seconds)
             for client in playing:
                 client.update()
