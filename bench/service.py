@@ -1,9 +1,11 @@
 """A game as a service: real processes over loopback UDP, and the virtual network for what depends on delay.
 
-Cost. A worker holds ten rooms of the Arena demo, at 30 ticks and 15 frames a second, behind one relay. Each room has
-four players, played by the demo's own bot. All share this process and talk over loopback UDP, on a clock that moves
-5 ms when all have had their turn, so that a busy machine changes nothing in the work. The processor time of the
-worker's and of the relay's updates is summed over ten seconds of play. Waking from sleep is left out.
+Cost. A worker holds five rooms at 30 ticks and 15 frames a second, behind one relay. Each room has four players,
+played by bots. One game is the Arena demo, a shooter with prediction and rewind. The other, Parlour, only counts its
+players' ten commands a second, and so shows the least that a busy room costs. All share this process and talk over
+loopback UDP, on a clock that moves 5 ms when all have had their turn, so that a busy machine changes nothing in the
+work. The processor time of the worker's and of the relay's updates is summed over ten seconds of play. Waking from
+sleep is left out.
 
 Fleet. Two `tickwire relay` processes share a real Redis or Valkey, and each has one `tickwire serve` worker. 400 bots
 in four processes ask the two relays in turn for rooms of four, and each sends a command a second. A bot is lost if it
@@ -50,7 +52,8 @@ STEP_SECONDS = 0.005
 def measure():
     allow_many_sockets()
     yield from first_frame()
-    yield from cost()
+    yield from cost(Arena, arena_bot)
+    yield from cost(Parlour, lambda entities, player, rng: Do("wave"))
     if not (shutil.which("redis-server") or shutil.which("valkey-server")):
         yield Skipped("A fleet", "it needs redis-server or valkey-server")
         return
@@ -91,14 +94,14 @@ class Stepped(RealMedium):
         self.now += seconds
 
 
-def cost(rooms=10, seconds=10):
+def cost(game, bot, rooms=5, seconds=10):
     medium, spent = Stepped(), Counter()
     relay = RelayServer(medium, medium.open("127.0.0.1", 0), Forwarder(medium.entropy))
     name = format_address(relay.address)
-    worker = Worker(Arena, name, bind="127.0.0.1", max_players=SEATS, network=medium)
+    worker = Worker(game, name, bind="127.0.0.1", max_players=SEATS, network=medium)
 
     def connect(_):
-        return tw.connect(Arena, tw.Room(), relay=name, network=medium)
+        return tw.connect(game, tw.Room(), relay=name, network=medium)
 
     def turns(count):
         for _ in range(count):
@@ -108,7 +111,7 @@ def cost(rooms=10, seconds=10):
                 spent[party] += time.process_time() - began_at
             medium.now += STEP_SECONDS
 
-    crowd = Crowd(spec_of(Arena), connect, medium, count=SEATS * rooms, joins_per_second=50, bot=arena_bot)
+    crowd = Crowd(spec_of(game), connect, medium, count=SEATS * rooms, joins_per_second=50, bot=bot)
     # Past the demo's countdown.
     turns(round(5 / STEP_SECONDS))
     spent.clear()
@@ -121,7 +124,7 @@ def cost(rooms=10, seconds=10):
     for party in (worker, crowd, relay):
         party.close()
     for name, party, note in (
-        ("A room of four on its worker", worker, ""),
+        (f"A room of four in {game.__name__}, on its worker", worker, ""),
         ("The same on its relay", relay, f"; {datagrams:.0f} datagrams and {size:,.0f} bytes a second"),
         ("Its four bots", crowd, ""),
     ):

@@ -3,6 +3,7 @@ import random
 import pytest
 
 import tickwire as tw
+from tickwire.service.worker import Worker
 
 pygame = pytest.importorskip("pygame")
 
@@ -117,6 +118,24 @@ def test_a_match_is_on_the_list_of_the_relay_only_if_its_host_says_so(desk, rela
     assert not guest.shows("Shy")
     guest.click("Ann")
     desk.until(lambda: host.is_playing and guest.is_playing)
+
+
+def test_the_menu_asks_a_worker_for_rooms_and_rejoins_one_by_its_code(desk):
+    relay = virtual_relay(desk.net, token="key")
+    desk.others.append(relay.update)
+    first, second, third = (desk.open(ServedRace, draw, relay=relay.name, rooms=True) for _ in "123")
+    first.click("Quick match")
+    desk.until(lambda: first.shows("No worker on the relay"))
+    desk.others.append(Worker(ServedRace, f"key@{relay.name}", network=desk.net).update)
+    for window, button in ((first, "Quick match"), (second, "Quick match"), (third, "Private room")):
+        window.click(button)
+        desk.until(lambda window=window: window.is_playing and window.session.code)
+    code = third.session.code
+    assert first.session.code == second.session.code != code
+    third.close()
+    again = desk.open(ServedRace, draw, "--rejoin", relay=relay.name, rooms=True)
+    desk.until(lambda: again.is_playing and again.session.code)
+    assert (again.session.code, again.session.player) == (code, 0)
 
 
 def test_the_waiting_room_says_that_the_relay_does_not_answer(desk):

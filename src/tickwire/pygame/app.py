@@ -180,7 +180,8 @@ def run(
         smooth: Whether `draw` sees each position between its last two ticks, so that motion is even.
         argv: The flags, which do what the menus do. By default they are the program's own.
         settings: Arguments of `tw.host`, or of `tw.serve` for a game with `replicated`. A joiner takes those
-            that `tw.join` has too. With neither `players` nor `max_players`, a hosted match is for two.
+            that `tw.join` has too. With neither `players` nor `max_players`, a hosted match is for two. With
+            `rooms=True`, the menu offers quick match and private rooms from the workers on the `relay`.
     """
     callbacks: dict[str, Any] = {"controls": controls, "on_event": on_event}
     return App(Game, draw, size=size, title=title, smooth=smooth, argv=argv, **callbacks, **settings).run()

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import tickwire as tw
-from tickwire.base.arguments import whole_number
+from tickwire.base.arguments import flag, whole_number
 from tickwire.base.errors import ArgumentError
 from tickwire.model.declaration import spec_of
 from tickwire.net import format_address
@@ -35,10 +35,14 @@ class Launcher:
         self.has_server = bool(spec_of(game_class).replicated)
         self._for_host = _arguments_of(server.serve if self.has_server else start.host)
         self._for_guest = _arguments_of(client.connect if self.has_server else start.join)
-        if unknown := sorted(settings.keys() - self._for_host - self._for_guest - {"players"}):
+        if unknown := sorted(settings.keys() - self._for_host - self._for_guest - {"players", "rooms"}):
             callee = "tw.serve, which runs a game with replicated=," if self.has_server else "tw.host"
             raise ArgumentError(
                 f"{callee} has no setting {unknown[0]}=. Check its spelling, or leave it out."
+            )
+        if flag("rooms", settings.get("rooms")) and not (self.has_server and settings.get("relay")):
+            raise ArgumentError(
+                "rooms=True needs a game with replicated=, and the relay= that has its workers."
             )
         self.profile = Profile(game_class, title)
 
@@ -66,7 +70,8 @@ class Launcher:
             del settings["identity"]
         arguments = {key: settings[key] for key in settings.keys() & self._for_guest}
         link = Link((tw.connect if self.has_server else tw.join)(self.game_class, address, **arguments))
-        link.dialled = address if isinstance(address, str) else format_address(address)
+        if not isinstance(address, tw.Room):
+            link.dialled = address if isinstance(address, str) else format_address(address)
         link.profile, link.dial = self.profile, partial(self.join, **choices)
         return link
 

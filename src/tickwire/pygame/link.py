@@ -53,6 +53,15 @@ class Link:
             self._server_failure or event if isinstance(event, tw.Ended) else event
             for event in self.session.update()
         ]
+        if (
+            self.profile
+            and isinstance(self.session, tw.Client)
+            and not (self.server or self.dialled)
+            and self.code
+        ):
+            # A room that a worker has opened is known by its code alone.
+            self.dialled = self.code
+            self.profile.remember(last_match=self.code)
         for event in events if self.profile and not self.is_solo else ():
             self._remember(event)
         return events

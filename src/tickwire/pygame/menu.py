@@ -174,6 +174,7 @@ class Menu:
             heading(self.title, 40),
             self._name,
             Button("Play solo", partial(self._attempt, self._solo)),
+            *self._room_buttons(),
             Button("Host a match", partial(self._show, Page.HOST)),
             Button("Join a match", partial(self._show, Page.JOIN)),
         ]
@@ -182,6 +183,14 @@ class Menu:
         if self._saves:
             lines.append(Button("Resume a saved match", partial(self._show, Page.SAVES)))
         return [*lines, Button("Quit", lambda: pygame.event.post(pygame.event.Event(pygame.QUIT)))]
+
+    def _room_buttons(self) -> list[Line]:
+        settings = self._launcher.settings
+        buttons = tuple(
+            Button(label, partial(self._attempt, self._join, tw.Room(settings.get("options"), private)))
+            for label, private in (("Quick match", False), ("Private room", True))
+        )
+        return [buttons] if settings.get("rooms") else []
 
     def _host_page(self) -> list[Line]:
         has_relay = self._launcher.settings.get("relay")
@@ -287,7 +296,8 @@ class Menu:
         return self._launcher.host(advertise=self._advertise.on, **listed, **self._choices())
 
     def _join(self, address: Any) -> Link:
-        return self._launcher.join(address, spectate=self._spectate.on, **self._choices())
+        spectate = self._spectate.on and not isinstance(address, tw.Room)
+        return self._launcher.join(address, spectate=spectate, **self._choices())
 
 
 def _name_of(save: Path) -> str:
