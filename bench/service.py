@@ -1,51 +1,47 @@
-"""A game as a service: real processes over loopback UDP, and the virtual network for what depends on delay.
+"""A game as a service.
 
-Cost. A worker holds five rooms at 30 ticks and 15 frames a second, behind one relay. Each room has four players,
-played by bots. One game is the Arena demo, a shooter with prediction and rewind. The other, Parlour, only counts its
-players' ten commands a second, and so shows the least that a busy room costs. All share this process and talk over
-loopback UDP, on a clock that moves 5 ms when all have had their turn, so that a busy machine changes nothing in the
-work. The processor time of the worker's and of the relay's updates is summed over ten seconds of play. Waking from
-sleep is left out.
-
-Fleet. Two `tickwire relay` processes share a real Redis or Valkey, and each has one `tickwire serve` worker. 400 bots
-in four processes ask the two relays in turn for rooms of four, and each sends a command a second. A bot is lost if it
-is not in, or is dropped. A command is lost if the bot's entity does not count it in the end. All of it must fit on two
-cores, so the game only counts, at 2 ticks a second, and bots update 4 times a second. This shows that the parts hold
-together, and not what a room costs.
-
-Rush. On that fleet, 200 clients are made before any is updated, and all ask for a room of four.
+But for the first frame, relays, workers and bots share this process and talk over loopback UDP. Their clock moves 5 ms
+when all have had their turn. 400 clients need more than two cores in real time, and this way a busy machine changes
+nothing in the work. So these figures show cost and correctness, and no delay.
 
 First frame. On the virtual network, with 60 updates a second, the players are 50 ms from the relay each way, and the
 worker is 1 ms from it. Half of the players open a room, and the others join one.
+
+Cost. A worker holds five rooms of four bots, at 30 ticks and 15 frames a second, behind one relay. One game is the
+Arena demo, a shooter with prediction and rewind. The other, Parlour, only counts its players' ten commands a second,
+and so shows the least that a busy room costs. The processor time of each party's updates is summed over ten seconds
+of play. Waking from sleep is left out.
+
+Fleet. Two relays share a real Redis or Valkey, and each has one worker, which runs Parlour at 10 ticks a second. Bots
+ask the two relays in turn for rooms of four, and each sends a command a second. 200 ask in the same instant. Then, on a
+new fleet, 400 come within two seconds and play for five. A bot is lost if it is not in, or is dropped. A command is
+lost if the game has not counted it in the end.
 """
 
-import multiprocessing
 import shutil
 import statistics
 import tempfile
-import threading
 import time
 from collections import Counter
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing
 
 import tickwire as tw
 from bench.figures import Figure, Skipped
-from tests.relay.rig import RelayProcess
 from tests.relay.test_fleet import Redis, eventually
 from tests.service.games import Do, Parlour
-from tests.service.rig import Player, Service, WorkerProcess
+from tests.service.rig import Service
 from tickwire.cli.daemon import allow_many_sockets
 from tickwire.demos.arena.bot import bot as arena_bot
 from tickwire.demos.arena.rules import Arena
 from tickwire.model.declaration import spec_of
 from tickwire.net import RealMedium, format_address
+from tickwire.relay.fleet import RedisDirectory
 from tickwire.relay.forwarder import Forwarder
 from tickwire.relay.server import RelayServer
-from tickwire.service.bots import Crowd
-from tickwire.service.worker import Worker
+from tickwire.service.bots import TURNS_PER_SECOND, Crowd
+from tickwire.service.worker import State, Worker
 
 SEATS = 4
-SLOW_RATE, BOT_RATE, BOT_PROCESSES = 2, 4, 4
 STEP_SECONDS = 0.005
 
 
@@ -53,13 +49,12 @@ def measure():
     allow_many_sockets()
     yield from first_frame()
     yield from cost(Arena, arena_bot)
-    yield from cost(Parlour, lambda entities, player, rng: Do("wave"))
+    yield from cost(Parlour, lambda *_: Do("wave"))
     if not (shutil.which("redis-server") or shutil.which("valkey-server")):
         yield Skipped("A fleet", "it needs redis-server or valkey-server")
         return
-    with fleet() as relays:
-        yield from rush(relays)
-        yield from hundred_rooms(relays)
+    yield from fleet("200 who ask at once", 200, joins_per_second=1e9, seconds=0)
+    yield from fleet("400 who play", 400, joins_per_second=200, seconds=5)
 
 
 def first_frame(players=20):
@@ -78,136 +73,111 @@ def first_frame(players=20):
         yield Figure(name, statistics.median(waits), "s", at_most=None if loss else 1, note=note)
 
 
-def play(crowd, seconds, until=lambda: False):
-    ends_at = time.monotonic() + seconds
-    while time.monotonic() < ends_at and not until():
-        crowd.update()
-        crowd.wait()
-
-
 class Stepped(RealMedium):
-    """Real sockets, on a clock that is moved by hand."""
+    """Real sockets, on a clock that `run` moves. `spent` has the processor time of each of the `parties`."""
 
     now = 0.0
+
+    def __init__(self):
+        self.parties, self.spent = [], Counter()
 
     def wait(self, socket, seconds):
         self.now += seconds
 
+    def run(self, seconds, until=lambda: False):
+        ends_at = self.now + seconds
+        while self.now < ends_at and not until():
+            for party in self.parties:
+                began_at = time.thread_time()
+                party.update()
+                self.spent[party] += time.thread_time() - began_at
+            self.now += STEP_SECONDS
+
+
+def open_service(stack, game, relay_count=1, redis_url=None, **settings):
+    """Returns the medium, the relays, and a worker for each."""
+    medium, relays, workers = Stepped(), [], []
+    for _ in range(relay_count):
+        socket = medium.open("127.0.0.1", 0)
+        directory = redis_url and stack.enter_context(closing(RedisDirectory(redis_url, socket.addresses[0])))
+        relays.append(
+            RelayServer(medium, socket, Forwarder(medium.entropy, token="key", directory=directory))
+        )
+        name = f"key@{format_address(socket.addresses[0])}"
+        workers.append(Worker(game, name, bind="127.0.0.1", max_players=SEATS, network=medium, **settings))
+        stack.callback(relays[-1].close)
+        stack.callback(workers[-1].close)
+    medium.parties = [*relays, *workers]
+    medium.run(5, lambda: all(worker.state is State.SERVING for worker in workers))
+    return medium, relays, workers
+
+
+def add_bots(stack, medium, relays, game, **settings):
+    def connect(number):
+        return tw.connect(
+            game, tw.Room(), relay=format_address(relays[number % len(relays)].address), network=medium
+        )
+
+    crowd = stack.enter_context(closing(Crowd(spec_of(game), connect, medium, **settings)))
+    medium.parties.append(crowd)
+    medium.run(30, lambda: crowd.has_arrived)
+    return crowd
+
 
 def cost(game, bot, rooms=5, seconds=10):
-    medium, spent = Stepped(), Counter()
-    relay = RelayServer(medium, medium.open("127.0.0.1", 0), Forwarder(medium.entropy))
-    name = format_address(relay.address)
-    worker = Worker(game, name, bind="127.0.0.1", max_players=SEATS, network=medium)
-
-    def connect(_):
-        return tw.connect(game, tw.Room(), relay=name, network=medium)
-
-    def turns(count):
-        for _ in range(count):
-            for party in (crowd, relay, worker, relay):
-                began_at = time.process_time()
-                party.update()
-                spent[party] += time.process_time() - began_at
-            medium.now += STEP_SECONDS
-
-    crowd = Crowd(spec_of(game), connect, medium, count=SEATS * rooms, joins_per_second=50, bot=bot)
-    # Past the demo's countdown.
-    turns(round(5 / STEP_SECONDS))
-    spent.clear()
-    relay.forwarder.forwarded = relay.forwarder.forwarded_bytes = 0
-    turns(round(seconds / STEP_SECONDS))
-    felt, room_seconds = crowd.experience(), rooms * seconds
+    with ExitStack() as stack:
+        medium, [relay], [worker] = open_service(stack, game)
+        crowd = add_bots(stack, medium, [relay], game, count=SEATS * rooms, joins_per_second=50, bot=bot)
+        # Past the demo's countdown.
+        medium.run(4)
+        medium.spent.clear()
+        forwarder = relay.forwarder
+        forwarder.forwarded = forwarder.forwarded_bytes = 0
+        medium.run(seconds)
+        felt, room_seconds = crowd.experience(), rooms * seconds
+        datagrams, size = forwarder.forwarded / room_seconds, forwarder.forwarded_bytes / room_seconds
     assert (felt.joined, felt.rooms, felt.failures, felt.stalls) == (SEATS * rooms, rooms, [], 0)
     assert felt.ticks_per_second.worst > 29
-    datagrams, size = relay.forwarder.forwarded / room_seconds, relay.forwarder.forwarded_bytes / room_seconds
-    for party in (worker, crowd, relay):
-        party.close()
     for name, party, note in (
         (f"A room of four in {game.__name__}, on its worker", worker, ""),
         ("The same on its relay", relay, f"; {datagrams:.0f} datagrams and {size:,.0f} bytes a second"),
         ("Its four bots", crowd, ""),
     ):
-        share = spent[party] / room_seconds
+        share = medium.spent[party] / room_seconds
         yield Figure(name, 100 * share, "% of a core", note=f"{1 / share:.0f} rooms to a core{note}")
 
 
-@contextmanager
-def fleet():
+def fleet(name, count, joins_per_second, seconds):
+    is_talking = True
+
+    def bot(entities, player, rng):
+        return Do("wave") if is_talking and rng.random() < 1 / TURNS_PER_SECOND else None
+
     with ExitStack() as stack:
         redis = Redis(stack.enter_context(tempfile.TemporaryDirectory()))
         redis.start()
         stack.callback(redis.kill)
         eventually(redis.is_listening)
-        relays = [stack.enter_context(RelayProcess("--token", "key", "--redis", redis.url)) for _ in "12"]
-        flags = "--max-players", str(SEATS), "--tick-rate", str(SLOW_RATE), "--empty-seconds", "0"
-        for relay in relays:
-            stack.enter_context(WorkerProcess(f"key@{relay.name}", *flags))
-        yield [relay.name for relay in relays]
-
-
-def rush(relays, count=200):
-    began_at = time.monotonic()
-    players = [Player(tw.connect(Parlour, tw.Room(), relay=relays[number % 2])) for number in range(count)]
-    while not all(player.is_settled for player in players) and time.monotonic() < began_at + 60:
-        for player in players:
-            player.update()
-        time.sleep(0.05)
-    elapsed = time.monotonic() - began_at
-    rooms = Counter(player.client.code for player in players if player.is_settled and not player.ended)
-    for player in players:
-        player.client.close()
-    note = f"all had an answer after {elapsed:.1f} s"
-    yield Figure(f"Lost of {count} who ask at once", count - rooms.total(), "", at_most=0, note=note)
-    yield Figure(
-        "Players in the fullest room", max(rooms.values()), "", at_most=SEATS, note=f"of {len(rooms)} rooms"
-    )
-
-
-def hundred_rooms(relays, rooms=100):
-    count, processes = SEATS * rooms, multiprocessing.get_context("spawn")
-    with processes.Manager() as manager, processes.Pool(BOT_PROCESSES) as pool:
-        barriers = manager.Barrier(BOT_PROCESSES), manager.Barrier(BOT_PROCESSES)
-        parts = pool.starmap(
-            play_bots, [(relays, count // BOT_PROCESSES, barriers)] * BOT_PROCESSES, chunksize=1
-        )
-    sizes = Counter(code for _, codes, _ in parts for code in codes)
-    sent, stalls = sum(felt.commands_sent for felt, *_ in parts), sum(felt.stalls for felt, *_ in parts)
-    note = f"in {len(sizes)} rooms of at most {max(sizes.values())}; {stalls} stalls"
-    yield Figure(
-        f"Lost of {count} bots on two relays and two workers", count - sizes.total(), "", at_most=0, note=note
-    )
-    yield Figure(
-        "Commands lost", sent - sum(heard for *_, heard in parts), "", at_most=0, note=f"of {sent:,}"
-    )
-
-
-def play_bots(relays, count, barriers, seconds=10):
-    """Returns what they felt, the rooms of those that are still in, and the commands that the game has counted."""
-    clients, is_talking = [], True
-
-    def connect(number):
-        clients.append(tw.connect(Parlour, tw.Room(), relay=relays[number % 2]))
-        return clients[-1]
-
-    def bot(entities, player, rng):
-        return Do("wave") if is_talking and rng.random() < 1 / BOT_RATE else None
-
-    def heard():
-        return sum(each.latest.entities[each.player].commands for each in clients if each.latest)
-
-    def play_until_all_are_at(barrier):
-        waiting = threading.Thread(target=barrier.wait, daemon=True)
-        waiting.start()
-        play(crowd, 90, lambda: not waiting.is_alive())
-
-    settings = {"count": count, "joins_per_second": 8, "bot": bot, "frames_per_second": BOT_RATE}
-    with closing(Crowd(spec_of(Parlour), connect, RealMedium(), **settings)) as crowd:
-        play(crowd, 60, lambda: crowd.has_arrived)
-        play_until_all_are_at(barriers[0])
-        play(crowd, seconds)
+        medium, relays, workers = open_service(stack, Parlour, 2, redis.url, tick_rate=10)
+        eventually(lambda: sum(map(redis.client.hlen, redis.client.keys("tickwire:table:workers:*"))) == 2)
+        settings = {"count": count, "joins_per_second": joins_per_second, "frames_per_second": 10}
+        crowd = add_bots(stack, medium, relays, Parlour, bot=bot, **settings)
+        medium.run(seconds)
         is_talking = False
-        play(crowd, 4)
-        result = crowd.experience(), [each.code for each in clients if each.active and each.code], heard()
-        play_until_all_are_at(barriers[1])
-    return result
+        medium.run(1)
+        felt, servers = crowd.experience(), [room.server for worker in workers for room in worker.rooms]
+        sizes = [len(server.roster) for server in servers]
+        heard = sum(sum(server.game.commands.values()) for server in servers)
+        shares = " and ".join(str(len(worker.rooms)) for worker in workers)
+    lost = max(count - sum(sizes), count - felt.joined, sum(each.bots for each in felt.failures))
+    yield Figure(f"Lost of {name}", lost, "", at_most=0)
+    yield Figure(
+        "Players in their fullest room",
+        max(sizes),
+        "",
+        at_most=SEATS,
+        note=f"the workers have {shares} rooms",
+    )
+    yield Figure(
+        "Their commands lost", felt.commands_sent - heard, "", at_most=0, note=f"of {felt.commands_sent:,}"
+    )

@@ -126,6 +126,7 @@ def test_the_menu_asks_a_worker_for_rooms_and_rejoins_one_by_its_code(desk):
     first, second, third = (desk.open(ServedRace, draw, relay=relay.name, rooms=True) for _ in "123")
     first.click("Quick match")
     desk.until(lambda: first.shows("No worker on the relay"))
+    first.click("Menu")
     desk.others.append(Worker(ServedRace, f"key@{relay.name}", network=desk.net).update)
     for window, button in ((first, "Quick match"), (second, "Quick match"), (third, "Private room")):
         window.click(button)
