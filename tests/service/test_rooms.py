@@ -289,6 +289,14 @@ def test_one_address_on_the_internet_cannot_take_all_the_rooms(service):
     assert not service.join(network=OneHome(service.net)).ended
 
 
+def test_rooms_that_fail_at_once_count_against_their_address_for_a_while(service):
+    service.worker(limits={"address_rooms": 2})
+    reasons = [service.join(tw.Room(Rules(0)), network=OneHome(service.net)).ended.reason for _ in "123"]
+    assert reasons == ["error", "error", "full"]
+    service.run(6)
+    assert not service.join(network=OneHome(service.net)).ended
+
+
 def test_the_relays_limits_for_one_address_do_not_bind_a_worker():
     service = Service(limits=Limits(address_rooms=2, address_peers=2))
     service.worker(bind="10.9.9.9")

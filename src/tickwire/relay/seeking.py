@@ -20,8 +20,8 @@ MAX_REFERRED_RELAYS = 8
 # Long enough for a fleet to notice that a relay or a worker has died, and to name another.
 _LAST_SECONDS = 12.0
 _TURN_SECONDS = 1.5
-# After a refusal from a relay to which it was sent, the player soon asks its own again.
-_RETURN_SECONDS = 0.1
+# After a refusal, the next turn comes this soon.
+_RETURN_SECONDS = 0.2
 # For each refusal: how long the player goes on asking, since workers come and go, and what it is told then.
 _REFUSALS = {
     Outcome.no_worker: (
@@ -123,8 +123,7 @@ class SeatSearch(Search):
             # What one relay lacks, another of the fleet may have.
             is_local = inquiry is self._referral and answer.outcome in (Outcome.no_worker, Outcome.version)
             self._refusal = self._refusal if is_local else (answer.outcome, inquiry.relay.place)
-            if inquiry is self._referral:
-                self._turn_at = min(self._turn_at, self._clock.awake - _TURN_SECONDS + _RETURN_SECONDS)
+            self._turn_at = min(self._turn_at, self._clock.awake - _TURN_SECONDS + _RETURN_SECONDS)
 
     def _follow(self, inquiry: Inquiry, relay: Address) -> None:
         if relay not in self._inquiries and len(self._inquiries) < len(self._given) + MAX_REFERRED_RELAYS:

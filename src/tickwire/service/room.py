@@ -28,7 +28,7 @@ class WorkerRoom:
     def __init__(self, server: Server[Any], kind: bytes | None, origin: bytes | None, now: float) -> None:
         self.server, self.kind, self.origin = server, kind, origin
         self.is_offered = kind is not None
-        self.due_at = self.needed_at = now
+        self.opened_at = self.due_at = self.needed_at = now
         self._io, self._core = parts_of(server)
         self._reserved_at = -math.inf
         keyring, member = self._core.keyring, self._io.member

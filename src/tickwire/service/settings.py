@@ -10,7 +10,7 @@ BOT_FRAMES_PER_SECOND = 30
 
 @dataclass(frozen=True)
 class WorkerLimits:
-    """`address_rooms` bounds both the rooms opened for one address on the internet, and the seats kept for it."""
+    """`address_rooms` bounds the rooms opened for one global address, and the roomfuls of seats kept for it."""
 
     rooms: int = 100
     address_rooms: int = 16

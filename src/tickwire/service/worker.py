@@ -37,6 +37,8 @@ _LOAD_SECONDS = 1.0
 # A worker that is busy for more of its time than this gets new rooms only when all are.
 _OVERLOADED_SHARE = 0.8
 _LOOK_UP_SECONDS = 5.0
+# A room counts against its address for at least this long, or options on which the game fails would cost no quota.
+_CHARGED_SECONDS = 10.0
 # So that an address of a relay that answers sooner than another is not taken for all of them.
 _REFUSED_SECONDS = 1.0
 
@@ -93,6 +95,7 @@ class Worker:
         medium.claim(self, self._socket)
         self._orders: dict[bytes, tuple[Order, RelayContact]] = {}
         self._seats: dict[bytes, _Seat] = {}
+        self._short_lived: list[WorkerRoom] = []
         self._deadline = math.inf
         self._review_at = -math.inf
         self._up_at = self._looked_up_at = medium.now
@@ -188,20 +191,15 @@ class Worker:
         except Error:
             return Outcome.options
         kind = None if order.is_private else kind_of(options)
-        if self._is_over_limit(order.origin, self._seats.values()):
+        if _holds(order.origin, self._seats.values(), self._limits.address_rooms * self._room_seats):
             return Outcome.address_limit
         if vacant := [room for room in self.rooms if room.kind == kind and room.vacancies > 0]:
             return min(vacant, key=lambda room: room.vacancies)
         if len(self.rooms) >= self._max_rooms:
             return Outcome.full
-        if self._is_over_limit(order.origin, self.rooms):
+        if _holds(order.origin, [*self.rooms, *self._short_lived], self._limits.address_rooms):
             return Outcome.address_limit
         return self._open(options, kind, order.origin, contact)
-
-    def _is_over_limit(self, origin: bytes | None, held: Iterable[_Seat | WorkerRoom]) -> bool:
-        return (
-            origin is not None and sum(each.origin == origin for each in held) >= self._limits.address_rooms
-        )
 
     def _open(
         self, options: object, kind: bytes | None, origin: bytes | None, contact: RelayContact
@@ -246,6 +244,10 @@ class Worker:
         for room in self.rooms:
             if now - room.needed_at >= (0 if is_draining else self._limits.empty_seconds) and room.is_empty:
                 self._close_room(room)
+        ended = [*self._short_lived, *(room for room in self.rooms if not room.server.active)]
+        self._short_lived = [
+            room for room in ended if room.origin and now - room.opened_at < _CHARGED_SECONDS
+        ]
         self.rooms = [room for room in self.rooms if room.server.active]
         if (seconds := now - self._measured[0]) >= _LOAD_SECONDS:
             self._is_overloaded = self.meter.busy_seconds - self._measured[1] > _OVERLOADED_SHARE * seconds
@@ -291,3 +293,7 @@ class Worker:
             # A relay that a container platform has restarted may have a new address.
             enlistment.set_relays(look_up_relays(self._relay, self._medium))
             self._looked_up_at = self._medium.now
+
+
+def _holds(origin: bytes | None, held: Iterable[_Seat | WorkerRoom], limit: int) -> bool:
+    return origin is not None and sum(each.origin == origin for each in held) >= limit
