@@ -33,6 +33,7 @@ def test_bots_report_the_link_that_they_had():
     assert 17 < felt.ticks_per_second.worst < 20
     crowd.close()
     service.run(1)
+    assert [room.server.roster for room in worker.rooms] == [{}, {}]
     assert felt.commands_sent == sum(sum(room.server.game.commands.values()) for room in worker.rooms) > 250
 
 

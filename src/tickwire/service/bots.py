@@ -12,13 +12,11 @@ from tickwire.model.events import Ended, Stalled
 from tickwire.net import Medium, NoSocket
 from tickwire.portable import Random
 from tickwire.service.settings import BOT_FRAMES_PER_SECOND
-from tickwire.session.client import Client
+from tickwire.session.client import Client, hang_up
 from tickwire.testing.bots import Bot, RandomBot, moves_in
 
 # How often a bot is asked what to do.
 TURNS_PER_SECOND = 10
-
-_MAX_PARTING_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
@@ -152,18 +150,8 @@ class Crowd:
         self._medium.wait(NoSocket(), max(0.0, min(due, default=0.0) - self._medium.now))
 
     def close(self) -> None:
-        """A client that closes waits for its commands to arrive, so all get the time to send theirs together."""
-        playing = [each.client for each in self._players if each.client.active]
-        rtt = max((client.stats.rtt for client in playing), default=0.0)
-        until = self._medium.now + _MAX_PARTING_SECONDS
-        for _ in range(math.ceil(2 * rtt / self._frame_seconds)):
-            if self._medium.now > until:
-                break
-            self._medium.wait(NoSocket(), self._frame_seconds)
-            for client in playing:
-                client.update()
-        for client in playing:
-            client.close()
+        for player in self._players:
+            hang_up(player.client)
 
     def experience(self) -> Experience:
         """Call it before `close`."""
