@@ -4,6 +4,7 @@ import pytest
 
 import tickwire as tw
 from tests.match.internet import ABROAD, FAR_ABROAD, at
+from tests.match.table import Table
 from tests.match.test_access import PASSWORD
 from tests.match.test_resuming import resumed, saved_with
 from tests.match.test_seats import enter, refusal
@@ -74,3 +75,15 @@ def test_an_earlier_seat_of_the_same_person_is_ended_by_a_kick_of_its_own(table)
     host.kick(enter(table).player)
     host.kick(earlier.player)
     assert refusal(table, seat=earlier.seat) is tw.EndReason.kicked
+
+
+def test_one_who_missed_its_kick_learns_of_it_from_the_next_host():
+    table = Table()
+    host, ann, _, _, pest = table.start(5, timeout=3, absent_after=None)
+    table.net.isolate(pest)
+    host.kick(pest.player)
+    table.run(1.5)
+    table.crash(host)
+    table.net.heal()
+    assert table.ending(pest, within=10).reason is tw.EndReason.kicked
+    assert table.events(ann, tw.HostChanged)

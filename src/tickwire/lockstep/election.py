@@ -172,11 +172,20 @@ class Election:
         return self._is_overdue() and len(counted) >= quorum(electorate)
 
     def _refusal(self) -> Failed | None:
-        """The old host's answer to a peer that dials it again, if that is no."""
-        host = self._mesh.dialled.get(self._follower.host)
-        closure = host.link.closure if host and not host.welcome else None
-        if closure and closure.by_peer and closure.reason in _REFUSALS:
-            return Failed(closure.message, closure.reason)
+        """The old host's answer to a peer that dials it again, if that is no.
+
+        A later host that refuses has not proved that it is one, so a true one has a timeout in which to do better.
+        """
+        follower = self._follower
+        has_waited = self.lost_at is not None and self._now - self.lost_at > follower.config.timeout
+        is_decided = has_waited and any(
+            each.status and each.status.epoch > follower.epoch for each in self._mesh
+        )
+        for player, other in self._mesh.dialled.items():
+            if (closure := other.link.closure) and closure.by_peer and not other.welcome:
+                is_kick = is_decided and closure.reason is EndReason.kicked
+                if is_kick or (player == follower.host and closure.reason in _REFUSALS):
+                    return Failed(closure.message, closure.reason)
         return None
 
     def handover(self) -> bytes:
