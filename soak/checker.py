@@ -19,20 +19,15 @@ events. A failure begins with the name of its rule.
 - `exception`: Nothing is raised.
 """
 
-import tickwire as tw
-from soak.game import Entry
+import math
 
-# A correct peer never causes these. Damaged datagrams are stopped below, by the transport.
-_FORBIDDEN_DROPS = (
-    "bad_frame",
-    "bad_model",
-    "bad_userframe",
-    "bad_message",
-    "unknown_baseline",
-    "unknown_model",
-)
+import tickwire as tw
+from soak.game import read_entry
+
 # These are how a session that has lost its match ends.
 _LOST = (tw.EndReason.timeout, tw.EndReason.unreachable, tw.EndReason.closed)
+# What was on its way when the network healed has arrived after this long.
+_IN_FLIGHT_SECONDS = 1.0
 
 
 class ViolationError(Exception):
@@ -52,17 +47,28 @@ class Checker:
     def __init__(self, plan, peers):
         # For each (tick, link): every amount of gold that a step gave, guesses included.
         self.golds = {}
-        self.kicked = set()
-        self.has_planted_desync = self.has_lost_host = False
+        self.has_planted_desync = self.has_lost_host = self.has_kicked = False
+        self.healed_at = math.inf
         # Set once the healed match has settled. From then on nobody may drop out.
         self.is_settled = False
         self._plan = plan
-        self._peers = peers
+        self._all_peers = peers
         self._entries = {}
+        self.begin_match()
+
+    @property
+    def peers(self):
+        """The sessions since the match was last hosted or resumed."""
+        return self._all_peers[self._first_peer :]
+
+    def begin_match(self):
+        """A save may be resumed from any point of the tree, and by any player."""
+        self._first_peer = len(self._all_peers)
+        # The seats that a save keeps for their players, however long those are absent.
+        self.held_seats = set()
         self._children = {}
         self._successors = {}
         self._predecessors = {}
-        self._views = {}
         # Players whom some match has gone on without. Only they may have to load it afresh.
         self._gone_without = set()
 
@@ -72,14 +78,18 @@ class Checker:
             case tw.Started():
                 require(not peer.started, "events", f"{peer} started twice")
                 peer.started, peer.started_as = True, peer.player
+                if peer.player is not None:
+                    peer.person.seat = peer.session.seat
             case tw.Effect(value):
-                self._confirm(peer, Entry(*value), now)
+                self._confirm(peer, read_entry(value), now)
             case tw.HostChanged(player):
                 self._follow(peer, player)
-            case tw.PlayerAbsent(player) | tw.PlayerLeft(player):
+            case tw.PlayerAbsent(player) | tw.PlayerLeft(player) if self._plan.mode != "snapshot":
                 self._gone_without.add(player)
             case tw.Desync(tick, players):
                 self._check_desync(peer, tick)
+                self._check_blame(peer, event)
+                peer.desyncs.append(event)
                 # A repair passes over the ticks that a machine far behind would have run on a wrong game.
                 peer.may_skip_ticks |= peer.is_slow and (not players or peer.player in players)
             case tw.Ended():
@@ -87,19 +97,6 @@ class Checker:
                 require(
                     self._may_end(peer, event), "ending", f"{peer} ended with {event.reason}: {event.message}"
                 )
-
-    def observe_frames(self, peer):
-        """In the snapshot mode, a client's newest frame is exactly what the server had for it."""
-        session = peer.session
-        if peer.role == "server":
-            game = session.game
-            self._views.setdefault(session.tick, {p: _view(game, p) for p in game.places})
-        elif latest := session.latest:
-            wanted = self._views[latest.tick][peer.player]
-            require(latest.entities == wanted, "frame", f"{peer} holds {latest.entities}, not {wanted}")
-            require(peer.player in session.entities, "frame", f"{peer} does not draw its avatar")
-        drops = [name for name in _FORBIDDEN_DROPS if session.stats.drops.get(name)]
-        require(not drops, "frame", f"{peer} counted {drops}")
 
     def _follow(self, peer, host):
         require(peer.player == peer.started_as, "events", f"{peer} started as {peer.started_as}")
@@ -111,14 +108,18 @@ class Checker:
         peer.may_skip_ticks |= peer.player is None
 
     def _confirm(self, peer, entry, now):
-        where = f"tick {entry.tick} on {peer}"
+        where = f"tick {entry.tick} on #{peer.number}"
         require(peer.started, "events", f"{where} came before Started")
-        require(not entry.complaint, "commands", f"{entry.complaint}, by {where}")
+        if entry.complaint:
+            raise ViolationError(*f"{entry.complaint}, by {where}".split(": ", 1))
+        if peer.resumed and peer.entry is None:
+            self._check_resumption(peer, entry)
         follows = peer.entry is not None and entry.parent == peer.entry.link
-        may_skip_ticks = peer.may_skip_ticks or peer.player in self._gone_without
-        require(follows or may_skip_ticks, "history", f"{where} does not follow its last, {peer.entry}")
+        if not (follows or peer.may_skip_ticks or peer.player in self._gone_without):
+            raise ViolationError("history", f"{where} does not follow its last, {peer.entry}")
         sibling = self._children.setdefault((entry.parent, entry.host), entry)
-        require(sibling.link == entry.link, "history", f"{where} is {entry}, and elsewhere {sibling}")
+        if sibling.link != entry.link:
+            raise ViolationError("history", f"{where} is {entry}, and elsewhere {sibling}")
         first = self._entries.setdefault(entry.link, entry)
         require(first.gold == entry.gold or self.has_planted_desync, "state", f"{where} has other gold")
         parent = self._entries.get(entry.parent)
@@ -127,8 +128,19 @@ class Checker:
         # Ticks that the old host sealed may still come between HostChanged and the new host's first.
         if not follows or entry.term != peer.entry.term:
             peer.may_skip_ticks = False
+        if not follows:
+            # A wrong game that is replaced before any check has seen it needs no report.
+            peer.golds.clear()
         peer.is_host |= entry.host is not None and entry.host == peer.player
-        peer.entry, peer.entry_at, peer.golds[entry.link] = entry, now, entry.gold
+        peer.entry, peer.golds[entry.link] = entry, entry.gold
+        peer.entry_times.append(now)
+
+    def _check_resumption(self, host, entry):
+        saved = host.resumed
+        if host.follows is None:
+            is_next = entry.tick == saved.tick and saved.link in (None, entry.parent)
+            require(is_next, "save", f"{host} resumed a save of tick {saved.tick} with {entry}")
+        self.held_seats = set(entry.keys) if self._plan.hold_seats else set()
 
     def _check_succession(self, before, first, now):
         """A host has one successor, unless its side of a split had already become a match of its own.
@@ -140,7 +152,7 @@ class Checker:
         rivals = self._successors.setdefault(
             (before.term, before.host if predecessor is None else predecessor), []
         )
-        had_heir = any(peer.closed and peer.player == before.host for peer in self._peers)
+        had_heir = any(peer.closed and peer.player == before.host for peer in self.peers)
         for rival_before, rival, rival_at in rivals:
             apart = rival.host not in before.keys or first.host not in rival_before.keys
             apart |= had_heir and now - rival_at > self._plan.timeout_seconds / 2
@@ -157,6 +169,13 @@ class Checker:
         is_real = any(at in ticks and len(golds) > 1 for (at, _), golds in self.golds.items())
         require(is_real, "false desync", f"{peer} was told of a desync on tick {tick}, where all agreed")
 
+    def _check_blame(self, peer, desync):
+        """While only one machine has held a wrong state, it is the one blamed. A report owns up to a tie."""
+        tainted = [each for each in self._all_peers if each.machine.is_tainted]
+        if len(tainted) == 1 and desync.players not in ((), (tainted[0].player,)):
+            is_tie = "it may be the faulty one" in " ".join(str(desync.report).split())
+            require(is_tie, "blame", f"{peer} was told of {desync.players}, and {tainted[0]} is wrong")
+
     def _may_end(self, peer, ended):
         reason = ended.reason
         # A server that is closed while it delivers the result still reports it.
@@ -167,21 +186,28 @@ class Checker:
             wanted = [peer.entry.link] if peer.entry else self._entries
             return not peer.started or ended.result in wanted
         if reason is tw.EndReason.kicked:
-            return bool(self.kicked) if peer.player is None else peer.player in self.kicked
+            return peer.person.is_kicked
         if reason is tw.EndReason.password:
-            # A seat that was promised but never sealed is unknown to a later host.
-            return peer.role == "returner" and peer.player is None and len(self._hosts()) > 1
-        return reason in _LOST and not self.is_settled and (not self._plan.gentle or self._is_stranded(peer))
+            may_have_met_another = not self.is_settled and sum(each.is_host for each in self.peers) > 1
+            return (
+                peer.role == "returner"
+                and not peer.started
+                and (not peer.is_known_to_host or may_have_met_another)
+            )
+        if reason is tw.EndReason.refused:
+            # A kick replaces the invite.
+            return self.has_kicked and not (peer.started or self.is_settled)
+        if reason is tw.EndReason.full:
+            return self._plan.has_rooms and not (peer.started or self.is_settled)
+        # One that has played on for a timeout since the network healed has no fault left to blame.
+        has_recovered = (
+            peer.entry_times[-1] > self.healed_at + _IN_FLIGHT_SECONDS + self._plan.timeout_seconds
+        )
+        if self.is_settled or has_recovered:
+            return False
+        return reason in _LOST and (not self._plan.gentle or self._is_stranded(peer))
 
     def _is_stranded(self, peer):
         """Whether even gentle faults can have left it with no match."""
-        others_play = any(other.is_playing for other in self._peers)
+        others_play = any(other.is_playing for other in self.peers)
         return self.has_lost_host and (self._plan.mode == "snapshot" or not peer.started or not others_play)
-
-    def _hosts(self):
-        return [peer for peer in self._peers if peer.is_host]
-
-
-def _view(game, player):
-    entities = game.entities()
-    return {each: entities[each] for each in game.visible(player)}

@@ -18,13 +18,18 @@ A quarter of the seeds are gentle: loss is at most 15%, and outages are short an
 may lose the match unless there is none left to be in.
 """
 
-from dataclasses import dataclass
+import random
+from dataclasses import dataclass, replace
 
 import tickwire as tw
 
 MODES = ("lockstep", "rollback", "snapshot")
 # Snapshots have no repair and no succession, so they get the fewest seeds.
 _ROTATION = ("lockstep", "rollback", "snapshot", "lockstep", "rollback")
+# Rooms cost the most, since each is a server.
+_SEEDS_TO_ONE_OF_ROOMS = 20
+# Scenes vary far less than the chaos does, so some seeds are enough for them.
+_SCENE_SHARE = 0.4
 MAX_PLAYERS = 8
 
 
@@ -33,6 +38,7 @@ class Plan:
     """A `gentle` plan has only faults that a match must survive whole, so in it nobody may time out."""
 
     mode: str
+    has_rooms: bool
     gentle: bool
     players: int
     founders: int
@@ -47,25 +53,37 @@ class Plan:
     latency_seconds: float
     chaos_seconds: float
     faults_per_second: float
+    # With a relay, every machine is behind a home router.
+    relays: int
+    punch: bool
+    hold_seats: bool
+    autosaves: bool
+    # The name of a function in scenes.py.
+    scene: str | None = None
 
     @classmethod
-    def draw(cls, seed, rng):
-        mode, gentle = _ROTATION[seed % len(_ROTATION)], rng.random() < 0.25
+    def of(cls, seed):
+        rng = random.Random(f"plan {seed}")
+        has_rooms = (seed + 1) % _SEEDS_TO_ONE_OF_ROOMS == 0
+        mode = "snapshot" if has_rooms else _ROTATION[seed % len(_ROTATION)]
+        gentle = rng.random() < 0.25 and not has_rooms
         players = rng.choice((2, 2, 3, 3, 3, 3, 4, 4, 4, 5, 5, 6, 7, MAX_PLAYERS))
         syncs = {
             "lockstep": tw.Lockstep(rng.choice((None, None, 0, 4))),
             "rollback": tw.Rollback(rng.choice((2, 8, 12)), rng.choice((0, 2, 3))),
         }
         timeout_seconds = 3.0 if gentle else rng.choice((1.5, 2.0, 3.0))
-        return cls(
+        relays = rng.choice((1, 1, 2) if has_rooms else (0, 0, 0, 1, 1, 2))
+        plan = cls(
             mode=mode,
+            has_rooms=has_rooms,
             gentle=gentle,
             players=players,
             founders=rng.choice((players, players, rng.randint(1, players))),
-            spectators=0 if mode == "snapshot" else rng.choice((0, 0, 1, 2)),
+            spectators=rng.choice((0, 0, 1, 2)),
             sync=syncs.get(mode),
-            tick_rate=rng.choice((10, 10, 15, 20, 30)),
-            frame_rate=rng.choice((20, 20, 30, 30, 60)),
+            tick_rate=rng.choice((10, 15) if has_rooms else (10, 10, 15, 20, 30)),
+            frame_rate=rng.choice((20, 30) if has_rooms else (20, 20, 30, 30, 60)),
             check_every=rng.choice((1, 4, 7, 20)),
             ballast_bytes=rng.choice((0, 0, 3000, 20_000)),
             timeout_seconds=timeout_seconds,
@@ -73,7 +91,23 @@ class Plan:
             latency_seconds=rng.choice((0.0, 0.01, 0.03, 0.06)),
             chaos_seconds=rng.choice((4.0, 6.0, 9.0)),
             faults_per_second=rng.choice((1.5, 2.5, 4.0)),
+            relays=relays,
+            punch=bool(relays) and rng.random() < 0.6,
+            hold_seats=rng.random() < 0.5,
+            autosaves=rng.random() < 0.5,
         )
+        scenes = {
+            "save_and_resume": 2,
+            "leave_and_return": 1,
+            "sleep": bool(plan.absent_after_seconds),
+            "slow_computer": 1,
+            "blame": 2 * (mode != "snapshot"),
+            "move_path": 5 * plan.punch,
+            # A shorter timeout may pass before the players have missed the relay.
+            "lose_relay": 3 * bool(relays and timeout_seconds >= 3),
+        }
+        (scene,) = rng.choices(list(scenes), list(scenes.values()))
+        return replace(plan, scene=scene) if rng.random() < _SCENE_SHARE and not has_rooms else plan
 
 
 def draw_link_conditions(rng, *, gentle):

@@ -1,17 +1,40 @@
 """The checker can fail: each of these bugs is planted in the library, and some seed must catch it."""
 
+import itertools
+from dataclasses import replace
+
 import pytest
 
+from soak.plan import Plan
 from soak.run import run
 from tests.soak.outcomes import in_one_worker, outcome_of
+from tickwire.base.errors import EndReason
+from tickwire.base.pacing import Throttle
+from tickwire.lobby import SeatTable
 from tickwire.lockstep import election, proofs
+from tickwire.lockstep.follower import Follower
+from tickwire.lockstep.lag import LagMonitor
 from tickwire.lockstep.log import Log, SealedTick
+from tickwire.lockstep.member import Member, Phase
 from tickwire.lockstep.outbox import Outbox
 from tickwire.lockstep.tick_buffer import TickBuffer
 from tickwire.match import messages
+from tickwire.match.host.diagnosis import Diagnosis
 from tickwire.match.host.transfers import Transfers
 from tickwire.match.peer.checksum_history import ChecksumHistory
+from tickwire.relay.direct_path import DirectPath
+from tickwire.relay.link import Link
+from tickwire.relay.packets import Challenge
+from tickwire.server.client import RoomClient
+from tickwire.server.save import ServerSave
+from tickwire.server.seats import RoomSeats
+from tickwire.service import worker
+from tickwire.service.worker import Worker
+from tickwire.session import placement
+from tickwire.snapshot import views
 from tickwire.snapshot.baselines import Baseline
+from tickwire.snapshot.client_state import ClientState
+from tickwire.snapshot.documents import Document
 from tickwire.snapshot.encoder import Encoder
 from tickwire.snapshot.frames import FrameSender
 from tickwire.transport.flight import Flight
@@ -113,25 +136,178 @@ def log_is_never_trimmed(patch):
     patch.setattr(Log, "forget_before", lambda *_: None)
 
 
-# Seed 0 is a long match, which would only slow the search.
-LOCKSTEP, ROLLBACK, SNAPSHOT = (range(first, 60, 5) for first in (5, 1, 2))
+def save_forgets_waiting_commands(patch):
+    patch.setattr(Follower, "unsealed", lambda _: [])
+
+
+def server_resumes_a_tick_late(patch):
+    start = ServerSave.start
+    patch.setattr(ServerSave, "start", lambda *given: replace(begun := start(*given), tick=begun.tick + 1))
+
+
+def identity_opens_no_seat(patch):
+    choose = SeatTable.choose
+
+    def as_stranger(self, applicant, *rest):
+        return choose(self, applicant._replace(key=b"") if applicant.has_identity else applicant, *rest)
+
+    patch.setattr(SeatTable, "choose", as_stranger)
+
+
+def server_forgets_the_seats_of_leavers(patch):
+    player_with = RoomSeats.player_with
+
+    def forgetful(self, key):
+        player = player_with(self, key)
+        return None if player is None or self.seats[player].left else player
+
+    patch.setattr(RoomSeats, "player_with", forgetful)
+
+
+def client_does_not_stay_for_its_last_commands(patch):
+    leave = RoomClient.leave
+
+    def hasty(self, message):
+        self.connections[0].close(EndReason.closed)
+        return leave(self, message)
+
+    patch.setattr(RoomClient, "leave", hasty)
+
+
+def match_never_goes_on_without_a_player(patch):
+    patch.setattr(LagMonitor, "may_go_on_without", lambda *_: False)
+
+
+def absent_player_is_never_taken_back(patch):
+    move = Member.move
+
+    def stay(self, phase):
+        if (self.phase, phase) != (Phase.ABSENT, Phase.ACTIVE):
+            move(self, phase)
+
+    patch.setattr(Member, "move", stay)
+
+
+def server_never_misses_a_client(patch):
+    patch.setattr(ClientState, "is_silent", property(lambda _: False, lambda *_: None), raising=False)
+
+
+def slowed_match_never_speeds_up(patch):
+    review = Throttle.review
+    patch.setattr(Throttle, "review", lambda self, now, wanted: review(self, now, min(wanted, self.percent)))
+
+
+def verdict_blames_the_other_side(patch):
+    decide = Diagnosis.decide
+
+    def swapped(self):
+        verdict = decide(self)
+        return verdict and replace(verdict, right=verdict.wrong, wrong=verdict.right)
+
+    patch.setattr(Diagnosis, "decide", swapped)
+
+
+def member_does_not_enter_a_restarted_relay(patch):
+    receive = Link.receive
+
+    def once(self, packet, now):
+        if not (isinstance(packet, Challenge) and self.joined):
+            receive(self, packet, now)
+
+    patch.setattr(Link, "receive", once)
+
+
+def dead_direct_path_is_kept(patch):
+    update = DirectPath.update
+    patch.setattr(DirectPath, "update", lambda self, rtt, now: self.address or update(self, rtt, now))
+    patch.setattr(DirectPath, "is_sure", lambda self, _: self.address is not None)
+
+
+def direct_path_is_never_found(patch):
+    patch.setattr(DirectPath, "receive", lambda *_: True)
+
+
+def area_is_too_narrow(patch):
+    bounds_of = views.bounds_of
+    patch.setattr(views, "bounds_of", lambda area: bounds_of(replace(area, width=area.width - 5)))
+
+
+def change_in_a_nested_field_is_missed(patch):
+    pack = Document.pack
+    patch.setattr(Document, "pack", lambda self, value, before: before or pack(self, value, before))
+
+
+def drain_closes_the_rooms(patch):
+    patch.setattr(Worker, "drain", Worker.close)
+
+
+def draining_worker_takes_strangers(patch):
+    patch.setattr(Worker, "drain", lambda _: None)
+
+
+def rooms_ignore_their_options(patch):
+    for module in worker, placement:
+        patch.setattr(module, "kind_of", lambda _: bytes(8))
+
+
+def seeds_with(*known, **wanted):
+    """Those `known` to notice come first. A change to the library may alter their runs, so others follow."""
+    plans = ((seed, vars(Plan.of(seed))) for seed in itertools.count(1))
+    return itertools.chain(
+        known, itertools.islice((seed for seed, plan in plans if wanted.items() <= plan.items()), 40)
+    )
+
+
+LOCKSTEP = {"mode": "lockstep"}
+SNAPSHOT = {"mode": "snapshot", "has_rooms": False}
+STORMY = {"gentle": False, "relays": 0, "timeout_seconds": 1.5, "faults_per_second": 4.0, "scene": None}
 
 
 @in_one_worker
 @pytest.mark.parametrize(
     ("plant", "seeds", "rules"),
     [
-        (gate_opens_before_the_seal, ROLLBACK, {"history", "commands"}),
-        (ack_bitmap_is_read_one_bit_off, LOCKSTEP, {"progress", "ending"}),
-        (ack_covers_the_hole_before_it, LOCKSTEP, {"progress", "ending"}),
-        (baseline_is_the_last_frame_sent, SNAPSHOT, {"progress"}),
-        (baseline_is_not_the_one_named, SNAPSHOT, {"frame"}),
-        (outbox_forgets_what_it_sent, LOCKSTEP, {"progress"}),
-        (repair_never_comes, LOCKSTEP, {"progress"}),
-        (checksums_depend_on_the_machine, LOCKSTEP, {"false desync"}),
-        (desync_reports_are_never_sent, LOCKSTEP, {"silent desync"}),
-        (one_vote_wins_an_election, range(33, 200), {"succession"}),
-        (log_is_never_trimmed, LOCKSTEP, {"queue"}),
+        (gate_opens_before_the_seal, seeds_with(mode="rollback"), {"history", "commands"}),
+        (ack_bitmap_is_read_one_bit_off, seeds_with(5, **LOCKSTEP), {"progress", "ending"}),
+        (ack_covers_the_hole_before_it, seeds_with(**LOCKSTEP), {"progress", "ending"}),
+        (baseline_is_the_last_frame_sent, seeds_with(**SNAPSHOT), {"progress"}),
+        (baseline_is_not_the_one_named, seeds_with(**SNAPSHOT), {"frame"}),
+        (outbox_forgets_what_it_sent, seeds_with(5, **LOCKSTEP), {"progress"}),
+        (repair_never_comes, seeds_with(scene="blame"), {"progress"}),
+        (checksums_depend_on_the_machine, seeds_with(**LOCKSTEP), {"false desync"}),
+        (desync_reports_are_never_sent, seeds_with(18, **LOCKSTEP), {"silent desync"}),
+        (one_vote_wins_an_election, seeds_with(950, **LOCKSTEP, **STORMY), {"succession"}),
+        (log_is_never_trimmed, seeds_with(23, **LOCKSTEP), {"queue"}),
+        (save_forgets_waiting_commands, seeds_with(**LOCKSTEP, scene="save_and_resume"), {"progress"}),
+        (server_resumes_a_tick_late, seeds_with(**SNAPSHOT, scene="save_and_resume"), {"save"}),
+        (identity_opens_no_seat, seeds_with(**LOCKSTEP, scene="leave_and_return"), {"seat"}),
+        (
+            server_forgets_the_seats_of_leavers,
+            seeds_with(**SNAPSHOT, scene="leave_and_return"),
+            {"seat", "ending"},
+        ),
+        (
+            client_does_not_stay_for_its_last_commands,
+            seeds_with(**SNAPSHOT, scene="leave_and_return"),
+            {"commands"},
+        ),
+        (match_never_goes_on_without_a_player, seeds_with(**LOCKSTEP, scene="sleep"), {"absence"}),
+        (absent_player_is_never_taken_back, seeds_with(**LOCKSTEP, scene="sleep"), {"progress"}),
+        (server_never_misses_a_client, seeds_with(**SNAPSHOT, scene="sleep"), {"absence"}),
+        (slowed_match_never_speeds_up, seeds_with(**LOCKSTEP, scene="slow_computer"), {"pace"}),
+        (verdict_blames_the_other_side, seeds_with(scene="blame"), {"blame"}),
+        (
+            member_does_not_enter_a_restarted_relay,
+            seeds_with(scene="lose_relay", relays=1),
+            {"ending", "progress"},
+        ),
+        (dead_direct_path_is_kept, seeds_with(scene="move_path"), {"ending"}),
+        (direct_path_is_never_found, seeds_with(scene="move_path"), {"route"}),
+        (area_is_too_narrow, seeds_with(**SNAPSHOT), {"frame"}),
+        (change_in_a_nested_field_is_missed, seeds_with(**SNAPSHOT), {"frame"}),
+        (drain_closes_the_rooms, seeds_with(has_rooms=True), {"ending"}),
+        (draining_worker_takes_strangers, seeds_with(has_rooms=True), {"drain"}),
+        (rooms_ignore_their_options, seeds_with(has_rooms=True), {"placement"}),
     ],
     ids=lambda value: getattr(value, "__name__", ""),
 )

@@ -1,13 +1,15 @@
 import subprocess
 import sys
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 import tickwire as tw
-from soak.__main__ import main
+from soak.__main__ import main, summarise
 from soak.queues import BOUNDS
+from soak.recovery import NOBODY_LEFT
 from tests.match import test_absence, test_repair, test_seats
 from tests.match.moves import recorded_moves
 from tests.match.table import Table
@@ -42,9 +44,14 @@ def test_the_seeds_bring_each_kind_of_trouble():
         "crash",
         "host crash",
         "host close",
+        "save",
+        "resume",
+        "relay restart",
+        "direct paths cut",
+        "drain",
     ]
     effects = ["spectator", "returner", "Paused", "Stalled", "HostChanged", "Desync", "Repaired"]
-    effects += ["PlayerAbsent", "PlayerBack"]
+    effects += ["PlayerAbsent", "PlayerBack", "move to direct", "move to relay", "all dropped"]
     assert [what for what in faults + effects if not counts[what]] == []
 
 
@@ -72,6 +79,14 @@ def test_a_seed_replays_byte_for_byte_in_another_process(mode, monkeypatch):
     printed = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True).stdout
     assert "\n".join(outcome.trace) in printed
     assert f"{outcome.traffic:08x}" in printed
+
+
+def test_a_run_fails_if_too_many_seeds_leave_nobody_alive(capsys):
+    passed = replace(outcome_of(1), counts=Counter())
+    empty = replace(passed, counts=Counter([NOBODY_LEFT]))
+    assert summarise([empty] + 19 * [passed])
+    assert not summarise([empty] + 18 * [passed])
+    assert "5.3% left nobody alive" in capsys.readouterr().out
 
 
 def test_a_failure_prints_its_seed(monkeypatch, capsys):
