@@ -1,10 +1,11 @@
 PYTHON ?= python3
 VENV ?= .venv
-SEEDS ?= 10000
+SEEDS ?= 20000
+MINUTES ?= 30
 JOBS ?= 2
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench soak fuzz platforms
+.PHONY: demo test lint bench soak soak-real fuzz platforms
 
 demo: $(VENV)/.has-demos
 	$(BIN)/tickwire demo
@@ -25,6 +26,10 @@ bench: $(VENV)/.has-dev $(VENV)/.has-bench
 
 soak: $(VENV)/.has-dev
 	$(BIN)/python -m soak --seeds $(SEEDS) --jobs $(JOBS)
+
+# Linux only: it makes network namespaces, with unshare, nsenter, ip and nft.
+soak-real: $(VENV)/.has-dev
+	$(BIN)/python -m soak.real --minutes $(MINUTES)
 
 fuzz: $(VENV)/.has-dev $(VENV)/.has-fuzz
 	$(BIN)/python -m fuzz --jobs $(JOBS)
