@@ -198,7 +198,9 @@ class Checker:
             # A kick replaces the invite.
             return self.has_kicked and not (peer.started or self.is_settled)
         if reason is tw.EndReason.full:
-            return self._plan.has_rooms and not (peer.started or self.is_settled)
+            # A room keeps no seat for one who has left, and does for a stranger who may never come.
+            is_reserved = peer.role == "returner" and "on their way" in ended.message
+            return self._plan.has_rooms and not peer.started and (is_reserved or not self.is_settled)
         # One that has played on for a timeout since the network healed has no fault left to blame.
         has_recovered = (
             peer.entry_times[-1] > self.healed_at + _IN_FLIGHT_SECONDS + self._plan.timeout_seconds
