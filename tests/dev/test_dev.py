@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from itertools import combinations
 
 import psutil
@@ -190,3 +191,30 @@ def test_windows_lie_side_by_side_on_the_screen(count):
         assert all(map(screen.contains, areas))
         assert len({area.topleft for area in areas}) == count
         assert not may_shrink or not any(a.colliderect(b) for a, b in combinations(areas, 2))
+
+
+@posix_only
+def test_ctrl_c_is_quiet_while_the_windows_are_starting(tmp_path):
+    with Dev(tmp_path, COUNTER) as dev:
+        dev.expect("Recording to")
+        command = psutil.Process(dev.process.pid)
+        # As a terminal does, but at each stage of the windows' imports.
+        while len(windows := command.children()) < 2:
+            time.sleep(0.01)
+        for _ in range(10):
+            for window in windows:
+                window.send_signal(signal.SIGINT)
+            time.sleep(0.02)
+        dev.expect(r"I am 1 and see")
+        assert dev.end_with(signal.SIGINT) == 130
+    assert not re.search("Traceback|KeyboardInterrupt|error", "".join(dev.seen))
+
+
+@posix_only
+def test_a_second_ctrl_c_ends_windows_that_are_slow_to_stop(tmp_path):
+    with Dev(tmp_path, "import time\nprint('loading')\ntime.sleep(600)\n") as dev:
+        dev.expect("loading")
+        dev.expect("loading")
+        dev.process.send_signal(signal.SIGINT)
+        time.sleep(0.3)
+        assert dev.end_with(signal.SIGINT) == 130

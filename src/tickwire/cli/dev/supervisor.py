@@ -2,11 +2,13 @@
 
 import os
 import shlex
+import signal
 import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
@@ -36,14 +38,16 @@ class Windows:
         for index in range(self._job.players):
             job = msgspec.json.encode(msgspec.structs.replace(self._job, index=index)).decode()
             try:
-                process = subprocess.Popen(
-                    # -B, since a cached module passes for current after two edits within a second.
-                    [sys.executable, "-B", "-P", "-m", "tickwire.cli.dev.window", job],
-                    stdout=subprocess.PIPE,
-                    stderr=subprocess.STDOUT,
-                    bufsize=0,
-                    env=self._environment(index),
-                )
+                with _ctrl_c_held():
+                    process = subprocess.Popen(
+                        # -B, since a cached module passes for current after two edits within a second.
+                        [sys.executable, "-B", "-P", "-m", "tickwire.cli.dev.window", job],
+                        stdout=subprocess.PIPE,
+                        stderr=subprocess.STDOUT,
+                        bufsize=0,
+                        env=self._environment(index),
+                        creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+                    )
             except OSError as error:
                 raise Error(f"a window could not be started: {error}. Try fewer --players.") from None
             self._processes.append(process)
@@ -72,6 +76,18 @@ class Windows:
                     self.stop()
 
     def stop(self) -> None:
+        try:
+            self._ask_to_stop()
+        finally:
+            # Also when a second Ctrl-C has cut the wait short.
+            for process in self._processes:
+                process.kill()
+                process.wait()
+        for reader in self._readers:
+            reader.join(EXIT_SECONDS)
+        self._told = set(range(len(self._processes)))
+
+    def _ask_to_stop(self) -> None:
         """The host saves before the others go, or the save would lack them."""
         note, processes = self._job.note, self._processes
         note("stop-0").touch()
@@ -81,11 +97,6 @@ class Windows:
         for index in range(len(processes)):
             note(f"stop-{index}").touch()
         _wait_until(lambda: all(process.poll() is not None for process in processes), EXIT_SECONDS + 1)
-        for process, reader in zip(processes, self._readers, strict=False):
-            process.kill()
-            process.wait()
-            reader.join(EXIT_SECONDS)
-        self._told = set(range(len(processes)))
 
     def _environment(self, index: int) -> dict[str, str]:
         # The kit skips its menu. Where a guest joins is for `Seating` to say.
@@ -98,6 +109,22 @@ class Windows:
             # A restart leaves the keyboard with the editor.
             "SDL_WINDOW_NO_ACTIVATION_WHEN_SHOWN": str(int(self._job.run > 0)),
         }
+
+
+@contextmanager
+def _ctrl_c_held() -> Iterator[None]:
+    """Ctrl-C reaches every process of the terminal, and a window is to be deaf to it from its first instruction.
+
+    A child inherits the blocked signal. On Windows a new process group does the same.
+    """
+    if sys.platform == "win32":
+        yield
+    else:
+        before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+        try:
+            yield
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _wait_until(condition: Callable[[], bool], seconds: float) -> None:

@@ -3,7 +3,6 @@
 import io
 import os
 import pdb
-import signal
 import sys
 import threading
 import time
@@ -50,8 +49,6 @@ def share_the_terminal(job: Job) -> None:
 
 
 def main() -> None:
-    # Ctrl-C reaches every process of the terminal, and the command stops them in order.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
     job, stop = msgspec.json.decode(sys.argv[1], type=Job), threading.Event()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(line_buffering=True)
