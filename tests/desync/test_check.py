@@ -194,6 +194,18 @@ def test_a_step_that_trusts_its_commands_is_told_so():
         assert part in str(caught.value)
 
 
+def test_a_fault_elsewhere_is_listed_but_not_blamed_for_a_trusted_command():
+    def step(self, tick):
+        self.value = random.random()
+        for _, move in tick.commands:
+            self.units[move.unit] += 1
+
+    with pytest.raises(AssertionError) as caught:
+        tw.testing.check(nested(step, commands=(Move,)))
+    assert "Likely cause: The commands were made up" in str(caught.value)
+    assert "random.random()" in str(caught.value)
+
+
 @in_this_process
 @pytest.mark.parametrize(
     "answer",

@@ -164,3 +164,21 @@ def test_the_check_plays_the_commands_of_a_replay(python, tmp_path, request):
     done = python("-m", "tickwire", "check", game, "--replay", "match.replay", "--json")
     report = json.loads(done.stdout)["report"]
     assert (done.returncode, report["tick"], report["where"]) == (1, tick, marked(interface.Marching))
+
+
+TOWERS = {"arrow": {"cost": 30}}
+
+
+@tw.game()
+class Defence:
+    def __init__(self, setup):
+        self.towers = []
+
+    def step(self, tick):
+        if tick.number % 20 == 0:
+            self.towers.append(TOWERS["arrow"])
+
+
+def test_a_constant_that_a_restore_copies_is_named_with_its_cure():
+    with pytest.raises(AssertionError, match=r"(?s)an object of TOWERS.*tw\.asset"):
+        tw.testing.check(Defence, ticks=25)

@@ -484,3 +484,17 @@ def test_a_game_with_its_own_loop_uses_the_parts_alone(desk):
         overlay.handle(key(code))
     assert overlay.choice == "leave"
     menu.close()
+
+
+def test_state_that_cannot_be_captured_comes_with_a_short_traceback(desk):
+    @tw.game()
+    class Painted:
+        def __init__(self, setup):
+            self.image = pygame.Surface((1, 1))
+
+        def step(self, tick):
+            pass
+
+    with pytest.raises(tw.StateError, match=r"game\.image") as caught:
+        run(Painted, draw, argv=["--solo"])
+    assert len(caught.traceback) <= 3

@@ -56,3 +56,14 @@ class ClutteredLater(Cluttered):
     def step(self, tick):
         if tick.number == 5:
             self.furnish(3)
+
+
+@tw.game()
+class ClutteredBitByBit:
+    def __init__(self, setup):
+        pygame.font.init()
+        self.hud, self.passing = Hud(), []
+
+    def step(self, tick):
+        pygame.mixer.init()
+        self.passing = {3: [Enemy()], 9: [Pickup()]}.get(tick.number, [])

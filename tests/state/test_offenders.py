@@ -86,6 +86,17 @@ def test_so_does_the_check(game):
     assert_lists_all(done.stderr)
 
 
+def test_the_check_also_lists_what_comes_and_goes_after_the_first_offender():
+    with pytest.raises(tw.StateError) as caught:
+        tw.testing.check(cluttered.ClutteredBitByBit, ticks=12)
+    found = {name: set(each) for name, each in listed(str(caught.value)).items()}
+    assert found == {name: set(CURES[name]) for name in ("Hud", "Enemy", "Pickup")}
+
+
+def test_a_lone_offender_in_a_list_is_named_by_its_class():
+    assert "Thing.lock" in str(error_of(Thing(all=[1, Thing(lock=threading.Lock())])))
+
+
 def test_thousands_of_one_class_take_no_more_lines():
     game = cluttered.Cluttered(None)
     few = str(error_of(game))

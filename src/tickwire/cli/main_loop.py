@@ -72,13 +72,17 @@ def _loop_in(frame: FrameType) -> str | None:
     stack = list(traceback.walk_stack(frame))[::-1]
     names = [each.f_code.co_name for each, _ in stack]
     imports = [n for n, name in enumerate(names) if name in ("import_file", "import_module")]
+    games_line = None
     for each, line in stack[imports[0] if imports else len(stack) :]:
         # A library that is still being imported is not the game's loop, and is slow to parse.
         file = each.f_code.co_filename
+        is_kits = each.f_globals.get("__name__", "").startswith("tickwire.pygame.")
+        if each.f_code.co_name == "<module>" and not is_kits:
+            games_line = f"{Path(file).name}:{line}"
         if each.f_code.co_name != "<module>" or "site-packages" not in file:
             for first, last in _loops_of(file):
                 if first <= (line or 0) <= last:
-                    return f"{Path(file).name}:{first}"
+                    return games_line if is_kits else f"{Path(file).name}:{first}"
     return None
 
 

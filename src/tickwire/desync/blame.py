@@ -23,6 +23,7 @@ from tickwire.model.declaration import GameSpec
 from tickwire.sim.checkpoint import Checkpoint, TickInput
 from tickwire.sim.world import World, setup_of
 from tickwire.state import Difference, capture, digest, restore
+from tickwire.state.diff import OTHER_OBJECT
 
 # The lines after which the differing paths are looked at, in all and in one update. Then a tick is only skimmed.
 MAX_TRACED_LINES = 120_000
@@ -164,6 +165,10 @@ class Examination:
         yield self._cost
         chosen, planner = choose(differences), WatchPlanner(*games, right=self._right)
         finding.total, finding.mismatches = len(differences), list(map(_mismatch, chosen))
+        if chosen and all(difference.note == OTHER_OBJECT for difference in chosen):
+            yield SLICE_MICROSECONDS
+            variables = Variables(self._spec.game_class, self._own)
+            finding.constant = plain(variables.holding(chosen[0].expected, chosen[0].actual), 60)
         for difference in differences:
             names = [f".{key}" for move, key in difference.steps if move == "attr"]
             self.names.update(names[-1:])

@@ -15,8 +15,8 @@ from tickwire.desync.work import Work
 _ByPath = dict[str, Divergence]
 
 _OUTSIDE_CAUSE = (
-    "Drawing, interface or bot code changed the game. Outside step, only read it: send a command, or mark the "
-    "attribute with @tw.local."
+    "Drawing, interface or bot code changed the game. Outside step, only read it: send a command, or keep a "
+    "player's own choice outside the game. What drawing works out anew may be marked @tw.local."
 )
 _GENERATOR_CAUSE = (
     "Drawing, interface or bot code took numbers from the game's generator. Give that code a "
@@ -37,6 +37,10 @@ _STEP_CAUSE = (
 _TRANSIENT_CAUSE = (
     "step reads something outside the game that has changed since, such as a variable that the main loop sets "
     "from the keyboard or the clock. Pass it in with session.set_input or session.send."
+)
+_CONSTANT_CAUSE = (
+    "The game points to an object of {}, which lives outside it, and a restore makes a copy. Keep only its key or "
+    "name in the game, store a copy of your own, or declare that very object with tw.asset."
 )
 _ENDING_CAUSE = (
     "The result given to tick.end, or the condition for calling it, depends on something that is not in the game, "
@@ -89,6 +93,8 @@ def explain(
     placed = {hazard.name for hazard in hazards if hazard.site}
     hazards = [hazard for hazard in hazards if hazard.site or hazard.name not in placed]
     advice = _advice(replace(data.entries[0], site=data.cause_site or data.entries[0].site), hazards, found)
+    if known.constant:
+        advice = _CONSTANT_CAUSE.format(plain(known.constant, 60))
     cause = data.cause if data.outside_step else advice or suspected or data.cause
     faults = [hazard.bounded() for hazard in hazards if hazard.is_fault][:MAX_HAZARDS]
     entries, total = [entry.bounded() for entry in data.entries], max(known.total, len(data.entries))

@@ -79,6 +79,8 @@ class Finding(msgspec.Struct):
     at_start: bool = False
     # What kept this side from learning more.
     problem: str = ""
+    # The module or class variable of whose object one side has a copy, if the sides differ in nothing else.
+    constant: str = ""
     flow: Flow | None = None
     # Of the files that are known not to be the same on the two sides.
     files: Annotated[list[FileLines], Meta(max_length=MAX_FILES_COMPARED)] = []

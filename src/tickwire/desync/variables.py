@@ -8,13 +8,15 @@ import random
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from types import CellType, FunctionType, MemberDescriptorType, ModuleType
 from typing import Any, NamedTuple
 
+from tickwire.base.errors import StateError
 from tickwire.desync.hazards import Kind
 from tickwire.desync.sites import OwnCode
 from tickwire.desync.values import describe
-from tickwire.state import ABSENT
+from tickwire.state import ABSENT, diff
 
 # All of them are compared after each tick. The nearest are kept, so only the depths of big tables go unwatched.
 MAX_WATCHED_VALUES = 20_000
@@ -143,6 +145,7 @@ class Variables:
         self.modules: list[ModuleType] = []
         self.groups: list[str] = []
         self._own = own
+        self._named: list[tuple[str, Any]] = []
         self._containers: list[_Container] = []
         self._polls: list[_Poll] = []
         self._views: list[Iterable[Any]] = []
@@ -153,10 +156,19 @@ class Variables:
             kind, name, value = self._pending.popleft()
             if id(value) not in seen:
                 seen[id(value)] = value
+                self._named.append((name, value))
                 self._visit(kind, name, value)
         self._pending.clear()
         if numpy_random := sys.modules.get("numpy.random"):
             self._poll(Kind.randomness, "numpy.random", lambda: _numpy_state(numpy_random))
+
+    def holding(self, *copies: Any) -> str:
+        """The variable, if any, that holds an object equal to all of `copies`. Its keys may be private."""
+        for name, value in self._named:
+            with suppress(StateError):
+                if name and all(type(value) is type(copy) and not diff(value, copy) for copy in copies):
+                    return name.partition("[")[0]
+        return ""
 
     def changes(self) -> list[Change]:
         return list(dict.fromkeys(Change(changed.kind, changed.name) for changed in self.changed()))

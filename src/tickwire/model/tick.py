@@ -181,6 +181,7 @@ def current() -> Tick[Any, Any]:
     if tick is None:
         raise Error(
             "tw.current() was called while no tick is running. It works only in step and in what step calls. "
-            "In the game's __init__ read `setup`, and in drawing code read the session."
+            "In the game's __init__ read `setup`, or leave the work to the first tick. In drawing code read the "
+            "session."
         )
     return tick

@@ -68,6 +68,9 @@ class App:
                 watch(replay, self._game_class, self._draw, size, self._smooth, self._settings)
             else:
                 run_window(size, self._menu.title, self.frame)
+        except tw.StateError as error:
+            # It names the attributes to change, and no line of the game is in its long traceback.
+            raise error.with_traceback(None) from error.__cause__
         finally:
             self.close()
         return self._ended

@@ -28,6 +28,8 @@ MAX_DIFFERENCE_STEPS = 500_000
 _PathNode = tuple["_PathNode", Step, int] | None
 _Entry = tuple[Any, Any, _PathNode]
 
+OTHER_OBJECT = "it points to another object, or to a copy"
+
 _CONTAINERS = (list, dict, tuple)
 # This many siblings are worth comparing by columns.
 _MIN_COLUMN_ITEMS = 16
@@ -168,7 +170,7 @@ class Comparison:
             self._taken[id(actual)] = expected
             return True
         if self._partners.get(id(expected)) is not actual:
-            self._report(expected, actual, path, "it points to another object, or to a copy")
+            self._report(expected, actual, path, OTHER_OBJECT)
         return False
 
     def _compare_fields(

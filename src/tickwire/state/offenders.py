@@ -38,11 +38,22 @@ class Offenders:
         if offender := problems.get(refusal.problem):
             offender.count += count
 
+    def include(self, later: "Offenders") -> None:
+        """Adds those of a later state. An attribute that is listed already keeps its path and its count."""
+        for owner, problems in later._found.items():
+            self._found.setdefault(owner, problems)
+
     def error(self) -> StateError:
         """Its `path` is that of the first offender."""
         (problem, first), *others = (pair for problems in self._found.values() for pair in problems.items())
         if not others and first.count == 1:
-            return StateError(first.first_path, problem)
+            ((owner, name),) = self._found
+            # A path such as game.sprites[7].image does not tell which class to edit.
+            is_unclear = owner and "[" in first.first_path.rpartition(f".{name}")[0]
+            where = (
+                printable(f" (the attribute is {owner.__qualname__}.{name})") if owner and is_unclear else ""
+            )
+            return StateError(first.first_path, problem + where)
         classes: dict[type | None, dict[str, dict[str, _Offender]]] = {}
         for (owner, name), problems in self._found.items():
             for problem, offender in problems.items():

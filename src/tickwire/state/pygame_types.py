@@ -28,7 +28,8 @@ _ALWAYS_DIRTY = 2
 _GROUPS_MAY_BE_EQUAL = "a group in the state is compared by value"
 
 _CURES = {
-    "Surface": "load it with tickwire.pygame.image(path). If your code draws it, {outside}",
+    "Surface": "load it with tickwire.pygame.image(path). Use the screen, and rotate or flash an image, only in "
+    "draw. If your code cuts, scales or draws it, do so once at the top of the file and {outside}",
     "Sound": "load it with tickwire.pygame.sound(path). If your code makes it, {outside}",
     "Font": "load it with tickwire.pygame.font(path, size). For a system font, {outside}",
     "Clock": "keep it in the main loop, and let step tell the time by tick.number and tick.dt",

@@ -3,7 +3,8 @@
 It walks on past what it must refuse, so that one error can list it all. A refusal that is raised ends the walk.
 """
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
 from math import isnan
 from operator import ne
 from types import FunctionType
@@ -42,6 +43,19 @@ def require_allowed(obj: Any) -> None:
         _Auditor(type(obj)).capture(obj)
 
 
+def error_of_all(games: Iterable[Any]) -> StateError | None:
+    """As `require_allowed` raises, but for a game as it stood at several moments."""
+    offenders: Offenders | None = None
+    for game in games:
+        auditor = _Auditor(type(game))
+        with suppress(StateError):
+            auditor.write(game)
+        if found := auditor.offenders:
+            offenders = offenders or found
+            offenders.include(found)
+    return offenders.error() if offenders else None
+
+
 def objects_in(obj: Any) -> Column:
     """Every mutable object that a capture of `obj` would hold, some more than once. Raises StateError."""
     writer = Writer(type(obj))
@@ -75,7 +89,7 @@ class Writer:
         self._game = root_class if hasattr(root_class, "__tickwire_types__") else None
         self._classes: dict[Name, type] = {}
         self._unfinished: set[Any] = set()
-        self._offenders: Offenders | None = None
+        self.offenders: Offenders | None = None
         # Finding out that a function or class is refused can take a search of the game's source.
         self._refused: dict[tuple[Any, ...], str] = {}
         self._values = 0
@@ -101,8 +115,8 @@ class Writer:
             self._walk(root)
         except RefusalError as refusal:
             self.refuse(refusal, refusal.index)
-        if self._offenders:
-            raise self._offenders.error() from self._offenders.cause
+        if self.offenders:
+            raise self.offenders.error() from self.offenders.cause
         return self
 
     def _walk(self, root: Any) -> None:
@@ -155,9 +169,9 @@ class Writer:
 
     def refuse(self, refusal: RefusalError, index: int = 0, count: int = 1) -> None:
         """Notes `count` values of the column in hand, of which the first is at `index`."""
-        self._offenders = self._offenders or Offenders()
+        self.offenders = self.offenders or Offenders()
         refusal.index = index
-        self._offenders.add(self.labels, refusal, count)
+        self.offenders.add(self.labels, refusal, count)
 
     def require_callback(self, callback: Any) -> None:
         if self._game:

@@ -6,11 +6,13 @@ import random
 import tempfile
 import time
 import warnings
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, suppress
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from tickwire.base.errors import StateError
 from tickwire.desync.blame import Evidence, Examination
 from tickwire.desync.explanation import explain
 from tickwire.desync.finding import Finding
@@ -20,7 +22,8 @@ from tickwire.desync.report_data import ReportData
 from tickwire.desync.work import finish
 from tickwire.model.declaration import GameSpec, spec_of
 from tickwire.sim.checkpoint import TickInput
-from tickwire.sim.world import World
+from tickwire.sim.world import World, setup_of
+from tickwire.state.writer import error_of_all
 from tickwire.testing import variants
 from tickwire.testing.bots import Bot
 from tickwire.testing.cost import measure_cost
@@ -122,7 +125,14 @@ class _Check:
     def run(self) -> Result:
         result, first_run = self._result, self._first_run
         started, cpu_started = time.monotonic(), time.process_time()
-        self._record()
+        try:
+            self._record()
+        except StateError as error:
+            # Bullets and explosions come later, and the user is to hear of them now.
+            if self._script.is_replay or not (whole := error_of_all(self._uncaptured_games())):
+                raise
+            # Played again, the game may not have come to the same place.
+            raise whole if error.path in str(whole) else error from None
         timeout_seconds = STARTUP_SECONDS + TIMEOUT_FACTOR * (time.monotonic() - started)
         result.ticks = result.ticks_again = len(self._transcript.tick_inputs)
         if self._script.is_replay and not self._thorough:
@@ -162,6 +172,16 @@ class _Check:
 
         first = script.first if script.first.tick else self._first_run.construct(script.first)
         self._first_run.play(first, next_input, has_bot=script.has_bot)
+
+    def _uncaptured_games(self) -> Iterator[object]:
+        """A new game, after each tick that it can be played with no capture."""
+        spec, script = self._spec, self._script
+        with suppress(Exception, SystemExit):
+            world = World(spec, script.first, game=spec.game_class(setup_of(spec, script.first)))
+            yield world.game
+            while world.tick < script.ticks and not world.ended and (given := script.next_input(world)):
+                world.step(given)
+                yield world.game
 
     @functools.cached_property
     def _spans(self) -> tuple[Span, ...]:
@@ -258,6 +278,10 @@ class _Check:
             cause = _EXIT_CAUSE
         # The rest are listed, but have no part in an error.
         faults = [f for f in faults if f.tick == tick or f.is_transient or f.kind in (Kind.group, Kind.world)]
+        if cause is _RANDOM_COMMANDS_CAUSE and self._first_run.crash_needs_commands:
+            faults = [
+                fault for fault in faults if str(fault.site) == str(crash.site) or not fault.is_transient
+            ]
         return _crashed(tick, f"Check failed on tick {tick}: step raised an error.", crash, cause, faults)
 
     def _blame_bot(self, index: int, changed_by_bot: bytes) -> ReportData:

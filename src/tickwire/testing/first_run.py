@@ -29,12 +29,15 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from tickwire.base.errors import StepError
 from tickwire.desync.hazards import CallWatch, Hazard, Kind
 from tickwire.desync.sites import OwnCode, Place, Site, plain
 from tickwire.desync.stray_writes import StrayWatch
 from tickwire.desync.tracing import LineTracer
 from tickwire.desync.variables import Changed, Variables
+from tickwire.model.commands import is_input
 from tickwire.model.declaration import GameSpec
 from tickwire.sim.checkpoint import Checkpoint, TickInput
 from tickwire.sim.world import World
@@ -60,6 +63,7 @@ class FirstRun:
 
     def __init__(self, spec: GameSpec, transcript: Transcript) -> None:
         self.crash: Crash | None = None
+        self.crash_needs_commands = False
         # The number of the state that the bot first changed, and the game as the bot left it.
         self.changed_by_bot: tuple[int, bytes] | None = None
         self.stray_writes = StrayWatch(spec.game_class)
@@ -105,6 +109,9 @@ class FirstRun:
                     world.step(tick_input)
             except (StepError, SystemExit) as error:
                 self.crash = Crash.of(error, self._own)
+                self.crash_needs_commands = bool(self.crash.commands) and self._passes_without_commands(
+                    state, tick_input
+                )
                 break
             before, state = state, world.checkpoint()
             self._transcript.tick_inputs.append(tick_input)
@@ -151,6 +158,15 @@ class FirstRun:
                 stack.enter_context(self._calls.watching())
             self.reads[tick] = self.probes.reads
             yield
+
+    def _passes_without_commands(self, state: Checkpoint, tick_input: TickInput) -> bool:
+        inputs = tuple((player, data) for player, data in tick_input.payloads if is_input(data))
+        seed_random(FIRST_MACHINE, state.tick)
+        try:
+            World(self._spec, state).step(replace(tick_input, payloads=inputs))
+        except (StepError, SystemExit):
+            return False
+        return True
 
     def _ask(
         self, next_input: Callable[[World], TickInput | None], world: World, *, has_bot: bool

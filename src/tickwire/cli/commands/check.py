@@ -58,6 +58,7 @@ def check(
 ) -> None:
     """Play a game in several ways that must agree, and name the line if they don't. Exits with 1 on a fault."""
     from tickwire.cli.loading import load_function, load_game
+    from tickwire.desync.sites import OwnCode, Site
     from tickwire.replay.reader import Recording
     from tickwire.replay.runner import FittedRecording
     from tickwire.testing import scripts
@@ -91,7 +92,11 @@ def check(
         try:
             with _progress_bar() if console(stderr=True).is_terminal else _progress_lines() as progress:
                 result = run_check(spec, script, progress, thorough=thorough, stopwatch=time.perf_counter)
-        except Error:
+        except Error as error:
+            own = OwnCode(spec.game_class)
+            walked = traceback.walk_tb(error.__traceback__)
+            if lines := [str(Site.of(frame.f_code, line)) for frame, line in walked if own.runs_in(frame)]:
+                raise Error(f"{error}\nAt {', called from '.join(reversed(lines))}.") from None
             raise
         except (Exception, SystemExit) as error:
             # Left to Python, it would exit with the code of a desync, or of a pass.
