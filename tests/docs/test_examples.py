@@ -144,10 +144,10 @@ def test_state(read):
 
     names = page.run(pygame=pygame)
     ship = names.Ship()
-    ship.selected = True
+    ship.label = "Argo"
     copy = tw.restore(tw.capture(ship), tw.game(types=(names.Ship,))(type("Fleet", (Skirmish,), {})))
     assert copy.image is names.SHIP
-    assert not copy.selected
+    assert copy.label is None
 
     page.run(datetime=datetime)
     day = datetime.date(2001, 2, 3)
