@@ -54,6 +54,7 @@ class Checker:
         self._plan = plan
         self._all_peers = peers
         self._entries = {}
+        self._first_confirmed_at = {}
         self.begin_match()
 
     @property
@@ -121,6 +122,7 @@ class Checker:
         if sibling.link != entry.link:
             raise ViolationError("history", f"{where} is {entry}, and elsewhere {sibling}")
         first = self._entries.setdefault(entry.link, entry)
+        self._first_confirmed_at.setdefault(entry.link, now)
         require(first.gold == entry.gold or self.has_planted_desync, "state", f"{where} has other gold")
         parent = self._entries.get(entry.parent)
         if first is entry and parent and parent.term != entry.term:
@@ -146,7 +148,8 @@ class Checker:
         """A host has one successor, unless its side of a split had already become a match of its own.
 
         A host that was lost before any of its ticks reached the others had a successor of its own. So had an
-        heir who took over and was cut off at once, though the others never learn that it did.
+        heir who took over and was cut off at once, though the others never learn that it did. A host that is closing
+        seals no leaves, so if it waits out the timeout of the other side, they show only in its heir's first tick.
         """
         predecessor = self._predecessors.get(first.host)
         rivals = self._successors.setdefault(
@@ -156,6 +159,12 @@ class Checker:
         for rival_before, rival, rival_at in rivals:
             apart = rival.host not in before.keys or first.host not in rival_before.keys
             apart |= had_heir and now - rival_at > self._plan.timeout_seconds / 2
+            sides = sorted(
+                [(rival_before, rival, rival_at), (before, first, now)], key=lambda side: side[0].tick
+            )
+            (last_shared, elected, _), (_, heir, heir_at) = sides
+            has_timed_out = heir_at - self._first_confirmed_at[last_shared.link] > self._plan.timeout_seconds
+            apart |= had_heir and has_timed_out and elected.host not in heir.keys
             require(
                 apart,
                 "succession",
