@@ -34,6 +34,7 @@ from tickwire.session.destination import Code, read_destination
         "K7QM-4WXD on relay.example.org:7778",
         "K7QM-4WXD\nK7QM-4WXD",
         "kilo seven quebec mike dash four whiskey x-ray delta",
+        "kilo 7 quebec mike 4 whiskey x ray delta",
         "K seven Q M, four W X D",
     ],
 )

@@ -52,6 +52,7 @@ _SPOKEN = {
     **{word: word[0] for word in _LETTER_WORDS.split()},
     "OH": "0",
     "NINER": "9",
+    "RAY": "",  # after its X
     "DASH": "",
     "HYPHEN": "",
     "MINUS": "",
@@ -81,7 +82,7 @@ def find_code(text: str) -> str | None:
         return None
     text = _LABEL.sub("", _plain(text))
     if not holds_address(text):
-        words = re.findall(r"[^\W_]+", text.upper().replace("X-RAY", "XRAY"))
+        words = re.findall(r"[^\W_]+", text.upper())
         for joined in ("".join(words), "".join(_SPOKEN.get(word, word) for word in words)):
             if code := _read(joined):
                 return code
