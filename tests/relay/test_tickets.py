@@ -147,7 +147,7 @@ async def later(name, ticket):
 
 
 def test_wrong_arguments_are_named(lobby):
-    for admit in ("yes", later):
+    for admit in ("yes", later, lambda ticket: "Ann", lambda name, ticket, secret: name):
         with pytest.raises(tw.Error, match="admit= takes a plain function"):
             lobby.host(admit=admit)
     for ticket in (b"hush", "hush" + "\u00e9" * 2047, "hush\udc80"):

@@ -39,9 +39,7 @@ def absence_seconds(absent_after: object) -> float | None:
 
 def checked_password(password: object) -> str | None:
     if password == "":
-        raise ArgumentError(
-            "password= is empty, which would keep nobody out. Give one, or pass None for none."
-        )
+        raise ArgumentError("password= is empty, which would keep nobody out. Give one, or leave it out.")
     return optional_text("password", password)
 
 
@@ -66,6 +64,19 @@ def checked_ticket(ticket: object) -> str | None:
     return text
 
 
+def _can_admit(admit: object) -> bool:
+    if not callable(admit) or inspect.iscoroutinefunction(admit):
+        return False
+    try:
+        # A decorator may supply arguments of the function that it wraps.
+        inspect.signature(admit, follow_wrapped=False).bind("name", "ticket")
+    except TypeError:
+        return False
+    except ValueError:  # A function written in C may have no signature.
+        pass
+    return True
+
+
 def host_keyring(
     keys: MatchKeys,
     password: object,
@@ -76,7 +87,7 @@ def host_keyring(
     was_locked: bool = False,
 ) -> Keyring:
     """`was_locked` is true of a save whose match had a password."""
-    if admit is not None and (not callable(admit) or inspect.iscoroutinefunction(admit)):
+    if admit is not None and not _can_admit(admit):
         raise ArgumentError(f"admit= takes a plain function of a name and a ticket, or None, not {admit!r}")
     screened = admit is not None
     password, public = checked_password(password), flag("public", public) or listed or screened
