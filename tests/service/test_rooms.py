@@ -1,5 +1,8 @@
+import asyncio
+import enum
 import logging
 from collections import Counter
+from dataclasses import dataclass
 
 import pytest
 from msgspec.structs import replace
@@ -39,6 +42,57 @@ def test_only_players_with_equal_options_meet(service):
     codes = [player.client.code for player in players]
     assert [codes.index(code) for code in codes] == [0, 1, 0, 1, 4]
     assert [player.client.options for player in players] == [options or Rules() for options in asked]
+
+
+class Mods(enum.IntFlag):
+    FOG = 1
+
+
+@dataclass(frozen=True)
+class Table:
+    level: int = 1
+    mods: Mods = Mods(0)  # noqa: RUF009
+
+    def __repr__(self):
+        return ("easy", "hard")[self.level]
+
+
+@tw.game(commands=(Do,), input=Lean, options=Table, replicated=(Guest,))
+class Den(Parlour):
+    def step(self, tick):
+        if tick.commands:
+            raise asyncio.CancelledError
+        super().step(tick)
+
+
+def test_flags_that_differ_only_in_bits_without_a_name_are_other_options(service):
+    service.worker(game=Den, max_players=4)
+    asked = [Table(1, Mods(bits)) for bits in (8, 0, 16)]
+    assert [service.join(tw.Room(options), game=Den).client.options for options in asked] == asked
+
+
+def test_neither_the_repr_of_options_nor_an_error_of_any_class_stops_a_worker(service, caplog):
+    caplog.set_level(logging.INFO, "tickwire.serve")
+    worker = service.worker(game=Den)
+    safe, odd = (service.join(tw.Room(Table(level)), game=Den) for level in (1, 7))
+    assert "'level': 7" in caplog.text
+    odd.client.send(Do("wave"))
+    service.run(1)
+    assert (safe.ended, bool(odd.ended), len(worker.rooms)) == (None, True, 1)
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [{"password": None}, {"password": "ward"}, {"ticket": "stolen"}],
+    ids=["none", "password", "ticket"],
+)
+def test_a_player_who_is_refused_gives_up_the_seat_that_was_kept(service, wrong):
+    service.worker(password="word", admit=admit)
+    right = {"password": "word", "ticket": "paid"}
+    first = service.join(**right)
+    assert service.join(**right | wrong).ended
+    service.run(0.2)
+    assert sizes([first, service.join(**right)]) == [2]
 
 
 def test_a_private_room_takes_only_those_who_have_its_code(service):

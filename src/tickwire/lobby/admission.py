@@ -32,6 +32,8 @@ MAX_ADMISSIONS_PER_UPDATE = 4
 # Whether a key is one that the match knows. It may raise RefusalError, for one that was kicked.
 IsKnown = Callable[[bytes], bool]
 
+# A joiner that ends so does not dial again, and needs no seat kept.
+_TURNED_AWAY = EndReason.password, EndReason.refused, EndReason.version
 _SAME_CODE = "Check the address, and that both have the same code."
 _read_hello = Decoder[Hello](Hello)
 _read_ticket = Decoder[str](str)
@@ -112,6 +114,8 @@ class Admission:
                     waiting.append(pending)
             except RefusalError as refusal:
                 pending.connection.close(refusal.reason, str(refusal))
+            if (closure := pending.connection.closure) and closure.reason in _TURNED_AWAY:
+                self._keyring.reservations.redeem(pending.connection.remote_key)
             turns -= request is not None or pending.exchange is not exchange or pending.is_screened
         self._pending = waiting
         self._make_room()

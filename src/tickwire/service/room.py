@@ -63,7 +63,9 @@ class WorkerRoom:
         """Whatever the game raises ends this room alone."""
         try:
             events = self.server.update()
-        except (Exception, SystemExit):
+        except KeyboardInterrupt:
+            raise
+        except BaseException:
             log.exception("room %s: the game raised an error, which ends this room", self.label)
             events = self.server.update()
         self.reservations.expire(now)

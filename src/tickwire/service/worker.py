@@ -4,7 +4,7 @@ import math
 import time
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, is_dataclass
 from enum import Enum, auto
 from pathlib import Path
 from typing import Any
@@ -26,6 +26,7 @@ from tickwire.service.settings import WorkerLimits
 from tickwire.session.arguments import medium_of
 from tickwire.session.placement import kind_of
 from tickwire.session.server import Server, parts_of, serve
+from tickwire.transport import Entropy
 
 # Orders that wait for their turn. A player whose order is dropped asks again.
 MAX_WAITING_ORDERS = 1024
@@ -206,7 +207,7 @@ class Worker:
     ) -> WorkerRoom | Outcome:
         """The room prefers the relay that its first player asked. They are given by address, so nothing blocks."""
         contacts = list(dict.fromkeys([contact, *self._enlistment.up]))[:MAX_INVITE_ADDRESSES]
-        name = f"{time.strftime('%Y%m%d-%H%M%S')}-{self._medium.entropy(4).hex()}.recording"
+        name = recording_name(self._medium.entropy)
         try:
             server: Server[Any] = serve(
                 self._spec.game_class,
@@ -228,7 +229,7 @@ class Worker:
             "room %s: opened, %s%s%s",
             room.label,
             "open to all" if kind else "private",
-            "" if options is None else f", with {options!r}",
+            "" if options is None else f", with {_fields_of(options)}",
             f", recorded in {name}" if self._record else "",
         )
         self.rooms.append(room)
@@ -293,6 +294,19 @@ class Worker:
             # A relay that a container platform has restarted may have a new address.
             enlistment.set_relays(look_up_relays(self._relay, self._medium))
             self._looked_up_at = self._medium.now
+
+
+def recording_name(entropy: Entropy) -> str:
+    return f"{time.strftime('%Y%m%d-%H%M%S')}-{entropy(4).hex()}.recording"
+
+
+def _fields_of(value: Any) -> object:
+    """Options come from a stranger, and the game's own `__repr__` may raise on them, outside any room."""
+    if is_dataclass(value):
+        return {each.name: _fields_of(getattr(value, each.name)) for each in fields(value)}
+    if isinstance(value, list | tuple | dict):
+        return [_fields_of(each) for each in (value.items() if isinstance(value, dict) else value)]
+    return (value.name or value.value) if isinstance(value, Enum) else value
 
 
 def _holds(origin: bytes | None, held: Iterable[_Seat | WorkerRoom], limit: int) -> bool:

@@ -3,7 +3,7 @@
 import dataclasses
 import hashlib
 from dataclasses import dataclass
-from enum import Enum
+from enum import Enum, Flag
 from functools import partial
 from typing import Any
 
@@ -77,6 +77,8 @@ def _spelled(value: Any) -> str:
         return f"{{{','.join(sorted(map(_spelled, value.items())))}}}"
     if isinstance(value, list | tuple):
         return f"[{','.join(map(_spelled, value))}]"
+    if isinstance(value, Flag):
+        return ascii(value.value)
     if isinstance(value, Enum):
         return ascii(value.name)
     # Adding zero turns -0.0 into 0.0.
