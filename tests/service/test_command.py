@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 import signal
+import socket
 import subprocess
 import sys
 from contextlib import ExitStack
@@ -35,6 +36,7 @@ def joined(address, **settings):
 def test_a_world_outlasts_its_process_and_its_log_holds_only_text(tmp_path):
     save, port = str(tmp_path / "world.save"), free_tcp_port()
     command = "serve", GAMES, *LOCAL, "--autosave", save, "--options", '{"level": 4}', "--verbose"
+    command += "--record", str(tmp_path)
     with Process(*command, "--metrics-port", str(port)) as first:
         player = joined(first.await_log(r"invite is (\S+)\n")[1], name="Ann\x1b[2J\nERROR")
         player.client.send(Do("wave"))
@@ -52,6 +54,32 @@ def test_a_world_outlasts_its_process_and_its_log_holds_only_text(tmp_path):
         run(None, [back], 30, lambda: back.ended)
         assert second.process.wait(30) == 1
         assert "ValueError: raise \\x1b[31m\n    2030-01-01 forged" in second.log
+        assert sorted(path.name in second.log for path in tmp_path.glob("*.recording")) == [False, True]
+
+
+@needs_sigterm
+def test_a_resumed_world_counts_only_the_ticks_of_this_process(tmp_path):
+    net, port = tw.testing.Network(), free_tcp_port()
+    with tw.serve(Parlour, tick_rate=1, network=net, autosave=tmp_path / "world.save") as server:
+        while server.tick < 1000:
+            net.advance(1)
+            server.update()
+    flags = "--autosave", "world.save", "--metrics-port", str(port)
+    with Process("serve", GAMES, *LOCAL, *flags, cwd=tmp_path) as resumed:
+        resumed.await_log("invite is")
+        run(None, [], 30, lambda: scrape(port)["tickwire_serve_ticks_total"])
+        assert 0 < scrape(port)["tickwire_serve_ticks_total"] < 1000
+
+
+@needs_sigterm
+def test_bots_that_are_stopped_before_they_are_in_have_not_passed():
+    with socket.socket(type=socket.SOCK_DGRAM) as silent:
+        silent.bind(("127.0.0.1", 0))
+        silent.settimeout(60)
+        with Process("bots", GAMES, f"127.0.0.1:{silent.getsockname()[1]}") as bots:
+            silent.recv(2048)
+            bots.process.terminate()
+            assert bots.process.wait(30) == 1
 
 
 @needs_sigterm
@@ -104,11 +132,13 @@ def test_workers_report_drain_stop_and_die():
         ("serve --autosave taken --resume other", "would replace"),
         ("serve --autosave taken", "not a tickwire"),
         ("bots", "say where"),
+        ("bots 'K7QM 4WXD'", 'pass --relay "host:port"'),
+        ("bots --relay @", "--relay has an entry"),
     ],
 )
 def test_a_bad_start_names_the_flag_and_harms_no_file(arguments, words, tmp_path):
     (tmp_path / "taken").write_text("mine")
-    command, *flags = arguments.split()
+    command, *flags = shlex.split(arguments)
     done = finish("-m", "tickwire", command, GAMES, *flags, *LOCAL * (command == "serve"), cwd=tmp_path)
     assert (done.returncode, (tmp_path / "taken").read_text()) == (2, "mine")
     assert words in done.stderr.splitlines()[-1]

@@ -1,10 +1,15 @@
 """What the commands that run until they are stopped have in common."""
 
+import re
 import signal
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Annotated
 
 import typer
+
+from tickwire.base.errors import Error
 
 MetricsPort = Annotated[
     int | None, typer.Option(min=1, max=65535, help="Serve Prometheus metrics on this TCP port.")
@@ -22,6 +27,23 @@ def catch_stop_signals() -> list[int]:
     for number in (signal.SIGTERM, signal.SIGINT, getattr(signal, "SIGBREAK", signal.SIGINT)):
         signal.signal(number, lambda received, _: signals.append(received))
     return signals
+
+
+def with_flags(message: str, command: Callable[..., None]) -> str:
+    """The library's messages name its arguments, as in `max_players=`, where the command has flags."""
+    return re.sub(
+        rf"\b({'|'.join(command.__annotations__)})=(?:True|(\"))?",
+        lambda found: f"--{found[1].replace('_', '-')}" + (' "' if found[2] else ""),
+        message,
+    )
+
+
+@contextmanager
+def naming_flags(command: Callable[..., None]) -> Iterator[None]:
+    try:
+        yield
+    except Error as error:
+        raise Error(with_flags(str(error), command)) from error
 
 
 def allow_many_sockets() -> None:

@@ -6,8 +6,9 @@ Each name begins with `tickwire_relay_`.
 - `unknown_codes_total`: Answers that no match has a code. A joiner asks several times.
 - `forwarded_datagrams_total`, `forwarded_bytes_total`: UDP payload.
 - `dropped_datagrams_total{reason}`: `rate`, `size`, `malformed`, `stranger`, `no_receiver`, `cookie`, `signature`,
-  `join_rate`, `challenge_rate`, `query_rate`, `post_rate`.
-- `refusals_total{reason}`: `token`, `network`, `rooms`, `peers`, `version`.
+  `join_rate`, `challenge_rate`, `query_rate`, `post_rate`, `replay`.
+- `refusals_total{reason}`: `token`, `network`, `rooms`, `peers`, `version`, `worker_token`, `no_workers`, `workers`.
+- `workers`, `placements_total{outcome}`: The workers that report here, and the answers to players who seek a room.
 - `redis_up`: Only with `--redis`.
 """
 

@@ -22,12 +22,13 @@ class Totals:
 class Meter:
     """The loop replaces `totals` as a whole, so that the thread that answers Prometheus never reads a room."""
 
-    def __init__(self) -> None:
+    def __init__(self, saved_ticks: int = 0) -> None:
+        """`saved_ticks` are those of a resumed world, which an earlier process ran."""
         self.totals = Totals()
         self.joins = 0
         self.busy_seconds = 0.0
         self.endings: Counter[str] = Counter()
-        self._closed = Totals()
+        self._closed = Totals(ticks=-saved_ticks)
 
     def count(self, server: Server[Any], events: Iterable[Event]) -> None:
         for event in events:

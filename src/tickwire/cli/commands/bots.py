@@ -10,7 +10,7 @@ import typer
 
 from tickwire.base.errors import ArgumentError
 from tickwire.base.text import printable
-from tickwire.cli.daemon import allow_many_sockets, catch_stop_signals
+from tickwire.cli.daemon import allow_many_sockets, catch_stop_signals, naming_flags, with_flags
 from tickwire.cli.output import EXIT_DIFFERS, print_json
 from tickwire.service.settings import BOT_FRAMES_PER_SECOND
 
@@ -79,15 +79,16 @@ def bots(
         destination = address or Room(None if options is None else parse_options(spec, options))
 
         def join(number: int) -> Client:
-            return connect(
-                spec.game_class,
-                destination,
-                name=f"Bot {number + 1}",
-                password=password,
-                ticket=ticket,
-                relay=relay[number % len(relay)] if relay else None,
-                punch=punch,
-            )
+            with naming_flags(bots):
+                return connect(
+                    spec.game_class,
+                    destination,
+                    name=f"Bot {number + 1}",
+                    password=password,
+                    ticket=ticket,
+                    relay=relay[number % len(relay)] if relay else None,
+                    punch=punch,
+                )
 
         allow_many_sockets()
         signals, ends_at = catch_stop_signals(), math.inf
@@ -109,15 +110,17 @@ def bots(
                     ends_at = medium.now + seconds
                 crowd.wait()
             felt = crowd.experience()
-    print_json({"ok": not felt.failures, **asdict(felt)}) if as_json else _print_text(felt)
-    if felt.failures:
+    # A signal may have come before they were all in.
+    is_ok = felt.joined == count and not felt.failures
+    print_json({"ok": is_ok, **asdict(felt)}) if as_json else _print_text(felt)
+    if not is_ok:
         raise typer.Exit(EXIT_DIFFERS)
 
 
 def _print_text(felt: "Experience") -> None:
     print(f"{felt.joined} of {felt.bots} bots got in.")
     for failure in felt.failures:
-        print(f"{failure.bots} ended with {failure.reason}: {printable(failure.message)}")
+        print(f"{failure.bots} ended with {failure.reason}: {printable(with_flags(failure.message, bots))}")
     if not felt.joined:
         return
     print(f"Rooms: {felt.rooms}. Most players in one: {felt.fullest_room}.", end=" ")

@@ -2,17 +2,15 @@
 
 import logging
 import os
-import re
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from tickwire.base.arguments import MAX_DURATION_SECONDS
-from tickwire.base.errors import ArgumentError, Error
-from tickwire.cli.daemon import MetricsBind, MetricsPort, allow_many_sockets, catch_stop_signals
+from tickwire.base.errors import ArgumentError
+from tickwire.cli.daemon import MetricsBind, MetricsPort, allow_many_sockets, catch_stop_signals, naming_flags
 from tickwire.service.settings import MAX_ROOMS, WorkerLimits
 from tickwire.session.io import DEFAULT_PORT
 
@@ -49,7 +47,7 @@ def serve(
         float, typer.Option(help="Silent seconds that make one absent. 0 is never.")
     ] = 5.0,
     record: Annotated[
-        Path | None, typer.Option(help="A new file to record to. For a worker, a folder.")
+        Path | None, typer.Option(help="A folder for recordings, or for one world a new file.")
     ] = None,
     relay: Annotated[
         list[str] | None,
@@ -96,10 +94,11 @@ def serve(
     """Run a game as a dedicated server. With --relay and no save, be a worker that opens rooms on demand."""
     from tickwire.cli.loading import load_function, load_game
     from tickwire.relay.metrics import serve_metrics
+    from tickwire.service.log import log
     from tickwire.service.meter import Meter
     from tickwire.service.metrics import ServeCollector
     from tickwire.service.running import run_server, run_worker
-    from tickwire.service.worker import Worker
+    from tickwire.service.worker import Worker, recording_name
     from tickwire.session.server import serve as serve_one
     from tickwire.testing.options import parse_options
 
@@ -118,32 +117,37 @@ def serve(
         "send_rate": send_rate,
         "timeout": timeout,
         "absent_after": absent_after or None,
-        "record": record,
         "punch": punch,
         "advertise": advertise,
     }
     signals, worker = catch_stop_signals(), None
     with ExitStack() as cleanup:
-        with _naming_flags():
+        with naming_flags(serve):
             if relay and not (autosave or resume):
                 _check_worker(options, record)
                 allow_many_sockets()
                 limits = WorkerLimits(max_rooms, max_address_rooms, empty_seconds, drain_seconds)
-                worker = Worker(spec.game_class, relay, limits=limits, port=port or 0, **settings)
+                worker = Worker(
+                    spec.game_class, relay, limits=limits, port=port or 0, record=record, **settings
+                )
             else:
+                if record and record.is_dir():
+                    record /= recording_name(os.urandom)
+                    log.info("recording to %s", record)
                 server: Any = serve_one(
                     spec.game_class,
                     port=DEFAULT_PORT if port is None else port,
                     options=None if options is None else parse_options(spec, options),
                     resume=_save_to_resume(autosave, resume),
                     autosave=autosave,
+                    record=record,
                     hold_seats=hold_seats,
                     relay=relay or None,
                     listed=listed,
                     **settings,
                 )
                 cleanup.enter_context(server)
-        meter = worker.meter if worker else Meter()
+        meter = worker.meter if worker else Meter(server.tick)
         if metrics_port:
             cleanup.callback(serve_metrics(ServeCollector(meter, worker), metrics_bind, metrics_port))
         if worker:
@@ -186,14 +190,3 @@ def _save_to_resume(autosave: Path | None, resume: Path | None) -> Path | None:
     if resume:
         log.info("resuming the world in %s", resume)
     return resume
-
-
-@contextmanager
-def _naming_flags() -> Iterator[None]:
-    """The library's messages name its arguments, as in `max_players=`."""
-    names = "|".join(serve.__annotations__)
-    try:
-        yield
-    except Error as error:
-        message = re.sub(rf"\b({names})=(True)?", lambda found: f"--{found[1].replace('_', '-')}", str(error))
-        raise Error(message) from error
