@@ -58,6 +58,26 @@ def test_a_world_outlasts_its_process_and_its_log_holds_only_text(tmp_path):
 
 
 @needs_sigterm
+@pytest.mark.parametrize("is_under_nohup", [False, True])
+def test_a_closed_terminal_loses_nothing_of_a_world(tmp_path, is_under_nohup):
+    save = tmp_path / "world.save"
+    with ExitStack() as stack:
+        before = signal.signal(signal.SIGHUP, signal.SIG_IGN if is_under_nohup else signal.SIG_DFL)
+        stack.callback(signal.signal, signal.SIGHUP, before)
+        world = stack.enter_context(Process("serve", GAMES, *LOCAL, "--autosave", str(save)))
+        player = joined(world.await_log(r"invite is (\S+)\n")[1])
+        if is_under_nohup:
+            world.process.send_signal(signal.SIGHUP)
+        player.client.send(Do("wave"))
+        run(None, [player], 30, lambda: player.client.latest.entities[0].commands)
+        world.process.send_signal(signal.SIGTERM if is_under_nohup else signal.SIGHUP)
+        assert world.process.wait(30) == 0
+    with tw.serve(Parlour, resume=save, network=tw.testing.Network()) as resumed:
+        resumed.update()
+        assert resumed.game.entities()[0].commands == 1
+
+
+@needs_sigterm
 def test_a_resumed_world_counts_only_the_ticks_of_this_process(tmp_path):
     net, port = tw.testing.Network(), free_tcp_port()
     with tw.serve(Parlour, tick_rate=1, network=net, autosave=tmp_path / "world.save") as server:
