@@ -23,11 +23,10 @@ _OPEN_FILES = 10_240
 def catch_stop_signals() -> list[int]:
     """Returns the list to which each is added as it comes."""
     signals: list[int] = []
-    numbers = [signal.SIGTERM, signal.SIGINT]
-    if sys.platform == "win32":
-        numbers.append(signal.SIGBREAK)
-    elif signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
-        # The terminal has closed. Under `nohup` that is no reason to stop.
+    # Windows asks a program to stop with SIGBREAK, which no other system has.
+    numbers = [signal.SIGTERM, signal.SIGINT, getattr(signal, "SIGBREAK", signal.SIGINT)]
+    # SIGHUP says that the terminal has closed. Under `nohup` that is no reason to stop.
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
         numbers.append(signal.SIGHUP)
     for number in numbers:
         signal.signal(number, lambda received, _: signals.append(received))
