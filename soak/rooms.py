@@ -165,6 +165,9 @@ def recover(service):
         service.come_back(gone)
     recovery.settle(service)
     for gone in service.absentees():
+        if not gone.person.identity:
+            # A quick match shows no seat's secret, so even the old room gives a new id, which needs a new name.
+            gone.person.name += " again"
         service.ask(gone.person)
     recovery.settle(service)
 
