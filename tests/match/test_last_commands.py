@@ -63,6 +63,19 @@ def test_a_save_in_a_pause_holds_everyones_waiting_commands(table, sync, saver):
     assert [game.texts(0), game.texts(1)] == said
 
 
+def test_a_save_holds_the_waiting_commands_while_a_replaced_host_loads_the_match_afresh(table, sync):
+    host, *guests = table.start(3, sync=sync, absent_after=1)
+    table.net.isolate(host)
+    table.until(lambda: table.events(guests[0], tw.HostChanged))
+    table.run(0.5)
+    assert host.send(Say("kept"))
+    table.net.heal()
+    table.until(lambda: table.events(host, tw.HostChanged))
+    assert not host.send(Say("refused, since it is loading"))
+    later = Table()
+    assert later.settle(later.host(resume=host.save(), sync=sync)).texts(0) == ["kept"]
+
+
 def test_a_solo_game_that_sends_closes_and_saves_keeps_the_commands(table, sync):
     (host,) = table.start(1, sync=sync)
     said = say_all(host)

@@ -16,7 +16,6 @@ from tickwire.match.peer.playout import Playout
 from tickwire.match.save import Save, SavedSeat
 from tickwire.match.settings import GameConfig, read_game_config
 from tickwire.match.states import Ended, Hosting, Joining, LiveState, State
-from tickwire.model.commands import is_input
 from tickwire.model.schema import Schema
 from tickwire.sim.world import World
 from tickwire.state.stored import definitions_of
@@ -171,18 +170,10 @@ class MatchView:
             accepting=self.accepting,
             kicked=tuple(sorted(seats.kicked)),
             revoked=tuple(sorted(seats.revoked)),
-            commands=tuple(each for each in self._commands_after(peer, world) if each[0] in saved_seats),
+            commands=tuple(each for each in peer.commands_after(world) if each[0] in saved_seats),
             schema=Schema.of(spec).encode(),
             definitions=definitions_of(spec.game_class, checkpoint.names()),
         ).encode()
-
-    def _commands_after(self, peer: Peer, world: World) -> tuple[tuple[int, bytes], ...]:
-        log = peer.follower.log
-        if world.ended or peer.shown is not peer.playout:
-            return ()
-        sealed = (command for each in log.since(max(world.tick, log.start)) for command in each.commands)
-        waiting = *sealed, *peer.follower.unsealed()
-        return tuple((player, data) for player, data in waiting if not is_input(data))
 
     @property
     def _last_live_state(self) -> LiveState:

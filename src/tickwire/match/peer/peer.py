@@ -21,6 +21,7 @@ from tickwire.match.peer.local_player import LocalPlayer
 from tickwire.match.peer.playout import Playout
 from tickwire.match.peer.stalls import StallWatch
 from tickwire.match.settings import read_game_config
+from tickwire.model.commands import is_input
 from tickwire.model.events import Chat, Event, FilesDiffer, HostChanged, Repaired, Started
 from tickwire.sim.world import World, first_checkpoint
 from tickwire.transport import Address, fingerprint
@@ -52,6 +53,7 @@ class Peer:
         self.started = False
         # What stays on screen while the match is loaded afresh, after an absence or from a new host.
         self._last_shown: Playout | None = None
+        self._commands_after_last_shown: list[tuple[int, bytes]] = []
         self._saved_world = saved_world
         self._finish: messages.Finish | None = None
         self._stalls = StallWatch()
@@ -92,6 +94,15 @@ class Peer:
 
     def is_known(self, key: bytes) -> bool:
         return self.player_with(key) is not None or key in self.follower.player_list.spectators
+
+    def commands_after(self, world: World) -> list[tuple[int, bytes]]:
+        """Those known here that the shown game, which is `world`, has yet to run."""
+        if self.shown is not self.playout:
+            return self._commands_after_last_shown
+        log = self.follower.log
+        sealed = (command for each in log.since(max(world.tick, log.start)) for command in each.commands)
+        waiting = () if world.ended else (*sealed, *self.follower.unsealed())
+        return [(player, data) for player, data in waiting if not is_input(data)]
 
     def send(self, payload: bytes) -> None:
         if not self.follower.outbox.has_room(payload):
@@ -169,6 +180,8 @@ class Peer:
             self._emit(HostChanged(welcome.host))
         if self.follower.is_host:
             self.me.chat.doubt_since(self.me.clock.now - self.follower.config.timeout)
+        if not welcome.resumes and (shown := self.shown) and shown.world:
+            self._commands_after_last_shown = self.commands_after(shown.world)
         self.follower.attach(link, welcome)
         self.admission.set_hosting(self.follower.is_host)
         self._send_files(is_joining=False)
