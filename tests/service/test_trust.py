@@ -36,6 +36,15 @@ def test_the_workers_own_token_opens_its_rooms(token):
     assert service.join(first.client.code).client.player == 1
 
 
+def test_a_worker_counts_the_datagrams_of_strangers_once():
+    service = Service()
+    worker = service.worker()
+    ((_, address),) = service.relay.forwarder.dispatcher.contacts
+    service.net.inject(b"junk", ("10.7.7.7", 1), address)
+    service.run(5)
+    assert worker.meter.totals.drops == {"relay": 1}
+
+
 def test_one_who_has_seen_a_report_can_neither_repeat_nor_change_it():
     service, seen = Service(), []
     service.net.tap(lambda data, source, _: seen.append((packets.decode(data), source)))

@@ -38,6 +38,11 @@ class Meter:
                 self.endings[event.reason] += 1
                 _add(self._closed, server)
 
+    def count_drops(self, drops: Counter[str]) -> None:
+        """Those of a socket that is no room's. It empties `drops`."""
+        self._closed.drops += drops
+        drops.clear()
+
     def read(self, servers: Iterable[Server[Any]]) -> None:
         closed = self._closed
         totals = Totals(0, 0, closed.ticks, closed.bytes_sent, closed.bytes_received, closed.drops.copy())

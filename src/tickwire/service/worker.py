@@ -253,6 +253,7 @@ class Worker:
         if (seconds := now - self._measured[0]) >= _LOAD_SECONDS:
             self._is_overloaded = self.meter.busy_seconds - self._measured[1] > _OVERLOADED_SHARE * seconds
             self._measured = now, self.meter.busy_seconds
+            self.meter.count_drops(self._enlistment.drops)
             self.meter.read(room.server for room in self.rooms)
         self._report()
         if not is_draining:
