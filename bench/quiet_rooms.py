@@ -15,10 +15,11 @@ from dataclasses import dataclass
 
 import tickwire as tw
 from bench.figures import Figure
+from bench.snapshots import PICTURE_SECONDS, Match
 
 SIDE = 512
 IDLE_SECONDS, IDLE_CLIENTS = 10, 4
-LATENCY_SECONDS, PICTURE_SECONDS = 0.03, 1 / 60
+LATENCY_SECONDS = 0.03
 
 
 @dataclass(frozen=True)
@@ -73,31 +74,27 @@ class NestedLand(PackedLand):
         return Map(rows=tuple(tuple(self.tiles[at : at + SIDE]) for at in range(0, SIDE * SIDE, SIDE)))
 
 
-class Pair:
-    """A server and one client, which has had two seconds to settle."""
+def settled(game, **settings):
+    """A server and one client, after two seconds."""
+    match = Match(game, [{"latency": LATENCY_SECONDS}], **settings)
+    match.run(120)
+    return match, match.clients[0]
 
-    def __init__(self, game, **settings):
-        self.network = tw.testing.Network(seed=1, latency=LATENCY_SECONDS)
-        self.server = tw.serve(game, network=self.network, **settings)
-        self.client = tw.connect(game, self.server.address, network=self.network)
-        while not self.client.latest:
-            self.run(PICTURE_SECONDS)
-        self.run(2)
 
-    def run(self, seconds):
-        """The server's share of a core, the client's, and the bytes that the client received."""
-        server_seconds = client_seconds = 0.0
-        received = self.client.stats.bytes_received
-        for _ in range(round(seconds / PICTURE_SECONDS)):
-            self.network.advance(PICTURE_SECONDS)
-            started = time.process_time()
-            self.server.update()
-            served = time.process_time()
-            self.client.update()
-            len(self.client.entities)
-            server_seconds += served - started
-            client_seconds += time.process_time() - served
-        return server_seconds / seconds, client_seconds / seconds, self.client.stats.bytes_received - received
+def costs(match, client, seconds):
+    """The server's share of a core, the client's, and the bytes that the client received."""
+    match.server_seconds = match.client_seconds = 0.0
+    received = client.stats.bytes_received
+    for _ in range(round(seconds / PICTURE_SECONDS)):
+        match.run(1)
+        started = time.process_time()
+        len(client.entities)
+        match.client_seconds += time.process_time() - started
+    return (
+        match.server_seconds / seconds,
+        match.client_seconds / seconds,
+        client.stats.bytes_received - received,
+    )
 
 
 def sit(address):
@@ -138,14 +135,14 @@ def waking_share(tick_rate):
 
 def turn_seconds():
     """From the tick that ran a move to the picture that shows it."""
-    pair = Pair(Table, tick_rate=2, send_rate=2)
-    pair.client.send(Turn(7))
-    while not pair.server.game.cards[7].is_face_up:
-        pair.run(PICTURE_SECONDS)
-    ran_at = pair.network.now
-    while not pair.client.entities[7].is_face_up:
-        pair.run(PICTURE_SECONDS)
-    return pair.network.now - ran_at
+    match, client = settled(Table, tick_rate=2, send_rate=2)
+    client.send(Turn(7))
+    while not match.server.game.cards[7].is_face_up:
+        match.run(1)
+    ran_at = match.network.now
+    while not client.entities[7].is_face_up:
+        match.run(1)
+    return match.network.now - ran_at
 
 
 def measure():
@@ -159,9 +156,11 @@ def measure():
     note = f"{1000 * LATENCY_SECONDS:.0f} ms of it on the way"
     yield Figure("From a move to its picture, 2 ticks a second", 1000 * turn_seconds(), "ms", note=note)
     for name, game in ("bytes", PackedLand), ("tuples", NestedLand):
-        pair, title = Pair(game), f"A map of {SIDE} x {SIDE} as {name}"
-        server_share, client_share, quiet_bytes = pair.run(4)
+        (match, client), title = settled(game), f"A map of {SIDE} x {SIDE} as {name}"
+        server_share, client_share, quiet_bytes = costs(match, client, 4)
         yield Figure(f"{title}, unchanged: the server", 100 * server_share, "% of a core")
         yield Figure(f"{title}, unchanged: a client", 100 * client_share, "% of a core")
-        pair.client.send(Turn(SIDE * SIDE // 3))
-        yield Figure(f"{title}: one changed tile", pair.run(4)[2] - quiet_bytes, "bytes", at_most=100)
+        client.send(Turn(SIDE * SIDE // 3))
+        yield Figure(
+            f"{title}: one changed tile", costs(match, client, 4)[2] - quiet_bytes, "bytes", at_most=100
+        )

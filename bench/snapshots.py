@@ -141,11 +141,13 @@ class Range:
 class Match:
     """A server and its clients, each with its first frame."""
 
-    def __init__(self, game, links, options=None):
+    def __init__(self, game, links, options=None, **settings):
         self.network = tw.testing.Network(seed=1)
-        self.server = tw.serve(game, max_players=len(links), seed=1, options=options, network=self.network)
+        self.server = tw.serve(
+            game, max_players=len(links), seed=1, options=options, network=self.network, **settings
+        )
         self.clients = [tw.connect(game, self.server.address, network=self.network) for _ in links]
-        self.server_seconds = 0.0
+        self.server_seconds = self.client_seconds = 0.0
         for client, link in zip(self.clients, links, strict=True):
             self.network.link(client, **link)
         while not all(client.latest for client in self.clients):
@@ -156,10 +158,12 @@ class Match:
             self.network.advance(PICTURE_SECONDS)
             started = time.process_time()
             self.server.update()
-            self.server_seconds += time.process_time() - started
+            served = time.process_time()
             for client in self.clients:
                 client.update()
                 assert client.active
+            self.server_seconds += served - started
+            self.client_seconds += time.process_time() - served
 
 
 def quake_figures():
