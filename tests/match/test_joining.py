@@ -83,6 +83,8 @@ def test_only_the_host_kicks_and_a_kicked_seat_stays_out(table):
         guest.accepting = False
     with pytest.raises(tw.Error, match="no player 7"):
         host.kick(7)
+    with pytest.raises(tw.Error, match="no player True"):
+        host.kick(True)
     host.kick(1)
     assert table.ending(table.join(seat=guest.seat)).reason is tw.EndReason.kicked
 

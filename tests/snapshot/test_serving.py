@@ -40,6 +40,8 @@ def test_players_come_and_go_and_no_id_is_used_twice():
     assert changes == [((0,), ()), ((1,), ()), ((), (1,)), ((2,), ()), ((), (2,))]
     with pytest.raises(tw.Error, match="no player 2"):
         stage.server.kick(2)
+    with pytest.raises(tw.Error, match="no player False"):
+        stage.server.kick(False)
 
 
 def test_a_password_or_an_invite_lets_a_client_in():

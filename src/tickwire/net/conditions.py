@@ -5,6 +5,7 @@ import math
 import random
 from collections.abc import Mapping
 
+from tickwire.base.arguments import is_number
 from tickwire.base.errors import ArgumentError
 
 # A capped link queues this long, or this much if that is more, and drops the rest, as a router does.
@@ -63,7 +64,7 @@ def check_seconds(name: str, value: object) -> float:
 
 def as_number(value: object) -> float:
     """NaN for what is not a number, since NaN lies in no range."""
-    return float(value) if isinstance(value, int | float) and not isinstance(value, bool) else math.nan
+    return float(value) if is_number(value) else math.nan
 
 
 class Bottleneck:

@@ -13,7 +13,7 @@ import random
 from collections.abc import Callable, Iterable
 from typing import Literal
 
-from tickwire.base.arguments import whole_number
+from tickwire.base.arguments import is_whole, whole_number
 from tickwire.base.errors import ArgumentError, Error
 from tickwire.base.step_hook import before_step
 from tickwire.net.access import AccessLink, Hold
@@ -55,7 +55,7 @@ class Network:
         bandwidth: float | None = None,
         mtu: int | None = None,
     ) -> None:
-        if isinstance(seed, bool) or not isinstance(seed, int):
+        if not is_whole(seed):
             raise ArgumentError(f"seed= must be a whole number, not {seed!r}")
         timing = {"latency": latency, "jitter": jitter, "burst": burst, "bandwidth": bandwidth}
         faults = {"loss": loss, "duplicate": duplicate, "corrupt": corrupt, "mtu": mtu}

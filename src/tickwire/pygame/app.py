@@ -186,5 +186,14 @@ def run(
             that `tw.join` has too. With neither `players` nor `max_players`, a hosted match is for two. With
             `rooms=True`, the menu offers quick match and private rooms from the workers on the `relay`.
     """
-    callbacks: dict[str, Any] = {"controls": controls, "on_event": on_event}
-    return App(Game, draw, size=size, title=title, smooth=smooth, argv=argv, **callbacks, **settings).run()
+    return App(
+        Game,
+        draw,
+        controls=controls,
+        on_event=on_event,
+        size=size,
+        title=title,
+        smooth=smooth,
+        argv=argv,
+        **settings,
+    ).run()

@@ -8,6 +8,7 @@ from itertools import chain, compress, product
 from operator import is_, mul, sub
 from typing import Any
 
+from tickwire.base.arguments import is_number
 from tickwire.base.errors import ArgumentError, Error
 from tickwire.base.step_hook import step_observer
 from tickwire.model.events import Event
@@ -52,7 +53,7 @@ class Smoother:
     """
 
     def __init__(self, jump: float = 100.0) -> None:
-        if isinstance(jump, bool) or not isinstance(jump, int | float) or not jump > 0:
+        if not is_number(jump) or not jump > 0:
             raise ArgumentError(f"jump= must be a distance above 0, not {jump!r}")
         self._jump = jump
         self._motions: dict[Route, _Motion] = {}

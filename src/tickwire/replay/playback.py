@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import Generic, TypeVar
 
+from tickwire.base.arguments import is_whole
 from tickwire.base.errors import ArgumentError, FormatError, StateError, StepError
 from tickwire.model.declaration import spec_of
 from tickwire.replay.keyframes import Keyframes
@@ -66,7 +67,7 @@ class Replay(Generic[G]):
 
         Raises StepError if the game raises, and FormatError, which names the tick, if it no longer plays as recorded.
         """
-        if isinstance(tick, bool) or not isinstance(tick, int) or not self.first_tick <= tick <= self.ticks:
+        if not is_whole(tick) or not self.first_tick <= tick <= self.ticks:
             raise ArgumentError(
                 f"seek takes a whole number from {self.first_tick} to {self.ticks} in this replay, not {tick!r}"
             )

@@ -159,9 +159,9 @@ def connect(
     from tickwire.snapshot.schema import Schema
 
     spec, medium = spec_of(Game), medium_of(network)
+    spectate, punch = flag("spectate", spectate), flag("punch", punch)
     schema, key = Schema(spec), joiner_key(medium, spectate, seat, identity)
     name, password, ticket = optional_text("name", name), checked_password(password), checked_ticket(ticket)
-    spectate, punch = flag("spectate", spectate), flag("punch", punch)
     request = msgspec.msgpack.encode(Request(spectate, seat is not None, identity is not None))
 
     def begin(io: SessionIO, target: Target | PendingTarget) -> tuple[SessionIO, RoomClient]:

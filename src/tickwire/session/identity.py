@@ -3,7 +3,7 @@
 import os
 from contextlib import suppress
 
-from tickwire.base.arguments import flag, optional_text
+from tickwire.base.arguments import optional_text
 from tickwire.base.errors import ArgumentError, Error, FormatError
 from tickwire.lobby import parse_seat, seat_text
 from tickwire.net import Medium
@@ -17,7 +17,7 @@ MAX_IDENTITY_BYTES = 4096
 def joiner_key(medium: Medium, spectate: bool, seat: str | None, identity: object) -> KeyPair:
     """Checks those arguments of `join` and `connect`."""
     for argument, value in ("seat", seat), ("identity", identity):
-        if flag("spectate", spectate) and value is not None:
+        if spectate and value is not None:
             raise ArgumentError(f"a spectator has no seat. Pass either spectate= or {argument}=.")
     if identity is not None and seat is not None:
         raise ArgumentError("seat= and identity= each name a seat. Pass only one of them.")

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Generic, TypeVar
 
-from tickwire.base.arguments import flag, seconds, whole_number
+from tickwire.base.arguments import flag, is_whole, seconds, whole_number
 from tickwire.base.errors import ArgumentError
 from tickwire.lobby import MatchKeys
 from tickwire.lobby.tickets import Admit
@@ -102,7 +102,7 @@ class Server(SessionBase["RoomServer"], Generic[G]):
 
     def kick(self, player: int) -> None:
         """Removes `player` for good, or frees a seat that a save holds. That player knows the invite, so it changes."""
-        if not isinstance(player, int) or not self._core.kick(player):
+        if not (is_whole(player) and self._core.kick(player)):
             raise ArgumentError(f"there is no player {player!r} to kick. The ids are in `server.roster`.")
 
     def _leave(self, message: str) -> None:

@@ -4,7 +4,7 @@ import logging
 import os
 from typing import Any, Generic, TypeVar
 
-from tickwire.base.arguments import flag
+from tickwire.base.arguments import flag, is_whole
 from tickwire.base.errors import ArgumentError, Error
 from tickwire.desync import stray_writes
 from tickwire.desync.report import Desync
@@ -99,9 +99,9 @@ class Session(SessionBase[Match], Generic[G]):
         and from then on it takes the new invite to watch, or to claim a seat of a save by its name.
         """
         self._require_host("kick")
-        if player == self.player:
+        if is_whole(player) and player == self.player:
             raise ArgumentError("the host cannot kick itself. Call close(), and another player takes over.")
-        if not isinstance(player, int) or not self._core.kick(player):
+        if not (is_whole(player) and self._core.kick(player)):
             raise ArgumentError(f"there is no player {player!r} to kick. The ids are the keys of `roster`.")
 
     def save(self) -> bytes:

@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
+from tickwire.base.arguments import is_number
 from tickwire.base.errors import ArgumentError
 
 Blend = Literal["linear", "angle", "none"]
@@ -51,6 +52,6 @@ def style_of(declared: "dataclasses.Field[Any]") -> Style:
 def _above_zero(argument: str, value: object) -> float | None:
     if value is None:
         return None
-    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 < value < math.inf:
+    if not is_number(value) or not 0 < value < math.inf:
         raise ArgumentError(f"{argument}= must be a number above 0, or None, not {value!r}")
     return float(value)
