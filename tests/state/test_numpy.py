@@ -62,6 +62,16 @@ def test_overlapping_views_are_refused_and_separate_ones_are_not():
     assert caught.value.path == "game.row"
 
 
+def test_a_row_of_named_fields_or_an_array_over_bytes_is_refused_beside_what_it_views():
+    units, raw = np.zeros(3, [("hp", "i4")]), bytearray(4)
+    for whole, view in (units, units[0]), (raw, np.frombuffer(raw, "u1")):
+        copy(Thing(view=view, again=view))
+        copy(Thing(whole=whole, view=view.copy()))
+        with pytest.raises(tw.StateError, match="shares memory") as caught:
+            tw.capture(Thing(whole=whole, view=view))
+        assert caught.value.path == "game.view"
+
+
 def test_elements_are_named_by_index():
     expected, actual = Thing(grid=GRID), Thing(grid=GRID.copy())
     actual.grid[0, 0] = -0.0

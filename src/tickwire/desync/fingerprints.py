@@ -31,7 +31,6 @@ from msgspec import Meta
 from tickwire.desync.sources import GameSources, SourceFile, sources_of
 from tickwire.desync.statements import head_of, line_of, outline, statements_in
 
-# Further files are not compared.
 # Further files are not compared, and a longer name loses its start. A peer that sends more is removed.
 MAX_FILES = 1000
 MAX_FILE_NAME_CHARS = 200

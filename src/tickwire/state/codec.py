@@ -52,9 +52,11 @@ class ColumnReader(Protocol):
     # Insertions that must wait until their keys, which hash themselves, have their attributes.
     postponed: list[tuple[Column, Iterator[Any]]]
     deferred: list[Reading[None]]
+    notes: dict[Any, Any]
     unfinished: Unfinished | None  # None if no upgrade follows
 
     def take(self, count: int) -> Column: ...
+    def take_if_listed(self, count: int) -> Column | None: ...
     def take_if_scalars(self, count: int) -> Column | None: ...
     def take_lengths(self, count: int) -> list[int]: ...
     def take_blobs(self, count: int) -> Iterator[bytes]: ...
@@ -73,6 +75,8 @@ class TypeCodec:
     base: Any = object
     # Mutable, so that its identity is state.
     shared = True
+    # Shared, but `write` and `create` see every reference, and tell them apart themselves.
+    marks_itself = False
     # Built from its parts in one go, so each must be complete before the next begins.
     singly = False
     form: Form = "fields"

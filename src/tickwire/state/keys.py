@@ -1,6 +1,7 @@
 """Dict keys and set members: an order for them that is the same everywhere, and a bound on their depth."""
 
 from collections.abc import Collection
+from functools import partial
 from types import FunctionType
 from typing import Any
 
@@ -38,7 +39,7 @@ TODAY = View()
 
 
 def exact_key(value: Any, view: View = TODAY, depth: int = 0) -> tuple[Any, ...]:
-    """A key that sorts, and is equal only for values that capture alike. Mutable objects have none."""
+    """A key that sorts, and is equal only for values that capture alike. Of mutable objects, only a partial has one."""
     cls = type(value)
     if cls is float:
         return "float", value.hex()
@@ -49,7 +50,7 @@ def exact_key(value: Any, view: View = TODAY, depth: int = 0) -> tuple[Any, ...]
     if depth > MAX_KEY_DEPTH:
         raise RefusalError(_TOO_DEEP)
     layout = view.layout_of(cls)
-    if layout.shared:
+    if layout.shared and (depth or cls is not partial):
         raise UnorderedError(
             f"a set of {cls.__name__} objects has another order on each machine: use tw.OrderedSet, or a list"
         )

@@ -21,7 +21,7 @@ from typing import Any, Generic, TypeVar, cast
 from weakref import ReferenceType
 
 from tickwire.portable import Random
-from tickwire.state import containers, names, numpy_types, pygame_types, registry, values
+from tickwire.state import containers, names, numpy_types, partials, pygame_types, registry, values
 from tickwire.state.attributes import Attributes
 from tickwire.state.codec import TypeCodec
 from tickwire.state.envelope import Name
@@ -71,7 +71,7 @@ _EXACT_CODECS: dict[type, TypeCodec] = {
     range: values.RANGE,
     MethodType: values.Method(),
     MappingProxyType: values.PROXY,
-    partial: values.PARTIAL,
+    partial: partials.Partial(),
 }
 # By name, so that tickwire need not import them.
 _NUMBER_CODECS = {("fractions", "Fraction"): values.FRACTION, ("decimal", "Decimal"): values.DECIMAL}

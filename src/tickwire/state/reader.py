@@ -128,6 +128,7 @@ class Reader:
     ) -> None:
         self.unfinished = unfinished
         self.labels: list[Label] = []
+        self.notes: dict[Any, Any] = {}
         self.postponed: list[tuple[Column, Iterator[Any]]] = []
         self.deferred: list[Reading[None]] = []
         self._names, tokens, most_values = self._open(data)
@@ -188,6 +189,10 @@ class Reader:
         if type(token) is not list or len(token) != count:
             raise ValueError("a column is missing or has the wrong length")
         return token
+
+    def take_if_listed(self, count: int) -> Column | None:
+        """For marks that may be left out, before a column that is not of scalars."""
+        return self.take(count) if type(self._tokens[0]) is list else None
 
     def take_if_scalars(self, count: int) -> Column | None:
         """A short cut for a column of scalars. If it returns None, the column must be asked for."""
@@ -278,7 +283,9 @@ class Reader:
     def _read_column(self, head: int, count: int) -> Reading[Column]:
         if head >= 0:
             layout = self._layouts.get(head) or self._learn_layout(head)
-            return self._read_shared(layout, count) if layout.shared else self._read_values(layout, count)
+            if layout.shared and not layout.codec.marks_itself:
+                return self._read_shared(layout, count)
+            return self._read_values(layout, count)
         if head == envelope.MIXED:
             return self._read_mixed(count)
         if head == envelope.SINGLY:

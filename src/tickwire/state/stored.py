@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from tickwire.base.errors import StateError
-from tickwire.state import definitions, edited, envelope, layouts, reader, writer
+from tickwire.state import definitions, edited, envelope, layouts, partials, reader, writer
 from tickwire.state.codec import Unfinished, Writing
 from tickwire.state.columns import Column
 from tickwire.state.edits import Edits
@@ -93,8 +93,10 @@ class OlderCode:
 
     def checksum(self, state: Any) -> int:
         """As the old code would have computed it. A state that it could not have had gets today's."""
+        old_writer = writer.Writer(type(state), self._edits)
+        old_writer.notes[partials.AS_FIRST_RELEASE] = not self._edits.is_defined
         try:
-            return envelope.digest(writer.Writer(type(state), self._edits).capture(state))
+            return envelope.digest(old_writer.capture(state))
         except StateError:
             return writer.checksum(state)
 

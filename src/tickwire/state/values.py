@@ -242,13 +242,6 @@ def _find_function(cls: type, name: str) -> Any:
     return None
 
 
-def _load_partial(_: type, saved: tuple[Any, Any, Any]) -> Any:
-    function, arguments, keywords = exactly(tuple, saved)
-    pairs = [exactly(tuple, pair) for pair in exactly(tuple, keywords)]
-    named = {exactly(str, name): value for name, value in pairs}
-    return partial(function, *exactly(tuple, arguments), **named)
-
-
 def _load_fraction(cls: Any, saved: tuple[int, int]) -> Any:
     return cls(exactly(int, saved[0]), exactly(int, saved[1]))
 
@@ -262,4 +255,3 @@ FRACTION = Converted(lambda value: (int(value.numerator), int(value.denominator)
 DECIMAL = Converted(lambda value: str(value).upper(), lambda cls, saved: cls(exactly(str, saved)))
 # A proxy is a live view, and only the collector can say of what.
 PROXY = Wrapper(lambda proxy: gc.get_referents(proxy)[0], lambda _, saved: MappingProxyType(saved))
-PARTIAL = Wrapper(lambda call: (call.func, call.args, tuple(call.keywords.items())), _load_partial)

@@ -263,7 +263,9 @@ class Writer:
             self.refuse(refusal, 0, len(column))
             return None
         self.tokens.append(self.names[layout.name])
-        return self._write_shared(layout, column) if layout.shared else self._write_values(layout, column)
+        if layout.shared and not layout.codec.marks_itself:
+            return self._write_shared(layout, column)
+        return self._write_values(layout, column)
 
     def _add_class(self, name: Name, cls: type) -> None:
         if self._classes.setdefault(name, cls) is not cls:
