@@ -75,6 +75,16 @@ def test_an_identity_keeps_its_id_and_outlasts_anonymous_seats(tmp_path, monkeyp
     assert stage.join().player == 4
 
 
+def test_one_who_has_left_can_still_be_kicked():
+    stage = village(2)
+    stage.clients[1].close()
+    stage.run(0.5)
+    stage.server.kick(1)
+    stage.run(0.5)
+    later = village(resume=stage.server.save())
+    assert [refusal(each, seat=stage.clients[1].seat) for each in (stage, later)] == ["kicked"] * 2
+
+
 def test_a_kicked_seat_stays_out_even_after_a_resume():
     stage = village(2)
     stage.server.kick(1)

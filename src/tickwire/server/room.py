@@ -143,14 +143,14 @@ class RoomServer:
                 self._end(authority.ended, authority.ended.message)
 
     def kick(self, player: int) -> bool:
-        """False if there is no such player. One who holds a seat of a save may be kicked too."""
-        link = self._players.get(player)
-        if link is None and player not in self._taken:
+        """False if there is no such player. One who has left, or holds a seat of a save, may be kicked too."""
+        link, is_taken = self._players.get(player), player in self._taken
+        if not is_taken and (player not in self.seats or player in self.seats.kicked):
             return False
         self.seats.kick(player)
         if link:
             link.client.remove(EndReason.kicked, "the server removed you from the match")
-        else:
+        elif is_taken:
             self.authority.release(player, EndReason.kicked)
         for other in self._links:
             # Any of these may be the player who was kicked.

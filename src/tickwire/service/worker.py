@@ -3,7 +3,7 @@
 import math
 import time
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, is_dataclass
 from enum import Enum, auto
 from pathlib import Path
@@ -67,7 +67,7 @@ class Worker:
     def __init__(
         self,
         game: type,
-        relay: str | Iterable[str],
+        relay: str | Sequence[str],
         *,
         limits: WorkerLimits = WorkerLimits(),  # noqa: B008
         bind: str | None = None,

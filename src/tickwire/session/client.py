@@ -1,7 +1,7 @@
 """`tw.connect`: a snapshot client, joined to a socket. NumPy is imported only once one is made."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -132,7 +132,7 @@ def connect(
     seat: str | None = None,
     identity: str | os.PathLike[str] | None = None,
     ticket: str | None = None,
-    relay: str | Iterable[str] | None = None,
+    relay: str | Sequence[str] | None = None,
     punch: bool = False,
     network: Medium | None = None,
 ) -> Client:

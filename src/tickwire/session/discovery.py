@@ -1,6 +1,6 @@
 """`tw.discover`: the matches on the local network, or those on a relay's list."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -43,7 +43,7 @@ class FoundMatch:
 class Discovery:
     """The matches of this version of the game. Made by `tw.discover`."""
 
-    def __init__(self, game: type, relay: str | Iterable[str] | None, network: Medium | None) -> None:
+    def __init__(self, game: type, relay: str | Sequence[str] | None, network: Medium | None) -> None:
         spec, medium = spec_of(game), medium_of(network)
         identities = [spec.identity(mode) for mode in (MATCH_MODE, SNAPSHOT_MODE)]
         self._list: _LocalList | _RelayList | None = (
@@ -154,7 +154,7 @@ class _LocalList:
 def discover(
     Game: type,  # noqa: N803
     *,
-    relay: str | Iterable[str] | None = None,
+    relay: str | Sequence[str] | None = None,
     network: Medium | None = None,
 ) -> Discovery:
     """Starts listing the matches of this version of `Game`. Call `update()`, then read `matches`.

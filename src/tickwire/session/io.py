@@ -62,7 +62,7 @@ class SessionIO:
         *,
         bind: str | None,
         port: int,
-        relay: str | Iterable[str] | None = None,
+        relay: str | Sequence[str] | None = None,
         match_id: bytes,
         punch: bool = False,
     ) -> "SessionIO":
@@ -73,7 +73,7 @@ class SessionIO:
 
     @classmethod
     def dialling(
-        cls, medium: Medium, address: object, relay: str | Iterable[str] | None = None, *, punch: bool = False
+        cls, medium: Medium, address: object, relay: str | Sequence[str] | None = None, *, punch: bool = False
     ) -> tuple["SessionIO", Target | PendingTarget]:
         """Only a code needs the `relay`. An invite names its own."""
         if relay is not None:

@@ -1,7 +1,7 @@
 """`tw.serve`: a snapshot room, joined to a socket. NumPy is imported only once one is made."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 from tickwire.base.arguments import flag, is_whole, seconds, whole_number
@@ -101,7 +101,7 @@ class Server(SessionBase["RoomServer"], Generic[G]):
         return self._core.save()
 
     def kick(self, player: int) -> None:
-        """Removes `player` for good, or frees a seat that a save holds. That player knows the invite, so it changes."""
+        """Removes `player` for good, connected or not. That player knows the invite, so it changes."""
         if not (is_whole(player) and self._core.kick(player)):
             raise ArgumentError(f"there is no player {player!r} to kick. The ids are in `server.roster`.")
 
@@ -144,7 +144,7 @@ def serve(
     resume: bytes | Path | None = None,
     autosave: Path | None = None,
     hold_seats: bool = True,
-    relay: str | Iterable[str] | None = None,
+    relay: str | Sequence[str] | None = None,
     punch: bool = False,
     advertise: bool = False,
     listed: bool = False,

@@ -1,7 +1,7 @@
 """`tw.host` and `tw.join`: check the arguments, then wire a match to a socket."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Any, TypeVar
 
 from tickwire.base.arguments import flag, optional_text, seconds, whole_number
@@ -71,7 +71,7 @@ def host(
     autosave: Path | None = None,
     identity: Path | None = None,
     hold_seats: bool = True,
-    relay: str | Iterable[str] | None = None,
+    relay: str | Sequence[str] | None = None,
     punch: bool = False,
     advertise: bool = False,
     listed: bool = False,
@@ -218,7 +218,7 @@ def join(
     seat: str | None = None,
     identity: Path | None = None,
     record: Path | None = None,
-    relay: str | Iterable[str] | None = None,
+    relay: str | Sequence[str] | None = None,
     punch: bool = False,
     network: Medium | None = None,
 ) -> Session[G]:
