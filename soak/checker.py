@@ -140,8 +140,11 @@ class Checker:
     def _check_resumption(self, host, entry):
         saved = host.resumed
         if host.follows is None:
-            is_next = entry.tick == saved.tick and saved.link in (None, entry.parent)
+            is_next = entry.tick == saved.tick and (not saved.entry or saved.entry.link == entry.parent)
             require(is_next, "save", f"{host} resumed a save of tick {saved.tick} with {entry}")
+            if saved.entry and self._plan.hold_seats and not self.has_kicked:
+                lost = saved.entry.keys.keys() - entry.keys.keys()
+                require(not lost, "save", f"{host} resumed a save, and did not hold the seats {lost}")
         self.held_seats = set(entry.keys) if self._plan.hold_seats else set()
 
     def _check_succession(self, before, first, now):

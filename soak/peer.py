@@ -5,7 +5,7 @@ from collections import deque
 from dataclasses import dataclass
 from pathlib import Path
 
-from soak.game import Keys, Order, filling
+from soak.game import Entry, Keys, Order, filling
 
 
 @dataclass
@@ -74,12 +74,12 @@ class Peer:
 
 @dataclass(frozen=True)
 class Saved:
-    """A save, and what its resumption must show: the tick, the link before it if known, and commands by session."""
+    """A save, and what its resumption must show: the tick, the entry before it if known, and commands by session."""
 
     data: bytes | Path
     person: Person
     tick: int
-    link: int | None
+    entry: Entry | None
     orders: dict[int, int]
 
     @classmethod
@@ -92,6 +92,6 @@ class Saved:
             session.save(),
             peer.person,
             tick,
-            entry.link if is_known else None,
+            entry if is_known else None,
             {peer.number: peer.orders_sent},
         )

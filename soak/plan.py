@@ -28,8 +28,8 @@ MODES = ("lockstep", "rollback", "snapshot")
 _ROTATION = ("lockstep", "rollback", "snapshot", "lockstep", "rollback")
 # Rooms cost the most, since each is a server.
 _SEEDS_TO_ONE_OF_ROOMS = 20
-# Scenes vary far less than the chaos does, so some seeds are enough for them.
-_SCENE_SHARE = 0.4
+# Scenes vary far less than the chaos does, so some seeds are enough for them. Every match also plays `blame`.
+_SCENE_SHARE = 0.35
 MAX_PLAYERS = 8
 
 
@@ -101,7 +101,6 @@ class Plan:
             "leave_and_return": 1,
             "sleep": bool(plan.absent_after_seconds),
             "slow_computer": 1,
-            "blame": 2 * (mode != "snapshot"),
             "move_path": 5 * plan.punch,
             # A shorter timeout may pass before the players have missed the relay.
             "lose_relay": 3 * bool(relays and timeout_seconds >= 3),

@@ -28,6 +28,7 @@ def recover(simulation):
     simulation.checker.is_settled = True
     simulation.log("settled")
     run_until(simulation, "silent desync", _unreported)
+    run_until(simulation, "commands", _left_behind)
     matches = _matches(simulation)
     if matches:
         _, *others = sorted(matches, key=len, reverse=True)
@@ -125,6 +126,15 @@ def _unreported(simulation):
         for peer in (peer for peer in match if peer.player is not None):
             if any(golds.setdefault(link, gold) != gold for link, gold in peer.golds.items()):
                 yield f"{peer} differed from its match, and nobody was told"
+
+
+def _left_behind(simulation):
+    """Under gentle faults and one host, the commands of one who closed have run too."""
+    checker = simulation.checker
+    for host in simulation.hosts if simulation.plan.gentle and not checker.has_lost_host else ():
+        for peer in (peer for peer in checker.peers if peer.closed and not peer.person.is_kicked):
+            if (ran := host.entry.orders_run.get(peer.number, 0)) < peer.orders_sent:
+                yield f"{peer} sent {peer.orders_sent} commands and closed, and {ran} ran"
 
 
 def _prompt(simulation):

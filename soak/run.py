@@ -75,6 +75,8 @@ def _play(simulation):
 def _recover_match(simulation):
     recover(simulation)
     if simulation.plan.scene:
-        play_scene(simulation)
+        play_scene(simulation, simulation.plan.scene)
+    if simulation.plan.mode != "snapshot":
+        play_scene(simulation, "blame")
     finish(simulation)
     verify_replays(simulation)

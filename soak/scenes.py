@@ -13,14 +13,14 @@ _DELIVERY_SECONDS = 1.0
 _SLOW_LOAD, _SLOW_SECONDS = 1.7, 3.0
 
 
-def play_scene(simulation):
+def play_scene(simulation, name):
     (host,) = simulation.hosts
     if not any(peer.is_playing for peer in simulation.alive if peer is not host):
         simulation.join(host)
         settle(simulation)
     guests = [peer for peer in simulation.alive if peer.is_playing and peer is not host]
-    simulation.log(f"scene {simulation.plan.scene}")
-    SCENES[simulation.plan.scene](simulation, host, guests)
+    simulation.log(f"scene {name}")
+    SCENES[name](simulation, host, guests)
     settle(simulation)
 
 
@@ -41,8 +41,10 @@ def save_and_resume(simulation, host, guests):
     saved = Saved.by(host)
     saved = replace(saved, orders=saved.orders | {guest.number: guest.orders_sent for guest in guests})
     simulation.quit(host)
-    if simulation.autosave_of(host.number).exists():
+    # A guest who became the host has no autosave.
+    if plan.autosaves and host.role in ("host", "server"):
         saved = replace(saved, data=simulation.autosave_of(host.number))
+        require(saved.data.exists(), "save", f"{host} closed, and wrote no autosave")
     run_for(simulation, _DELIVERY_SECONDS / 2)
     host = simulation.open(rng.choice((1, 1 + len(guests))), saved)
     for guest in guests:
