@@ -178,6 +178,19 @@ def test_hosts_can_go_one_after_another_and_spectators_follow(lossy, sync):
     assert [event.player for event in lossy.events(watchers[0], tw.HostChanged)] == [1, game.host]
 
 
+def test_a_spectator_whom_the_new_host_calls_late_waits_for_its_welcome(table):
+    host, *guests = table.start(3, timeout=TIMEOUT, spectators=1)
+    watcher = table.join(spectate=True)
+    table.until(lambda: watcher.game)
+    table.net.partition([watcher], guests)
+    host.close()
+    table.run(TIMEOUT)
+    table.net.heal()
+    table.net.link(watcher, latency=0.35)
+    table.run(6)
+    assert table.settle(*guests, watcher).host == 1
+
+
 def test_a_spectator_that_saw_more_than_the_players_starts_afresh(table):
     host, *guests = table.start(3, timeout=TIMEOUT, spectators=1)
     watcher = table.join(spectate=True)

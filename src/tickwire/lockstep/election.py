@@ -283,6 +283,8 @@ class Election:
             and self._now - (self.lost_at or self._now) < follower.config.timeout
         ):
             return True  # A spectator sees nothing of the election, and waits to be called by its winner.
+        if self._me is None and any(other.player is not None for other in self._mesh):
+            return True  # It has been called, and the welcome is on its way.
         if (
             follower.config.plays_on
             and follower.link.silence < follower.config.timeout
@@ -430,6 +432,8 @@ class Election:
             or no_quorum
             or self._now - self.lost_at > MAX_ELECTION_TIMEOUTS * timeout + NO_QUORUM_SECONDS
         ):
+            if self._me is None:
+                return Failed("the host is out of reach, and no new one has called. To watch, join again.")
             return Failed(
                 "the host is out of reach, and so are too many of the other players to choose a new one. "
                 "Save the match, or join again with seat=."
