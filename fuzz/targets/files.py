@@ -4,14 +4,16 @@ import io
 import json
 import tempfile
 from contextlib import redirect_stdout
+from functools import partial
 from pathlib import Path
 
 import tickwire as tw
-from fuzz.game import SPEC, Game, Hit, Keys
+from fuzz.game import Game, Hit, Keys
 from fuzz.inputs import accepts, join, open_envelope, reseal_captures, seal_envelope, split
 from fuzz.scenes import SCENES, record
 from tickwire.cli.commands.replay import replay as describe_replay
 from tickwire.desync.report import decode_report, encode_report, report_as_json
+from tickwire.model.declaration import spec_of
 from tickwire.replay.blocks import HEADER, BlockWriter, read_records
 from tickwire.replay.reader import Recording
 from tickwire.replay.verification import verify
@@ -22,15 +24,15 @@ MAX_PLAYED_TICKS = 100
 GAME_FILE_ERRORS = (tw.FormatError, tw.StateError, tw.StepError)
 
 
-def replay(data):
+def replay(data, game=Game, header=HEADER):
     """The pieces are the records."""
     if not data.startswith(HEADER[:8]):
         writer = BlockWriter()
-        data = HEADER + b"".join(writer.pack(reseal_captures(record)) for record in split(data))
+        data = header + b"".join(writer.pack(reseal_captures(record)) for record in split(data))
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "fuzz.replay")
         path.write_bytes(data)
-        return accepts(_watch, path, *GAME_FILE_ERRORS)
+        return accepts(partial(_watch, game), path, *GAME_FILE_ERRORS)
 
 
 def replay_seeds():
@@ -38,8 +40,11 @@ def replay_seeds():
     return [files[0], *(join(read_records(io.BytesIO(file))) for file in files)]
 
 
-def save(data):
-    return sum(accepts(_resume, each, *GAME_FILE_ERRORS) for each in (data, seal_envelope(data))) > 0
+def save(data, game=Game):
+    return (
+        sum(accepts(partial(_resume, game), each, *GAME_FILE_ERRORS) for each in (data, seal_envelope(data)))
+        > 0
+    )
 
 
 def save_seeds():
@@ -67,8 +72,8 @@ def report_seeds():
     return [files[0], *map(open_envelope, files)]
 
 
-def _watch(path):
-    watched = tw.Replay(path, Game)
+def _watch(game, path):
+    watched = tw.Replay(path, game)
     last = min(watched.ticks, watched.first_tick + MAX_PLAYED_TICKS)
     for tick in (last, (watched.first_tick + last) // 2):
         watched.seek(tick)
@@ -76,12 +81,12 @@ def _watch(path):
         with redirect_stdout(io.StringIO()) as printed:
             describe_replay(path)
         assert "\x1b" not in printed.getvalue(), "a replay can send escapes to the terminal"
-        verify(Recording.read(path), SPEC)
+        verify(Recording.read(path), spec_of(game))
 
 
-def _resume(data):
+def _resume(game, data):
     network = tw.testing.Network(seed=0)
-    with tw.host(Game, resume=data, network=network) as host:
+    with tw.host(game, resume=data, network=network) as host:
         for _ in range(4):
             network.advance(1 / 30)
             host.update()

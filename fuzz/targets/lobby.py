@@ -1,14 +1,17 @@
-"""A joiner's hello, invites and seat secrets, and the beacons of the local network."""
+"""A joiner's hello and password, invites and seat secrets, and the beacons of the local network."""
+
+from contextlib import contextmanager
 
 import msgspec
 
 import tickwire as tw
 from fuzz.game import SPEC, Game
-from fuzz.inputs import accepts, split
+from fuzz.inputs import accepts, join, split
 from tickwire.lobby import Invite, Listing, RelayRoom, looks_like_code, parse_seat, seat_text
 from tickwire.lobby.beacon import Advertiser, Beacon
 from tickwire.lobby.codes import decode_code, encode_code
-from tickwire.lobby.messages import ADMITTED, PROTOCOL, Hello
+from tickwire.lobby.messages import ADMITTED, PASSWORD_REPLY, PROTOCOL, Hello
+from tickwire.lobby.password import SHARE_BYTES, PasswordExchange
 from tickwire.lockstep import messages
 from tickwire.session.io import SessionIO
 from tickwire.transport import MAX_MESSAGE_BYTES, KeyPair
@@ -19,19 +22,56 @@ KEY = KeyPair(b"j" * 32)
 
 def hello(data):
     """The first messages after a true handshake with a running host, on the virtual network."""
-    network = tw.testing.Network(seed=0, latency=0)
-    with tw.host(Game, max_players=2, spectators=1, seed=1, network=network) as host:
-        io, target = SessionIO.dialling(network, host.address)
-        connection = io.endpoint.dial(target.addresses, KEY)
+    with _dialled(spectators=1) as (connection, run):
         for piece in split(data):
             connection.send(piece[:MAX_MESSAGE_BYTES])
-        for _ in range(8):
-            network.advance(0.01)
-            io.read()
-            io.write()
-            host.update()
-        assert host.active, "a hello ended the match"
-    return ADMITTED in connection.receive()
+        return ADMITTED in run(8)
+
+
+def password(data):
+    """The pieces are a joiner's share, its proof, and the ticket that follows. For an empty one, the true one goes."""
+    share, proof, ticket = (*split(data[:1000]), b"", b"")[:3]
+    with _dialled(password="open", admit=_admit) as (connection, run):
+        run(4)
+        exchange = PasswordExchange("open", connection.handshake_hash, dials=True)
+        request = messages.encode(messages.Request())
+        connection.send(
+            PROTOCOL + msgspec.msgpack.encode(Hello(IDENTITY, "Zoë", b"", share or exchange.share, request))
+        )
+        for reply in run(4):
+            true_proof = exchange.proof(reply.removeprefix(PASSWORD_REPLY)[:SHARE_BYTES])
+            connection.send((proof or true_proof) + ticket)
+        return ADMITTED in run(4)
+
+
+def password_seeds():
+    return [join([b"", b"", msgspec.msgpack.encode("ticket")])]
+
+
+def _admit(name, ticket):
+    if not ticket:
+        raise tw.Error("bring a ticket")
+    return ticket
+
+
+@contextmanager
+def _dialled(**settings):
+    """Yields a connection to a host, and a function that runs some frames and returns what the host said in them."""
+    network = tw.testing.Network(seed=0, latency=0)
+    with tw.host(Game, max_players=2, seed=1, network=network, **settings) as host:
+        io, target = SessionIO.dialling(network, host.address)
+        connection = io.endpoint.dial(target.addresses, KEY)
+
+        def run(frames):
+            for _ in range(frames):
+                network.advance(0.01)
+                io.read()
+                io.write()
+                host.update()
+            assert host.active, "a joiner ended the match"
+            return connection.receive()
+
+        yield connection, run
 
 
 def hello_seeds():

@@ -11,7 +11,6 @@ from tickwire.transport.datagrams import (
     ID_BITS,
     MAX_PAYLOAD_BYTES,
     MIN_DATAGRAM_BYTES,
-    SIZE_MASK,
     DropError,
 )
 from tickwire.transport.encryption import Decryptor, Encryptor
@@ -23,6 +22,9 @@ from tickwire.transport.uplink import Uplink
 HOST, CLIENT, ELSEWHERE = ("192.0.2.1", 7777), ("192.0.2.2", 50000), ("192.0.2.3", 50000)
 HOST_KEY, CLIENT_KEY = KeyPair(b"h" * 32), KeyPair(b"c" * 32)
 UP_KEY, DOWN_KEY = b"u" * 32, b"d" * 32
+
+# The 11 bits of an encrypted datagram's header that give its size.
+SIZE_MASK = 0x7FF
 
 TO_CLIENT, AS_IT_IS, MOVED, LATE, AFTER_A_GAP, OVERTAKEN = (1 << bit for bit in range(6))
 STEP_SECONDS, LATE_SECONDS = 0.01, 0.7

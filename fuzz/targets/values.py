@@ -78,6 +78,9 @@ def _states():
     yield collections.defaultdict(list, a=[1]), types.SimpleNamespace(z=1), types.MappingProxyType({"a": 1})
     yield bytearray(b"ab"), array.array("h", [1, -2]), tw.Random(1)
     yield Ship, Game.predict, functools.partial(Game.predict, Ship(), dt=1.0), tw.Random(1).random
+    shared = functools.partial(Game.predict, cycle)
+    cycle.owner, shared.due = shared, 3
+    yield [shared, shared], {functools.partial(Game.predict)}
     grid = np.arange(6, dtype="i2").reshape(2, 3)
     yield grid, grid.T.copy(order="F"), np.float32(1.5), np.array([None, "a"], dtype=object)
     yield np.zeros(2, dtype=[("x", "f4"), ("name", "U2")]), np.random.default_rng(1)
