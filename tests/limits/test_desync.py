@@ -11,6 +11,8 @@ import pytest
 import tickwire as tw
 from tests.desync.sides import evidence_of, findings_of, marked
 from tests.editing import Project
+from tests.match.games import Say
+from tests.match.table import Table
 from tests.state.things import Thing
 from tickwire.desync import fingerprints, flow, summaries
 from tickwire.desync.blame import MAX_REPLAYED_TICKS, replay
@@ -25,6 +27,7 @@ from tickwire.desync.stray_writes import MAX_STRAY_WRITES, MAX_WATCHED_LINES, St
 from tickwire.desync.work import finish
 from tickwire.match import messages
 from tickwire.match.compression import pack_finding, unpack_finding
+from tickwire.match.host.diagnosis import MAX_DIAGNOSIS_SECONDS
 from tickwire.model.declaration import spec_of
 from tickwire.sim.checkpoint import TickInput
 from tickwire.sim.world import MAX_SECONDS_SINCE_RELOAD, World, first_checkpoint
@@ -249,3 +252,16 @@ def test_the_ticks_since_a_reload_are_kept_only_while_they_are_few(write):
     assert len(world.reloaded[1]) == world.tick
     world.step(TickInput())
     assert world.reloaded is None
+
+
+def test_a_desync_is_reported_in_time_though_the_states_are_still_on_their_way():
+    table = Table()
+    host, _, wrong = table.start(3, timeout=600, absent_after=None, check=tw.SyncCheck(every=1, repair=False))
+    host.send(Say("keep", random.Random(1).randbytes(600_000)))
+    table.until(lambda: wrong.game.ballast)
+    table.net.link(wrong, bandwidth=5000)
+    table.faults = {wrong: {"skips hits"}}
+    host.send(Say("hit"))
+    waited = table.until(lambda: table.events(host, tw.Desync), within=MAX_DIAGNOSIS_SECONDS + 5)
+    assert waited > MAX_DIAGNOSIS_SECONDS
+    assert table.events(host, tw.Desync)[0].players == (wrong.player,)

@@ -86,6 +86,12 @@ def test_a_replay_is_read_up_to_each_limit(part):
         list(read(file_of(*REPLAYS[part](1))).tick_inputs())
 
 
+def test_a_large_tick_of_endless_fields_is_refused():
+    fields = [[[0, bytes(MAX_BATCH_BYTES // 2)]], *[None] * 100_000]
+    with pytest.raises(tw.FormatError, match="limit"):
+        list(read(file_of(TickBatch(1, {0: fields}, []))).tick_inputs())
+
+
 def test_more_checksums_at_once_than_a_batch_holds_are_all_recorded():
     table, count = games.Table(), 2 * (MAX_BATCH_TICKS + 1)
     for _ in range(count):

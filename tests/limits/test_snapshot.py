@@ -2,13 +2,13 @@ import random
 
 import pytest
 
-from tests.snapshot.games import Ball, Everything, Say, Stage
+from tests.snapshot.games import Ball, Everything, Fog, Say, Stage
 from tickwire.base.errors import EndReason, ProtocolError
 from tickwire.base.varints import varints
 from tickwire.server.room import MAX_FINISH_SECONDS
 from tickwire.server.seats import MAX_KEPT_SEATS, RoomSeats
 from tickwire.snapshot.authority import CONGESTED_BYTES
-from tickwire.snapshot.broadcast import MAX_CLIENTS_PER_PASS
+from tickwire.snapshot.broadcast import MAX_CLIENTS_PER_PASS, MAX_ROWS_PER_PASS
 from tickwire.snapshot.client_state import MAX_CONGESTED_BYTES_PER_SECOND
 from tickwire.snapshot.delta import MAX_CODED_PATCH_BYTES
 from tickwire.snapshot.patches import EDITS, MAX_EDITS, apply_patch, make_patch
@@ -100,6 +100,15 @@ def test_more_clients_than_one_pass_takes_all_get_the_world():
     stage.until(
         lambda: all(client.latest.entities == {1: Ball(hp=5)} for client in stage.clients), seconds=0.1
     )
+
+
+def test_views_of_more_rows_than_one_pass_takes_all_arrive():
+    stage = Stage(Fog, clients=16)
+    stage.game.sees = lambda player, entity: entity != player
+    stage.game.world = world = {entity: Ball(hp=entity) for entity in range(MAX_ROWS_PER_PASS // 16 + 2)}
+    stage.until(lambda: all(client.latest.entities for client in stage.clients))
+    for client in stage.clients:
+        assert client.latest.entities == {key: ball for key, ball in world.items() if key != client.player}
 
 
 def test_only_the_seat_that_was_left_longest_ago_is_forgotten_and_no_identity_is():

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+import tickwire as tw
 from soak.plan import Plan
 from soak.run import run
 from tests.soak.outcomes import in_one_worker, outcome_of
@@ -22,6 +23,7 @@ from tickwire.match import messages
 from tickwire.match.host.diagnosis import Diagnosis
 from tickwire.match.host.transfers import Transfers
 from tickwire.match.peer.checksum_history import ChecksumHistory
+from tickwire.relay import tunnel
 from tickwire.relay.direct_path import DirectPath
 from tickwire.relay.link import Link
 from tickwire.relay.packets import Challenge
@@ -31,6 +33,7 @@ from tickwire.server.seats import RoomSeats
 from tickwire.service import worker
 from tickwire.service.worker import Worker
 from tickwire.session import placement
+from tickwire.session.autosave import Autosave
 from tickwire.snapshot import views
 from tickwire.snapshot.baselines import Baseline
 from tickwire.snapshot.client_state import ClientState
@@ -138,6 +141,16 @@ def log_is_never_trimmed(patch):
 
 def save_forgets_waiting_commands(patch):
     patch.setattr(Follower, "unsealed", lambda _: [])
+
+
+def autosave_is_never_written(patch):
+    patch.setattr(Autosave, "update", lambda *_, **__: None)
+
+
+def saved_seats_are_not_held(patch):
+    patch.setattr(
+        tw, "host", lambda *given, host=tw.host, **named: host(*given, **named | {"hold_seats": False})
+    )
 
 
 def server_resumes_a_tick_late(patch):
@@ -250,6 +263,20 @@ def rooms_ignore_their_options(patch):
         patch.setattr(module, "kind_of", lambda _: bytes(8))
 
 
+def private_rooms_take_strangers(patch):
+    patch.setattr(
+        tw,
+        "connect",
+        lambda game, to, connect=tw.connect, **named: connect(
+            game, replace(to, private=False) if isinstance(to, tw.Room) else to, **named
+        ),
+    )
+
+
+def second_relay_is_never_used(patch):
+    patch.setattr(tunnel, "parse_relays", lambda relay, parse=tunnel.parse_relays: parse(relay)[:1])
+
+
 def seeds_with(*known, **wanted):
     """Those `known` to notice come first. A change to the library may alter their runs, so others follow."""
     plans = ((seed, vars(Plan.of(seed))) for seed in itertools.count(1))
@@ -273,12 +300,18 @@ STORMY = {"gentle": False, "relays": 0, "timeout_seconds": 1.5, "faults_per_seco
         (baseline_is_the_last_frame_sent, seeds_with(**SNAPSHOT), {"progress"}),
         (baseline_is_not_the_one_named, seeds_with(**SNAPSHOT), {"frame"}),
         (outbox_forgets_what_it_sent, seeds_with(5, **LOCKSTEP), {"progress"}),
-        (repair_never_comes, seeds_with(scene="blame"), {"progress"}),
+        (repair_never_comes, seeds_with(**LOCKSTEP), {"progress"}),
         (checksums_depend_on_the_machine, seeds_with(**LOCKSTEP), {"false desync"}),
         (desync_reports_are_never_sent, seeds_with(18, **LOCKSTEP), {"silent desync"}),
         (one_vote_wins_an_election, seeds_with(950, **LOCKSTEP, **STORMY), {"succession"}),
         (log_is_never_trimmed, seeds_with(23, **LOCKSTEP), {"queue"}),
         (save_forgets_waiting_commands, seeds_with(**LOCKSTEP, scene="save_and_resume"), {"progress"}),
+        (autosave_is_never_written, seeds_with(scene="save_and_resume", autosaves=True), {"save"}),
+        (
+            saved_seats_are_not_held,
+            seeds_with(15, **LOCKSTEP, hold_seats=True),
+            {"save"},
+        ),
         (server_resumes_a_tick_late, seeds_with(**SNAPSHOT, scene="save_and_resume"), {"save"}),
         (identity_opens_no_seat, seeds_with(**LOCKSTEP, scene="leave_and_return"), {"seat"}),
         (
@@ -295,18 +328,20 @@ STORMY = {"gentle": False, "relays": 0, "timeout_seconds": 1.5, "faults_per_seco
         (absent_player_is_never_taken_back, seeds_with(**LOCKSTEP, scene="sleep"), {"progress"}),
         (server_never_misses_a_client, seeds_with(**SNAPSHOT, scene="sleep"), {"absence"}),
         (slowed_match_never_speeds_up, seeds_with(**LOCKSTEP, scene="slow_computer"), {"pace"}),
-        (verdict_blames_the_other_side, seeds_with(scene="blame"), {"blame"}),
+        (verdict_blames_the_other_side, seeds_with(**LOCKSTEP), {"blame"}),
         (
             member_does_not_enter_a_restarted_relay,
             seeds_with(scene="lose_relay", relays=1),
             {"ending", "progress"},
         ),
+        (second_relay_is_never_used, seeds_with(scene="lose_relay", relays=2), {"ending", "progress"}),
         (dead_direct_path_is_kept, seeds_with(scene="move_path"), {"ending"}),
         (direct_path_is_never_found, seeds_with(scene="move_path"), {"route"}),
         (area_is_too_narrow, seeds_with(**SNAPSHOT), {"frame"}),
         (change_in_a_nested_field_is_missed, seeds_with(**SNAPSHOT), {"frame"}),
         (drain_closes_the_rooms, seeds_with(has_rooms=True), {"ending"}),
         (draining_worker_takes_strangers, seeds_with(has_rooms=True), {"drain"}),
+        (private_rooms_take_strangers, seeds_with(has_rooms=True), {"placement"}),
         (rooms_ignore_their_options, seeds_with(has_rooms=True), {"placement"}),
     ],
     ids=lambda value: getattr(value, "__name__", ""),
