@@ -72,6 +72,14 @@ def any_unit(number, rng):
     return rng.choice(CLASSES)(number, rng)
 
 
+# Each with its name, and the target for a capture and a restore.
+KINDS = (
+    (PlainUnit, "plain units", 0.6),
+    (VariedUnit, "varied units", 0.6),
+    (any_unit, "units of 50 classes", 0.75),
+)
+
+
 class World:
     def __init__(self, unit_class, count):
         rng = tw.Random(1)
@@ -92,7 +100,7 @@ def _dumps(world):
     return pickle.dumps(world, pickle.HIGHEST_PROTOCOL)
 
 
-def _round_trip(world, what, at_most=None):
+def round_trip(world, what, at_most=None):
     return _ratio(
         f"Capture plus restore, {len(world.units):,} {what}",
         lambda: tw.restore(tw.capture(world), World),
@@ -125,14 +133,10 @@ def _sprites():
 
 
 def measure():
-    for unit_class, what, target in (
-        (PlainUnit, "plain units", 0.6),
-        (VariedUnit, "varied units", 0.6),
-        (any_unit, "units of 50 classes", 0.75),
-    ):
-        yield _round_trip(World(unit_class, 1_000), what, target)
+    for unit_class, what, target in KINDS:
+        yield round_trip(World(unit_class, 1_000), what, target)
         world = World(unit_class, 10_000)
-        yield _round_trip(world, what, target)
+        yield round_trip(world, what, target)
         yield _checksum(world, what, 0.75 if unit_class is PlainUnit else None)
     yield from _sprites()
     world, other = World(PlainUnit, 10_000), World(PlainUnit, 10_000)
