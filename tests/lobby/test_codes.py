@@ -109,6 +109,11 @@ def test_a_paste_that_cannot_be_used_names_the_cause_and_shows_no_secret(pasted,
     assert TEXT[12:24] not in str(caught.value)
 
 
+def test_a_code_that_holds_the_checksum_of_its_own_start_is_read_whole():
+    body = b"x" + zlib.crc32(b"tw1_x").to_bytes(4) + b"rest"
+    assert codes.decode_code("tw", codes.encode_code("tw", body) + " see you there") == body
+
+
 def test_two_seats_in_one_paste_are_refused():
     with pytest.raises(ArgumentError, match="2 different seat secrets"):
         parse_seat(f"{SEAT} or {seat_text(KeyPair(bytes(32)))}")

@@ -95,18 +95,18 @@ def _tidy(text: str) -> str:
 
 
 def _body_after(prefix: re.Match[str]) -> bytes | None:
-    """Words that follow a code look like more of it, so it ends where its checksum fits."""
+    """Words that follow a code look like more of it, so it ends at the last place where its checksum fits."""
     run = _DIGITS.match(prefix.string, prefix.end(), prefix.end() + MAX_CODE_CHARS)
     assert run is not None
     digits = run[0].replace("_", "")
     raw = base64.b32decode(digits + "a" * (-len(digits) % 8), casefold=True)
-    crc = zlib.crc32(prefix[0].encode())
+    crc, body = zlib.crc32(prefix[0].encode()), None
     for length in range(len(raw)):
         end = length + _CHECKSUM_BYTES
         if raw[length:end] == crc.to_bytes(_CHECKSUM_BYTES) and digits.startswith(_base32(raw[:end])):
-            return raw[:length]
+            body = raw[:length]
         crc = zlib.crc32(raw[length : length + 1], crc)
-    return None
+    return body
 
 
 def _base32(raw: bytes) -> str:
