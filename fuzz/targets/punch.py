@@ -16,17 +16,21 @@ MOST_UNANSWERED = 3 * (10 + 2 * 4) + 8 + 2 * 4
 
 
 def peer(data):
-    """A piece is a note, or else a byte that picks a source and the body of a probe. None can answer a probe."""
-    told, outbox = [], []
+    """A piece is a note, or else a byte that picks a source and the body of a probe. A fuzzer may guess a token."""
+    told, outbox, peer_key = [], [], b""
     path = DirectPath(bytes(8), lambda: SOURCES[:1], told.append, random.Random(0).randbytes, outbox)
     for step, piece in enumerate(split(data)[:200]):
         if note := decode_note(piece):
             path.read_note(note)
+            peer_key = peer_key or getattr(note, "key", b"")
         elif piece:
             tag = hmac.digest(told[0].key, piece[1:], "sha256")[:TAG_BYTES]
             path.receive(piece[1:] + tag, SOURCES[piece[0] % len(SOURCES)], step * STEP_SECONDS)
         path.update(0.1, step * STEP_SECONDS)
-    assert path.address is None, "an address that never answered was taken"
+    tokens = [Probe.decode(sent.datagram, peer_key).token for sent in outbox if sent.to == path.address]
+    assert not path.address or any(token in data for token in tokens), (
+        "an address that never answered was taken"
+    )
     for address, count in Counter(sent.to for sent in outbox).items():
         assert address in SOURCES or may_probe(address, False), "a probe went where no player can be"
         assert count <= MOST_UNANSWERED, "an address was sent more than a few probes"
