@@ -13,7 +13,7 @@ PROJECT = ROOT / "pyproject.toml"
 HOME = ROOT / ".platforms"
 
 # Of the dev extra, those that tests import and that have wheels everywhere.
-TEST_PACKAGES = ("esper", "hypothesis", "noiseprotocol", "pytest", "pytest-timeout", "pytest-xdist")
+TEST_PACKAGES = ("esper", "hypothesis", "noiseprotocol", "pyjwt", "pytest", "pytest-timeout", "pytest-xdist")
 # Emulation is too slow for every test. These are about bits, files and sockets, or play whole matches.
 EMULATED_TESTS = (
     "tests/portable",

@@ -39,9 +39,9 @@ class Profile:
             for number in range(1, MAX_PROFILES + 1):
                 own = self.folder / f"player-{number}"
                 own.mkdir(parents=True, exist_ok=True)
-                self._lock = filelock.FileLock(own / "lock", blocking=False, thread_local=False)
+                self._lock = filelock.FileLock(own / "lock", thread_local=False)
                 try:
-                    self._lock.acquire()
+                    self._lock.acquire(blocking=False)
                 except filelock.Timeout:
                     continue
                 break
