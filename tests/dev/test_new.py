@@ -26,7 +26,9 @@ def test_the_new_game_is_playable_and_passes_its_test(command, mode, desk, monke
         held = pygame.K_LEFT if before > 480 else pygame.K_RIGHT
         monkeypatch.setattr(pygame.key, "get_pressed", lambda: _Held(held))
         desk.until(lambda: abs(host.app.link.host.game.heroes[1].x - before) > 30, within=1)
-        assert pygame.mask.from_threshold(guest.surface, "#ff6b6b", (9, 9, 9, 255)).count() > 100
+        assert (
+            pygame.mask.from_threshold(guest.surface, pygame.Color("#ff6b6b"), (9, 9, 9, 255)).count() > 100
+        )
         runpy.run_path(str(folder / "test_game.py"))["test_every_machine_computes_the_same_game"]()
     finally:
         sys.modules.pop("game", None)
