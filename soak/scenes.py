@@ -97,7 +97,11 @@ def blame(simulation, host, guests):
     # Under rollback a flaky machine may spend its one fault on a guess that is then taken back.
     is_flaky = simulation.plan.mode == "lockstep" and rng.random() < 0.5
     culprit = rng.choice(players if len(players) > 2 or is_flaky else guests)
-    bad_tick = max(peer.session.tick for peer in players) + 1
+    # A joiner has no vote in the round of checks during which it came, which could leave a tie.
+    newest_ticks = min(len(peer.golds) for peer in players)
+    bad_tick = max(peer.session.tick for peer in players) + max(
+        1, simulation.plan.tick_rate // 2 - newest_ticks
+    )
     culprit.machine.plant(bad_tick, rng, is_flaky=is_flaky)
     simulation.checker.has_planted_desync = True
     simulation.log("planted desync", f"at {culprit}, tick {bad_tick}, flaky={is_flaky}")
