@@ -86,7 +86,9 @@ class SetWithNone(GalleryGame):
     collection = set
 
     def act(self, tick):
-        self.value = "".join(f"{n:x}" for n, _ in self.collection((n, None) for n in range(12)))  # blamed
+        # Tuples of one length move together, so two processes would often give them the same order.
+        members = [(n, *[None] * n) for n in range(12)]
+        self.value = "".join(f"{member[0]:x}" for member in self.collection(members))  # blamed
 
 
 class SetWithNoneFixed(SetWithNone):
