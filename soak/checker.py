@@ -23,6 +23,7 @@ import math
 
 import tickwire as tw
 from soak.game import read_entry
+from tickwire.match.rounds import ticks_per_round
 
 # These are how a session that has lost its match ends.
 _LOST = (tw.EndReason.timeout, tw.EndReason.unreachable, tw.EndReason.closed)
@@ -177,7 +178,7 @@ class Checker:
 
     def _check_desync(self, peer, tick):
         """Without each tick's checksum, a report gives the first tick of the round in which the games diverged."""
-        ticks = range(tick, tick + self._plan.tick_rate // 2)
+        ticks = range(tick, tick + ticks_per_round(self._plan.tick_rate))
         is_real = any(at in ticks and len(golds) > 1 for (at, _), golds in self.golds.items())
         require(is_real, "false desync", f"{peer} was told of a desync on tick {tick}, where all agreed")
 

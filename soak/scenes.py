@@ -7,6 +7,7 @@ from soak.game import Keys
 from soak.peer import Saved
 from soak.recovery import run_for, run_until, settle
 from tests.relay.nats import can_punch
+from tickwire.match.rounds import ticks_per_round
 
 # Several round trips of a healed link, through a relay.
 _DELIVERY_SECONDS = 1.0
@@ -98,19 +99,16 @@ def blame(simulation, host, guests):
     is_flaky = simulation.plan.mode == "lockstep" and rng.random() < 0.5
     culprit = rng.choice(players if len(players) > 2 or is_flaky else guests)
     # A joiner has no vote in the round of checks during which it came, which could leave a tie.
+    round_ticks = ticks_per_round(simulation.plan.tick_rate)
     newest_ticks = min(len(peer.golds) for peer in players)
-    bad_tick = max(peer.session.tick for peer in players) + max(
-        1, simulation.plan.tick_rate // 2 - newest_ticks
-    )
+    bad_tick = max(peer.session.tick for peer in players) + max(1, round_ticks - newest_ticks)
     culprit.machine.plant(bad_tick, rng, is_flaky=is_flaky)
     simulation.checker.has_planted_desync = True
     simulation.log("planted desync", f"at {culprit}, tick {bad_tick}, flaky={is_flaky}")
     surplus = _surplus_gold(host)
 
     def blamed_by(peer):
-        return {
-            each.players for each in peer.desyncs if each.tick > bad_tick - simulation.plan.tick_rate // 2
-        }
+        return {each.players for each in peer.desyncs if each.tick > bad_tick - round_ticks}
 
     run_until(
         simulation, "blame", lambda _: (f"{peer} was not told" for peer in players if not blamed_by(peer))
