@@ -1,7 +1,11 @@
+from contextlib import nullcontext
 from fractions import Fraction
+from itertools import combinations
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import tickwire as tw
 from tests.state.things import Thing, copy
@@ -60,6 +64,27 @@ def test_overlapping_views_are_refused_and_separate_ones_are_not():
     with pytest.raises(tw.StateError, match="shares memory") as caught:
         tw.capture(Thing(grid=GRID, row=GRID[1]))
     assert caught.value.path == "game.row"
+
+
+SLICES = st.slices(4) | st.integers(0, 3).map(lambda index: slice(index, index + 1))
+
+
+@given(st.lists(st.tuples(SLICES, SLICES, st.booleans()), min_size=2, max_size=4))
+def test_views_are_refused_exactly_if_numpy_says_that_they_overlap(cuts):
+    grid = np.zeros((4, 4), "i2")
+    views = [grid[rows, columns].T if turned else grid[rows, columns] for rows, columns, turned in cuts]
+    overlap = any(np.shares_memory(*pair) for pair in combinations(views, 2))
+    with pytest.raises(tw.StateError, match="shares memory") if overlap else nullcontext():
+        tw.capture(views)
+
+
+@pytest.mark.parametrize(
+    "whole", [np.zeros((2, 30_000)).T, np.zeros(30_000, [("hp", "i4")])], ids=["columns", "rows"]
+)
+def test_one_overlap_is_found_among_more_views_than_could_be_compared_in_pairs(whole):
+    with pytest.raises(tw.StateError, match="shares memory") as caught:
+        tw.capture(Thing(parts=[*whole, whole[7]]))
+    assert caught.value.path == "game.parts[30000]"
 
 
 def test_a_row_of_named_fields_or_an_array_over_bytes_is_refused_beside_what_it_views():

@@ -139,7 +139,7 @@ def test_each_sort_of_refusal_lets_the_search_go_on():
     method = (lambda self: 0).__get__(Thing())
     game = Thing(views=[grid, grid[1:]], aliased=Aliased(), odd=odd, method=method, mixed=[1, sys, iter(())])
     found = listed(str(error_of(game)))["Thing"]
-    assert list(found) == ["views", "aliased", "odd", "method", "mixed"]
+    assert list(found) == ["aliased", "odd", "method", "mixed", "views"]
     assert "tw.local" in found["mixed"]
     assert "how far it has got" in found["mixed"]
 

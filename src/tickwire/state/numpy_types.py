@@ -3,20 +3,16 @@
 import math
 import re
 import sys
-from array import array as PackedArray  # noqa: N812
 from typing import Any
 
 from tickwire.state.codec import ColumnReader, ColumnWriter, Reading, TypeCodec, Writing
 from tickwire.state.columns import Column
-from tickwire.state.paths import SAME, Label, RefusalError
+from tickwire.state.paths import SAME, RefusalError
 from tickwire.state.values import Converted, exactly, plain
+from tickwire.state.views import require_separate
 
 # Long doubles are left out: their size and padding vary with the machine.
 _SIMPLE_DTYPE = re.compile(r"[<|](b1|[iu][1248]|f[248]|c8|c16|[SU][1-9]\d*|[mM]8(\[\w+\])?|O)")
-_SHARES_MEMORY = (
-    "this array shares memory with something else in the state, and would not after a restore: keep a "
-    ".copy(), or keep the index and take the view when it is needed"
-)
 _BIT_GENERATORS = ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
 
 
@@ -89,11 +85,7 @@ class _Row(Converted):
     """One element of an array with named fields. Unlike other scalars, it is a view of that array."""
 
     def write(self, writer: ColumnWriter, column: Column) -> Writing:
-        for index, row in enumerate(column):
-            try:
-                _require_separate(writer, row)
-            except RefusalError as refusal:
-                writer.refuse(refusal, index)
+        require_separate(writer, column)
         return super().write(writer, column)
 
 
@@ -106,10 +98,10 @@ class _Array(TypeCodec):
         return {"dtype": _describe(value.dtype), "shape": value.shape}
 
     def write(self, writer: ColumnWriter, column: Column) -> Writing:
+        require_separate(writer, column)
         layouts = []
         for index, array in enumerate(column):
             try:
-                _require_separate(writer, array)
                 layouts.append((_describe(array.dtype), array.shape))
             except RefusalError as refusal:
                 writer.refuse(refusal, index)
@@ -144,28 +136,6 @@ class _Array(TypeCodec):
                 for place, value in enumerate((yield array.size, ("item", [array.size]))):
                     cells[place] = value
                 reader.labels.pop()
-
-
-def _require_separate(writer: ColumnWriter, array: Any) -> None:
-    owner = array
-    while getattr(owner, "base", None) is not None:
-        owner = owner.base
-    if isinstance(owner, memoryview):
-        owner = owner.obj
-    if isinstance(owner, bytearray | PackedArray):
-        writer.deferred.append(_require_outside(writer, owner, writer.labels.copy()))
-    others = writer.notes.setdefault(("numpy", id(owner)), [])
-    numpy = sys.modules["numpy"]
-    if any(other is not array and numpy.shares_memory(array, other) for other in others):
-        raise RefusalError(_SHARES_MEMORY)
-    others.append(array)
-
-
-def _require_outside(writer: ColumnWriter, buffer: Any, labels: list[Label]) -> Writing:
-    yield from ()
-    if writer.references.number_of(buffer):
-        writer.labels[:] = labels
-        raise RefusalError(_SHARES_MEMORY)
 
 
 class _Generator(TypeCodec):

@@ -167,11 +167,13 @@ class Writer:
     def put_name(self, name: Name) -> None:
         self.tokens.append(self._index(name))
 
-    def refuse(self, refusal: RefusalError, index: int = 0, count: int = 1) -> None:
-        """Notes `count` values of the column in hand, of which the first is at `index`."""
+    def refuse(
+        self, refusal: RefusalError, index: int = 0, count: int = 1, labels: list[Label] | None = None
+    ) -> None:
+        """Notes `count` values of the column in hand, or of that at `labels`, of which the first is at `index`."""
         self.offenders = self.offenders or Offenders()
         refusal.index = index
-        self.offenders.add(self.labels, refusal, count)
+        self.offenders.add(self.labels if labels is None else labels, refusal, count)
 
     def require_callback(self, callback: Any) -> None:
         if self._game:
