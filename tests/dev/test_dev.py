@@ -13,6 +13,7 @@ import pytest
 
 from tests.docs.pages import scripts
 from tickwire.cli.dev.sources import Sources
+from tickwire.cli.dev.supervisor import MAX_CRASHES_FROM_ONE_STATE
 
 COUNTER = scripts("docs/dev.md")["counter.py"]
 SERVED = """
@@ -123,6 +124,22 @@ def test_a_game_with_its_own_loop_carries_on_through_edits_until_ctrl_c(tmp_path
         dev.expect(r"I am 1 and see 1 after tick 0")
         assert dev.end_with(signal.SIGINT) == 130
     assert len(list((tmp_path / ".tickwire" / "replays").glob("*.replay"))) >= 4
+
+
+@posix_only
+def test_a_state_that_crashes_the_game_twice_is_given_up(tmp_path):
+    with Dev(tmp_path, COUNTER) as dev:
+        dev.expect(r"I am 1 and see 32 after tick 15$")
+        line = "+= len(tick.players)"
+        for attempt in range(MAX_CRASHES_FROM_ONE_STATE):
+            # It fails on any state that was saved, and on the first tick of no new match.
+            dev.edit(line, line := f"+= {attempt + 1} // (tick.number < 15)")
+            dev.expect(r"Carrying on from tick")
+            dev.expect(r"stopped with an error")
+        dev.edit(line, "+= 1")
+        dev.expect(r"Starting a new match, since the game has twice crashed with the old state")
+        dev.expect(r"I am 1 and see 1 after tick 0")
+        assert dev.end_with(signal.SIGINT) == 130
 
 
 @posix_only
