@@ -40,6 +40,20 @@ def test_sharing_is_state():
     assert [each.path for each in tw.diff(one, two)] == ["game.b"]
 
 
+@pytest.mark.parametrize("kind", [set, frozenset])
+def test_two_alike_in_a_set_are_refused_if_another_reference_tells_them_apart(kind):
+    one, twin, other = partial(zero, 1), partial(zero, 1), partial(zero, 2)
+    assert len(copy(Thing(armed=kind({one, twin, other}), next=other)).armed) == 3
+    for held in one, twin:
+        for game in (
+            Thing(next=held, armed=[kind({other}), kind({one, twin})]),
+            Thing(armed=[kind({other}), kind({one, twin})], next=held),
+        ):
+            with pytest.raises(tw.StateError, match="two partials that are alike") as caught:
+                tw.capture(game)
+            assert caught.value.path == "game.armed[1]"
+
+
 def test_one_within_another_is_captured_alike_however_python_keeps_it(copied):
     inner = functools.update_wrapper(partial(zero, 1, a=1, b=1), zero)
     assert tw.capture(partial(inner, 2, b=2)) == tw.capture(partial(zero, 1, 2, a=1, b=2))

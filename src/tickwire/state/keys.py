@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from functools import partial
+from itertools import pairwise
 from types import FunctionType
 from typing import Any
 
@@ -72,6 +73,12 @@ def sort_members(members: Collection[Any], view: View = TODAY) -> Column:
     if classes <= {int} or classes == {str}:
         return sorted(members)
     return sorted(members, key=exact_key if view is TODAY else lambda member: exact_key(member, view))
+
+
+def has_tie(members: Column, shared: set[Any], view: View) -> bool:
+    """Whether two sorted partials are alike, and so in the order of their addresses, and `shared` tells them apart."""
+    pairs = pairwise(member for member in members if type(member) is partial)
+    return any(exact_key(a, view) == exact_key(b, view) for a, b in pairs if a in shared or b in shared)
 
 
 def require_shallow(keys: Column) -> None:

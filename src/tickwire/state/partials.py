@@ -1,6 +1,7 @@
 """`functools.partial`. Two that are alike are still unequal, so a capture must keep which are the same object."""
 
 from functools import partial
+from itertools import compress
 from typing import Any
 
 from tickwire.state.codec import ColumnReader, ColumnWriter, Form, Reading, TypeCodec, Writing
@@ -11,6 +12,8 @@ from tickwire.state.values import exactly
 
 # A key of a writer's notes. The first release's checksums had a partial in full at each reference, with no attributes.
 AS_FIRST_RELEASE = "partials by value"
+# Another, for the set of those that the state holds more than once.
+MET_AGAIN = "shared partials"
 
 
 class Partial(TypeCodec):
@@ -32,6 +35,7 @@ class Partial(TypeCodec):
         marks, fresh = writer.notes.setdefault(partial, ReferenceTable()).mark(column)
         if len(fresh) < len(column):
             writer.put(marks)
+            writer.notes.setdefault(MET_AGAIN, set()).update(compress(column, marks))
         yield list(map(self.contents, fresh)), ("among", marks, 0)
 
     def create(self, reader: ColumnReader, cls: type, count: int) -> Reading[Column]:

@@ -5,6 +5,7 @@ It walks on past what it must refuse, so that one error can list it all. A refus
 
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
+from functools import partial
 from math import isnan
 from operator import ne
 from types import FunctionType
@@ -13,7 +14,7 @@ from typing import Any, Self
 from msgspec import Raw
 
 from tickwire.base.errors import StateError
-from tickwire.state import envelope, keys, layouts, names, registry
+from tickwire.state import envelope, keys, layouts, names, partials, registry
 from tickwire.state.codec import Writing
 from tickwire.state.columns import CollectorPaused, Column, flatten, group, is_one_class
 from tickwire.state.envelope import SCALARS, Name
@@ -25,6 +26,9 @@ from tickwire.state.references import ReferenceTable, is_own_key
 from tickwire.state.scope import scope_of
 
 _SMALLER = "keep what never changes out of the state with tw.asset, and big grids in NumPy arrays"
+_TIE = (
+    "this set holds two partials that are alike, and one is held elsewhere too: use tw.OrderedSet, or a list"
+)
 
 
 def capture(obj: Any, define: Callable[..., str] | None = None) -> bytes:
@@ -198,7 +202,15 @@ class Writer:
                 self.refuse(refusal, len(ordered))
                 # The objects will stay in the state, in another container.
                 ordered.append(list(members) if isinstance(refusal, keys.UnorderedError) else [])
+        if partial in map(type, flatten(ordered)) and not self.offenders:
+            self.deferred.append(self._refuse_ties(ordered, self.labels.copy()))
         return ordered
+
+    def _refuse_ties(self, sets: list[Column], labels: list[Label]) -> Writing:
+        yield from ()
+        for index, members in enumerate(sets):
+            if keys.has_tie(members, self.notes.get(partials.MET_AGAIN, set()), self._view):
+                self.refuse(RefusalError(_TIE), index, labels=labels)
 
     def require_shallow(self, column: Column) -> None:
         if self._deepest > MAX_KEY_DEPTH:
