@@ -131,6 +131,28 @@ def test_one_who_joins_in_a_pause_loses_nothing_to_a_save_or_a_close(table, sync
     )
 
 
+@pytest.mark.parametrize("then", ["closes", "closes in a pause", "is saved in a pause"])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_command_sent_on_starting_is_kept(sync, then, seed):
+    table = Table(seed=seed, loss=0.1)
+    host, guest = table.start(2, max_players=3, sync=sync)
+    if "pause" in then:
+        table.settle(host, guest)
+    late = table.join()
+    table.until(lambda: table.events(late, tw.Started))
+    assert late.send(Say("early"))
+    if "closes" in then:
+        late.close()
+    table.run(2)
+    if "saved" in then:
+        save, table = host.save(), Table()
+        host = table.host(resume=save)
+        table.until(lambda: table.is_paused(host))
+    host.unpause()
+    table.run(1)
+    assert table.settle(host).texts(2) == ["early"]
+
+
 @pytest.mark.parametrize(("sleeper", "seconds"), [(0, 3), (1, 6)])
 def test_one_who_wakes_sends_and_closes_loses_nothing(table, sync, sleeper, seconds):
     sessions = table.start(3, sync=sync, absent_after=1, timeout=5)

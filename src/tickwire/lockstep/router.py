@@ -89,6 +89,7 @@ class Router:
             except ProtocolError as error:
                 self.membership.expel(member, error)
                 continue
+            self._expect_if_sending(member)
             if (closure := member.link.closure) and not self._may_return(member, closure):
                 self.membership.drop(member, closure.reason)
             elif self._has_finished_goodbye(member):
@@ -125,6 +126,12 @@ class Router:
         held = min((each.held for each in self._active_players() if each.player != self.host), default=None)
         return held is not None and any(self.sequencer.has_commands_from(each, held) for each in senders)
 
+    def _expect_if_sending(self, member: Member) -> None:
+        """A newcomer's commands wait until it has caught up or said goodbye, whichever order all that came in."""
+        is_ready = member.phase is Phase.ACTIVE or member.last_sequence is not None
+        if is_ready and member.player is not None and self.sequencer.has_waiting(member.player):
+            self.sequencer.expect(member.player, member.name, member.key)
+
     def _may_return(self, member: Member, closure: Closure) -> bool:
         """A player that has given up on this host may dial it again, or be found with a successor."""
         has_others = sum(each.player is not None for each in self.members) > 2
@@ -152,8 +159,6 @@ class Router:
             case m.Submit() if member.player is not None:
                 self._validate(message.payload)
                 self.sequencer.accept(member.player, message)
-                if member.phase is Phase.ACTIVE or member.last_sequence is not None:
-                    self.sequencer.expect(member.player, member.name, member.key)
             case m.PauseRequest(paused) if member.player is not None:
                 self._pauses.add(Pause(member.player) if paused else Unpause(member.player))
             case m.Goodbye(next_sequence):

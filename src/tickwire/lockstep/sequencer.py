@@ -81,6 +81,9 @@ class Sequencer:
         pending.waiting, pending.waiting_bytes, pending.transfer = {}, 0, None
         return pending.next_sequence
 
+    def has_waiting(self, player: int) -> bool:
+        return bool(self._pending_of(player).waiting)
+
     def has_unsealed(self, player: int) -> bool:
         return self.has_commands_from(player, self.log.end)
 
