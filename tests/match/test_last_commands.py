@@ -153,6 +153,32 @@ def test_a_command_sent_on_starting_is_kept(sync, then, seed):
     assert table.settle(host).texts(2) == ["early"]
 
 
+@pytest.mark.parametrize("host_goes_by", ["close", "crash"])
+def test_one_who_came_and_went_in_a_pause_loses_nothing_to_a_guests_save_or_a_new_host(
+    table, sync, host_goes_by
+):
+    host, *guests = table.start(3, max_players=4, sync=sync)
+    table.settle(host, *guests)
+    late = table.join(name="brief")
+    table.run(1)
+    assert late.send(Say("early"))
+    late.close()
+    table.run(1)
+    later = Table()
+    resumed = later.host(resume=guests[1].save())
+    later.until(lambda: later.is_paused(resumed))
+    resumed.unpause()
+    assert later.settle(resumed).texts(3) == ["early"]
+
+    host.close() if host_goes_by == "close" else table.crash(host)
+    table.until(lambda: table.events(guests[1], tw.HostChanged))
+    guests[0].unpause()
+    table.run(1)
+    assert table.settle(*guests).texts(3) == ["early"]
+    assert [each.name for each in table.events(guests[1], tw.PlayerJoined) if each.player == 3] == ["brief"]
+    assert 3 in [each.player for each in table.events(guests[1], tw.PlayerLeft)]
+
+
 @pytest.mark.parametrize(("sleeper", "seconds"), [(0, 3), (1, 6)])
 def test_one_who_wakes_sends_and_closes_loses_nothing(table, sync, sleeper, seconds):
     sessions = table.start(3, sync=sync, absent_after=1, timeout=5)

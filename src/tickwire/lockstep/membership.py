@@ -60,7 +60,7 @@ class Membership:
         seats.kicked |= player_list.kicked
         seats.revoked |= player_list.revoked
         self.expected_spectators = dict(player_list.spectators)
-        for player, entry in player_list.players.items():
+        for player, entry in player_list.senders().items():
             seats.assign(player, entry.key)
         # One who only fell silent may be back, and is absent until then.
         gone = {
@@ -247,6 +247,7 @@ class Membership:
             spectators,
             keys,
             frozenset(seats.revoked),
+            tuple(each for each in self._sequencer.arriving.values() if each.player not in players),
         )
 
     def successor(self) -> tuple[int, tuple[int, ...]] | None:

@@ -19,10 +19,11 @@ from tickwire.lockstep.limits import (
     MAX_HANDOVER_STEPS,
     MAX_LEAD_TICKS,
     MAX_PLAYERS,
+    MAX_SEATS,
     MAX_SPECTATORS,
     MAX_SUCCESSIONS,
 )
-from tickwire.lockstep.log import LogState, Notice, PlayerId, SealedTick
+from tickwire.lockstep.log import Joined, LogState, Notice, PlayerId, SealedTick
 
 Seconds = Annotated[float, msgspec.Meta(ge=0, le=1e12)]
 Signature = Annotated[bytes, msgspec.Meta(max_length=64)]
@@ -189,7 +190,7 @@ class PlayerEntry(Packed, frozen=True):
 class PlayerList(Packed, frozen=True, tag=7):
     """The connected players, and what a successor must know that the log may not say yet, as in a pause.
 
-    Only players get addresses, `spectators` (by key) and `keys`.
+    Only players get addresses, `spectators` (by key) and `keys`. The `unseated` have come, sent commands and gone.
     """
 
     players: dict[Count, PlayerEntry] = {}  # noqa: RUF012
@@ -202,6 +203,11 @@ class PlayerList(Packed, frozen=True, tag=7):
     ] = {}  # noqa: RUF012
     keys: MatchKeys | None = None
     revoked: frozenset[Key] = frozenset()
+    unseated: Annotated[tuple[Joined, ...], msgspec.Meta(max_length=MAX_SEATS)] = ()
+
+    def senders(self) -> dict[int, PlayerEntry | Joined]:
+        """Who may have commands waiting, whether or not the log has heard of them."""
+        return {**{each.player: each for each in self.unseated}, **self.players}
 
 
 class SpectatorChange(Packed, frozen=True, tag=24):

@@ -1,11 +1,12 @@
 """Gives each command its tick, and sends the log to those who follow it."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from operator import attrgetter
 
 from tickwire.base.errors import ProtocolError
+from tickwire.lobby import Seat
 from tickwire.lockstep import messages as m
 from tickwire.lockstep.limits import (
     MAX_COMMAND_BYTES_PER_TICK,
@@ -97,9 +98,13 @@ class Sequencer:
         pending = self._pending_of(player)
         return len(pending.waiting) >= next_sequence - pending.next_sequence
 
-    def carry_over(self, commands: Iterable[tuple[int, bytes]]) -> None:
+    def carry_over(
+        self, commands: Iterable[tuple[int, bytes]], senders: Mapping[int, Seat | m.PlayerEntry | Joined]
+    ) -> None:
         """Takes (player, payload) pairs that an earlier host or a save had not sealed, before any peer is in."""
         for player, payload in commands:
+            if sender := senders.get(player):
+                self.expect(player, sender.name, sender.key)
             pending = self._pending_of(player)
             pending.add(m.Submit(pending.next_sequence + len(pending.waiting), 0, payload))
         self.schedule()

@@ -74,8 +74,12 @@ def become_host(peer: Peer, won: Won) -> Host:
     host = Host(me.spec, follower.config, me.keyring, follower.log.copy(), follower.player, term, me.endpoint)
     host.membership.inherit(follower.player_list, won.leavers)
     # The others send theirs again. These are from a pause, in which nothing could be sealed.
-    gone = follower.log.state.present().keys() - (follower.player_list.players.keys() - won.leavers.keys())
-    host.router.sequencer.carry_over(command for command in follower.unsealed() if command[0] in gone)
+    senders, staying = (
+        follower.player_list.senders(),
+        follower.player_list.players.keys() - won.leavers.keys(),
+    )
+    gone = (follower.log.state.present().keys() | senders.keys()) - staying
+    host.router.sequencer.carry_over([each for each in follower.unsealed() if each[0] in gone], senders)
     host.kick()
     link, welcome = host.admit_self(me.key, me.name, resumes=True)
     host.router.start([])

@@ -74,11 +74,7 @@ class Hosting:
         host = Host(me.spec, config, me.keyring, Log(origin.state), origin.player, term, me.endpoint)
         host.membership.seats.accepting = origin.accepting
         host.membership.seats.revoked.update(origin.revoked)
-        for player in {player for player, _ in origin.commands} & origin.state.seats.keys():
-            host.router.sequencer.expect(
-                player, origin.state.seats[player].name, origin.state.seats[player].key
-            )
-        host.router.sequencer.carry_over(origin.commands)
+        host.router.sequencer.carry_over(origin.commands, origin.state.seats)
         host.kick(*sorted(origin.kicked))
         link, welcome = host.admit_self(me.key, me.name, resumes=False)
         host.poll()

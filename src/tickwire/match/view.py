@@ -150,7 +150,7 @@ class MatchView:
         identity = spec.identity()
         # One who has joined in a pause is not in the game yet, and may have sent commands all the same.
         arriving = self._host.router.sequencer.arriving if self._host else {}
-        newcomers: dict[int, PlayerEntry | Joined] = {**peer.follower.player_list.players, **arriving}
+        newcomers: dict[int, PlayerEntry | Joined] = peer.follower.player_list.senders() | arriving
         saved_seats = {
             player: SavedSeat(each.name, each.key, EndReason.closed) for player, each in newcomers.items()
         }
