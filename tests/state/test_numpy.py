@@ -69,13 +69,14 @@ def test_overlapping_views_are_refused_and_separate_ones_are_not():
 SLICES = st.slices(4) | st.integers(0, 3).map(lambda index: slice(index, index + 1))
 
 
-@given(st.lists(st.tuples(SLICES, SLICES, st.booleans()), min_size=2, max_size=4))
-def test_views_are_refused_exactly_if_numpy_says_that_they_overlap(cuts):
-    grid = np.zeros((4, 4), "i2")
+@pytest.mark.parametrize("others", [0, 100])
+@given(cuts=st.lists(st.tuples(SLICES, SLICES, st.booleans()), min_size=2, max_size=4))
+def test_views_are_refused_exactly_if_numpy_says_that_they_overlap(cuts, others):
+    grid, *rest = np.zeros((1 + others, 4, 4), "i2")
     views = [grid[rows, columns].T if turned else grid[rows, columns] for rows, columns, turned in cuts]
     overlap = any(np.shares_memory(*pair) for pair in combinations(views, 2))
     with pytest.raises(tw.StateError, match="shares memory") if overlap else nullcontext():
-        tw.capture(views)
+        tw.capture(views + rest)
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,8 @@ _SHARES_MEMORY = (
     "this array shares memory with something else in the state, and would not after a restore: keep a "
     ".copy(), or keep the index and take the view when it is needed"
 )
+# Up to this many views of one array, comparing each pair is quicker than marking their bytes.
+_MAX_PAIRED_VIEWS = 64
 
 
 class _View(NamedTuple):
@@ -48,11 +50,15 @@ def _refuse_overlaps(writer: ColumnWriter, by_owner: dict[int, dict[int, _View]]
 
 
 def _overlapping(views: list[_View]) -> list[_View]:
-    """Those that use a byte of an earlier one. Bytes are marked, since there may be too many pairs to compare."""
-    if len(views) == 1:
-        return []
+    """Those that use a byte of an earlier one."""
     numpy = sys.modules["numpy"]
     arrays = [numpy.asarray(view.array) for view in views]
+    if len(views) <= _MAX_PAIRED_VIEWS:
+        return [
+            view
+            for count, view in enumerate(views)
+            if any(numpy.shares_memory(arrays[count], earlier) for earlier in arrays[:count])
+        ]
     starts = [array.__array_interface__["data"][0] for array in arrays]
     lows, highs = zip(*map(_bounds, arrays, starts), strict=True)
     lowest = min(lows)
