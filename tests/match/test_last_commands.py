@@ -179,6 +179,29 @@ def test_one_who_came_and_went_in_a_pause_loses_nothing_to_a_guests_save_or_a_ne
     assert 3 in [each.player for each in table.events(guests[1], tw.PlayerLeft)]
 
 
+@pytest.mark.parametrize("host_goes_by", ["close", "crash"])
+@pytest.mark.parametrize("sender", [1, 2], ids=["successor", "other"])
+def test_commands_of_an_earlier_connection_run_once_after_a_new_host_in_the_same_pause(
+    lossy, sync, sender, host_goes_by
+):
+    sessions = lossy.start(3, sync=sync)
+    lossy.settle(*sessions)
+    assert sessions[sender].send(Say("before", bytes(5000)))
+    sessions[sender].close()
+    lossy.run(2)
+    sessions[sender] = lossy.join(seat=sessions[sender].seat)
+    lossy.until(lambda: lossy.events(sessions[sender], tw.Started))
+    assert sessions[sender].send(Say("after"))
+    lossy.run(2)
+    host, *guests = sessions
+    assert sessions[sender].send(Say("on its way"))
+    host.close() if host_goes_by == "close" else lossy.crash(host)
+    lossy.until(lambda: all(lossy.events(each, tw.HostChanged) for each in guests))
+    guests[0].unpause()
+    lossy.run(1)
+    assert lossy.settle(*guests).texts(sender) == ["before", "after", "on its way"]
+
+
 @pytest.mark.parametrize(("sleeper", "seconds"), [(0, 3), (1, 6)])
 def test_one_who_wakes_sends_and_closes_loses_nothing(table, sync, sleeper, seconds):
     sessions = table.start(3, sync=sync, absent_after=1, timeout=5)

@@ -309,19 +309,26 @@ def test_what_a_host_decides_during_a_pause_outlives_it(table):
     assert tw.PlayerLeft(2, tw.EndReason.kicked) in table.events(successor)
 
 
-def test_a_player_who_rejoined_is_still_heard_by_the_next_host(table, sync):
+@pytest.mark.parametrize("is_passed_on", [True, False])
+def test_a_player_who_rejoined_is_still_heard_by_the_next_host(table, sync, is_passed_on):
     host, successor, guest = table.start(3, sync=sync)
     table.settle(host, successor, guest)
-    guest.send(Say("never sealed"))
+    if not is_passed_on:
+        table.net.isolate(successor)
+    guest.send(Say("unsealed"))
     table.run(0.2)
     table.crash(guest)
     back = table.join(seat=guest.seat)
     table.until(lambda: back.game)
     back.send(Say("heard"))
-    host.close()
+    if is_passed_on:
+        host.close()
+    else:
+        table.net.heal()
+        table.crash(host)
     successor.unpause()
     table.until(lambda: not table.is_paused(back))
-    assert table.settle(successor, back).texts(2) == ["heard"]
+    assert table.settle(successor, back).texts(2) == ["unsealed"] * is_passed_on + ["heard"]
 
 
 def test_a_player_who_finds_the_new_host_late_comes_back_with_its_commands(table, sync):

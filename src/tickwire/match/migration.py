@@ -73,13 +73,14 @@ def become_host(peer: Peer, won: Won) -> Host:
     term = Term(won.epoch, term_after(won.succession), me.endpoint.entropy(16), successions)
     host = Host(me.spec, follower.config, me.keyring, follower.log.copy(), follower.player, term, me.endpoint)
     host.membership.inherit(follower.player_list, won.leavers)
-    # The others send theirs again. These are from a pause, in which nothing could be sealed.
-    senders, staying = (
-        follower.player_list.senders(),
-        follower.player_list.players.keys() - won.leavers.keys(),
+    # Those who stay send their commands again. But in a pause some may be of a save or of an earlier connection,
+    # so all are kept, and the repeats are known by their sequence.
+    is_paused, senders = follower.log.state.paused_by is not None, follower.player_list.senders()
+    staying = set() if is_paused else follower.player_list.players.keys() - won.leavers.keys()
+    kept = (follower.log.state.present().keys() | senders.keys()) - staying
+    host.router.sequencer.carry_over(
+        [each for each in follower.buffer.announced() if each[0] in kept], senders
     )
-    gone = (follower.log.state.present().keys() | senders.keys()) - staying
-    host.router.sequencer.carry_over([each for each in follower.unsealed() if each[0] in gone], senders)
     host.kick()
     link, welcome = host.admit_self(me.key, me.name, resumes=True)
     host.router.start([])
