@@ -98,7 +98,7 @@ def forwarding_cost():
             pass
 
     def relay_loop():
-        listener.wait(1)
+        MEDIUM.wait(listener, 1)
         server.update()
 
     def seconds_each(loop, address, batch):
