@@ -309,6 +309,19 @@ def test_what_a_host_decides_during_a_pause_outlives_it(table):
     assert tw.PlayerLeft(2, tw.EndReason.kicked) in table.events(successor)
 
 
+@pytest.mark.parametrize("absent_after", [1, None])
+def test_a_host_that_wakes_to_find_itself_replaced_confirms_no_tick_of_its_own(table, sync, absent_after):
+    host, *guests = table.start(3, sync=sync, timeout=2, absent_after=absent_after)
+    table.run(1)
+    table.frozen.add(host)
+    slept_at = host.confirmed_tick
+    table.until(lambda: table.events(guests[0], tw.HostChanged))
+    table.frozen.remove(host)
+    while host.active and not table.events(host, tw.HostChanged):
+        assert host.confirmed_tick <= slept_at + 1
+        table.frame()
+
+
 @pytest.mark.parametrize("is_passed_on", [True, False])
 def test_a_player_who_rejoined_is_still_heard_by_the_next_host(table, sync, is_passed_on):
     host, successor, guest = table.start(3, sync=sync)

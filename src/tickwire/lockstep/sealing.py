@@ -91,6 +91,10 @@ class Sealing(ABC):
             self.waiting_for[member] += min(now - self._now, MAX_CATCH_UP_SECONDS)
         self._now = now
 
+    def _may_follow_another(self, member: Member) -> bool:
+        """This machine has slept or was given up on, and another may be sealing these ticks."""
+        return member.link.unheard_seconds > self._config.patience_seconds or not member.connected
+
     def _is_due(self) -> bool:
         return self._position + EPSILON_TICKS >= self._log.end + 1
 
@@ -127,8 +131,8 @@ class LockstepSealing(Sealing):
 
     def _lags(self, member: Member) -> bool:
         """One who is waited for must make up half, or play would flicker."""
-        if member.link.unheard_seconds > self._config.patience_seconds or not member.connected:
-            return True  # This machine has slept or was given up on, and another may be sealing these ticks.
+        if self._may_follow_another(member):
+            return True
         allowed_seconds = self._config.max_lag / (1 + (member in self.waiting_for))
         return member.seconds_behind(self._log.end, self._config.tick_rate) > allowed_seconds
 
@@ -169,4 +173,5 @@ class RollbackSealing(Sealing):
 
     def _awaited(self, players: list[Member]) -> list[Member]:
         paused = self._log.state.paused_by is not None
-        return [] if paused else [member for member in players if member.promise <= self._log.end]
+        late = (each for each in players if each.promise <= self._log.end or self._may_follow_another(each))
+        return [] if paused else list(late)
