@@ -48,7 +48,7 @@ class Checker:
     def __init__(self, plan, peers):
         # For each (tick, link): every amount of gold that a step gave, guesses included.
         self.golds = {}
-        self.has_planted_desync = self.has_lost_host = self.has_kicked = self.has_restarted_relay = False
+        self.has_planted_desync = self.has_lost_host = self.has_kicked = False
         self.healed_at = math.inf
         # Set once the healed match has settled. From then on nobody may drop out.
         self.is_settled = False
@@ -220,9 +220,6 @@ class Checker:
         )
         if self.is_settled or has_recovered:
             return False
-        if "no match has the code" in ended.message and self.has_restarted_relay:
-            # A relay loses its codes, until each host has noticed and has posted its own again.
-            return not peer.started
         return reason in _LOST and (not self._plan.gentle or self._is_stranded(peer))
 
     def _is_stranded(self, peer):
