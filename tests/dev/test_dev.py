@@ -143,6 +143,16 @@ def test_a_state_that_crashes_the_game_twice_is_given_up(tmp_path):
 
 
 @posix_only
+def test_lines_of_two_windows_stay_whole_where_python_is_unbuffered(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONUNBUFFERED", "1")
+    slow_line = "import time\nprint('begun', end='')\ntime.sleep(1)\nprint(' and ended')\n"
+    with Dev(tmp_path, slow_line + COUNTER) as dev:
+        for _ in range(2):
+            assert dev.expect(r"\| begun(.*)")[1] == " and ended"
+        assert dev.end_with(signal.SIGINT) == 130
+
+
+@posix_only
 def test_a_breakpoint_times_nobody_out_and_a_killed_command_leaves_no_window(tmp_path):
     source = COUNTER.replace("tw.host(Counter)", "tw.host(Counter, timeout=0.5, absent_after=0.5)")
     source = source.replace(

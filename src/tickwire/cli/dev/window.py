@@ -51,7 +51,8 @@ def share_the_terminal(job: Job) -> None:
 def main() -> None:
     job, stop = msgspec.json.decode(sys.argv[1], type=Job), threading.Event()
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(line_buffering=True)
+        # With PYTHONUNBUFFERED, another window's line could come between the parts of one print.
+        sys.stdout.reconfigure(line_buffering=True, write_through=False)
     threading.Thread(target=stop_when_told, args=(job, stop), daemon=True).start()
     Seating(job, stop).install()
     if "PYTHONBREAKPOINT" not in os.environ:
