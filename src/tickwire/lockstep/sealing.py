@@ -172,6 +172,6 @@ class RollbackSealing(Sealing):
             broadcast(self._members, sync, reliable=False)
 
     def _awaited(self, players: list[Member]) -> list[Member]:
-        paused = self._log.state.paused_by is not None
-        late = (each for each in players if each.promise <= self._log.end or self._may_follow_another(each))
-        return [] if paused else list(late)
+        if self._log.state.paused_by is not None:
+            return []
+        return [each for each in players if each.promise <= self._log.end or self._may_follow_another(each)]

@@ -7,8 +7,6 @@ from tickwire.base.pacing import LAGGING_SILENCE_SECONDS, LagCause
 from tickwire.desync.stray_writes import StrayWatch
 from tickwire.lobby import Listing, clean_name
 from tickwire.lockstep.link import LocalLink
-from tickwire.lockstep.log import Joined
-from tickwire.lockstep.messages import PlayerEntry
 from tickwire.match.host.host import Host
 from tickwire.match.peer.local_player import LocalPlayer
 from tickwire.match.peer.peer import Peer
@@ -150,7 +148,7 @@ class MatchView:
         identity = spec.identity()
         # One who has joined in a pause is not in the game yet, and may have sent commands all the same.
         arriving = self._host.router.sequencer.arriving if self._host else {}
-        newcomers: dict[int, PlayerEntry | Joined] = peer.follower.player_list.senders() | arriving
+        newcomers = peer.follower.player_list.senders() | arriving
         saved_seats = {
             player: SavedSeat(each.name, each.key, EndReason.closed) for player, each in newcomers.items()
         }

@@ -51,6 +51,8 @@ def _refuse_overlaps(writer: ColumnWriter, by_owner: dict[int, dict[int, _View]]
 
 def _overlapping(views: list[_View]) -> list[_View]:
     """Those that use a byte of an earlier one."""
+    if len(views) == 1:
+        return []
     numpy = sys.modules["numpy"]
     arrays = [numpy.asarray(view.array) for view in views]
     if len(views) <= _MAX_PAIRED_VIEWS:
