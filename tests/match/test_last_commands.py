@@ -96,6 +96,31 @@ def test_after_ctrl_c_inside_step_a_save_has_the_last_whole_tick(table, sync):
     assert (game.texts(1), game.hp) == (["hit", "interrupt", "hit"], 86)
 
 
+@pytest.mark.parametrize("leaver", [0, 1])
+def test_a_close_outlasts_a_burst_of_loss(table, sync, leaver):
+    sessions = table.start(2, sync=sync)
+    table.run(1)
+    table.net.isolate(sessions[leaver])
+    sessions.pop(leaver).close()
+    table.run(0.3)
+    table.net.heal()
+    table.until(lambda: table.events(sessions[0], tw.PlayerLeft), within=1)
+    assert table.events(sessions[0], tw.PlayerLeft) == [tw.PlayerLeft(leaver, tw.EndReason.closed)]
+    assert sessions[0].active
+
+
+@pytest.mark.parametrize("leavers", [[0], [1], [0, 1]])
+def test_a_close_that_is_answered_is_not_repeated(table, leavers):
+    sessions = table.start(2)
+    table.run(1)
+    for leaver in leavers:
+        sessions[leaver].close()
+    table.run(0.12)
+    sent = [sessions[leaver].stats.bytes_sent for leaver in leavers]
+    table.run(1)
+    assert [sessions[leaver].stats.bytes_sent for leaver in leavers] == sent
+
+
 def test_close_gives_up_on_a_host_that_is_gone(table):
     host, guest = table.start(2)
     table.crash(host)

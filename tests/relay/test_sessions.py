@@ -86,6 +86,18 @@ def test_a_dead_relay_ends_both_sides_with_its_address(opener):
         assert "relay at 192.0.2.8:7778" in talker.events[-1].message
 
 
+def test_a_handshake_that_times_out_names_the_relay_and_no_made_up_address():
+    net, relays = relayed_network()
+    host = tw.host(Tally, players=2, relay=relays[0].name, network=net)
+    run(net, [host, *relays], 0.5)
+    guest = Talker(tw.join(Tally, host.invite, network=net))
+    # The host's first answer is the last that gets through.
+    run(net, [host, guest, *relays], 1, lambda: host.stats.bytes_sent)
+    net.isolate(host)
+    run(net, [guest, *relays], 6, lambda: not guest.session.active)
+    assert guest.events[-1].message.startswith("No answer from the host through the relay")
+
+
 def test_the_old_invite_and_seat_reach_a_save_that_is_resumed_on_the_same_relay():
     net, relays = relayed_network()
     talkers = start(net, relays, 3)

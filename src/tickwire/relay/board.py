@@ -100,7 +100,7 @@ class Board:
         for room in [room for room, each in self._listed.items() if now - each.posted_at > _LISTING_SECONDS]:
             self._unlist(room)
 
-    def find(self, find: Find, source: Address, now: float) -> Found | None:
+    def find(self, find: Find, source: Address, now: float, *, is_early: bool = False) -> Found | None:
         """None while the fleet is being asked. The joiner asks again."""
         if not self._guesses.take(source, find.handle, now):
             return Found(find.nonce, (), is_limited=True)
@@ -112,7 +112,7 @@ class Board:
             return None
         else:
             self.wrong_codes += 1
-        return Found(find.nonce, places)
+        return Found(find.nonce, places, is_early=is_early)
 
     def page(self, browse: Browse) -> Page | None:
         """As many listings as fit, from the first whose key is past the cursor. None while the fleet is asked."""

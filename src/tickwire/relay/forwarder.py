@@ -1,6 +1,7 @@
 """A relay's whole protocol, without I/O: datagrams and the time go in, and datagrams come out."""
 
 import hmac
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable
 
@@ -48,6 +49,8 @@ MAX_QUERIES_PER_SECOND = 2000
 MAX_QUERIES_PER_ADDRESS_PER_SECOND = 200
 
 _SWEEP_SECONDS = 0.5
+# After a restart, hosts on lossy links take this long to notice, join and post their codes again.
+_REPOSTING_SECONDS = 4.0
 _QUERY_BYTES = {Find: packets.FIND_BYTES, Browse: packets.BROWSE_BYTES, Seek: packets.PING_BYTES}
 
 
@@ -89,6 +92,7 @@ class Forwarder:
         self._joins = FairQueue[Join](MAX_JOINS_PER_ADDRESS_PER_SECOND, MAX_JOINS_PER_SECOND)
         self._challenges = Quota(MAX_CHALLENGES_PER_ADDRESS_PER_SECOND, MAX_CHALLENGES_PER_SECOND)
         self._renew_at = self._sweep_at = 0.0
+        self._began_at = math.inf
 
     def handle(self, arrived: Iterable[Datagram], now: float) -> list[Datagram]:
         """Call it at least once a second, even with nothing."""
@@ -183,7 +187,7 @@ class Forwarder:
     def _look_up(self, query: Find | Browse | Seek, source: Address, now: float) -> packets.Control | None:
         match query:
             case Find():
-                return self.board.find(query, source, now)
+                return self.board.find(query, source, now, is_early=now - self._began_at < _REPOSTING_SECONDS)
             case Browse():
                 return self.board.page(query)
         return self.dispatcher.seek(query, source, now)
@@ -259,6 +263,7 @@ class Forwarder:
         return Refusal(nonce, reason)
 
     def _renew_and_expire(self, now: float) -> None:
+        self._began_at = min(self._began_at, now)
         self._renew_at = now + 1 / WINDOWS_PER_SECOND
         self._joins.renew()
         self._queries.renew()

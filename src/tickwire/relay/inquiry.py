@@ -137,18 +137,20 @@ class CodeSearch(Search):
         super().__init__(relays, entropy, now)
         self._key = CodeKey(code)
         self._find = Find(_UNSET_NONCE, packets.VERSION, b"", self._key.handle)
-        # By relay: whether its last answer was that too many wrong codes had been tried.
-        self._limited: dict[Address, bool] = {}
+        self._last_answers: dict[Address, Found] = {}
 
     @property
     def failure(self) -> str | None:
-        if self.invite or not self._limited:
+        answers = self._last_answers
+        if self.invite or not answers:
             return None if self.invite else self._outage()
-        is_limited = any(self._limited.values())
-        is_certain = len(self._limited) == len({relay.place for relay in self._relays}) and not is_limited
+        is_limited = any(each.is_limited for each in answers.values())
+        is_certain = len(answers) == len({relay.place for relay in self._relays}) and not any(
+            each.is_limited or each.is_early for each in answers.values()
+        )
         if self._clock.awake < (_UNKNOWN_CODE_SECONDS if is_certain else GIVE_UP_SECONDS):
             return None
-        names = " or ".join(map(format_address, self._limited))
+        names = " or ".join(map(format_address, answers))
         if is_limited:
             return (
                 f"the relay at {names} was sent too many wrong codes to check this one. Wait a minute and try "
@@ -165,7 +167,7 @@ class CodeSearch(Search):
     def _answered(self, inquiry: Inquiry, answer: packets.Control) -> None:
         if not isinstance(answer, Found):
             return
-        self._limited[inquiry.relay.place] = answer.is_limited
+        self._last_answers[inquiry.relay.place] = answer
         opened = {
             place: secrets for place in answer.places if (secrets := self._key.open(place.room, place.body))
         }

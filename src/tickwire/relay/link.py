@@ -49,6 +49,11 @@ class Link:
         self._asked_at = self._challenged_at = -math.inf
         self._unanswered_since = math.inf
 
+    @property
+    def is_refused(self) -> bool:
+        """A relay that stops is most often restarting, so it counts as one that has just fallen silent."""
+        return self.refusal not in (None, Reason.stopping)
+
     def is_up(self, now: float) -> bool:
         return self.joined and now - self.heard_at < SILENCE_SECONDS
 
@@ -64,6 +69,7 @@ class Link:
         match packet:
             case Challenge(_, cookie, relay_id):
                 self.relay_id, self._challenged_at = relay_id, now
+                self.refusal = self.refusal if self.is_refused else None
                 if self._join is None:
                     self._asked_at = -math.inf
                 public = self._key.public_key().public_bytes_raw()
@@ -102,7 +108,7 @@ class Link:
         return [(packets.encode(packets.Leave(self.nonce)), self.address)] * packets.CLOSE_COPIES
 
     def _interval(self, now: float) -> float:
-        if self.refusal:
+        if self.is_refused:
             return _REFUSED_RETRY_SECONDS
         if self.joined and now - self.heard_at < _QUIET_SECONDS:
             return _PING_SECONDS

@@ -295,7 +295,7 @@ class RoomMember:
             return None
         links = self._links.values()
         late = self._now > GIVE_UP_SECONDS
-        if self._up_at is None and (late or all(link.refusal for link in links)):
+        if self._up_at is None and (late or all(link.is_refused for link in links)):
             return self._problem()
         if late and self._sought and any(link.refusal for link in links):
             return self._problem()

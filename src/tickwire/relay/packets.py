@@ -222,10 +222,14 @@ class Place(Packed, frozen=True):
 
 
 class Found(_Control, tag=10):
-    """No places means that the code is unknown, or with `is_limited` that it was not looked up."""
+    """No places means that the code is unknown, or with `is_limited` that it was not looked up.
+
+    With `is_early`, the relay has only just started, and the host may not yet have posted its code again.
+    """
 
     places: Annotated[tuple[Place, ...], msgspec.Meta(max_length=MAX_FOUND_PLACES)]
     is_limited: bool = False
+    is_early: bool = False
 
 
 class Browse(Query, tag=11):

@@ -107,7 +107,7 @@ class SessionBase(Generic[C]):
     def close(self) -> None:
         """Leaves the match and tells the others. If a `Session` was the host, another player takes over.
 
-        It returns once the match has this player's last commands, which takes about one round trip.
+        It returns once the match has this player's last commands, which takes about two round trips.
         """
         if self.active:
             self._close(f"this {type(self).__name__.lower()} was closed")
@@ -159,12 +159,13 @@ class SessionBase(Generic[C]):
 
     def _flush(self) -> None:
         leaving, self._leaving = self._leaving, None
-        if leaving and not leaving.ended:
+        if leaving:
             self._io.linger(partial(_is_staying, leaving))
         else:
             self._io.write() if self.active else self._io.close()
 
 
 def _is_staying(leaving: Leaving) -> bool:
-    leaving.update()
+    if not leaving.ended:
+        leaving.update()
     return not leaving.ended

@@ -207,13 +207,20 @@ class SessionIO:
         await self.medium.wait_async(NoSocket() if self._closed else self._socket, self._seconds_until(until))
 
     def linger(self, work: Callable[[], bool]) -> None:
-        """Keeps the socket open for as long as `work` returns True, and then closes it."""
+        """Keeps the socket open while `work` returns True, and then until the peers have heard of the close.
+
+        One burst of loss can take every copy of a CLOSE, and with it a host's handover.
+        """
 
         def turn() -> bool:
             self.read()
-            stays = work()
-            self.write() if stays else self.close()
-            return stays
+            is_working = work()
+            if not is_working:
+                self.endpoint.close()
+            self.write()
+            if not (is_working or self.endpoint.is_closing):
+                self.close()
+            return not self._closed
 
         self.set_hosting(False)
         try:

@@ -235,6 +235,16 @@ class Connection:
     def mark_forgotten(self) -> None:
         self._forgotten_since = self._link.heard_at if self._link else None
 
+    @property
+    def is_closing(self) -> bool:
+        """Whether its CLOSE has gone out, and is repeated since the peer has not answered."""
+        return (
+            self._link is not None
+            and self._closing_since is not None
+            and not self._link.has_peer_closed
+            and self._clock.now <= self._closing_since + CLOSING_SECONDS
+        )
+
     def uplink_share(self) -> Share | None:
         """Its share, brought up to date, while the connection is open."""
         share = self._link.sender.uplink_share() if self._link and not self.closure else None
@@ -261,13 +271,13 @@ class Connection:
         return self._closing_since is None or clock.now < self._closing_since + LINGER_SECONDS
 
     def _close_packets(self, link: Link, closure: Closure) -> list[bytes]:
-        now, copies = self._clock.now, 1
-        if self._closing_since is None:
-            self._closing_since, copies = now, CLOSE_COPIES
-        self.due_at = now + CLOSE_RESEND_SECONDS
-        if closure.by_peer or now > self._closing_since + CLOSING_SECONDS:
-            return []
-        return [packet for _ in range(copies) for packet in link.write_close(closure)]
+        self.due_at = self._clock.now + CLOSE_RESEND_SECONDS
+        if self._closing_since is not None:
+            return link.write_close(closure) if self.is_closing else []
+        self._closing_since = self._clock.now
+        if link.has_peer_closed:
+            return link.answer_close()
+        return [packet for _ in range(CLOSE_COPIES) for packet in link.write_close(closure)]
 
     def _overflow(self, limit_bytes: int) -> None:
         self.close(

@@ -18,6 +18,7 @@ from tickwire.transport.datagrams import (
     Handshake,
     Kind,
     Outbox,
+    is_relayed,
     prologue,
     stamp,
 )
@@ -144,6 +145,11 @@ class Dialler:
             self.connection.close(reason, message)
 
     def _advice(self) -> str:
+        if is_relayed(self._addresses[0]):
+            return (
+                f"No answer from the host through the relay in {HANDSHAKE_TIMEOUT:g} s. Its connection or yours "
+                "may be losing packets, or the match may have just ended. Try again."
+            )
         tried = " or ".join(f"{host} port {port}" for host, port in self._addresses[:4])
         return (
             f"No answer from {tried} in {HANDSHAKE_TIMEOUT:g} s. Check that the host is running, that the "

@@ -164,6 +164,11 @@ class Endpoint:
         for connection in [*self._connections.values(), *(dialler.connection for dialler in self._diallers)]:
             connection.close(EndReason.closed)
 
+    @property
+    def is_closing(self) -> bool:
+        """Whether some CLOSE is still being repeated."""
+        return any(connection.is_closing for connection in self._connections.values())
+
     def _transmit_transfers(self, outbox: Outbox) -> None:
         """They go after the players' packets, and the one that has waited longest goes first."""
         waiting = [connection for connection in self._connections.values() if connection.has_transfer]

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 
-from tickwire.base.errors import ProtocolError
+from tickwire.base.errors import EndReason, ProtocolError
 from tickwire.transport import frames
 from tickwire.transport.closure import Closure, decode_close, encode_close
 from tickwire.transport.datagrams import ID_MASK, Address, DropError
@@ -59,6 +59,8 @@ class Link:
         self._rate = TokenBucket(MAX_PACKETS_PER_SECOND, MAX_PACKETS_PER_SECOND, clock.now)
         self._prepaid_packets = 0
         self.peer_close: tuple[Closure, int, float] | None = None  # With its stream's end, and a deadline.
+        # Also set by a CLOSE that comes after this side's own, which is not read.
+        self.has_peer_closed = False
         self._response = b""
 
     def read(self, datagram: bytes, short_sequence: int, source: Address, limit_bytes: int) -> float:
@@ -108,10 +110,12 @@ class Link:
         return AT_ONCE if is_urgent or sender.prompt_acks else sender.ack_due_at
 
     def discard(self, datagram: bytes, short_sequence: int) -> None:
-        """Takes a packet after the closure. Spare copies of the peer's CLOSE are expected, so not drops."""
-        _, ahead = self._decryptor.decrypt(datagram, short_sequence, self._clock.now)
+        """Takes a packet after the closure. The peer's answer and its spare copies are expected, so not drops."""
+        payload, ahead = self._decryptor.decrypt(datagram, short_sequence, self._clock.now)
         self.finish = None
-        if self.peer_close is None or ahead < 0:
+        if payload and _KINDS_AND_LENGTHS[payload[0]][0] == frames.CLOSE:
+            self.has_peer_closed = True
+        elif self.peer_close is None or ahead < 0:
             raise DropError("closed")
 
     def peer_closure(self) -> Closure | None:
@@ -140,6 +144,11 @@ class Link:
         packets = self.sender.close_packets(encode_close(closure, end), end)
         return [self.finish(), *packets] if self.finish else packets
 
+    def answer_close(self) -> list[bytes]:
+        """A CLOSE with no messages, which tells the peer that it need not repeat its own."""
+        end = self._lanes.ordered.acked
+        return self.sender.close_packets(encode_close(Closure(EndReason.closed), end), end)
+
     def _charge_packets(self) -> None:
         if not self._rate.take(self._clock.now, _CHARGED_PACKETS):
             raise ProtocolError(f"it sent more than {MAX_PACKETS_PER_SECOND:,} packets a second")
@@ -160,6 +169,7 @@ class Link:
         if kind == frames.PING:
             self.sender.prompt_acks = self.sender.prompt_acks or 1
         elif kind == frames.CLOSE:
+            self.has_peer_closed = True
             self.peer_close = self.peer_close or (*decode_close(body), self._clock.awake + CLOSE_WAIT_SECONDS)
         elif kind == frames.CHALLENGE and len(body) == CHALLENGE_BYTES:
             self._response = body
