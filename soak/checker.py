@@ -56,6 +56,7 @@ class Checker:
         self._all_peers = peers
         self._entries = {}
         self._first_confirmed_at = {}
+        self._first_of_term = {}
         self.begin_match()
 
     @property
@@ -117,7 +118,13 @@ class Checker:
         if peer.resumed and peer.entry is None:
             self._check_resumption(peer, entry)
         follows = peer.entry is not None and entry.parent == peer.entry.link
-        if not (follows or peer.may_skip_ticks or peer.player in self._gone_without):
+        # A newcomer whom only the replaced host had seated.
+        is_stranger = (
+            peer.player not in self._first_of_term.setdefault(entry.term, entry).keys
+            and peer.entry is not None
+            and peer.entry.term != entry.term
+        )
+        if not (follows or peer.may_skip_ticks or is_stranger or peer.player in self._gone_without):
             raise ViolationError("history", f"{where} does not follow its last, {peer.entry}")
         sibling = self._children.setdefault((entry.parent, entry.host), entry)
         if sibling.link != entry.link:

@@ -411,3 +411,21 @@ def test_a_player_who_started_in_a_pause_never_gets_another_id(table):
     guests[0].unpause()
     table.until(lambda: not table.is_paused(guests[0]))
     assert not table.settle(*guests).said
+
+
+def test_one_who_missed_that_others_left_and_cannot_check_the_new_host_ends_soon_and_may_return(table):
+    """It counts six voters where there are three, so the winner's two votes prove nothing to it."""
+    host, first, second, absent, *leavers = table.start(7, timeout=3.0)
+    table.run(1)
+    table.crash(absent)
+    for leaver in leavers:
+        leaver.close()
+    table.run(1)
+    table.crash(host)
+    table.until(lambda: table.events(second, tw.HostChanged))
+    table.net.heal()
+    table.frozen.remove(absent)
+    assert "join again with seat=" in table.ending(absent, within=6).message
+    returned = table.join(first.invite, seat=absent.seat)
+    table.until(lambda: returned.game)
+    assert returned.player == absent.player

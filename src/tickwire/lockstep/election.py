@@ -77,6 +77,7 @@ class Election:
         self._round = 0
         self._round_opens_at = now
         self._asked: set[MeshLink] = set()
+        self._unproven_terms: set[bytes] = set()
         self._tails_due_at = math.inf
         self._now = self._quorum_at = self._handover_at = now
 
@@ -110,7 +111,7 @@ class Election:
         if self._has_quorum_in_reach(electorate, voters):
             self._quorum_at = now
         if self.lost_at is not None:
-            may_follow = partial(follower.may_follow, electorate=electorate)
+            may_follow = partial(self._may_follow, electorate=electorate)
             if host := self._mesh.new_host(may_follow, self._passed_over(electorate, voters)):
                 return host
             self._end_round_if_due(electorate)
@@ -153,6 +154,12 @@ class Election:
         """Whether a successor counts on this peer. It then holds that successor to the ticks that it has run."""
         is_awaited = self._handover is not None and self._me in self._handover.steps[-1].awaited
         return is_awaited or self._voted_on is not None
+
+    def _may_follow(self, player: int | None, welcome: m.Welcome, electorate: set[int]) -> bool:
+        """A true host fails this too, if this peer has missed that voters left. Waiting for it is then no use."""
+        if not (is_proven := self._follower.may_follow(player, welcome, electorate)):
+            self._unproven_terms.add(welcome.term)
+        return is_proven
 
     def _is_overdue(self) -> bool:
         link, config = self._follower.link, self._follower.config
@@ -293,7 +300,10 @@ class Election:
             return True  # The host may yet answer.
         # A later host no longer holds the proofs that this peer would ask for.
         provable = range(follower.epoch + 1, follower.epoch + 1 + MAX_SUCCESSIONS)
-        has_new_host = any(c.status and c.status.epoch in provable for c in self._mesh if not c.joiner)
+        statuses = (other.status for other in self._mesh if other.status and not other.joiner)
+        has_new_host = any(
+            each.epoch in provable and each.term not in self._unproven_terms for each in statuses
+        )
         return (
             has_new_host
             or bool(self._voted_on)
