@@ -1,8 +1,9 @@
 """Replays, saves and recordings, as a stranger may send them and as a game may outgrow them."""
 
+import enum
 import struct
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, make_dataclass
 
 import msgspec
 import pytest
@@ -201,9 +202,24 @@ class Map:
 def route_schema(*field_types, spare_fields=(), copies=1):
     """The first of the types is that of `stops`."""
     route = Type(schema.RECORD, (1,) * (1 + len(spare_fields)), "Route", ("stops", *spare_fields))
-    text = Schema([route, *field_types], [0] * copies, [], []).encode()
-    assert len(text) <= MAX_SCHEMA_CHARS
-    return text
+    return Schema([route, *field_types], [0] * copies, [], []).encode()
+
+
+def test_declarations_too_long_to_read_back_are_not_saved():
+    words = enum.Enum("Word", [f"w{number:0999}" for number in range(MAX_SCHEMA_CHARS // 1000)])
+    pick = make_dataclass("Pick", [("word", words)], frozen=True)
+
+    @tw.game(commands=(pick,))
+    class Quiz:
+        def __init__(self, setup):
+            pass
+
+        def step(self, tick):
+            pass
+
+    (host,) = Table(Quiz).start(1)
+    with pytest.raises(tw.FormatError, match="very large enum"):
+        host.save()
 
 
 def resumed_with(declarations, fields, count=1):

@@ -74,7 +74,13 @@ class Schema(msgspec.Struct, frozen=True, array_like=True):
             raise FormatError("the file's declarations are damaged") from None
 
     def encode(self) -> str:
-        return msgspec.json.encode(self).decode()
+        text = msgspec.json.encode(self).decode()
+        if len(text) > MAX_SCHEMA_CHARS:
+            raise FormatError(
+                f"the game's commands, input and options take {len(text):,} characters to describe, and a save or "
+                f"a replay holds {MAX_SCHEMA_CHARS:,}. Send an int or a str in place of a very large enum."
+            )
+        return text
 
     @classmethod
     def _of_records(cls, *declared: tuple[Record, ...]) -> "Schema":
