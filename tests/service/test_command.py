@@ -149,6 +149,8 @@ def test_workers_report_drain_stop_and_die():
         ("serve --relay 127.0.0.1:1 --options {}", "Leave out --options"),
         ("serve --relay 127.0.0.1:1 --record taken", "is no folder"),
         ("serve --relay 127.0.0.1:1 --drain-seconds nan", "number of seconds"),
+        ("serve --relay 127.0.0.1:1 --no-hold-seats", "Leave out --no-hold-seats"),
+        ("serve --max-rooms 3", "are for a worker"),
         ("serve --autosave taken --resume other", "would replace"),
         ("serve --autosave taken", "not a tickwire"),
         ("bots", "say where"),

@@ -120,15 +120,20 @@ def serve(
         "punch": punch,
         "advertise": advertise,
     }
+    limits = WorkerLimits(max_rooms, max_address_rooms, empty_seconds, drain_seconds)
     signals, worker = catch_stop_signals(), None
     with ExitStack() as cleanup:
         with naming_flags(serve):
             if relay and not (autosave or resume):
-                _check_worker(options, record)
+                _check_worker(options, record, hold_seats)
                 allow_many_sockets()
-                limits = WorkerLimits(max_rooms, max_address_rooms, empty_seconds, drain_seconds)
                 worker = Worker(
                     spec.game_class, relay, limits=limits, port=port or 0, record=record, **settings
+                )
+            elif limits != _DEFAULTS:
+                raise ArgumentError(
+                    "--max-rooms, --max-address-rooms, --empty-seconds and --drain-seconds are for a worker, which "
+                    "has --relay and neither --autosave nor --resume. Leave them out for one world."
                 )
             else:
                 if record and record.is_dir():
@@ -166,7 +171,9 @@ def _start_log(verbose: bool) -> None:
     log.setLevel(logging.DEBUG if verbose else logging.INFO)
 
 
-def _check_worker(options: str | None, record: Path | None) -> None:
+def _check_worker(options: str | None, record: Path | None, hold_seats: bool) -> None:
+    if not hold_seats:
+        raise ArgumentError("a worker's rooms begin from no save. Leave out --no-hold-seats.")
     if options is not None:
         raise ArgumentError(
             "a worker's rooms get their options from the players, in tw.Room. Leave out --options."
