@@ -15,6 +15,15 @@ def say_all(session, blob=b""):
     return ["first", *TEXTS]
 
 
+def unpaused_from(save, **settings):
+    """The game of a save that was made in a pause, once it has run on."""
+    table = Table()
+    host = table.host(resume=save, **settings)
+    table.until(lambda: table.is_paused(host))
+    host.unpause()
+    return table.settle(host)
+
+
 @pytest.mark.parametrize("blob", [b"", bytes(200_000)], ids=["small", "big"])
 @pytest.mark.parametrize(("players", "leaver"), [(2, 0), (2, 1), (3, 0), (3, 2)])
 def test_commands_sent_just_before_close_run(lossy, sync, players, leaver, blob):
@@ -55,11 +64,7 @@ def test_a_save_in_a_pause_holds_everyones_waiting_commands(table, sync, saver):
     table.settle(*sessions)
     said = [say_all(session) for session in sessions]
     table.run(1)
-    later = Table()
-    resumed = later.host(resume=sessions[saver].save(), sync=sync)
-    later.until(lambda: later.is_paused(resumed))
-    resumed.unpause()
-    game = later.settle(resumed)
+    game = unpaused_from(sessions[saver].save(), sync=sync)
     assert [game.texts(0), game.texts(1)] == said
 
 
@@ -141,11 +146,7 @@ def test_one_who_joins_in_a_pause_loses_nothing_to_a_save_or_a_close(table, sync
     assert late.send(Say("early"))
     table.run(1)
     for save in [each.save() for each in (host, guest, late)]:
-        later = Table()
-        resumed = later.host(resume=save)
-        later.until(lambda later=later, resumed=resumed: later.is_paused(resumed))
-        resumed.unpause()
-        assert later.settle(resumed).texts(2) == ["early"]
+        assert unpaused_from(save).texts(2) == ["early"]
     late.close()
     table.run(1)
     host.unpause()
@@ -189,11 +190,7 @@ def test_one_who_came_and_went_in_a_pause_loses_nothing_to_a_guests_save_or_a_ne
     assert late.send(Say("early"))
     late.close()
     table.run(1)
-    later = Table()
-    resumed = later.host(resume=guests[1].save())
-    later.until(lambda: later.is_paused(resumed))
-    resumed.unpause()
-    assert later.settle(resumed).texts(3) == ["early"]
+    assert unpaused_from(guests[1].save()).texts(3) == ["early"]
 
     host.close() if host_goes_by == "close" else table.crash(host)
     table.until(lambda: table.events(guests[1], tw.HostChanged))
