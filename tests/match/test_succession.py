@@ -425,7 +425,23 @@ def test_one_who_missed_that_others_left_and_cannot_check_the_new_host_ends_soon
     table.until(lambda: table.events(second, tw.HostChanged))
     table.net.heal()
     table.frozen.remove(absent)
-    assert "join again with seat=" in table.ending(absent, within=6).message
+    assert "join again with seat=" in table.ending(absent, within=9).message
     returned = table.join(first.invite, seat=absent.seat)
     table.until(lambda: returned.game)
     assert returned.player == absent.player
+
+
+def test_one_who_hears_of_a_new_host_at_an_address_that_it_never_learnt_ends_soon(table):
+    host, heir, absent, other = table.start(4, timeout=3.0, absent_after=1.0)
+    table.run(1)
+    table.crash(absent)
+    heir.close()
+    table.run(2)
+    heir = table.join(host.invite, seat=heir.seat)
+    table.until(lambda: table.events(other, tw.PlayerJoined)[-1].player == heir.player)
+    table.run(1)
+    host.close()
+    table.until(lambda: table.events(other, tw.HostChanged) == [tw.HostChanged(heir.player)])
+    table.net.heal()
+    table.frozen.remove(absent)
+    assert "join again with seat=" in table.ending(absent, within=9).message

@@ -77,7 +77,8 @@ class Election:
         self._round = 0
         self._round_opens_at = now
         self._asked: set[MeshLink] = set()
-        self._unproven_terms: set[bytes] = set()
+        # When each later epoch was first heard of.
+        self._epochs_heard_at: dict[int, float] = {}
         self._tails_due_at = math.inf
         self._now = self._quorum_at = self._handover_at = now
 
@@ -111,7 +112,7 @@ class Election:
         if self._has_quorum_in_reach(electorate, voters):
             self._quorum_at = now
         if self.lost_at is not None:
-            may_follow = partial(self._may_follow, electorate=electorate)
+            may_follow = partial(follower.may_follow, electorate=electorate)
             if host := self._mesh.new_host(may_follow, self._passed_over(electorate, voters)):
                 return host
             self._end_round_if_due(electorate)
@@ -154,12 +155,6 @@ class Election:
         """Whether a successor counts on this peer. It then holds that successor to the ticks that it has run."""
         is_awaited = self._handover is not None and self._me in self._handover.steps[-1].awaited
         return is_awaited or self._voted_on is not None
-
-    def _may_follow(self, player: int | None, welcome: m.Welcome, electorate: set[int]) -> bool:
-        """A true host fails this too, if this peer has missed that voters left. Waiting for it is then no use."""
-        if not (is_proven := self._follower.may_follow(player, welcome, electorate)):
-            self._unproven_terms.add(welcome.term)
-        return is_proven
 
     def _is_overdue(self) -> bool:
         link, config = self._follower.link, self._follower.config
@@ -298,17 +293,20 @@ class Election:
             and not self._last_handover
         ):
             return True  # The host may yet answer.
-        # A later host no longer holds the proofs that this peer would ask for.
-        provable = range(follower.epoch + 1, follower.epoch + 1 + MAX_SUCCESSIONS)
-        statuses = (other.status for other in self._mesh if other.status and not other.joiner)
-        has_new_host = any(
-            each.epoch in provable and each.term not in self._unproven_terms for each in statuses
-        )
         return (
-            has_new_host
+            self._expects_new_host()
             or bool(self._voted_on)
             or len(voters) + (self._me in electorate) >= quorum(electorate)
         )
+
+    def _expects_new_host(self) -> bool:
+        """For one timeout. A peer that has missed who left and came may not reach that host, or count its votes."""
+        follower, now = self._follower, self._now
+        # A later host no longer holds the proofs that this peer would ask for.
+        provable = range(follower.epoch + 1, follower.epoch + 1 + MAX_SUCCESSIONS)
+        epochs = (other.status.epoch for other in self._mesh if other.status and not other.joiner)
+        heard_at = [self._epochs_heard_at.setdefault(epoch, now) for epoch in epochs if epoch in provable]
+        return bool(heard_at) and now - max(self.lost_at or now, *heard_at) < follower.config.timeout
 
     def _end_round_if_due(self, electorate: set[int]) -> None:
         config = self._follower.config
