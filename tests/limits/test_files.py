@@ -205,7 +205,7 @@ def route_schema(*field_types, spare_fields=(), copies=1):
     return Schema([route, *field_types], [0] * copies, [], []).encode()
 
 
-def test_declarations_too_long_to_read_back_are_not_saved():
+def test_declarations_too_long_to_read_back_are_neither_saved_nor_recorded(tmp_path, caplog):
     words = enum.Enum("Word", [f"w{number:0999}" for number in range(MAX_SCHEMA_CHARS // 1000)])
     pick = make_dataclass("Pick", [("word", words)], frozen=True)
 
@@ -217,9 +217,12 @@ def test_declarations_too_long_to_read_back_are_not_saved():
         def step(self, tick):
             pass
 
-    (host,) = Table(Quiz).start(1)
+    (host,) = Table(Quiz).start(1, record=tmp_path / "quiz.replay")
+    assert "recording stopped" in caplog.text
     with pytest.raises(tw.FormatError, match="very large enum"):
         host.save()
+    host.close()
+    assert not host.active
 
 
 def resumed_with(declarations, fields, count=1):

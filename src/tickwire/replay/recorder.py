@@ -13,7 +13,7 @@ import struct
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
-from tickwire.base.errors import EndReason
+from tickwire.base.errors import EndReason, FormatError
 from tickwire.model.declaration import GameSpec
 from tickwire.model.schema import Schema
 from tickwire.replay import records
@@ -129,10 +129,16 @@ class Recorder:
         return b"".join(output)
 
     def _write_first(self) -> None:
-        if self._unwritten_first is not None:
-            self._write(self._unwritten_first)
-            self._define(self._unwritten_first.names(), Schema.of(self._spec).encode())
-            self._unwritten_first = None
+        first, self._unwritten_first = self._unwritten_first, None
+        if first is None:
+            return
+        try:
+            schema = Schema.of(self._spec).encode()
+        except FormatError as error:
+            self._give_up(str(error).removesuffix("."))
+        else:
+            self._write(first)
+            self._define(first.names(), schema)
 
     def _define(self, names: Iterable[Name], schema: str = "") -> None:
         fresh = sorted(set(names) - self._defined)

@@ -135,9 +135,8 @@ class Sender:
 
     def close_packets(self, close_frame: bytes, stream_end: int) -> list[bytes]:
         self._packer.datagrams = []
-        # It goes first, since a side that has closed too reads no further.
-        self._packer.add_frame(close_frame)
         self._packer.add_stream(self._ordered, self._ordered.acked, stream_end, stream_end)
+        self._packer.add_frame(close_frame)
         return self._packer.flush()
 
     def _copies(self, now: float) -> int:
