@@ -4,7 +4,8 @@ Every tick emits a hash of all that the players have done, so each session's con
 events. A failure begins with the name of its rule.
 
 - `history`: Each session's ticks follow one another, and histories diverge only where the host differs. Only a
-  spectator under a new host, or a player whom the match went on without, or a slow machine in a repair, may reload.
+  spectator under a new host, a player whom the match went on without or whom its new host never knew, or a slow
+  machine in a repair, may reload.
 - `succession`: A host has one successor, unless the two sides of a split had already become separate matches, or its
   heir was cut off on taking over.
 - `commands`: Each runs once, in order, undamaged, as its sender's, while the sender is in the match.
@@ -57,6 +58,8 @@ class Checker:
         self._entries = {}
         self._first_confirmed_at = {}
         self._first_of_term = {}
+        # A slow machine's last slow frame may go on for seconds after the healing.
+        self._woke_at = {}
         self.begin_match()
 
     @property
@@ -118,13 +121,8 @@ class Checker:
         if peer.resumed and peer.entry is None:
             self._check_resumption(peer, entry)
         follows = peer.entry is not None and entry.parent == peer.entry.link
-        # A newcomer whom only the replaced host had seated.
-        is_stranger = (
-            peer.player not in self._first_of_term.setdefault(entry.term, entry).keys
-            and peer.entry is not None
-            and peer.entry.term != entry.term
-        )
-        if not (follows or peer.may_skip_ticks or is_stranger or peer.player in self._gone_without):
+        self._first_of_term.setdefault(entry.term, entry)
+        if not (follows or self._may_reload(peer, entry)):
             raise ViolationError("history", f"{where} does not follow its last, {peer.entry}")
         sibling = self._children.setdefault((entry.parent, entry.host), entry)
         if sibling.link != entry.link:
@@ -144,6 +142,16 @@ class Checker:
         peer.is_host |= entry.host is not None and entry.host == peer.player
         peer.entry, peer.golds[entry.link] = entry, entry.gold
         peer.entry_times.append(now)
+        if peer.is_slow and now > self.healed_at:
+            self._woke_at.setdefault(peer, now)
+
+    def _may_reload(self, peer, entry):
+        if peer.may_skip_ticks or peer.player in self._gone_without:
+            return True
+        # A newcomer whom only the replaced host had seated.
+        terms, first = list(self._first_of_term), self._first_of_term[entry.term]
+        is_later = terms.index(entry.term) > terms.index(peer.entry.term)
+        return is_later and peer.follows == entry.host and peer.player not in (None, *first.keys)
 
     def _check_resumption(self, host, entry):
         saved = host.resumed
@@ -222,9 +230,8 @@ class Checker:
             is_reserved = peer.role == "returner" and "on their way" in ended.message
             return self._plan.has_rooms and not peer.started and (is_reserved or not self.is_settled)
         # One that has played on for a timeout since the network healed has no fault left to blame.
-        has_recovered = (
-            peer.entry_times[-1] > self.healed_at + _IN_FLIGHT_SECONDS + self._plan.timeout_seconds
-        )
+        healed_at = self._woke_at.get(peer, self.healed_at)
+        has_recovered = peer.entry_times[-1] > healed_at + _IN_FLIGHT_SECONDS + self._plan.timeout_seconds
         if self.is_settled or has_recovered:
             return False
         return reason in _LOST and (not self._plan.gentle or self._is_stranded(peer))
