@@ -425,7 +425,7 @@ def test_one_who_missed_that_others_left_and_cannot_check_the_new_host_ends_soon
     table.until(lambda: table.events(second, tw.HostChanged))
     table.net.heal()
     table.frozen.remove(absent)
-    assert "join again with seat=" in table.ending(absent, within=9).message
+    assert "went on under a host" in table.ending(absent, within=9).message
     returned = table.join(first.invite, seat=absent.seat)
     table.until(lambda: returned.game)
     assert returned.player == absent.player
@@ -444,4 +444,4 @@ def test_one_who_hears_of_a_new_host_at_an_address_that_it_never_learnt_ends_soo
     table.until(lambda: table.events(other, tw.HostChanged) == [tw.HostChanged(heir.player)])
     table.net.heal()
     table.frozen.remove(absent)
-    assert "join again with seat=" in table.ending(absent, within=9).message
+    assert "went on under a host" in table.ending(absent, within=9).message

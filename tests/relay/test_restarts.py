@@ -44,6 +44,16 @@ def test_a_code_is_not_called_unknown_while_its_host_may_be_on_its_way_back(lobb
     assert lobby.join(code).active
 
 
+def test_a_relay_that_returns_as_a_search_runs_out_is_named_and_the_code_is_not_blamed(lobby):
+    host = lobby.host()
+    lobby.net.isolate(host)
+    join = tw.join if isinstance(host, tw.Session) else tw.connect
+    guest = lobby.add(join(Tally, host.code, relay=lobby.relay.name, network=lobby.net))
+    restart(lobby, 4.0)
+    lobby.run(2, lambda: not guest.active)
+    assert "has only just started" in lobby.ending(guest)
+
+
 def test_a_wrong_code_is_soon_called_unknown_by_a_relay_that_has_run_for_a_while(lobby):
     lobby.run(5)
     began_at = lobby.net.now

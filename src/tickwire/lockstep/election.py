@@ -440,6 +440,8 @@ class Election:
             or no_quorum
             or self._now - self.lost_at > MAX_ELECTION_TIMEOUTS * timeout + NO_QUORUM_SECONDS
         ):
+            if self._me is not None and self._epochs_heard_at:
+                return Failed("the match went on under a host that is out of reach. Join again with seat=.")
             if self._me is None:
                 return Failed("the host is out of reach, and no new one has called. To watch, join again.")
             return Failed(

@@ -156,6 +156,8 @@ class CodeSearch(Search):
                 f"the relay at {names} was sent too many wrong codes to check this one. Wait a minute and try "
                 "again, or ask the host for the invite."
             )
+        if any(each.is_early for each in answers.values()):
+            return f"the relay at {names} has only just started, and does not know this code yet. Try again."
         return (
             f"no match has the code {self._key.code} on the relay at {names}. Check it with the host, and that you "
             "both use the same relay. The match may be over."
