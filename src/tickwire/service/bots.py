@@ -12,7 +12,8 @@ from tickwire.model.events import Ended, Stalled
 from tickwire.net import Medium, NoSocket
 from tickwire.portable import Random
 from tickwire.service.settings import BOT_FRAMES_PER_SECOND
-from tickwire.session.client import Client, hang_up
+from tickwire.session.base import hang_up
+from tickwire.session.client import Client
 from tickwire.testing.bots import Bot, RandomBot, moves_in
 
 # How often a bot is asked what to do.

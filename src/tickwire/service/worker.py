@@ -24,6 +24,7 @@ from tickwire.service.meter import Meter
 from tickwire.service.room import WorkerRoom
 from tickwire.service.settings import WorkerLimits
 from tickwire.session.arguments import medium_of
+from tickwire.session.base import hang_up
 from tickwire.session.placement import kind_of
 from tickwire.session.server import Server, parts_of, serve
 from tickwire.transport import Entropy
@@ -163,7 +164,7 @@ class Worker:
             self.meter.count(room.server, events)
 
     def _close_room(self, room: WorkerRoom) -> None:
-        room.server.close()
+        hang_up(room.server)
         self._update_room(room)
 
     def _fill_orders(self, now: float) -> None:

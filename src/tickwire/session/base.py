@@ -107,7 +107,8 @@ class SessionBase(Generic[C]):
     def close(self) -> None:
         """Leaves the match and tells the others. If a `Session` was the host, another player takes over.
 
-        It returns once the match has this player's last commands, which takes about two round trips.
+        It returns once the others have its last commands and know of the close. That takes about two round trips,
+        or about a second if they do not answer. If it is called inside `step`, that `update` waits in its place.
         """
         if self.active:
             self._close(f"this {type(self).__name__.lower()} was closed")
@@ -147,7 +148,7 @@ class SessionBase(Generic[C]):
         if self.active:
             self._leaving = self._leave(message)
 
-    def _leave(self, message: str) -> Leaving | None:
+    def _leave(self, message: str) -> Leaving:
         """Ends the core, with `closed`."""
         raise NotImplementedError
 
@@ -163,6 +164,13 @@ class SessionBase(Generic[C]):
             self._io.linger(partial(_is_staying, leaving))
         else:
             self._io.write() if self.active else self._io.close()
+
+
+def hang_up(session: "SessionBase[RoomServer] | SessionBase[RoomClient]") -> None:
+    """Closes without waiting to be heard, which a crowd of bots or of rooms would each do in turn."""
+    if session.active:
+        session._leave(f"this {type(session).__name__.lower()} was closed")
+        session._flush()
 
 
 def _is_staying(leaving: Leaving) -> bool:

@@ -116,12 +116,6 @@ class Client(SessionBase["RoomClient"]):
         return self._core.leave(message)
 
 
-def hang_up(client: Client) -> None:
-    """Closes without waiting for the last commands to arrive, which a crowd of bots would each do in turn."""
-    client._end(EndReason.closed, "this client was closed")
-    client._flush()
-
-
 def connect(
     Game: type,  # noqa: N803
     address: str | Address | Room | None,

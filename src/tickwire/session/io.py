@@ -209,7 +209,8 @@ class SessionIO:
     def linger(self, work: Callable[[], bool]) -> None:
         """Keeps the socket open while `work` returns True, and then until the peers have heard of the close.
 
-        One burst of loss can take every copy of a CLOSE, and with it a host's handover.
+        One burst of loss can take every copy of a CLOSE, and with it a host's handover. Loopback has no such
+        loss, and a peer there may be in this very thread.
         """
 
         def turn() -> bool:
@@ -218,7 +219,7 @@ class SessionIO:
             if not is_working:
                 self.endpoint.close()
             self.write()
-            if not (is_working or self.endpoint.is_closing):
+            if not is_working and all(is_loopback(each.address[0]) for each in self.endpoint.closing):
                 self.close()
             return not self._closed
 

@@ -20,7 +20,7 @@ from tickwire.session.arguments import (
     medium_of,
 )
 from tickwire.session.autosave import Autosave
-from tickwire.session.base import SessionBase
+from tickwire.session.base import Leaving, SessionBase
 from tickwire.session.io import DEFAULT_PORT, SessionIO
 from tickwire.session.recording import RecordingFile, open_recording
 from tickwire.session.resuming import DEFAULT_TICK_RATE, Default, require_as_saved, save_bytes
@@ -105,8 +105,9 @@ class Server(SessionBase["RoomServer"], Generic[G]):
         if not (is_whole(player) and self._core.kick(player)):
             raise ArgumentError(f"there is no player {player!r} to kick. The ids are in `server.roster`.")
 
-    def _leave(self, message: str) -> None:
+    def _leave(self, message: str) -> Leaving:
         self._core.close(message)
+        return self._core
 
     def _flush(self) -> None:
         if self._autosave and self._core.is_worth_saving:
@@ -233,9 +234,10 @@ def serve(
         Authority(spec, schema, start, send_rate, max_players, io.endpoint.drops, medium.stopwatch),
         None,
     )
-    if file := open_recording(record, io):
-        recording = Recorder(spec, start.setup.tick_rate, authority.misfits), file
-        authority.observers.append(recording[0].observe)
+    recorder = None if record is None else Recorder(spec, start.setup.tick_rate, authority.misfits)
+    if recorder and (file := open_recording(record, io)):
+        recording = recorder, file
+        authority.observers.append(recorder.observe)
     if saver:
         # A game that cannot be saved fails at once, and not a minute into play.
         authority.observers.append(lambda game, tick: tick - start.tick > 1 or capture(game))

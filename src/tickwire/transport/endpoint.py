@@ -165,9 +165,9 @@ class Endpoint:
             connection.close(EndReason.closed)
 
     @property
-    def is_closing(self) -> bool:
-        """Whether some CLOSE is still being repeated."""
-        return any(connection.is_closing for connection in self._connections.values())
+    def closing(self) -> list[Connection]:
+        """Those whose CLOSE is still being repeated."""
+        return [connection for connection in self._connections.values() if connection.is_closing]
 
     def _transmit_transfers(self, outbox: Outbox) -> None:
         """They go after the players' packets, and the one that has waited longest goes first."""

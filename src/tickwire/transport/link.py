@@ -113,7 +113,7 @@ class Link:
         """Takes a packet after the closure. The peer's answer and its spare copies are expected, so not drops."""
         payload, ahead = self._decryptor.decrypt(datagram, short_sequence, self._clock.now)
         self.finish = None
-        if payload and _KINDS_AND_LENGTHS[payload[0]][0] == frames.CLOSE:
+        if _has_close(payload):
             self.has_peer_closed = True
         elif self.peer_close is None or ahead < 0:
             raise DropError("closed")
@@ -177,3 +177,14 @@ class Link:
             self._route.answered(body)
         else:
             raise ProtocolError(f"it sent a frame of kind {kind} and {len(body)} bytes")
+
+
+def _has_close(payload: bytes) -> bool:
+    """A packet with a CLOSE has no ack, so its frames begin at once."""
+    at = 0
+    while at + HEADER_BYTES <= len(payload) and payload[at] < ACK_MARK:
+        kind, length = _KINDS_AND_LENGTHS[payload[at]]
+        if kind == frames.CLOSE:
+            return True
+        at += HEADER_BYTES + length + payload[at + 1]
+    return False
