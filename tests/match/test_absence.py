@@ -189,3 +189,18 @@ def test_a_match_of_three_outlasts_an_outage_of_the_heir_as_the_host_quits(table
     table.net.heal()
     table.until(lambda: table.events(third, tw.HostChanged), within=4)
     assert table.settle(heir, third).host == 1
+
+
+@pytest.mark.parametrize("frames", [0, 4, 8])
+def test_one_who_is_loading_the_match_afresh_as_it_ends_learns_the_result(table, sync, frames):
+    host, other, sleeper = table.start(3, sync=sync, absent_after=0.5, timeout=1.5)
+    table.frozen.add(sleeper)
+    table.until(lambda: table.events(other, tw.PlayerLeft))
+    table.run(1)
+    table.frozen.remove(sleeper)
+    table.net.link(sleeper, latency=0.15)
+    table.until(lambda: sleeper.player in host.roster)
+    for _ in range(frames):
+        table.frame()
+    host.send(Say("end won"))
+    assert [table.ending(each).result for each in (host, other, sleeper)] == ["won"] * 3

@@ -21,8 +21,9 @@ from tickwire.match.tick_input import validate
 from tickwire.model.declaration import GameSpec
 from tickwire.transport import Endpoint, KeyPair
 
-# Once the match is over: how long repairs may take to finish, and then the news without getting further.
-LAST_REPAIR_SECONDS = 3.0
+# Once the match is over: how long players may take to load it and so learn its result, and then how long the news
+# may get no further.
+LAST_LOAD_SECONDS = 3.0
 FINISH_DELIVERY_SECONDS = 1.0
 
 
@@ -194,7 +195,7 @@ class Host:
         if self._over_at is None:
             self._over_at = awake
         if self._finish_sent_at is None:
-            if self._transfers.is_repairing_players and awake - self._over_at < LAST_REPAIR_SECONDS:
+            if self._transfers.is_loading_players and awake - self._over_at < LAST_LOAD_SECONDS:
                 return
             self._finish_sent_at = awake
             for member in others:
