@@ -4,8 +4,8 @@ Every tick emits a hash of all that the players have done, so each session's con
 events. A failure begins with the name of its rule.
 
 - `history`: Each session's ticks follow one another, and histories diverge only where the host differs. Only a
-  spectator under a new host, a player whom the match went on without or whom its new host never knew, or a slow
-  machine in a repair, may reload.
+  spectator under a new host, a replaced host, a player whom the host has lost or never knew, or a slow machine in a
+  repair, may reload.
 - `succession`: A host has one successor, unless the two sides of a split had already become separate matches, or its
   heir was cut off on taking over.
 - `commands`: Each runs once, in order, undamaged, as its sender's, while the sender is in the match.
@@ -104,14 +104,19 @@ class Checker:
                     self._may_end(peer, event), "ending", f"{peer} ended with {event.reason}: {event.message}"
                 )
 
+    def note_roster(self, host):
+        """A pause holds back the leave of one who has timed out, so no event may ever tell of it."""
+        if self._plan.mode != "snapshot":
+            self._gone_without |= host.entry.keys.keys() - host.session.roster.keys()
+
     def _follow(self, peer, host):
         require(peer.player == peer.started_as, "events", f"{peer} started as {peer.started_as}")
+        # A spectator or the replaced host may have run ticks that the new host never saw, and then loads afresh.
+        peer.may_skip_ticks |= peer.player is None or peer.is_host
         peer.is_host = host == peer.player
         if peer.is_host:
             self._predecessors[host] = peer.follows
         peer.follows = host
-        # A spectator may have seen ticks that the new host never did, and then loads afresh.
-        peer.may_skip_ticks |= peer.player is None
 
     def _confirm(self, peer, entry, now):
         where = f"tick {entry.tick} on #{peer.number}"

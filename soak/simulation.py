@@ -153,8 +153,11 @@ class Simulation:
         self._frames_run += 1
         if self._frames_run % self.frame_rate == 0 and self.alive:
             self.queues_seen.update(queues.check_limits(self.rng.choice(self.alive)))
-        if self.plan.punch and self._frames_run % (self.frame_rate // 5) == 0:
-            self._log_routes()
+        if self._frames_run % (self.frame_rate // 5) == 0:
+            for host in (host for host in self.hosts if host.entry):
+                self.checker.note_roster(host)
+            if self.plan.punch:
+                self._log_routes()
 
     def replay_of(self, number):
         return self._folder / f"{number}.replay"
