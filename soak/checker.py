@@ -215,9 +215,11 @@ class Checker:
         if peer.closed and not (peer.role == "server" and reason is tw.EndReason.finished):
             return reason is tw.EndReason.closed
         if reason is tw.EndReason.finished:
-            # One that arrives after the last tick has run none, and still learns the result.
-            wanted = [peer.entry.link] if peer.entry else self._entries
-            return not peer.started or ended.result in wanted
+            # One that arrives after the last tick, or cannot catch up with it, still learns the result.
+            if not (peer.started and peer.entry):
+                return not peer.started or ended.result in self._entries
+            ahead = [each for each in self.peers if each.entry and each.entry.tick > peer.entry.tick]
+            return ended.result in [each.entry.link for each in (peer, *ahead)]
         if reason is tw.EndReason.kicked:
             return peer.person.is_kicked
         if reason is tw.EndReason.password:

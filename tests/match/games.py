@@ -58,6 +58,8 @@ class Diary:
                 self.hp -= 7  # the hit
             case ["end", result] if "never ends" not in Machine.faults:
                 tick.end(result)
+            case ["end", result, times]:
+                tick.end(result * int(times))
             case ["end?"] if "ends early" in Machine.faults:
                 tick.end("early")
             case ["raise"]:

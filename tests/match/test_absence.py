@@ -7,6 +7,7 @@ import pytest
 import tickwire as tw
 from tests.match.games import Keys, Say
 from tests.match.table import Table
+from tickwire.match.host.host import MAX_SENT_RESULT_BYTES
 
 
 def longest_wait(table, session, seconds):
@@ -191,8 +192,10 @@ def test_a_match_of_three_outlasts_an_outage_of_the_heir_as_the_host_quits(table
     assert table.settle(heir, third).host == 1
 
 
-@pytest.mark.parametrize("frames", [0, 4, 8])
-def test_one_who_is_loading_the_match_afresh_as_it_ends_learns_the_result(table, sync, frames):
+@pytest.mark.parametrize(
+    ("chars", "is_sent"), [(3, True), (MAX_SENT_RESULT_BYTES - 1000, True), (MAX_SENT_RESULT_BYTES, False)]
+)
+def test_one_who_is_loading_the_match_afresh_as_it_ends_is_sent_the_result(table, sync, chars, is_sent):
     host, other, sleeper = table.start(3, sync=sync, absent_after=0.5, timeout=1.5)
     table.frozen.add(sleeper)
     table.until(lambda: table.events(other, tw.PlayerLeft))
@@ -200,7 +203,6 @@ def test_one_who_is_loading_the_match_afresh_as_it_ends_learns_the_result(table,
     table.frozen.remove(sleeper)
     table.net.link(sleeper, latency=0.15)
     table.until(lambda: sleeper.player in host.roster)
-    for _ in range(frames):
-        table.frame()
-    host.send(Say("end won"))
-    assert [table.ending(each).result for each in (host, other, sleeper)] == ["won"] * 3
+    host.send(Say(f"end w {chars}"))
+    results = [table.ending(each).result for each in (host, other, sleeper)]
+    assert results == ["w" * chars, "w" * chars, "w" * chars if is_sent else None]

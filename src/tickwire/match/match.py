@@ -93,8 +93,8 @@ class Match(MatchView):
             peer.drop_diagnoses()
             peer.examiner.stop_watching()
             peer.finish_recording(reason)
-            if reason is EndReason.finished and peer.playout and peer.playout.world:
-                result = peer.playout.world.result
+            if reason is EndReason.finished:
+                result = peer.result()
         self.events.append(ended := events.Ended(reason, message, result))
         self._move(Ended(ended, state))
 
@@ -162,13 +162,13 @@ class Match(MatchView):
         state = self._state
         peer.send_input(urgent=False)
         if isinstance(state, Hosting):
-            state.host.poll()
+            state.host.poll(peer.result_capture)
             if not state.host.router.started:
                 state.host.start_once_in(state.players, build=state.build)
         peer.play()
         if isinstance(state, Hosting):
             # What the host's own game just said reaches the others in this update, not the next.
-            state.host.poll()
+            state.host.poll(peer.result_capture)
         finish, playout = peer.finish, peer.playout
         if finish and (finish.reason not in _ORDERLY or playout is None or playout.has_run_all):
             if playout and playout.has_ended and finish.reason is not EndReason.desync:

@@ -172,10 +172,11 @@ class RepairDone(Packed, frozen=True, tag=15):
 
 
 class Finish(Packed, frozen=True, tag=16):
-    """The match is over for this peer."""
+    """The match is over for this peer. `result` is a capture, for one that cannot run the last ticks."""
 
     reason: EndReason
     message: str
+    result: bytes = b""
 
 
 class KeepState(Packed, frozen=True, tag=17):

@@ -66,7 +66,7 @@ class World:
         self.ended = checkpoint.result is not None
         self.result: Any = None if checkpoint.result is None else restore(checkpoint.result, spec.game_class)
         self._origin = msgspec.structs.replace(checkpoint, game=b"")
-        self._result_capture = checkpoint.result
+        self.result_capture = checkpoint.result
         self._inputs = {player: InputQueue(spec.input) for player in self.players}
         try:
             for player, queue in self._inputs.items():
@@ -90,7 +90,7 @@ class World:
             host=self.host,
             inputs={player: list(map(encode, queue.dump())) for player, queue in self._inputs.items()},
             game=game,
-            result=self._result_capture,
+            result=self.result_capture,
             absent=self.absent,
         )
 
@@ -136,7 +136,7 @@ class World:
 
     def _finish_tick(self, outcome: Outcome) -> list[Emission]:
         if outcome.ended:
-            self._result_capture = capture(outcome.result)
+            self.result_capture = capture(outcome.result)
         self.tick += 1
         self.ended, self.result = outcome.ended, outcome.result
         self.is_whole = True

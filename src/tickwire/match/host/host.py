@@ -3,6 +3,8 @@
 import math
 from functools import partial
 
+from msgspec.structs import replace
+
 from tickwire.base.errors import EndReason, ProtocolError
 from tickwire.lobby import Keyring, RefusalError
 from tickwire.lockstep import messages as m
@@ -21,10 +23,11 @@ from tickwire.match.tick_input import validate
 from tickwire.model.declaration import GameSpec
 from tickwire.transport import Endpoint, KeyPair
 
-# Once the match is over: how long players may take to load it and so learn its result, and then how long the news
-# may get no further.
-LAST_LOAD_SECONDS = 3.0
+# Once the match is over: how long repairs may take to finish, and then the news without getting further.
+LAST_REPAIR_SECONDS = 3.0
 FINISH_DELIVERY_SECONDS = 1.0
+# A larger result reaches only those who run the last tick themselves.
+MAX_SENT_RESULT_BYTES = 128 << 10
 
 
 class Host:
@@ -116,7 +119,8 @@ class Host:
         if keys and keys.kicks != kicks:
             self._keyring.keys = keys.replaced(self._entropy, kicks)
 
-    def poll(self) -> None:
+    def poll(self, result: bytes = b"") -> None:
+        """`result` is the capture of what the game ended with on this machine, if it has."""
         router = self.router
         self._read()
         for member in router.members:
@@ -126,7 +130,7 @@ class Host:
         self._vote.poll()
         self._transfers.poll(may_start=not self._vote.is_in_doubt)
         if self._vote.outcome and not self._vote.is_explaining:
-            self._deliver_finish(self._vote.outcome)
+            self._deliver_finish(self._vote.outcome, result)
         if self._finish_sent_at is None:
             router.seal_due(self._clock.now)
 
@@ -188,18 +192,19 @@ class Host:
         for member in self.router.members:
             messages.send(member.link, messages.Said(speaker.player, speaker.name or "Spectator", say.line))
 
-    def _deliver_finish(self, finish: messages.Finish) -> None:
+    def _deliver_finish(self, finish: messages.Finish, result: bytes) -> None:
         """Tells the others, and the host itself only once they know, since it stops resending when it ends."""
         others = [member for member in self.router.members if member.player != self.router.host]
         awake = self._clock.awake
         if self._over_at is None:
             self._over_at = awake
         if self._finish_sent_at is None:
-            if self._transfers.is_loading_players and awake - self._over_at < LAST_LOAD_SECONDS:
+            if self._transfers.is_repairing_players and awake - self._over_at < LAST_REPAIR_SECONDS:
                 return
             self._finish_sent_at = awake
+            is_sent = finish.reason is EndReason.finished and len(result) <= MAX_SENT_RESULT_BYTES
             for member in others:
-                messages.send(member.link, finish)
+                messages.send(member.link, replace(finish, result=result) if is_sent else finish)
         backlog_bytes = sum(member.link.backlog_bytes for member in others)
         if backlog_bytes < self._backlog_bytes and awake - self._over_at < self.router.config.timeout:
             self._backlog_bytes, self._finish_sent_at = backlog_bytes, awake

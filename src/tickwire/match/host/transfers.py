@@ -9,7 +9,6 @@ were right leave before the transfer, the remaining state stands.
 
 import math
 from dataclasses import dataclass
-from itertools import chain
 from typing import NamedTuple
 
 from tickwire.base.errors import EndReason
@@ -75,10 +74,8 @@ class Transfers:
         self._reloaded_at = -math.inf
 
     @property
-    def is_loading_players(self) -> bool:
-        """Whether some player is being repaired, or has yet to get the game."""
-        members = chain(self._loads, *(repair.members for repair in self._repairs))
-        return any(member.player is not None for member in members)
+    def is_repairing_players(self) -> bool:
+        return any(member.player is not None for repair in self._repairs for member in repair.members)
 
     def load(self, member: Member) -> None:
         """Gives the member the game. The others are told only of a `repair`."""

@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 
-from tickwire.base.errors import CommandError, EndReason, FormatError, ProtocolError
+from tickwire.base.errors import CommandError, EndReason, FormatError, ProtocolError, StateError
 from tickwire.base.text import printable
 from tickwire.desync.fingerprints import fingerprints_of
 from tickwire.desync.report import Desync, decode_report
@@ -24,6 +25,7 @@ from tickwire.match.settings import read_game_config
 from tickwire.model.commands import is_input
 from tickwire.model.events import Chat, Event, FilesDiffer, HostChanged, Repaired, Started
 from tickwire.sim.world import World, first_checkpoint
+from tickwire.state import restore
 from tickwire.transport import Address, fingerprint
 
 # A game that has called `end` waits this long for the host's word that the others ended the same way.
@@ -87,6 +89,21 @@ class Peer:
         if (is_lost or handover_in(closure)) and self.playout and not self.playout.has_ended:
             return None
         return messages.Finish(closure.reason, closure.message)
+
+    @property
+    def result_capture(self) -> bytes:
+        """Empty until the game has ended here, and while it is being repaired."""
+        playout = self.playout
+        return (playout and not playout.is_loading and playout.world and playout.world.result_capture) or b""
+
+    def result(self) -> object:
+        """Of this machine's own game, or else the host's."""
+        if (world := self.playout and self.playout.world) and world.ended:
+            return world.result
+        if self._finish and self._finish.result:
+            with suppress(FormatError, StateError):
+                return restore(self._finish.result, self.me.spec.game_class)
+        return None
 
     def player_with(self, key: bytes) -> int | None:
         entries = self.follower.player_list.players.items()
