@@ -413,6 +413,21 @@ def test_a_player_who_started_in_a_pause_never_gets_another_id(table):
     assert not table.settle(*guests).said
 
 
+def test_a_voter_who_missed_that_others_left_learns_it_from_the_longer_log(table, sync):
+    host, first, stale, *leavers = table.start(5, sync=sync, timeout=5.0, absent_after=1.0)
+    table.run(1)
+    table.crash(stale)
+    for leaver in leavers:
+        leaver.close()
+    table.until(lambda: len(table.events(first, tw.PlayerLeft)) == 2)
+    table.net.heal()
+    table.crash(host)
+    table.frozen.remove(stale)
+    table.until(lambda: table.events(stale, tw.HostChanged | tw.Ended))
+    assert table.events(stale, tw.HostChanged | tw.Ended) == [tw.HostChanged(first.player)]
+    table.settle(first, stale)
+
+
 def test_one_who_missed_that_others_left_and_cannot_check_the_new_host_ends_soon_and_may_return(table):
     """It counts six voters where there are three, so the winner's two votes prove nothing to it."""
     host, first, second, absent, *leavers = table.start(7, timeout=3.0)

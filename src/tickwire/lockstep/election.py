@@ -13,7 +13,6 @@ is withdrawn, and none is cast until a winner of that round would have been hear
 the highest id, then the lowest, in turn. One player cannot be both.
 """
 
-import math
 from dataclasses import dataclass
 from functools import partial
 
@@ -24,6 +23,7 @@ from tickwire.lockstep.limits import MAX_SUCCESSIONS
 from tickwire.lockstep.log import EPOCHS_KEPT
 from tickwire.lockstep.mesh import Mesh, MeshLink
 from tickwire.lockstep.proofs import Signer, quorum
+from tickwire.lockstep.tails import Tails
 from tickwire.transport import Address, Closure
 
 # Dialling starts after this much silence, or a third of the wait, so that the links are up in time.
@@ -76,10 +76,9 @@ class Election:
         self._voted_on: MeshLink | None = None
         self._round = 0
         self._round_opens_at = now
-        self._asked: set[MeshLink] = set()
+        self._tails = Tails(follower)
         # When each later epoch was first heard of.
         self._epochs_heard_at: dict[int, float] = {}
-        self._tails_due_at = math.inf
         self._now = self._quorum_at = self._handover_at = now
 
     @staticmethod
@@ -116,14 +115,19 @@ class Election:
             if host := self._mesh.new_host(may_follow, self._passed_over(electorate, voters)):
                 return host
             self._end_round_if_due(electorate)
-            if self._me in electorate and now >= self._round_opens_at:
+            knows_electorate = self._tails.learn_of_leaves(
+                peers.values(), electorate, now, lease_seconds(follower.config)
+            )
+            if self._me in electorate and now >= self._round_opens_at and knows_electorate:
                 vote = self._vote
                 self._cast_vote(voters, has_game)
                 if self._vote != vote:
                     self._vote_signature = self._signer.vote(follower.term, self._vote) if self._vote else b""
             if self.is_committed:
                 self._mesh.hang_up(follower.host)
-            if self._has_won(electorate, peers) and (log := self._adopt_longest_log(peers)):
+            if self._has_won(electorate, peers) and (
+                log := self._tails.adopt_longest(peers.values(), self._signer, now)
+            ):
                 succession = m.Succession(
                     follower.term, self._me or 0, self._last_handover, self._ballot, self._votes(peers), log
                 )
@@ -148,6 +152,7 @@ class Election:
             handover=self._handover,
             vote_signature=self._vote_signature,
             overdue=self._is_overdue(),
+            voters=len(self._electorate()),
         )
 
     @property
@@ -223,7 +228,7 @@ class Election:
         return self._follower.player_list.players.keys() - self._leavers.keys()
 
     def _electorate(self) -> set[int]:
-        return self._connected() & self._follower.log.state.present().keys()
+        return (self._connected() & self._follower.log.state.present().keys()) - self._tails.left
 
     def _learn_of_closes(self) -> None:
         follower = self._follower
@@ -394,36 +399,6 @@ class Election:
             p: each for p, each in signed.items() if verify(p, self._vote, each)
         }
 
-    def _adopt_longest_log(self, peers: dict[int, MeshLink]) -> m.LogProof | None:
-        """Returns the proof of the log that this peer then has, or None while a longer one is on its way."""
-        follower, log = self._follower, self._follower.log
-        longer = [other for other in peers.values() if _extent(other) > (log.state.epoch, log.end)]
-        for other in longer:
-            if other not in self._asked:
-                self._asked.add(other)
-                self._tails_due_at = min(self._tails_due_at, self._now + follower.config.timeout)
-                other.link.send(m.encode(m.TailRequest(log.state.epoch, log.end)))
-        if self._now < self._tails_due_at and not all(other.tail for other in longer):
-            return None
-        # Anyone can make up a few empty ticks, so the log with the latest digest wins.
-        best, tail = log.state, None
-        for other in longer:
-            if (
-                other.tail
-                and other.tail.proof.holder == other.player
-                and follower.is_proven(other.tail.proof)
-            ):
-                state, proof = log.state.after(other.tail.ticks), other.tail.proof
-                is_better = (state.digest_end, state.tick) > (best.digest_end, best.tick)
-                if is_better and (state.tick, state.digest) == (proof.end, proof.digest):
-                    best, tail = state, other.tail
-        own = follower.prove_log(self._signer)
-        for sealed in tail.ticks if tail else ():
-            log.append(sealed)
-        if tail is None or tail.proof.digest == own.digest:
-            return follower.prove_log(self._signer)
-        return tail.proof
-
     def _next_epoch(self, peers: dict[int, MeshLink]) -> int:
         """Past every peer's, within reason: one false claim must not use up the numbers."""
         own = self._follower.epoch
@@ -482,7 +457,3 @@ def _is_candidate(other: MeshLink) -> bool:
 
 def _contenders(voters: dict[int, MeshLink]) -> set[int]:
     return {p for p, other in voters.items() if other.status and other.status.lost and other.status.has_game}
-
-
-def _extent(other: MeshLink) -> tuple[int, int]:
-    return (other.status.log_epoch, other.status.log_end) if other.status else (0, 0)

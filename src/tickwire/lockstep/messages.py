@@ -342,6 +342,8 @@ class ElectionStatus(Packed, frozen=True, tag=18):
     handover: Handover | None
     vote_signature: Signature = b""
     overdue: bool = False
+    # The size of the electorate, as this peer knows it.
+    voters: Count = 0
 
 
 class Request(Packed, frozen=True):
