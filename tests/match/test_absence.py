@@ -1,5 +1,7 @@
 """The match goes on without a silent player, and takes that player back."""
 
+import gc
+import weakref
 from itertools import pairwise
 
 import pytest
@@ -206,3 +208,16 @@ def test_one_who_is_loading_the_match_afresh_as_it_ends_is_sent_the_result(table
     host.send(Say(f"end w {chars}"))
     results = [table.ending(each).result for each in (host, other, sleeper)]
     assert results == ["w" * chars, "w" * chars, "w" * chars if is_sent else None]
+
+
+def test_the_old_game_is_let_go_once_the_match_has_been_loaded_afresh(table, sync):
+    host, other, sleeper = table.start(3, sync=sync, absent_after=0.5, timeout=1.5)
+    table.frozen.add(sleeper)
+    table.until(lambda: table.events(other, tw.PlayerLeft))
+    table.run(1)
+    table.frozen.remove(sleeper)
+    table.until(lambda: sleeper.player in host.roster)
+    old_game = weakref.ref(sleeper.game)
+    table.settle(host, other, sleeper)
+    gc.collect()
+    assert old_game() is None

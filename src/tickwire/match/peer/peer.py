@@ -174,6 +174,8 @@ class Peer:
             self.send_input(urgent=True)
         first_tick = playout.state.tick
         playout.advance(now)
+        if self._last_shown and playout.started:
+            self._last_shown, self._commands_after_last_shown = None, []
         # A state too large to check on every tick is not checked and examined in one update.
         every = playout.state.check_every
         has_checked = every > 1 and -first_tick % every < playout.state.tick - first_tick
