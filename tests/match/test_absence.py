@@ -221,3 +221,20 @@ def test_the_old_game_is_let_go_once_the_match_has_been_loaded_afresh(table, syn
     table.settle(host, other, sleeper)
     gc.collect()
     assert old_game() is None
+
+
+def test_a_sleeper_whose_seat_has_been_used_since_neither_takes_it_back_nor_repeats_a_command(table, sync):
+    host, other, sleeper = table.start(3, sync=sync, absent_after=0.5, timeout=1.5)
+    assert sleeper.send(Say("once"))
+    table.frame()
+    table.crash(sleeper)
+    table.until(lambda: table.events(other, tw.PlayerLeft))
+    second = table.join(seat=sleeper.seat)
+    table.until(lambda: table.events(second, tw.Started))
+    assert second.send(Say("again"))
+    table.run(1)
+    table.net.heal()
+    table.frozen.remove(sleeper)
+    table.run(3)
+    assert "taken over" in table.ending(sleeper).message
+    assert table.settle(host, other, second).texts(second.player) == ["once", "again"]
