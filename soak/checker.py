@@ -153,6 +153,9 @@ class Checker:
     def _may_reload(self, peer, entry):
         if peer.may_skip_ticks or peer.player in self._gone_without:
             return True
+        # The repair may come before the report, which waits for the slow machine's findings.
+        if peer.is_slow and peer.machine.is_tainted:
+            return True
         # A newcomer whom only the replaced host had seated.
         terms, first = list(self._first_of_term), self._first_of_term[entry.term]
         is_later = terms.index(entry.term) > terms.index(peer.entry.term)
