@@ -174,7 +174,7 @@ def join_a_scripted_host(bursts, window=0):
     config = m.MatchConfig(30, 0, window, 5.0, 1.0, 2, 0, m.encode(GameConfig(1, b"", 1, True, 5)))
     state = LogState(seats={player: Seat("x", bytes(32)) for player in (0, 1)})
     script = [
-        m.encode(m.Welcome(1, 0, 0, bytes(16), config, 0, False)),
+        m.encode(m.Welcome(1, 0, 0, bytes(16), config, 0, None)),
         m.encode(m.LogStart(state, True)),
     ]
     links = []

@@ -413,6 +413,26 @@ def test_a_player_who_started_in_a_pause_never_gets_another_id(table):
     assert not table.settle(*guests).said
 
 
+@pytest.mark.parametrize("frames", range(30, 66, 6))
+def test_a_replaced_host_that_seals_while_its_welcome_is_on_its_way_keeps_none_of_those_ticks(table, frames):
+    host, heir, voter, loyal = sessions = table.start(4, absent_after=1.0, timeout=10.0)
+    table.settle(*sessions)
+    table.net.partition([host, loyal], [heir, voter])
+    table.until(lambda: table.events(voter, tw.HostChanged))
+    table.net.link(heir, latency=0.15)
+    table.net.heal()
+    for _ in range(frames):
+        table.frame()
+    host.send(Say("hi"))
+    host.unpause()
+    table.until(lambda: table.events(host, tw.HostChanged))
+    table.run(1)
+    heir.unpause()
+    table.run(3)
+    assert table.settle(*sessions).texts(host.player) == ["hi"]
+    assert not table.events(heir, tw.Desync)
+
+
 def test_a_voter_who_missed_that_others_left_learns_it_from_the_longer_log(table, sync):
     host, first, stale, *leavers = table.start(5, sync=sync, timeout=5.0, absent_after=1.0)
     table.run(1)

@@ -157,7 +157,7 @@ class BulkCommand(Packed, frozen=True, tag=4):
 class Welcome(Packed, frozen=True, tag=5):
     """The first message. `term` names this host's time in office, and `successions` lead up to it.
 
-    A peer that `resumes` keeps its game and log from an earlier host. Any other waits for `LogStart`.
+    With `resumes_at`, a peer whose log ends at that tick keeps it and its game. Any other waits for `LogStart`.
     """
 
     player: Count | None
@@ -166,8 +166,12 @@ class Welcome(Packed, frozen=True, tag=5):
     term: Digest
     config: MatchConfig
     next_sequence: Count
-    resumes: bool
+    resumes_at: Count | None
     successions: Annotated[tuple[Succession, ...], msgspec.Meta(max_length=MAX_SUCCESSIONS)] = ()
+
+    @property
+    def resumes(self) -> bool:
+        return self.resumes_at is not None
 
 
 class LogStart(Packed, frozen=True, tag=6):

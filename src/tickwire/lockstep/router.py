@@ -59,14 +59,14 @@ class Router:
         self.membership.release_missing()
 
     def welcome(
-        self, joiner: Joiner, player: int | None, *, resumes: bool = False, since_term: bytes = b""
+        self, joiner: Joiner, player: int | None, *, resumes_at: int | None = None, since_term: bytes = b""
     ) -> Member:
         """A peer that comes from an earlier host is shown the successions `since_term`."""
         member, term = self.membership.add(joiner, player), self.term
         sequence = 0 if player is None else self.sequencer.restart(player)
         successions = tuple(dropwhile(lambda each: each.term != since_term, term.successions))
         welcome = m.Welcome(
-            player, self.host, term.epoch, term.id, self.config, sequence, resumes, successions
+            player, self.host, term.epoch, term.id, self.config, sequence, resumes_at, successions
         )
         member.link.send(m.encode(welcome))
         self._status.greet(member)

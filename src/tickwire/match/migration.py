@@ -62,7 +62,12 @@ def find_successor(peer: Peer, host: Host) -> MeshLink | None:
     mesh.dial(missing, status, follower.config.timeout, peer.me.clock.awake)
     mesh.tell(status)
     electorate = (follower.player_list.players.keys() & log.state.present().keys()) - {follower.host}
-    return mesh.new_host(partial(follower.may_follow, electorate=electorate))
+    successor = mesh.new_host(partial(follower.may_follow, electorate=electorate))
+    if successor and (welcome := successor.welcome) and welcome.resumes_at not in (None, log.end):
+        # It has sealed ticks of its own since it said where its log ends, so it must ask again.
+        mesh.hang_up(welcome.host)
+        return None
+    return successor
 
 
 def become_host(peer: Peer, won: Won) -> Host:

@@ -68,7 +68,9 @@ class Host:
         """The host's own end of its link, and its welcome. One that `resumes` has the game and the whole log."""
         link = LocalLink()
         joiner = Joiner(link.other, key.public, name, True, m.Request(signing_key=Signer(key).public))
-        member = self.router.welcome(joiner, self.router.host, resumes=resumes)
+        member = self.router.welcome(
+            joiner, self.router.host, resumes_at=self.router.log.end if resumes else None
+        )
         if resumes:
             self._take_back(member, self.router.log.end)
         welcome = m.read_from_router(link.take_first())
@@ -94,10 +96,13 @@ class Host:
             self._joins[player] = joiner.key, router.log.end
         elif player is not None and status and self._is_superseded(player, joiner.key, status):
             raise RefusalError(EndReason.refused, TAKEN_OVER_MESSAGE)
-        resumes = bool(status and status.has_game and router.log.continues(status.log_epoch, status.log_end))
-        member = router.welcome(joiner, player, resumes=resumes, since_term=status.term if status else b"")
-        if status and resumes:
-            self._take_back(member, status.log_end)
+        resumes = status and status.has_game and router.log.continues(status.log_epoch, status.log_end)
+        resumes_at = status.log_end if status and resumes else None
+        member = router.welcome(
+            joiner, player, resumes_at=resumes_at, since_term=status.term if status else b""
+        )
+        if resumes_at is not None:
+            self._take_back(member, resumes_at)
         elif router.started:
             self._transfers.load(member)
 
