@@ -235,6 +235,9 @@ class Checker:
         if reason is tw.EndReason.refused:
             # A kick replaces the invite.
             return self.has_kicked and not (peer.started or self.is_settled)
+        if "no match has the code" in ended.message and self.has_kicked and not self.is_settled:
+            # It replaces the code too, and a relay that restarts forgets the old one.
+            return True
         if reason is tw.EndReason.full:
             # A room keeps no seat for one who has left, and does for a stranger who may never come.
             is_reserved = peer.role == "returner" and "on their way" in ended.message
