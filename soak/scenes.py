@@ -121,7 +121,9 @@ def blame(simulation, host, guests):
 
 def move_path(simulation, host, _):
     """A newcomer goes direct, falls back to the relay when that path dies, and goes direct again."""
-    router = "firewalled" if can_punch(host.line.router.kind, "firewalled") else "open"
+    # A bare router that a stray probe has moved to another port gives all later peers that port, which no relay sees.
+    has_moved = host.line.router.kind == "bare" and len(host.line.sockets) > 1
+    router = "firewalled" if can_punch(host.line.router.kind, "firewalled") and not has_moved else "open"
     guest, relayed_only = simulation.join(host, router=router), simulation.internet.relayed_only
 
     def reach(route):
