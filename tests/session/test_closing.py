@@ -65,3 +65,13 @@ def test_it_does_not_wait_for_a_peer_on_this_machine(monkeypatch):
         monkeypatch.setattr(RealMedium, "wait", lambda *arguments: waits.append(arguments))
         guest.close()
         assert not waits
+
+
+def test_a_kicked_player_is_told_so_after_a_second_of_loss():
+    table = Table()
+    host, _, kicked = table.start(3)
+    table.net.isolate(kicked)
+    host.kick(kicked.player)
+    table.run(1)
+    table.net.heal()
+    assert table.ending(kicked, within=0.3).reason == "kicked"

@@ -272,11 +272,16 @@ class Connection:
 
     def _close_packets(self, link: Link, closure: Closure) -> list[bytes]:
         self.due_at = self._clock.now + CLOSE_RESEND_SECONDS
+        if self.is_closing:
+            return link.write_close(closure)
         if self._closing_since is not None:
-            return link.write_close(closure) if self.is_closing else []
+            # The last messages may have crowded it out of a full queue. A peer needs no word of a timeout.
+            is_owed = not link.has_peer_closed and closure.reason is not EndReason.timeout
+            return link.write_bare_close(closure) if is_owed else []
         self._closing_since = self._clock.now
         if link.has_peer_closed:
-            return link.answer_close()
+            # The answer, which tells the peer that it need not repeat its own.
+            return link.write_bare_close(Closure(EndReason.closed))
         return [packet for _ in range(CLOSE_COPIES) for packet in link.write_close(closure)]
 
     def _overflow(self, limit_bytes: int) -> None:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 
-from tickwire.base.errors import EndReason, ProtocolError
+from tickwire.base.errors import ProtocolError
 from tickwire.transport import frames
 from tickwire.transport.closure import Closure, decode_close, encode_close
 from tickwire.transport.datagrams import ID_MASK, Address, DropError
@@ -144,10 +144,9 @@ class Link:
         packets = self.sender.close_packets(encode_close(closure, end), end)
         return [self.finish(), *packets] if self.finish else packets
 
-    def answer_close(self) -> list[bytes]:
-        """A CLOSE with no messages, which tells the peer that it need not repeat its own."""
+    def write_bare_close(self, closure: Closure) -> list[bytes]:
         end = self._lanes.ordered.acked
-        return self.sender.close_packets(encode_close(Closure(EndReason.closed), end), end)
+        return self.sender.close_packets(encode_close(closure, end), end)
 
     def _charge_packets(self) -> None:
         if not self._rate.take(self._clock.now, _CHARGED_PACKETS):
