@@ -9,7 +9,6 @@ import tickwire as tw
 from soak.plan import Plan
 from soak.run import run
 from tests.soak.outcomes import in_one_worker, outcome_of
-from tickwire.base.errors import EndReason
 from tickwire.base.pacing import Throttle
 from tickwire.lobby import SeatTable
 from tickwire.lockstep import election, proofs
@@ -27,13 +26,13 @@ from tickwire.relay import tunnel
 from tickwire.relay.direct_path import DirectPath
 from tickwire.relay.link import Link
 from tickwire.relay.packets import Challenge
-from tickwire.server.client import RoomClient
 from tickwire.server.save import ServerSave
 from tickwire.server.seats import RoomSeats
 from tickwire.service import worker
 from tickwire.service.worker import Worker
 from tickwire.session import placement
 from tickwire.session.autosave import Autosave
+from tickwire.session.io import SessionIO
 from tickwire.snapshot import views
 from tickwire.snapshot.baselines import Baseline
 from tickwire.snapshot.client_state import ClientState
@@ -178,13 +177,7 @@ def server_forgets_the_seats_of_leavers(patch):
 
 
 def client_does_not_stay_for_its_last_commands(patch):
-    leave = RoomClient.leave
-
-    def hasty(self, message):
-        self.connections[0].close(EndReason.closed)
-        return leave(self, message)
-
-    patch.setattr(RoomClient, "leave", hasty)
+    patch.setattr(SessionIO, "linger", lambda self, work: self.close())
 
 
 def match_never_goes_on_without_a_player(patch):
