@@ -448,6 +448,25 @@ def test_a_voter_who_missed_that_others_left_learns_it_from_the_longer_log(table
     table.settle(first, stale)
 
 
+def test_a_voter_who_missed_leaves_and_joins_cannot_win_with_a_minority(table):
+    host, stale, voter, heir, *leavers = table.start(7, timeout=10.0, absent_after=1.0, max_players=9)
+    table.run(0.5)
+    table.crash(stale)
+    for leaver in leavers:
+        leaver.close()
+    table.run(1.5)
+    newcomers = [table.join(host.invite) for _ in range(2)]
+    table.until(lambda: all(each.game for each in newcomers))
+    table.run(1)
+    table.net.heal()
+    table.net.partition([stale, voter], [heir, *newcomers])
+    table.crash(host)
+    table.frozen.remove(stale)
+    assert table.ending(stale).reason == "timeout"
+    assert not table.events(stale, tw.HostChanged)
+    assert table.events(heir, tw.HostChanged) == [tw.HostChanged(heir.player)]
+
+
 def test_one_who_missed_that_others_left_and_cannot_check_the_new_host_ends_soon_and_may_return(table):
     """It counts six voters where there are three, so the winner's two votes prove nothing to it."""
     host, first, second, absent, *leavers = table.start(7, timeout=3.0)

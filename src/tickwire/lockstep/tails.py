@@ -17,6 +17,7 @@ class Tails:
         self.left: set[int] = set()
         self._follower = follower
         self._asked: set[MeshLink] = set()
+        self._read_for_leaves: set[MeshLink] = set()
         self._leaves_due_at = self._longest_due_at = math.inf
 
     def learn_of_leaves(
@@ -32,8 +33,9 @@ class Tails:
                 self._ask(other)
                 self._leaves_due_at = min(self._leaves_due_at, now + wait_seconds)
                 is_waiting |= other.tail is None and now < self._leaves_due_at
-                if state := self._proven_state(other):
-                    self.left |= electorate - state.present().keys()
+                if other.tail and other not in self._read_for_leaves:
+                    self._read_for_leaves.add(other)
+                    self._take_leaves(other, electorate)
         return not is_waiting and self.left.isdisjoint(electorate)
 
     def adopt_longest(self, peers: Iterable[MeshLink], signer: Signer, now: float) -> m.LogProof | None:
@@ -57,6 +59,12 @@ class Tails:
         if tail is None or tail.proof.digest == own.digest:
             return follower.prove_log(signer)
         return tail.proof
+
+    def _take_leaves(self, other: MeshLink, electorate: set[int]) -> None:
+        """Not if anyone has joined too. This peer cannot count newcomers, so its quorum would be too small."""
+        state = self._proven_state(other)
+        if state and state.present().keys() <= self._follower.log.state.present().keys():
+            self.left |= electorate - state.present().keys()
 
     def _longer(self, peers: Iterable[MeshLink]) -> list[MeshLink]:
         own = self._follower.log.state.epoch, self._follower.log.end
