@@ -7,6 +7,7 @@ import tickwire as tw
 from tests.match.table import Table
 from tests.match.test_faulty_peers import ScriptedPeer, join_a_scripted_host, match_message
 from tickwire.base import envelope
+from tickwire.base.errors import ProtocolError
 from tickwire.desync.blame import MAX_REPLAYED_TICKS, Replayed
 from tickwire.desync.finding import Finding
 from tickwire.desync.fingerprints import MAX_FILE_NAME_CHARS, MAX_FILES
@@ -15,10 +16,12 @@ from tickwire.lockstep import messages as m
 from tickwire.lockstep.limits import (
     MAX_BULK_COMMAND_BYTES,
     MAX_HANDOVER_STEPS,
+    MAX_LOG_TICKS,
+    MAX_SEATS,
     MAX_SMALL_COMMAND_BYTES,
     MAX_SUCCESSIONS,
 )
-from tickwire.lockstep.log import LogState
+from tickwire.lockstep.log import LogState, SealedTick
 from tickwire.lockstep.mesh import MAX_ACCEPTED_LINKS, Mesh, MeshLink
 from tickwire.lockstep.pausing import MAX_PAUSE_REQUESTS
 from tickwire.lockstep.proofs import Signer
@@ -176,3 +179,17 @@ def test_a_peer_that_is_asked_too_much_at_once_answers_the_first_questions(monke
     questions = [match_message(messages.StateRequest(n, 0, True, False, None, ())) for n in range(most + 1)]
     _, guest = join_a_scripted_host([[m.encode(m.Seal())], questions, [], []])
     assert (answered, guest.active) == ([*range(most)], True)
+
+
+@pytest.mark.parametrize(
+    ("most", "message_with"),
+    [
+        (MAX_LOG_TICKS, lambda count: m.Tail([SealedTick((), ())] * count, m.LogProof(0, 0, b"", 0, b""))),
+        (MAX_SEATS, lambda count: m.PlayerList(rejoins=dict.fromkeys(range(count), 1))),
+    ],
+    ids=["tail", "rejoins"],
+)
+def test_a_message_with_one_entry_too_many_is_malformed(most, message_with):
+    assert m.read_from_router(m.encode(message_with(most))) == message_with(most)
+    with pytest.raises(ProtocolError, match="malformed"):
+        m.read_from_router(m.encode(message_with(most + 1)))

@@ -223,18 +223,52 @@ def test_the_old_game_is_let_go_once_the_match_has_been_loaded_afresh(table, syn
     assert old_game() is None
 
 
-def test_a_sleeper_whose_seat_has_been_used_since_neither_takes_it_back_nor_repeats_a_command(table, sync):
-    host, other, sleeper = table.start(3, sync=sync, absent_after=0.5, timeout=1.5)
+@pytest.mark.parametrize(
+    "meanwhile", ["nothing", "pause", "handover", "crash", "election", "left and handover"]
+)
+def test_a_sleeper_whose_seat_has_been_used_since_neither_takes_it_back_nor_repeats_a_command(
+    table, sync, meanwhile
+):
+    host, *others, sleeper = table.start(4, sync=sync, absent_after=0.5, timeout=10.0)
+    if meanwhile == "pause":
+        table.settle(host, *others, sleeper)
     assert sleeper.send(Say("once"))
     table.frame()
     table.crash(sleeper)
-    table.until(lambda: table.events(other, tw.PlayerLeft))
+    table.run(2)
     second = table.join(seat=sleeper.seat)
     table.until(lambda: table.events(second, tw.Started))
     assert second.send(Say("again"))
     table.run(1)
+    if meanwhile == "left and handover":
+        second.close()
+        table.run(1)
+    if "handover" in meanwhile:
+        host.close()
+    elif meanwhile in ("crash", "election"):
+        table.crash(host)
+    table.run(0.3 if meanwhile == "election" else 3)
     table.net.heal()
     table.frozen.remove(sleeper)
-    table.run(3)
+    table.until(lambda: not sleeper.active, 30)
+    assert table.ending(sleeper).reason is tw.EndReason.refused
     assert "taken over" in table.ending(sleeper).message
-    assert table.settle(host, other, second).texts(second.player) == ["once", "again"]
+    others[0].unpause()
+    table.run(3)
+    staying = others if meanwhile == "left and handover" else [*others, second]
+    assert table.settle(*staying).texts(second.player) == ["once", "again"]
+
+
+def test_a_player_who_has_joined_anew_follows_one_new_host_after_another(table, sync):
+    *hosts, other, first = table.start(4, sync=sync)
+    first.close()
+    table.run(1)
+    second = table.join(seat=first.seat)
+    table.until(lambda: table.events(second, tw.Started))
+    for host in hosts:
+        table.run(1)
+        host.close()
+    table.run(1)
+    assert second.send(Say("still here"))
+    table.run(1)
+    assert table.settle(other, second).texts(second.player) == ["still here"]

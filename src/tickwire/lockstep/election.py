@@ -17,6 +17,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from tickwire.base.errors import EndReason
+from tickwire.lobby.seats import TAKEN_OVER_MESSAGE
 from tickwire.lockstep import messages as m
 from tickwire.lockstep.follower import Follower
 from tickwire.lockstep.limits import MAX_SUCCESSIONS
@@ -79,6 +80,8 @@ class Election:
         self._tails = Tails(follower)
         # When each later epoch was first heard of.
         self._epochs_heard_at: dict[int, float] = {}
+        # By another player's word, which only explains an election that fails anyway.
+        self._is_taken_over = False
         self._now = self._quorum_at = self._handover_at = now
 
     @staticmethod
@@ -96,11 +99,16 @@ class Election:
         """A `MeshLink` is the link to the new host."""
         follower, self._now = self._follower, now
         self._learn_of_closes()
+        closures = (other.link.closure for other in self._mesh.dialled.values())
+        self._is_taken_over |= any(each and each.message == TAKEN_OVER_MESSAGE for each in closures)
         if refusal := self._refusal():
             return refusal
         electorate = self._electorate()
         self._mesh.dial(
-            self._reachable(electorate), self._status(has_game), lease_seconds(follower.config), now
+            self._reachable(electorate),
+            self._status(electorate, has_game),
+            lease_seconds(follower.config),
+            now,
         )
         peers = self._searching_peers()
         voters = {player: other for player, other in peers.items() if player in electorate}
@@ -134,10 +142,10 @@ class Election:
                 return Won(self._next_epoch(peers), succession, self._leavers)
             if failure := self._failure(electorate):
                 return failure
-        self._mesh.tell(self._status(has_game))
+        self._mesh.tell(self._status(electorate - self._tails.left, has_game))
         return None
 
-    def _status(self, has_game: bool) -> m.ElectionStatus:
+    def _status(self, electorate: set[int], has_game: bool) -> m.ElectionStatus:
         log = self._follower.log
         return m.ElectionStatus(
             epoch=self._follower.epoch,
@@ -152,7 +160,7 @@ class Election:
             handover=self._handover,
             vote_signature=self._vote_signature,
             overdue=self._is_overdue(),
-            voters=len(self._electorate()),
+            voters=len(electorate),
         )
 
     @property
@@ -415,6 +423,8 @@ class Election:
             or no_quorum
             or self._now - self.lost_at > MAX_ELECTION_TIMEOUTS * timeout + NO_QUORUM_SECONDS
         ):
+            if self._is_taken_over:
+                return Failed(TAKEN_OVER_MESSAGE, EndReason.refused)
             if self._me is not None and self._epochs_heard_at:
                 return Failed("the match went on under a host that is out of reach. Join again with seat=.")
             if self._me is None:

@@ -28,6 +28,7 @@ class Follower:
         self.buffer = TickBuffer(LogState())
         self.outbox = Outbox(welcome.next_sequence)
         self.player = welcome.player
+        self.rejoins = welcome.rejoins
         self.player_list = m.PlayerList()
         self._pause_request: bool | None = None
         self.lag_report = m.LagReport(0, {})

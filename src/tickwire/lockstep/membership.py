@@ -1,10 +1,10 @@
 """Who is connected to the router, and the joins and leaves that the log has yet to record."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from tickwire.base.errors import EndReason, ProtocolError
-from tickwire.lobby import MatchKeys, Seat, SeatTable
+from tickwire.lobby import MatchKeys, RefusalError, Seat, SeatTable
 from tickwire.lobby.seats import (
     ASK_FOR_INVITE,
     KICKED_MESSAGE,
@@ -36,6 +36,11 @@ class Joiner:
     kicks: int = 0
     is_invited: bool = False
 
+    def require_latest_session(self, player: int | None, rejoins: Mapping[int, int]) -> None:
+        """Refuses a session whose player has joined anew since it lost touch. It cannot tell which commands ran."""
+        if player is not None and self.request.migrating and self.request.rejoins < rejoins.get(player, 0):
+            raise RefusalError(EndReason.refused, TAKEN_OVER_MESSAGE)
+
 
 class Membership:
     def __init__(
@@ -52,6 +57,8 @@ class Membership:
         self.expected_spectators: dict[bytes, Address | None] = {}
         # Players who are gone, while the log still has them present.
         self._departures: dict[int, EndReason] = {}
+        # How often each player has joined anew, if ever.
+        self.rejoins: dict[int, int] = {}
 
     def inherit(self, player_list: m.PlayerList, leavers: dict[int, EndReason]) -> None:
         """Takes over what the last router had decided, and those who left during the election."""
@@ -60,6 +67,7 @@ class Membership:
         seats.kicked |= player_list.kicked
         seats.revoked |= player_list.revoked
         self.expected_spectators = dict(player_list.spectators)
+        self.rejoins = dict(player_list.rejoins)
         for player, entry in player_list.senders().items():
             seats.assign(player, entry.key)
         # One who only fell silent may be back, and is absent until then.
@@ -92,7 +100,13 @@ class Membership:
             request.has_identity,
         )
         connected = {member.player for member in self._members if member.player is not None}
-        return self.seats.choose(applicant, connected, self._taken(), self._host)
+        player = self.seats.choose(applicant, connected, self._taken(), self._host)
+        joiner.require_latest_session(player, self.rejoins)
+        known = self.rejoins.get(player, 0)
+        # The last host may have gone before it could tell of a rejoin.
+        if request.rejoins > known if request.migrating else player in self.seats:
+            self.rejoins[player] = known + 1
+        return player
 
     def add(self, joiner: Joiner, player: int | None) -> Member:
         """Seats the joiner as `player`, in place of any older connection of that player."""
@@ -248,6 +262,7 @@ class Membership:
             keys,
             frozenset(seats.revoked),
             tuple(each for each in self._sequencer.arriving.values() if each.player not in players),
+            dict(self.rejoins),
         )
 
     def successor(self) -> tuple[int, tuple[int, ...]] | None:

@@ -18,6 +18,7 @@ from tickwire.lockstep.limits import (
     MAX_BEHIND_SECONDS,
     MAX_HANDOVER_STEPS,
     MAX_LEAD_TICKS,
+    MAX_LOG_TICKS,
     MAX_PLAYERS,
     MAX_SEATS,
     MAX_SPECTATORS,
@@ -158,6 +159,7 @@ class Welcome(Packed, frozen=True, tag=5):
     """The first message. `term` names this host's time in office, and `successions` lead up to it.
 
     With `resumes_at`, a peer whose log ends at that tick keeps it and its game. Any other waits for `LogStart`.
+    `rejoins` counts the times that this player has joined anew, so it tells a session from that player's later ones.
     """
 
     player: Count | None
@@ -168,6 +170,7 @@ class Welcome(Packed, frozen=True, tag=5):
     next_sequence: Count
     resumes_at: Count | None
     successions: Annotated[tuple[Succession, ...], msgspec.Meta(max_length=MAX_SUCCESSIONS)] = ()
+    rejoins: Count = 0
 
     @property
     def resumes(self) -> bool:
@@ -208,6 +211,7 @@ class PlayerList(Packed, frozen=True, tag=7):
     keys: MatchKeys | None = None
     revoked: frozenset[Key] = frozenset()
     unseated: Annotated[tuple[Joined, ...], msgspec.Meta(max_length=MAX_SEATS)] = ()
+    rejoins: Annotated[dict[Count, Count], msgspec.Meta(max_length=MAX_SEATS)] = {}  # noqa: RUF012
 
     def senders(self) -> dict[int, PlayerEntry | Joined]:
         """Who may have commands waiting, whether or not the log has heard of them."""
@@ -359,6 +363,8 @@ class Request(Packed, frozen=True):
     signing_key: Annotated[bytes, msgspec.Meta(max_length=32)] = b""
     # Its key is the player's for good, so a seat that does not know it is somebody else's.
     has_identity: bool = False
+    # From this session's first Welcome, if it is `migrating`.
+    rejoins: Count = 0
 
 
 class TailRequest(Packed, frozen=True, tag=19):
@@ -371,7 +377,7 @@ class TailRequest(Packed, frozen=True, tag=19):
 class Tail(Packed, frozen=True, tag=20):
     """On the bulk lane: the ticks that the asker lacks. Empty if the two logs do not join."""
 
-    ticks: list[SealedTick]
+    ticks: Annotated[list[SealedTick], msgspec.Meta(max_length=MAX_LOG_TICKS)]
     proof: LogProof
 
 

@@ -145,6 +145,7 @@ class Match(MatchView):
             request.is_invited,
         )
         if joiner.request.migrating:
+            joiner.require_latest_session(player, peer.follower.player_list.rejoins)
             request.admit()
             peer.mesh.accept(link, joiner, player, peer.follower.config.timeout)
         elif self._host and vacating.must_vacate(self._host, self._me, joiner, player):

@@ -111,7 +111,7 @@ class SessionBase(Generic[C]):
         or about a second if they do not answer. If it is called inside `step`, that `update` waits in its place.
         """
         if self.active:
-            self._close(f"this {type(self).__name__.lower()} was closed")
+            self._close(_closed_message(self))
             if not self._is_updating:
                 self._flush()
 
@@ -169,8 +169,12 @@ class SessionBase(Generic[C]):
 def hang_up(session: "SessionBase[RoomServer] | SessionBase[RoomClient]") -> None:
     """Closes without waiting to be heard, which a crowd of bots or of rooms would each do in turn."""
     if session.active:
-        session._leave(f"this {type(session).__name__.lower()} was closed")
+        session._leave(_closed_message(session))
         session._flush()
+
+
+def _closed_message(session: object) -> str:
+    return f"this {type(session).__name__.lower()} was closed"
 
 
 def _is_staying(leaving: Leaving) -> bool:

@@ -7,7 +7,6 @@ from msgspec.structs import replace
 
 from tickwire.base.errors import EndReason, ProtocolError
 from tickwire.lobby import Keyring, RefusalError
-from tickwire.lobby.seats import TAKEN_OVER_MESSAGE
 from tickwire.lockstep import messages as m
 from tickwire.lockstep.link import Link, LocalLink
 from tickwire.lockstep.log import Log
@@ -58,8 +57,6 @@ class Host:
         self._vote = ChecksumVote(
             self.router, self._transfers, read_game_config(config.setup), spec.game_class, self._files, clock
         )
-        # By player, the key of the last session that joined this host, and the end of the log at that time.
-        self._joins: dict[int, tuple[bytes, int]] = {}
         self._over_at: float | None = None
         self._finish_sent_at: float | None = None
         self._backlog_bytes = math.inf
@@ -92,10 +89,6 @@ class Host:
                 EndReason.refused, "this invite has been replaced. Ask the host for the new one."
             )
         player = self.membership.choose(joiner)
-        if player is not None and status is None:
-            self._joins[player] = joiner.key, router.log.end
-        elif player is not None and status and self._is_superseded(player, joiner.key, status):
-            raise RefusalError(EndReason.refused, TAKEN_OVER_MESSAGE)
         resumes = status and status.has_game and router.log.continues(status.log_epoch, status.log_end)
         resumes_at = status.log_end if status and resumes else None
         member = router.welcome(
@@ -164,11 +157,6 @@ class Host:
         for member in self.router.members:
             member.link.close(reason, message, payload)
         return payload
-
-    def _is_superseded(self, player: int, key: bytes, status: m.ElectionStatus) -> bool:
-        """Whether the player has joined anew since this session lost touch. It could not tell which commands ran."""
-        joined_key, tick = self._joins.get(player, (None, 0))
-        return joined_key == key and (status.term != self.router.term.id or status.log_end < tick)
 
     def _take_back(self, member: Member, log_end: int) -> None:
         """A peer that has the game and needs only the log from `log_end`."""

@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
+from msgspec.structs import replace
+
 from tickwire.base.errors import CommandError, EndReason, FormatError, ProtocolError, StateError
 from tickwire.base.text import printable
 from tickwire.desync.fingerprints import fingerprints_of
@@ -230,9 +232,10 @@ class Peer:
 
     def dial(self, address: Address, key: bytes, status: Callable[[], m.ElectionStatus]) -> JoinAttempt:
         """Another peer, which must prove `key`. The token vouches for a newcomer that it has not heard of."""
-        keys, spectate = self.me.keyring.keys, self.follower.player is None
+        keys = self.me.keyring.keys
+        request = m.Request(spectate=self.follower.player is None, rejoins=self.follower.rejoins)
         target = Target((address,), fingerprint(key), keys.token if keys else None)
-        return self.me.dial(target, None, lambda: m.Request(spectate=spectate, migrating=status()))
+        return self.me.dial(target, None, lambda: replace(request, migrating=status()))
 
     def tail(self, request: m.TailRequest) -> m.Tail:
         log = self.follower.log
