@@ -147,6 +147,7 @@ class Chaos:
         if ip in self.internet.relays and self._may_disrupt(seconds + self.plan.timeout_seconds):
             is_crash = self.rng.random() < 0.5
             self.internet.stop_relay(ip, is_crash=is_crash)
+            self.simulation.checker.has_restarted_relay = True
             self.after(seconds, lambda: self.internet.start_relay(ip))
             self.simulation.log("relay restart", f"of {ip} in {seconds:.2f} s, crash={is_crash}")
 

@@ -23,7 +23,7 @@ events. A failure begins with the name of its rule.
 import math
 
 import tickwire as tw
-from soak.game import read_entry
+from soak.game import MIN_BONUS, read_entry
 from tickwire.match.rounds import ticks_per_round
 
 # These are how a session that has lost its match ends.
@@ -49,7 +49,7 @@ class Checker:
     def __init__(self, plan, peers):
         # For each (tick, link): every amount of gold that a step gave, guesses included.
         self.golds = {}
-        self.has_planted_desync = self.has_lost_host = self.has_kicked = False
+        self.has_planted_desync = self.has_lost_host = self.has_kicked = self.has_restarted_relay = False
         self.healed_at = math.inf
         # Set once the healed match has settled. From then on nobody may drop out.
         self.is_settled = False
@@ -92,6 +92,8 @@ class Checker:
                 self._follow(peer, player)
             case tw.PlayerAbsent(player) | tw.PlayerLeft(player) if self._plan.mode != "snapshot":
                 self._gone_without.add(player)
+            case tw.Paused() | tw.Unpaused():
+                peer.is_paused = isinstance(event, tw.Paused)
             case tw.Desync(tick, players):
                 self._check_desync(peer, tick)
                 self._check_blame(peer, event)
@@ -106,7 +108,7 @@ class Checker:
 
     def note_roster(self, host):
         """A pause holds back the leave of one who has timed out, so no event may ever tell of it."""
-        if self._plan.mode != "snapshot":
+        if host.is_paused:
             self._gone_without |= host.entry.keys.keys() - host.session.roster.keys()
 
     def _follow(self, peer, host):
@@ -154,7 +156,7 @@ class Checker:
         if peer.may_skip_ticks or peer.player in self._gone_without:
             return True
         # The repair may come before the report, which waits for the slow machine's findings.
-        if peer.is_slow and peer.machine.is_tainted:
+        if peer.is_slow and peer.entry.gold >= MIN_BONUS:
             return True
         # A newcomer whom only the replaced host had seated.
         terms, first = list(self._first_of_term), self._first_of_term[entry.term]
@@ -219,10 +221,8 @@ class Checker:
             return reason is tw.EndReason.closed
         if reason is tw.EndReason.finished:
             # One that arrives after the last tick, or cannot catch up with it, still learns the result.
-            if not (peer.started and peer.entry):
-                return not peer.started or ended.result in self._entries
-            ahead = [each for each in self.peers if each.entry and each.entry.tick > peer.entry.tick]
-            return ended.result in [each.entry.link for each in (peer, *ahead)]
+            last = peer.entry if peer.entry and peer.entry.is_last else self._entries.get(ended.result)
+            return not peer.started or (last is not None and last.is_last and last.link == ended.result)
         if reason is tw.EndReason.kicked:
             return peer.person.is_kicked
         if reason is tw.EndReason.password:
@@ -235,8 +235,9 @@ class Checker:
         if reason is tw.EndReason.refused:
             # A kick replaces the invite.
             return self.has_kicked and not (peer.started or self.is_settled)
-        if "no match has the code" in ended.message and self.has_kicked and not self.is_settled:
-            # It replaces the code too, and a relay that restarts forgets the old one.
+        # It replaces the code too, and a relay that restarts forgets the old one.
+        may_be_forgotten = self.has_kicked and self.has_restarted_relay and not self.is_settled
+        if "no match has the code" in ended.message and may_be_forgotten:
             return True
         if reason is tw.EndReason.full:
             # A room keeps no seat for one who has left, and does for a stranger who may never come.

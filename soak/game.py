@@ -70,6 +70,7 @@ class Entry(NamedTuple):
     absent: tuple[int, ...]
     orders_run: dict[int, int]
     complaint: str
+    is_last: bool
 
 
 read_entry = msgspec.msgpack.Decoder(Entry).decode
@@ -148,7 +149,8 @@ class Chronicle:
             self._write_ledger(tick)
         entry = self.tick, parent, self.link, self.term, self.host, self.gold, keys, tick.absent
         # As bytes, since capturing and copying so many values took a tenth of a run.
-        tick.emit(msgspec.msgpack.encode((*entry, self.orders_run, self.complaint)), confirmed=True)
+        is_last = any(order.ends for _, order in tick.commands)
+        tick.emit(msgspec.msgpack.encode((*entry, self.orders_run, self.complaint, is_last)), confirmed=True)
 
     def _fault_in_seat(self, player, name):
         """Each seat's secret has a name of its own, so names show who is given which id."""

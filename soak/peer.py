@@ -29,7 +29,7 @@ class Peer:
         self.machine = machine
         self.line = line
         self.is_host = role in ("host", "server")
-        self.started = self.crashed = self.closed = self.replaced = self.is_slow = False
+        self.started = self.crashed = self.closed = self.replaced = self.is_slow = self.is_paused = False
         # Its id when it started, and the host named by its last HostChanged.
         self.started_as = self.follows = None
         self.ended = None

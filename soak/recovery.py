@@ -165,6 +165,9 @@ def _unsettled(simulation):
         hindmost = min(match, key=lambda peer: peer.entry.tick)
         if not (simulation.plan.has_rooms or any(peer.is_host for peer in match)):
             yield f"{hindmost} has no host"
+        # One who has been dropped still runs, for a while, the ticks that came while it was frozen.
+        if max(peer.entry.tick for peer in match) - hindmost.entry.tick > simulation.plan.tick_rate:
+            yield f"{hindmost} is still behind, at tick {hindmost.entry.tick}"
         players = {peer.player for peer in match} - {None}
         for peer in match:
             yield from _unsettled_in(peer, players, hindmost.entry, simulation.checker.held_seats)
