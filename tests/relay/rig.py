@@ -166,6 +166,11 @@ class Lobby:
         self.parties.append(party)
         return party
 
+    def restart_relay(self, down_seconds=0):
+        self.parties.pop(0).close()
+        self.run(down_seconds)
+        self.parties.insert(0, virtual_relay(self.net, self.relay.address[0], token="key"))
+
     def host(self, **settings):
         defaults = {"max_players": 8, "relay": f"key@{self.relay.name}", "network": self.net}
         host = self.add(self._open(Tally, **defaults | settings))

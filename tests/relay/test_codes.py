@@ -98,8 +98,7 @@ def test_a_code_outlives_a_save_and_is_unknown_in_between():
 
 def test_a_code_outlives_a_restart_of_the_relay(lobby):
     host = lobby.host()
-    lobby.relay.close()
-    lobby.parties[0] = virtual_relay(lobby.net, lobby.relay.address[0], token="key")
+    lobby.restart_relay()
     lobby.run(1)
     assert lobby.join(host.code).active
 

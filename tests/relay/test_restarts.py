@@ -3,14 +3,8 @@
 import pytest
 
 import tickwire as tw
-from tests.relay.rig import Tally, virtual_relay
+from tests.relay.rig import Tally
 from tickwire.relay import packets
-
-
-def restart(lobby, down_seconds):
-    lobby.parties.pop(0).close()
-    lobby.run(down_seconds)
-    lobby.parties.insert(0, virtual_relay(lobby.net, lobby.relay.address[0], token="key"))
 
 
 def sent(lobby, kind):
@@ -20,7 +14,7 @@ def sent(lobby, kind):
 @pytest.mark.parametrize("down_seconds", [0.1, 0.5, 1.1])
 def test_the_host_is_back_on_the_relay_at_once(lobby, down_seconds):
     lobby.host()
-    restart(lobby, down_seconds)
+    lobby.restart_relay(down_seconds)
     lobby.seen.clear()
     assert lobby.run(2, lambda: sent(lobby, packets.Posted)) < 0.45
 
@@ -32,7 +26,7 @@ def test_a_joiner_who_is_told_first_that_the_relay_stops_waits_for_it(lobby):
     guest = lobby.add(join(Tally, host.invite, network=lobby.net))
     lobby.run(0.15)
     lobby.net.tap(None)
-    restart(lobby, 0.3)
+    lobby.restart_relay(0.3)
     lobby.run(3, lambda: tw.Started() in lobby.events(guest))
 
 
@@ -40,7 +34,7 @@ def test_a_code_is_not_called_unknown_while_its_host_may_be_on_its_way_back(lobb
     host = lobby.host()
     code = host.code
     lobby.net.hold(host, 2.5)
-    restart(lobby, 0.1)
+    lobby.restart_relay(0.1)
     assert lobby.join(code).active
 
 
@@ -49,7 +43,7 @@ def test_a_relay_that_returns_as_a_search_runs_out_is_named_and_the_code_is_not_
     lobby.net.isolate(host)
     join = tw.join if isinstance(host, tw.Session) else tw.connect
     guest = lobby.add(join(Tally, host.code, relay=lobby.relay.name, network=lobby.net))
-    restart(lobby, 4.0)
+    lobby.restart_relay(4.0)
     lobby.run(2, lambda: not guest.active)
     assert "has only just started" in lobby.ending(guest)
 
