@@ -34,6 +34,23 @@ def test_commands_sent_just_before_close_run(lossy, sync, players, leaver, blob)
     assert lossy.settle(*sessions).texts(leaver) == said
 
 
+def test_one_who_closes_and_returns_while_the_host_passes_on_big_commands_loses_none(table, sync):
+    host, slow, leaver = table.start(3, sync=sync)
+    table.net.link(slow, bandwidth=40_000)
+    for text in ("big", "second big"):
+        assert leaver.send(Say(text, bytes(80_000)))
+    assert leaver.send(Say("small"))
+    leaver.close()
+    table.run(1)
+    returner = table.join(seat=leaver.seat)
+    table.until(lambda: table.events(returner, tw.Started))
+    assert "second big" not in host.game.texts(leaver.player)
+    assert returner.send(Say("back"))
+    table.until(lambda: "back" in slow.game.texts(leaver.player))
+    game = table.settle(host, slow, returner)
+    assert game.texts(leaver.player) == ["big", "second big", "small", "back"]
+
+
 @pytest.mark.parametrize("order", [(0, 1), (1, 0), (0, 3)])
 def test_two_who_close_together_lose_nothing(table, sync, order):
     sessions = table.start(4, sync=sync)

@@ -62,6 +62,8 @@ class Member:
     # Ticks that wait for its processor.
     backlog: int = 0
     resends: int = 0
+    # Commands before this one came over an earlier connection.
+    first_sequence: int = 0
     # Set once it has said goodbye: the sequence after its last command.
     last_sequence: int | None = None
     chat_limit: TokenBucket = field(default_factory=host_limit)

@@ -139,7 +139,7 @@ class Membership:
             return
         self._sequencer.schedule()
         if reason is not EndReason.closed:
-            self._sequencer.restart(player)
+            self._sequencer.discard_waiting(player)
         if self._state.is_present(player) and not self._is_kept_for_owner(player):
             self._departures[player] = reason
 

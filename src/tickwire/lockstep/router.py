@@ -63,7 +63,7 @@ class Router:
     ) -> Member:
         """A peer that comes from an earlier host is shown the successions `since_term`."""
         member, term = self.membership.add(joiner, player), self.term
-        sequence = 0 if player is None else self.sequencer.restart(player)
+        sequence = member.first_sequence = 0 if player is None else self.sequencer.resume(player)
         successions = tuple(dropwhile(lambda each: each.term != since_term, term.successions))
         rejoins = 0 if player is None else self.membership.rejoins.get(player, 0)
         welcome = m.Welcome(

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from itertools import count
 from operator import attrgetter
 
 from tickwire.base.errors import ProtocolError
@@ -76,11 +77,18 @@ class Sequencer:
         # Those who have sent commands before they are in the game, as in a pause. The next tick seats them.
         self.arriving: dict[int, Joined] = {}
 
-    def restart(self, player: int) -> int:
-        """Drops the player's commands that have no tick yet. Returns the sequence that its next must have."""
+    def discard_waiting(self, player: int) -> None:
+        """Drops the player's commands that have no tick yet."""
         pending = self._pending_of(player)
         pending.waiting, pending.waiting_bytes, pending.transfer = {}, 0, None
-        return pending.next_sequence
+
+    def resume(self, player: int) -> int:
+        """For a new connection: the sequence of its first command. Earlier ones stay, up to any that never came."""
+        pending = self._pending_of(player)
+        end = next(each for each in count(pending.next_sequence) if each not in pending.waiting)
+        for sequence in [each for each in pending.waiting if each > end]:
+            pending.waiting_bytes -= len(pending.waiting.pop(sequence).payload)
+        return end
 
     def has_waiting(self, player: int) -> bool:
         return bool(self._pending_of(player).waiting)
@@ -223,12 +231,15 @@ class Sequencer:
             command = m.BulkCommand(
                 m.bulk_command_id((player, submit.sequence), submit.payload), submit.payload
             )
-            pending.transfer = BulkTransfer(
-                command, {member for member in self._members if member.player == player}
-            )
+            senders = {
+                each
+                for each in self._members
+                if each.player == player and each.first_sequence <= submit.sequence
+            }
+            pending.transfer = BulkTransfer(command, senders)
             data = m.encode(command)
             for member in self._members:
-                if member.gets_log and member.player != player:
+                if member.gets_log and member not in senders:
                     member.link.send_bulk(data)
         missing = (
             member
