@@ -448,14 +448,23 @@ def test_a_voter_who_missed_that_others_left_learns_it_from_the_longer_log(table
     table.settle(first, stale)
 
 
-def test_a_voter_who_missed_leaves_and_joins_cannot_win_with_a_minority(table):
-    host, stale, voter, heir, *leavers = table.start(7, timeout=10.0, absent_after=1.0, max_players=9)
+@pytest.mark.parametrize("held_seats", [0, 2])
+def test_a_voter_who_missed_leaves_and_joins_cannot_win_with_a_minority(table, held_seats):
+    settings = {"timeout": 10.0, "absent_after": 1.0, "max_players": 9}
+    players = table.start(7 + held_seats, **settings)
+    late_seats = [each.seat for each in players[7:]] or [None, None]
+    if held_seats:
+        earlier, table = players, Table()
+        players = [table.host(resume=earlier[0].save(), **settings)]
+        players += [table.join(seat=each.seat) for each in earlier[1:7]]
+        table.until(lambda: all(each.game for each in players))
+    host, stale, voter, heir, *leavers = players
     table.run(0.5)
     table.crash(stale)
     for leaver in leavers:
         leaver.close()
     table.run(1.5)
-    newcomers = [table.join(host.invite) for _ in range(2)]
+    newcomers = [table.join(host.invite, seat=seat) for seat in late_seats]
     table.until(lambda: all(each.game for each in newcomers))
     table.run(1)
     table.net.heal()

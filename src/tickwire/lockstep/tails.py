@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from tickwire.lockstep import messages as m
 from tickwire.lockstep.follower import Follower
-from tickwire.lockstep.log import LogState
+from tickwire.lockstep.log import Back, Joined, LogState
 from tickwire.lockstep.mesh import MeshLink
 from tickwire.lockstep.proofs import Signer
 
@@ -62,9 +62,11 @@ class Tails:
 
     def _take_leaves(self, other: MeshLink, electorate: set[int]) -> None:
         """Not if anyone has joined too. This peer cannot count newcomers, so its quorum would be too small."""
-        state = self._proven_state(other)
-        if state and state.present().keys() <= self._follower.log.state.present().keys():
-            self.left |= electorate - state.present().keys()
+        if other.tail and (state := self._proven_state(other)):
+            notices = (notice for sealed in other.tail.ticks for notice in sealed.notices)
+            arrivals = {each.player for each in notices if isinstance(each, Joined | Back)}
+            if not any(map(state.is_present, arrivals - electorate)):
+                self.left |= electorate - state.present().keys()
 
     def _longer(self, peers: Iterable[MeshLink]) -> list[MeshLink]:
         own = self._follower.log.state.epoch, self._follower.log.end
