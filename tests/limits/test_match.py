@@ -185,9 +185,9 @@ def test_a_peer_that_is_asked_too_much_at_once_answers_the_first_questions(monke
     ("most", "message_with"),
     [
         (MAX_LOG_TICKS, lambda count: m.Tail([SealedTick((), ())] * count, m.LogProof(0, 0, b"", 0, b""))),
-        (MAX_SEATS, lambda count: m.PlayerList(rejoins=dict.fromkeys(range(count), 1))),
+        (MAX_SEATS, lambda count: m.PlayerList(session_numbers=dict.fromkeys(range(count), 1))),
     ],
-    ids=["tail", "rejoins"],
+    ids=["tail", "session numbers"],
 )
 def test_a_message_with_one_entry_too_many_is_malformed(most, message_with):
     assert m.read_from_router(m.encode(message_with(most))) == message_with(most)

@@ -24,6 +24,12 @@ def absences(table, session):
     return table.events(session, tw.PlayerAbsent | tw.PlayerBack | tw.PlayerLeft)
 
 
+def rejoin(table, host, earlier):
+    session = table.join(host.invite, seat=earlier.seat)
+    table.until(lambda: table.events(session, tw.Started))
+    return session
+
+
 def wake(table, session):
     table.frozen.discard(session)
     table.net.heal()
@@ -236,8 +242,7 @@ def test_a_sleeper_whose_seat_has_been_used_since_neither_takes_it_back_nor_repe
     table.frame()
     table.crash(sleeper)
     table.run(2)
-    second = table.join(seat=sleeper.seat)
-    table.until(lambda: table.events(second, tw.Started))
+    second = rejoin(table, host, sleeper)
     assert second.send(Say("again"))
     table.run(1)
     if meanwhile == "left and handover":
@@ -248,8 +253,7 @@ def test_a_sleeper_whose_seat_has_been_used_since_neither_takes_it_back_nor_repe
     elif meanwhile in ("crash", "election"):
         table.crash(host)
     table.run(0.3 if meanwhile == "election" else 3)
-    table.net.heal()
-    table.frozen.remove(sleeper)
+    wake(table, sleeper)
     table.until(lambda: not sleeper.active, 30)
     assert table.ending(sleeper).reason is tw.EndReason.refused
     assert "taken over" in table.ending(sleeper).message
@@ -263,8 +267,7 @@ def test_a_player_who_has_joined_anew_follows_one_new_host_after_another(table, 
     *hosts, other, first = table.start(4, sync=sync)
     first.close()
     table.run(1)
-    second = table.join(seat=first.seat)
-    table.until(lambda: table.events(second, tw.Started))
+    second = rejoin(table, hosts[0], first)
     for host in hosts:
         table.run(1)
         host.close()
@@ -272,3 +275,48 @@ def test_a_player_who_has_joined_anew_follows_one_new_host_after_another(table, 
     assert second.send(Say("still here"))
     table.run(1)
     assert table.settle(other, second).texts(second.player) == ["still here"]
+
+
+def test_a_sleeper_from_before_a_save_was_resumed_does_not_take_its_seat_back(table):
+    host, first = table.start(2)
+    sleeper = rejoin(table, host, first)
+    table.crash(sleeper)
+    save, ip = host.save(), host.address[0]
+    host.close()
+    table.run(2)
+    host = table.host(resume=save, bind=ip)
+    latest = rejoin(table, host, sleeper)
+    wake(table, sleeper)
+    assert "taken over" in table.ending(sleeper).message
+    table.settle(host, latest)
+
+
+def test_a_new_host_that_missed_two_rejoins_keeps_the_latest_session(table):
+    host, heir, *others, first = table.start(5, timeout=10.0, absent_after=0.5)
+    table.crash(heir)
+    sleeper = rejoin(table, host, first)
+    table.run(0.5)
+    assert sleeper.send(Say("once"))
+    table.frame()
+    table.crash(sleeper)
+    table.run(1)
+    latest = rejoin(table, host, sleeper)
+    table.run(1)
+    wake(table, heir)
+    table.crash(host)
+    table.net.isolate(sleeper)
+    table.until(lambda: table.events(latest, tw.HostChanged) == [tw.HostChanged(heir.player)])
+    table.run(1)
+    wake(table, sleeper)
+    assert "taken over" in table.ending(sleeper, within=30).message
+    assert table.settle(heir, *others, latest).texts(latest.player) == ["once"]
+
+
+def test_a_sleeping_host_whose_player_has_joined_anew_ends_when_it_wakes(table, sync):
+    sleeper, heir, other = table.start(3, sync=sync, timeout=10.0, absent_after=0.5)
+    table.crash(sleeper)
+    table.until(lambda: table.events(other, tw.HostChanged))
+    latest = rejoin(table, heir, sleeper)
+    wake(table, sleeper)
+    assert "taken over" in table.ending(sleeper, within=5).message
+    table.settle(heir, other, latest)

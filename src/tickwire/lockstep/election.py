@@ -80,8 +80,6 @@ class Election:
         self._tails = Tails(follower)
         # When each later epoch was first heard of.
         self._epochs_heard_at: dict[int, float] = {}
-        # By another player's word, which only explains an election that fails anyway.
-        self._is_taken_over = False
         self._now = self._quorum_at = self._handover_at = now
 
     @staticmethod
@@ -99,8 +97,6 @@ class Election:
         """A `MeshLink` is the link to the new host."""
         follower, self._now = self._follower, now
         self._learn_of_closes()
-        closures = (other.link.closure for other in self._mesh.dialled.values())
-        self._is_taken_over |= any(each and each.message == TAKEN_OVER_MESSAGE for each in closures)
         if refusal := self._refusal():
             return refusal
         electorate = self._electorate()
@@ -423,7 +419,7 @@ class Election:
             or no_quorum
             or self._now - self.lost_at > MAX_ELECTION_TIMEOUTS * timeout + NO_QUORUM_SECONDS
         ):
-            if self._is_taken_over:
+            if self._mesh.taken_over_at:
                 return Failed(TAKEN_OVER_MESSAGE, EndReason.refused)
             if self._me is not None and self._epochs_heard_at:
                 return Failed("the match went on under a host that is out of reach. Join again with seat=.")

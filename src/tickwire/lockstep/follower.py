@@ -28,7 +28,7 @@ class Follower:
         self.buffer = TickBuffer(LogState())
         self.outbox = Outbox(welcome.next_sequence)
         self.player = welcome.player
-        self.rejoins = welcome.rejoins
+        self.session_number = welcome.session_number
         self.player_list = m.PlayerList()
         self._pause_request: bool | None = None
         self.lag_report = m.LagReport(0, {})

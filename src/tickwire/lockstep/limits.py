@@ -30,6 +30,8 @@ MAX_BEHIND_SECONDS = 120.0
 MAX_HANDOVER_STEPS = 8
 # Host changes that a sleeping peer can follow. Past it that peer ends, and may join again with its seat.
 MAX_SUCCESSIONS = 8
+# Times that one player may have joined anew, unknown to a new host.
+MAX_MISSED_REJOINS = 256
 # A correct router never causes a RESEND, so a peer that asks often is flooding.
 MAX_RESENDS = 64
 

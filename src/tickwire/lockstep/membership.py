@@ -14,7 +14,7 @@ from tickwire.lobby.seats import (
     default_name,
 )
 from tickwire.lockstep import messages as m
-from tickwire.lockstep.limits import MAX_SEATS, SEAT_HOLD_SECONDS
+from tickwire.lockstep.limits import MAX_MISSED_REJOINS, MAX_SEATS, SEAT_HOLD_SECONDS
 from tickwire.lockstep.link import Link
 from tickwire.lockstep.log import Absent, Back, Joined, Left, Notice
 from tickwire.lockstep.member import Member, Phase
@@ -36,9 +36,10 @@ class Joiner:
     kicks: int = 0
     is_invited: bool = False
 
-    def require_latest_session(self, player: int | None, rejoins: Mapping[int, int]) -> None:
+    def require_latest_session(self, player: int | None, session_numbers: Mapping[int, int]) -> None:
         """Refuses a session whose player has joined anew since it lost touch. It cannot tell which commands ran."""
-        if player is not None and self.request.migrating and self.request.rejoins < rejoins.get(player, 0):
+        latest = None if player is None or not self.request.migrating else session_numbers.get(player)
+        if latest and not latest <= self.request.session_number <= latest + MAX_MISSED_REJOINS:
             raise RefusalError(EndReason.refused, TAKEN_OVER_MESSAGE)
 
 
@@ -57,8 +58,7 @@ class Membership:
         self.expected_spectators: dict[bytes, Address | None] = {}
         # Players who are gone, while the log still has them present.
         self._departures: dict[int, EndReason] = {}
-        # How often each player has joined anew, if ever.
-        self.rejoins: dict[int, int] = {}
+        self.session_numbers: dict[int, int] = {}
 
     def inherit(self, player_list: m.PlayerList, leavers: dict[int, EndReason]) -> None:
         """Takes over what the last router had decided, and those who left during the election."""
@@ -67,7 +67,7 @@ class Membership:
         seats.kicked |= player_list.kicked
         seats.revoked |= player_list.revoked
         self.expected_spectators = dict(player_list.spectators)
-        self.rejoins = dict(player_list.rejoins)
+        self.session_numbers = dict(player_list.session_numbers)
         for player, entry in player_list.senders().items():
             seats.assign(player, entry.key)
         # One who only fell silent may be back, and is absent until then.
@@ -101,11 +101,14 @@ class Membership:
         )
         connected = {member.player for member in self._members if member.player is not None}
         player = self.seats.choose(applicant, connected, self._taken(), self._host)
-        joiner.require_latest_session(player, self.rejoins)
-        known = self.rejoins.get(player, 0)
-        # The last host may have gone before it could tell of a rejoin.
-        if request.rejoins > known if request.migrating else player in self.seats:
-            self.rejoins[player] = known + 1
+        joiner.require_latest_session(player, self.session_numbers)
+        if request.migrating and request.session_number:
+            self.session_numbers[player] = request.session_number
+        elif not request.migrating and player in self.seats:
+            # From a random start, so that a session from before a save was resumed is not taken for the latest.
+            self.session_numbers[player] = (
+                self.session_numbers.get(player, int.from_bytes(self._term.id[:4])) + 1
+            )
         return player
 
     def add(self, joiner: Joiner, player: int | None) -> Member:
@@ -262,7 +265,7 @@ class Membership:
             keys,
             frozenset(seats.revoked),
             tuple(each for each in self._sequencer.arriving.values() if each.player not in players),
-            dict(self.rejoins),
+            dict(self.session_numbers),
         )
 
     def successor(self) -> tuple[int, tuple[int, ...]] | None:

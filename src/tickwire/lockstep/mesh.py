@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from tickwire.base.errors import EndReason, ProtocolError
 from tickwire.lobby import JoinAttempt
+from tickwire.lobby.seats import TAKEN_OVER_MESSAGE
 from tickwire.lockstep import messages as m
 from tickwire.lockstep.limits import MAX_PLAYERS, MAX_SPECTATORS
 from tickwire.lockstep.membership import Joiner
@@ -78,6 +79,8 @@ class Mesh:
     def __init__(self, dial: Dial) -> None:
         self.dialled: dict[int, MeshLink] = {}
         self.accepted: list[MeshLink] = []
+        # The dialled players who have said that a later session has this peer's seat.
+        self.taken_over_at: set[int] = set()
         self._dial = dial
         self._status: m.ElectionStatus
 
@@ -100,6 +103,8 @@ class Mesh:
         self._status = status
         for player, (address, key) in players.items():
             old = self.dialled.get(player)
+            if old and old.link.closure and old.link.closure.message == TAKEN_OVER_MESSAGE:
+                self.taken_over_at.add(player)
             if old is None or (
                 old.link.closure and not old.welcome and now - old.dialled_at >= REDIAL_SECONDS
             ):
@@ -121,6 +126,7 @@ class Mesh:
 
     def close_dialled(self, keep: MeshLink | None = None) -> None:
         """Closes the links that this peer dialled. The others are their diallers' to close."""
+        self.taken_over_at.clear()
         for player in list(self.dialled):
             self.hang_up(player, keep)
 

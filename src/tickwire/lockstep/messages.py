@@ -159,7 +159,7 @@ class Welcome(Packed, frozen=True, tag=5):
     """The first message. `term` names this host's time in office, and `successions` lead up to it.
 
     With `resumes_at`, a peer whose log ends at that tick keeps it and its game. Any other waits for `LogStart`.
-    `rejoins` counts the times that this player has joined anew, so it tells a session from that player's later ones.
+    `session_number` tells this session from the player's earlier and later ones. It is 0 for a seat's first.
     """
 
     player: Count | None
@@ -170,7 +170,7 @@ class Welcome(Packed, frozen=True, tag=5):
     next_sequence: Count
     resumes_at: Count | None
     successions: Annotated[tuple[Succession, ...], msgspec.Meta(max_length=MAX_SUCCESSIONS)] = ()
-    rejoins: Count = 0
+    session_number: Count = 0
 
     @property
     def resumes(self) -> bool:
@@ -211,7 +211,8 @@ class PlayerList(Packed, frozen=True, tag=7):
     keys: MatchKeys | None = None
     revoked: frozenset[Key] = frozenset()
     unseated: Annotated[tuple[Joined, ...], msgspec.Meta(max_length=MAX_SEATS)] = ()
-    rejoins: Annotated[dict[Count, Count], msgspec.Meta(max_length=MAX_SEATS)] = {}  # noqa: RUF012
+    # The latest of each player who has joined more than once.
+    session_numbers: Annotated[dict[Count, Count], msgspec.Meta(max_length=MAX_SEATS)] = {}  # noqa: RUF012
 
     def senders(self) -> dict[int, PlayerEntry | Joined]:
         """Who may have commands waiting, whether or not the log has heard of them."""
@@ -364,7 +365,7 @@ class Request(Packed, frozen=True):
     # Its key is the player's for good, so a seat that does not know it is somebody else's.
     has_identity: bool = False
     # From this session's first Welcome, if it is `migrating`.
-    rejoins: Count = 0
+    session_number: Annotated[int, msgspec.Meta(ge=0, le=2**48)] = 0
 
 
 class TailRequest(Packed, frozen=True, tag=19):

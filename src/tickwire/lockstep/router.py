@@ -65,9 +65,9 @@ class Router:
         member, term = self.membership.add(joiner, player), self.term
         sequence = member.first_sequence = 0 if player is None else self.sequencer.resume(player)
         successions = tuple(dropwhile(lambda each: each.term != since_term, term.successions))
-        rejoins = 0 if player is None else self.membership.rejoins.get(player, 0)
+        number = 0 if player is None else self.membership.session_numbers.get(player, 0)
         welcome = m.Welcome(
-            player, self.host, term.epoch, term.id, self.config, sequence, resumes_at, successions, rejoins
+            player, self.host, term.epoch, term.id, self.config, sequence, resumes_at, successions, number
         )
         member.link.send(m.encode(welcome))
         self._status.greet(member)

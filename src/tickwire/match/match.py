@@ -2,7 +2,7 @@
 
 from tickwire.base.errors import EndReason, ProtocolError
 from tickwire.lobby import JoinRequest, RefusalError
-from tickwire.lobby.seats import OWNER_MESSAGE
+from tickwire.lobby.seats import OWNER_MESSAGE, TAKEN_OVER_MESSAGE
 from tickwire.lockstep import messages as m
 from tickwire.lockstep.election import Election, Failed, Won
 from tickwire.lockstep.membership import Joiner
@@ -145,7 +145,7 @@ class Match(MatchView):
             request.is_invited,
         )
         if joiner.request.migrating:
-            joiner.require_latest_session(player, peer.follower.player_list.rejoins)
+            joiner.require_latest_session(player, peer.follower.player_list.session_numbers)
             request.admit()
             peer.mesh.accept(link, joiner, player, peer.follower.config.timeout)
         elif self._host and vacating.must_vacate(self._host, self._me, joiner, player):
@@ -188,6 +188,9 @@ class Match(MatchView):
             if successor := migration.find_successor(peer, self._state.host):
                 self._state.host.step_down()
                 self._follow(peer, successor, took_part=False)
+            elif migration.is_taken_over(peer):
+                self._state.host.step_down()
+                self.end(EndReason.refused, TAKEN_OVER_MESSAGE)
         elif peer.playout is None or not Election.is_needed(follower, mesh):
             if isinstance(self._state, Electing):
                 self._move(Following(peer))

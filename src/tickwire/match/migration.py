@@ -24,6 +24,7 @@ from tickwire.base.errors import EndReason
 from tickwire.lobby import JoinAttempt, RefusalError
 from tickwire.lockstep import messages as m
 from tickwire.lockstep.election import Election, Won, search_after_seconds
+from tickwire.lockstep.follower import Follower
 from tickwire.lockstep.limits import MAX_SUCCESSIONS
 from tickwire.lockstep.mesh import Mesh, MeshLink
 from tickwire.lockstep.proofs import Term, quorum, term_after
@@ -61,13 +62,22 @@ def find_successor(peer: Peer, host: Host) -> MeshLink | None:
     status = replace(status, lost=True, has_game=peer.has_game, log_epoch=log.state.epoch, log_end=log.end)
     mesh.dial(missing, status, follower.config.timeout, peer.me.clock.awake)
     mesh.tell(status)
-    electorate = (follower.player_list.players.keys() & log.state.present().keys()) - {follower.host}
-    successor = mesh.new_host(partial(follower.may_follow, electorate=electorate))
+    successor = mesh.new_host(partial(follower.may_follow, electorate=_electorate(follower)))
     if successor and (welcome := successor.welcome) and welcome.resumes_at not in (None, log.end):
         # It has sealed ticks of its own since it said where its log ends, so it must ask again.
         mesh.hang_up(welcome.host)
         return None
     return successor
+
+
+def is_taken_over(peer: Peer) -> bool:
+    """Whether enough players to have elected another say that this host's own player has joined anew."""
+    refusers = peer.mesh.taken_over_at
+    return bool(refusers) and len(refusers) >= quorum(_electorate(peer.follower))
+
+
+def _electorate(follower: Follower) -> set[int]:
+    return (follower.player_list.players.keys() & follower.log.state.present().keys()) - {follower.host}
 
 
 def become_host(peer: Peer, won: Won) -> Host:

@@ -233,7 +233,9 @@ class Peer:
     def dial(self, address: Address, key: bytes, status: Callable[[], m.ElectionStatus]) -> JoinAttempt:
         """Another peer, which must prove `key`. The token vouches for a newcomer that it has not heard of."""
         keys = self.me.keyring.keys
-        request = m.Request(spectate=self.follower.player is None, rejoins=self.follower.rejoins)
+        request = m.Request(
+            spectate=self.follower.player is None, session_number=self.follower.session_number
+        )
         target = Target((address,), fingerprint(key), keys.token if keys else None)
         return self.me.dial(target, None, lambda: replace(request, migrating=status()))
 
