@@ -174,6 +174,17 @@ def test_a_slow_computer_that_has_missed_much_is_sent_the_state(table):
     assert not table.events(host, tw.Desync | tw.Repaired)
 
 
+def test_nobody_is_sent_the_state_before_the_game_has_heard_of_the_absence(table):
+    """The absence begins between two seals, with the guest already too far behind to catch up."""
+    host, guest = table.start(2, tick_rate=10, absent_after=1.0, sync=tw.Rollback(window=16))
+    table.net.slow(guest, step=0.12)
+    table.net.spike(guest, 1.0, latency=0.7)
+    ticks = []
+    table.run(5, lambda: ticks.append(guest.confirmed_tick))
+    assert max(later - earlier for earlier, later in pairwise(ticks)) > 5
+    assert table.events(host, tw.PlayerAbsent)
+
+
 def test_a_joiner_who_falls_silent_before_it_has_caught_up_holds_nobody_up(table):
     host, guest = table.start(2, absent_after=1)
     table.crash(guest)

@@ -80,6 +80,8 @@ class LagMonitor:
         speed = self._records[member].top_speed if member in self._records else None
         if member.phase is not Phase.ABSENT or speed is None:
             return False
+        if self._log.state.is_present(member.player) and member.player not in self._log.state.absent:
+            return False  # The game is to hear of the absence first.
         unrun_seconds = (member.held - member.tick) / self._config.tick_rate
         is_hopeless = unrun_seconds > max(self._config.max_lag, (speed - 1) * MAX_LOG_CATCH_UP_SECONDS)
         return is_hopeless and FULL_SPEED_PERCENT * speed >= MIN_GUEST_SPEED_PERCENT
