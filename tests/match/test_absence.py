@@ -241,18 +241,21 @@ def test_the_old_game_is_let_go_once_the_match_has_been_loaded_afresh(table, syn
 
 
 @pytest.mark.parametrize(
-    "meanwhile", ["nothing", "pause", "handover", "crash", "election", "left and handover"]
+    "meanwhile", ["nothing", "timed out", "pause", "handover", "crash", "election", "left and handover"]
 )
 def test_a_sleeper_whose_seat_has_been_used_since_neither_takes_it_back_nor_repeats_a_command(
     table, sync, meanwhile
 ):
-    host, *others, sleeper = table.start(4, sync=sync, absent_after=0.5, timeout=10.0)
+    players, timeout = (3, 1.5) if meanwhile == "timed out" else (4, 10.0)
+    host, *others, sleeper = table.start(players, sync=sync, absent_after=0.5, timeout=timeout)
     if meanwhile == "pause":
         table.settle(host, *others, sleeper)
     assert sleeper.send(Say("once"))
     table.frame()
     table.crash(sleeper)
     table.run(2)
+    if meanwhile == "timed out":
+        assert table.events(others[0], tw.PlayerLeft)
     second = rejoin(table, host, sleeper)
     assert second.send(Say("again"))
     table.run(1)
@@ -265,7 +268,7 @@ def test_a_sleeper_whose_seat_has_been_used_since_neither_takes_it_back_nor_repe
         table.crash(host)
     table.run(0.3 if meanwhile == "election" else 3)
     wake(table, sleeper)
-    table.until(lambda: not sleeper.active, 30)
+    table.until(lambda: not sleeper.active, 3 if meanwhile == "timed out" else 30)
     assert table.ending(sleeper).reason is tw.EndReason.refused
     assert "taken over" in table.ending(sleeper).message
     others[0].unpause()
